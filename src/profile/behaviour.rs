@@ -1,0 +1,156 @@
+//! A profile's facts as types. `profiles/spec.toml` explains each key.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Behaviour {
+    pub http: Http,
+    pub mcp: Mcp,
+    pub discovery: Discovery,
+    pub registration: Registration,
+    pub oauth: OAuth,
+    pub limits: Limits,
+    pub reacts: BTreeMap<String, Reaction>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Http {
+    pub user_agent: String,
+    pub discovery_user_agent: String,
+    pub oauth_user_agent: String,
+    pub accept: String,
+    pub stream_accept: String,
+    pub accept_encoding: String,
+    pub headers: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Mcp {
+    pub era: Era,
+    pub version: String,
+    pub client_info: Map<String, Value>,
+    pub capabilities: Map<String, Value>,
+    pub discover_id: String,
+    pub version_header: bool,
+    pub opens_stream: bool,
+    pub sse_fallback: bool,
+    /// A table, or `false` for no `params` at all.
+    pub list_params: Value,
+    pub follows_cursor: bool,
+    pub follows_empty_cursor: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Era {
+    Legacy,
+    LegacyFirst,
+    ModernFirst,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Discovery {
+    pub challenge_from: ChallengeFrom,
+    pub version_header: String,
+    pub foreign_pointer: bool,
+    pub resource_urls: Vec<String>,
+    pub issuer_urls: Vec<String>,
+    pub origin_urls: Vec<String>,
+    pub every_issuer: bool,
+    pub first_answer_final: bool,
+    pub origin_after_issuer: bool,
+    pub guesses_endpoints: Guessing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ChallengeFrom {
+    Post,
+    Get,
+    Head,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Guessing {
+    Never,
+    WithoutResourceMetadata,
+    Always,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Registration {
+    pub client_name: String,
+    pub redirect_uri: String,
+    pub redirect_uri_without_iss: String,
+    pub other_redirect_uris: Vec<String>,
+    pub auth_method: String,
+    pub grant_types: Vec<String>,
+    pub listed_grant_types: Vec<String>,
+    pub sends_scope: bool,
+    pub fields: Map<String, Value>,
+    pub document: String,
+    pub document_without_iss: String,
+    pub document_auth: Vec<String>,
+    pub prefers_document: bool,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct OAuth {
+    pub scope_from: Vec<ScopeSource>,
+    pub adds_scopes: Vec<String>,
+    pub adds_to_no_scope: bool,
+    pub prompts_consent: bool,
+    pub resource: ResourceChoice,
+    pub resource_without_metadata: bool,
+    pub secret_in: SecretPlace,
+    pub refreshes_on_401: bool,
+    pub steps_up: bool,
+    pub tool_challenge: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ScopeSource {
+    Challenge,
+    Resource,
+    Issuer,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ResourceChoice {
+    Metadata,
+    Url,
+    Never,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum SecretPlace {
+    Registered,
+    Body,
+    Basic,
+}
+
+/// Zero stands for no known limit.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Limits {
+    pub oauth_seconds: u32,
+    pub call_seconds: u32,
+    pub tools: usize,
+    pub name_length: usize,
+    pub catalogue_tokens: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reaction {
+    Accepts,
+    DropsTool,
+    /// For a fault in one tool, this means losing them all.
+    Stops,
+}

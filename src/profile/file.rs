@@ -1,0 +1,204 @@
+//! Reads profile files: the built-in ones, and a user's own.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::Value;
+use toml::Spanned;
+
+use super::behaviour::Reaction;
+use super::{ANY, Evidence, Fact, Grade, Profile, behaviour_of};
+use crate::quirk::Quirk;
+use crate::source::Source;
+use crate::{UsageError, text};
+
+const FORMAT: u32 = 1;
+const BASE: &str = "spec";
+
+macro_rules! built_in {
+    ($($name:literal),*) => { [$(($name, include_str!(concat!("../../profiles/", $name, ".toml")))),*] };
+}
+
+/// The specification comes first: the others inherit from it.
+const BUILT_IN: [(&str, &str); 12] = built_in!("spec", "claude", "chatgpt", "mcpjam", "gemini", "claude-code", "codex", "inspector", "cursor", "vscode", "le-chat", "gemini-app");
+
+type Section = BTreeMap<Spanned<String>, Value>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct File {
+    format: Option<Spanned<u32>>,
+    name: Option<String>,
+    title: Option<String>,
+    version: Option<String>,
+    extends: Option<Spanned<String>>,
+    evidence: BTreeMap<String, Arc<Evidence>>,
+    http: Section,
+    mcp: Section,
+    discovery: Section,
+    registration: Section,
+    oauth: Section,
+    limits: Section,
+    reacts: Section,
+}
+
+/// The built-in profiles.
+#[derive(Clone, Debug)]
+pub struct Library(Vec<Arc<Profile>>);
+
+impl Library {
+    pub fn load() -> Result<Self, UsageError> {
+        let mut library = Self(Vec::new());
+        for (name, text) in BUILT_IN {
+            let profile = library.read(&Source::new(name, text), name)?;
+            library.0.push(Arc::new(profile));
+        }
+        library.0.rotate_left(1);
+        Ok(library)
+    }
+
+    pub fn all(&self) -> &[Arc<Profile>] {
+        &self.0
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|profile| profile.name.as_str())
+    }
+
+    pub fn named(&self, name: &str) -> Result<Arc<Profile>, UsageError> {
+        self.0.iter().find(|profile| profile.name == name).cloned().ok_or_else(|| {
+            UsageError(format!("there is no profile `{name}`{}\nprofiles: {}; or the path of a .toml file", text::suggestion(name, self.names()), text::list(self.names())))
+        })
+    }
+
+    /// A built-in profile by its name, or a file by its path from `folder`.
+    pub fn find(&self, name_or_path: &str, folder: &Path) -> Result<Arc<Profile>, UsageError> {
+        if !name_or_path.contains(['/', '\\', '.']) {
+            return self.named(name_or_path);
+        }
+        let path = folder.join(name_or_path);
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        self.read(&Source::read(&path)?, &stem).map(Arc::new)
+    }
+
+    /// The client that the tester is when it imitates nobody: it takes whatever it can use.
+    pub fn tester(&self) -> Result<Profile, UsageError> {
+        // Legacy first, because only that era has sessions to examine.
+        let changes = [("mcp.era", "legacy-first".into()), ("discovery.guesses_endpoints", "always".into())];
+        let mut tester = self.named(BASE)?.with(changes).map_err(|error| UsageError(error.to_string()))?;
+        tester.facts.iter_mut().filter(|(key, _)| key.starts_with("reacts.")).for_each(|(_, fact)| fact.value = "accepts".into());
+        tester.does.reacts.values_mut().for_each(|reaction| *reaction = Reaction::Accepts);
+        Ok(Profile { name: ANY.to_owned(), title: "the tester".to_owned(), ..tester })
+    }
+
+    fn read(&self, source: &Source, default_name: &str) -> Result<Profile, UsageError> {
+        let file: File = source.deserialize(source.table()?)?;
+        source.check_format(file.format.as_ref(), FORMAT)?;
+        let parent = file.extends.as_ref().map(|name| self.named(name.get_ref()).map_err(|error| source.error(name.span().start, &error.0))).transpose()?;
+        let inherited = parent.as_ref().map_or_else(|| self.assumed_facts(), |parent| parent.facts.clone());
+        let stated = Arc::new(Evidence { grade: Grade::Stated, date: String::new(), source: source.name.clone() });
+        let sections = [("http", &file.http), ("mcp", &file.mcp), ("discovery", &file.discovery), ("registration", &file.registration), ("oauth", &file.oauth), ("limits", &file.limits), ("reacts", &file.reacts)];
+        let mut own = Vec::new();
+        for (section, entries) in sections {
+            for (name, entry) in entries {
+                let at = name.span().start;
+                let fact = check_key(section, name.get_ref(), &inherited).and_then(|()| fact_from(entry, &file.evidence, &stated)).map_err(|problem| source.error(at, &problem))?;
+                own.push((format!("{section}.{}", name.get_ref()), fact, at));
+            }
+        }
+        let merged = |count: usize| inherited.clone().into_iter().chain(own[..count].iter().map(|(key, fact, _)| (key.clone(), fact.clone()))).collect();
+        let facts = merged(own.len());
+        let does = behaviour_of(&facts).map_err(|whole| {
+            let culprit = own.iter().enumerate().find_map(|(index, (key, _, at))| Some((key, *at, behaviour_of(&merged(index + 1)).err()?)));
+            culprit.map_or_else(|| UsageError(whole.to_string()), |(key, at, error)| source.error(at, &format!("{key}: {error}")))
+        })?;
+        let name = file.name.unwrap_or_else(|| default_name.to_owned());
+        if name.is_empty() || [ANY, "all"].contains(&name.as_str()) || !name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c)) {
+            return Err(UsageError(format!("{}: `{name}` cannot be a profile's name; set `name` to a word other than `any` and `all`", source.name)));
+        }
+        let version = file.version.or_else(|| parent.map(|parent| parent.version.clone())).unwrap_or_else(|| "unknown".to_owned());
+        Ok(Profile { title: file.title.unwrap_or_else(|| name.clone()), name, version, does, facts })
+    }
+
+    /// The specification's facts, for a client of which nothing else is known.
+    fn assumed_facts(&self) -> BTreeMap<String, Fact> {
+        let Ok(base) = self.named(BASE) else { return BTreeMap::new() };
+        let evidence = Arc::new(Evidence { grade: Grade::Assumed, date: String::new(), source: "no evidence; follows the specification".to_owned() });
+        base.facts.iter().map(|(key, fact)| (key.clone(), Fact { value: fact.value.clone(), evidence: evidence.clone() })).collect()
+    }
+}
+
+fn check_key(section: &str, name: &str, inherited: &BTreeMap<String, Fact>) -> Result<(), String> {
+    let known: Vec<&str> = match section {
+        "reacts" => Quirk::ALL.iter().map(|quirk| quirk.name()).collect(),
+        _ => inherited.keys().filter_map(|key| key.strip_prefix(section)?.strip_prefix('.')).collect(),
+    };
+    // The base profile inherits nothing: it defines the keys.
+    if known.is_empty() || known.contains(&name) {
+        return Ok(());
+    }
+    Err(Source::unknown_key(name, known))
+}
+
+/// A fact is `{ value = …, evidence = "key" }`, or in a user's file a bare value.
+fn fact_from(entry: &Value, evidence: &BTreeMap<String, Arc<Evidence>>, stated: &Arc<Evidence>) -> Result<Fact, String> {
+    let Some(value) = entry.get("value") else { return Ok(Fact { value: entry.clone(), evidence: stated.clone() }) };
+    if let Some(stray) = entry.as_object().into_iter().flat_map(|table| table.keys()).find(|key| !["value", "evidence"].contains(&key.as_str())) {
+        return Err(Source::unknown_key(stray, ["value", "evidence"]));
+    }
+    let evidence = match entry.get("evidence") {
+        None => stated,
+        Some(key) => key.as_str().and_then(|key| evidence.get(key)).ok_or_else(|| format!("[evidence] has no entry {key}"))?,
+    };
+    Ok(Fact { value: value.clone(), evidence: evidence.clone() })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> Result<Profile, String> {
+        Library::load().unwrap().read(&Source::new("mine.toml", text), "mine").map_err(|error| error.0)
+    }
+
+    #[test]
+    fn every_built_in_fact_has_a_source_a_grade_and_a_date() {
+        for profile in Library::load().unwrap().all() {
+            for (key, fact) in &profile.facts {
+                let evidence = &fact.evidence;
+                assert_ne!(evidence.grade, Grade::Stated, "{} {key}", profile.name);
+                assert!(evidence.grade == Grade::Assumed || (evidence.date.starts_with("20") && !evidence.source.is_empty()), "{} {key}", profile.name);
+            }
+        }
+    }
+
+    #[test]
+    fn an_inherited_breakage_never_stops_a_client() {
+        let blank = read("").unwrap();
+        assert_eq!(blank.expected_reaction(Quirk::IssuerMismatch), (Reaction::Stops, Grade::Assumed));
+        assert_eq!(blank.reaction(Quirk::IssuerMismatch), Reaction::Accepts);
+    }
+
+    #[test]
+    fn a_file_extends_a_built_in_profile() {
+        let mine = read("extends = \"gemini\"\n[http]\nuser_agent = \"mine/1\"\n[reacts]\nname-long = \"stops\"").unwrap();
+        assert_eq!((mine.name.as_str(), mine.does.http.user_agent.as_str(), mine.does.mcp.follows_cursor), ("mine", "mine/1", false));
+        assert_eq!(mine.reaction(Quirk::NameLong), Reaction::Stops);
+    }
+
+    #[test]
+    fn mistakes_are_named_with_their_line() {
+        for (text, says) in [
+            ("[http]\nuser_agnet = \"x\"", "`user_agent`"),
+            ("[mcp]\nera = \"future\"", "modern-first"),
+            ("[reacts]\nname-lng = \"stops\"", "`name-long`"),
+            ("[mcp]\nera = { value = \"legacy\", evidence = \"x\" }", "no entry"),
+            ("\nformat = 2", "newer"),
+        ] {
+            let error = read(text).unwrap_err();
+            assert!(error.starts_with("mine.toml, line 2") && error.contains(says), "{error}");
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! A client's behaviour as data, each fact with its evidence.
+
+pub mod behaviour;
+mod file;
+mod show;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use self::behaviour::{Behaviour, Reaction};
+pub use self::file::Library;
+pub use self::show::{details, overview};
+use crate::quirk::Quirk;
+
+pub const DEFAULTS: [&str; 4] = ["claude", "chatgpt", "mcpjam", "gemini"];
+/// The client name of what is done once for the server.
+pub const ANY: &str = "any";
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Grade {
+    Specified,
+    Measured,
+    Documented,
+    Source,
+    Observed,
+    /// A user's own file says so.
+    Stated,
+    /// Second-hand, disputed, or seen in a related product.
+    Weak,
+    Assumed,
+}
+
+impl Grade {
+    /// Whether the evidence is enough to fail a run on.
+    pub fn is_firm(self) -> bool {
+        !matches!(self, Self::Weak | Self::Assumed)
+    }
+}
+
+impl fmt::Display for Grade {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Evidence {
+    pub grade: Grade,
+    pub date: String,
+    pub source: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Fact {
+    pub value: Value,
+    pub evidence: Arc<Evidence>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Profile {
+    pub name: String,
+    pub title: String,
+    /// The client version that the facts describe.
+    pub version: String,
+    pub does: Behaviour,
+    /// By `section.key`.
+    pub facts: BTreeMap<String, Fact>,
+}
+
+impl Profile {
+    /// What the client is thought to do about a quirk, and how well that is known.
+    pub fn expected_reaction(&self, quirk: Quirk) -> (Reaction, Grade) {
+        match self.does.reacts.get(quirk.name()) {
+            Some(&reaction) => (reaction, self.grade(&format!("reacts.{}", quirk.name()))),
+            None => (Reaction::Accepts, Grade::Assumed),
+        }
+    }
+
+    /// What the client is known to do about a quirk. Weak evidence never stops a journey.
+    pub fn reaction(&self, quirk: Quirk) -> Reaction {
+        match self.expected_reaction(quirk) {
+            (reaction, grade) if grade.is_firm() => reaction,
+            _ => Reaction::Accepts,
+        }
+    }
+
+    pub fn grade(&self, key: &str) -> Grade {
+        self.facts.get(key).map_or(Grade::Assumed, |fact| fact.evidence.grade)
+    }
+
+    pub fn fact(&self, key: &str) -> &Value {
+        self.facts.get(key).map_or(&Value::Null, |fact| &fact.value)
+    }
+
+    /// The same client with some facts changed.
+    pub fn with<'a>(&self, changes: impl IntoIterator<Item = (&'a str, Value)>) -> Result<Self, serde_json::Error> {
+        let mut facts = self.facts.clone();
+        for (key, value) in changes {
+            facts.entry(key.to_owned()).and_modify(|fact| fact.value = value);
+        }
+        Ok(Self { does: behaviour_of(&facts)?, facts, name: self.name.clone(), title: self.title.clone(), version: self.version.clone() })
+    }
+}
+
+fn behaviour_of(facts: &BTreeMap<String, Fact>) -> Result<Behaviour, serde_json::Error> {
+    let mut sections = Value::Null;
+    for (key, fact) in facts {
+        let (section, name) = key.split_once('.').unwrap_or_default();
+        sections[section][name] = fact.value.clone();
+    }
+    serde_json::from_value(sections)
+}

@@ -1,0 +1,206 @@
+//! Every secret that a run is given or meets, and the one function that takes them out of text.
+
+use std::collections::BTreeSet;
+use std::sync::{LazyLock, Mutex};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+use regex::Regex;
+use url::{Url, form_urlencoded};
+
+use crate::lock;
+use crate::text::{ELLIPSIS, printable};
+
+pub const MASK: &str = "REDACTED";
+/// So much of a secret's start is hidden wherever it stands: servers echo shortened tokens.
+const TELLING_PREFIX: usize = 12;
+/// A shorter secret is hidden only as a whole word, or it would eat ordinary text.
+const SHORT: usize = 5;
+/// A value that the server chose is a secret from this length on: cookies also hold `1` and `en`.
+const LEARNT_MIN: usize = 6;
+
+/// OAuth's secret fields in JSON or a form. A pattern finds them in broken documents too.
+static SECRET_FIELD: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    let names = "access_token|refresh_token|id_token|client_secret|code_verifier|accessToken|refreshToken";
+    Regex::new(&format!(r#"(?-u)(?:{names})\\?["']?[ \t]*[:=][ \t]*\\?["']?([!#-%(-+\--9:-;=?-\[\]-z|~]+)"#)).ok()
+});
+
+#[derive(Debug, Default)]
+pub struct Secrets {
+    spellings: Mutex<BTreeSet<String>>,
+}
+
+impl Secrets {
+    /// Remembers a secret in each spelling that it may be echoed in.
+    pub fn add(&self, secret: &str) {
+        let secret = secret.trim();
+        if secret.is_empty() {
+            return;
+        }
+        let form: String = form_urlencoded::byte_serialize(secret.as_bytes()).collect();
+        let json = serde_json::Value::from(secret).to_string();
+        let json = &json[1..json.len() - 1];
+        let ascii_json: String = json.encode_utf16().map(|unit| char::from_u32(unit.into()).filter(char::is_ascii).map_or_else(|| format!("\\u{unit:04x}"), String::from)).collect();
+        lock(&self.spellings).extend([
+            secret.to_owned(),
+            secret.split_whitespace().collect::<Vec<_>>().join(" "),
+            form.replace('+', "%20"),
+            form,
+            json.replace('/', "\\/"),
+            json.to_owned(),
+            ascii_json,
+            secret.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;"),
+            STANDARD_NO_PAD.encode(secret),
+        ]);
+    }
+
+    /// Remembers a value that the server chose, unless it is too short to be a secret.
+    pub fn learn(&self, value: &str) {
+        if value.len() >= LEARNT_MIN {
+            self.add(value);
+        }
+    }
+
+    pub fn learn_fields(&self, text: &str) {
+        for found in SECRET_FIELD.iter().flat_map(|pattern| pattern.captures_iter(text)).take(32) {
+            self.learn(&found[1]);
+        }
+    }
+
+    /// Remembers the credentials of an OAuth redirect, in its query or its fragment.
+    pub fn learn_redirect(&self, url: &Url) {
+        let fragment = form_urlencoded::parse(url.fragment().unwrap_or_default().as_bytes());
+        for (name, value) in url.query_pairs().chain(fragment) {
+            if name.ends_with("code") || name.ends_with("token") || name.ends_with("secret") {
+                self.learn(&value);
+            }
+        }
+    }
+
+    /// Remembers the parts of a user's URL that look like credentials.
+    pub fn add_url(&self, url: &Url) {
+        for part in credentials_in(url) {
+            self.add(&part);
+        }
+    }
+
+    /// The text without secrets, and safe to print.
+    pub fn redact(&self, text: &str) -> String {
+        let mut hidden: Vec<(usize, usize)> = lock(&self.spellings).iter().flat_map(|secret| occurrences(text, secret)).collect();
+        hidden.sort_unstable();
+        let (mut clean, mut copied) = (String::new(), 0);
+        for (start, end) in hidden {
+            if start >= copied {
+                clean.push_str(&text[copied..start]);
+                clean.push_str(MASK);
+            }
+            copied = copied.max(end);
+        }
+        clean.push_str(&text[copied..]);
+        printable(&clean)
+    }
+}
+
+fn occurrences(text: &str, secret: &str) -> Vec<(usize, usize)> {
+    let head = &secret[..secret.ceil_char_boundary(4)];
+    let is_word = |c: Option<char>| c.is_some_and(char::is_alphanumeric);
+    let (mut found, mut from) = (Vec::new(), 0);
+    while let Some(start) = text[from..].find(head).map(|at| from + at) {
+        let common: usize = text[start..].chars().zip(secret.chars()).take_while(|(a, b)| a == b).map(|(c, _)| c.len_utf8()).sum();
+        let (before, after) = (&text[..start], &text[start + common..]);
+        let hide = if common < secret.len() {
+            common >= TELLING_PREFIX || after.starts_with(ELLIPSIS)
+        } else {
+            common >= SHORT || !(is_word(before.chars().next_back()) || is_word(after.chars().next()))
+        };
+        if hide {
+            found.push((start, start + common));
+        }
+        from = text.ceil_char_boundary(start + 1);
+    }
+    found
+}
+
+fn credentials_in(url: &Url) -> Vec<String> {
+    const NAMES: [&str; 8] = ["key", "token", "secret", "auth", "pass", "sig", "code", "credential"];
+    let random = |part: &str| part.len() >= 24 && part.bytes().filter(u8::is_ascii_digit).count() >= 2 && part.split(['-', '_', '.']).any(|run| run.len() > 12);
+    let values = url.query().unwrap_or_default().split('&').filter_map(|pair| {
+        let (name, value) = pair.split_once('=').unwrap_or(("", pair));
+        let name = name.to_ascii_lowercase();
+        (!value.is_empty() && (NAMES.iter().any(|known| name.contains(known)) || random(value))).then_some(value)
+    });
+    let mut parts: Vec<String> = url.path().split('/').filter(|segment| random(segment)).chain(values).map(str::to_owned).collect();
+    let decoded: Vec<String> = parts.iter().map(|part| percent_decoded(part)).collect();
+    parts.extend(decoded);
+    parts
+}
+
+pub fn percent_decoded(text: &str) -> String {
+    let literal = text.replace('+', "%2B").replace('&', "%26").replace('=', "%3D");
+    form_urlencoded::parse(literal.as_bytes()).map(|(name, _)| name).collect()
+}
+
+/// The URL as reports name it: its origin whole, and no credential.
+pub fn public_url(url: &Url) -> String {
+    let secrets = Secrets::default();
+    secrets.add_url(url);
+    format!("{}{}", url.origin().ascii_serialization(), secrets.redact(&url[url::Position::BeforePath..url::Position::AfterQuery]))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::text::clip;
+
+    fn knowing(secret: &str) -> Secrets {
+        let secrets = Secrets::default();
+        secrets.add(secret);
+        secrets
+    }
+
+    #[test]
+    fn every_spelling_is_hidden() {
+        let secrets = knowing("p&ss w/rd=é");
+        for echo in ["p&ss w/rd=é", "p%26ss+w%2Frd%3D%C3%A9", "p%26ss%20w%2Frd%3D%C3%A9", "p&amp;ss w/rd=é", "p&ss w/rd=\\u00e9"] {
+            assert_eq!(secrets.redact(&format!("got {echo}.")), "got REDACTED.");
+        }
+    }
+
+    #[test]
+    fn a_short_secret_does_not_eat_words() {
+        assert_eq!(knowing("on").redact("connection: on"), "connection: REDACTED");
+    }
+
+    #[test]
+    fn tokens_are_found_in_broken_documents() {
+        let secrets = Secrets::default();
+        secrets.learn_fields(r#"{"access_token": "abc.def-123", "refresh_token":null, 'client_secret':'xyz/789+="#);
+        assert_eq!(secrets.redact("abc.def-123 null xyz/789+="), "REDACTED null REDACTED");
+    }
+
+    #[test]
+    fn a_public_url_keeps_what_names_the_server() {
+        let public = |url: &str| public_url(&url.parse().unwrap());
+        assert_eq!(public("https://u:pw@h.test/mcp?tenant=acme&api_key=s3cr3t#x"), "https://h.test/mcp?tenant=acme&api_key=REDACTED");
+        assert_eq!(public("https://h.test/s/Zm9vYmFyMTIzNDU2Nzg5MGFiY2RlZg/mcp"), "https://h.test/s/REDACTED/mcp");
+        let tenant = "https://h.test/0b5a3f0e-7c1d-4b8e-9a55-3f2f6f6f1c11/mcp";
+        assert_eq!(public(tenant), tenant);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn no_cut_leaves_a_piece_of_a_secret(secret in "[a-z0-9]{8,40}", before in "[ -@é]{0,30}", cut in 0usize..80) {
+            let clean = knowing(&secret).redact(&clip(&format!("{before} {secret} !"), cut));
+            prop_assert!(!clean.contains(&secret[..5]), "{clean}");
+        }
+
+        #[test]
+        fn any_secret_is_hidden_in_any_text(secret in "[^\\s\\pC]{9,20}", text in "\\PC{0,40}") {
+            let clean = knowing(&secret).redact(&format!("{text}{secret}{text}"));
+            prop_assert!(!clean.contains(&secret));
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! The vocabulary of a verdict: stages and parties.
+
+use std::fmt;
+
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    Connect,
+    Discovery,
+    Register,
+    Authorize,
+    Token,
+    Initialize,
+    Tools,
+    Calls,
+    Transport,
+    Guards,
+    Scopes,
+    Writes,
+    Documents,
+}
+
+impl Stage {
+    /// The stages that each client walks, in order.
+    pub const JOURNEY: [Stage; 8] = [Self::Connect, Self::Discovery, Self::Register, Self::Authorize, Self::Token, Self::Initialize, Self::Tools, Self::Calls];
+    /// The stages that run once for the server.
+    pub const SERVER: [Stage; 5] = [Self::Transport, Self::Guards, Self::Scopes, Self::Writes, Self::Documents];
+
+    pub fn all() -> impl Iterator<Item = Stage> {
+        Self::JOURNEY.into_iter().chain(Self::SERVER)
+    }
+
+    pub fn is_sign_in(self) -> bool {
+        (Self::Discovery..=Self::Token).contains(&self)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Connect => "connect",
+            Self::Discovery => "discovery",
+            Self::Register => "register",
+            Self::Authorize => "authorize",
+            Self::Token => "token",
+            Self::Initialize => "initialize",
+            Self::Tools => "tools",
+            Self::Calls => "calls",
+            Self::Transport => "transport",
+            Self::Guards => "guards",
+            Self::Scopes => "scopes",
+            Self::Writes => "writes",
+            Self::Documents => "documents",
+        }
+    }
+}
+
+impl fmt::Display for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// Whom to call: the `failure_attribution` of reports.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Party {
+    Network,
+    Tls,
+    Proxy,
+    ServerOrProxy,
+    Server,
+    AuthServer,
+    Tool,
+    Config,
+    Unknown,
+    ServerVerified,
+}
+
+impl fmt::Display for Party {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

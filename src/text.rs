@@ -1,0 +1,103 @@
+//! Small helpers for text that people read.
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+/// Marks a cut. Redaction relies on it to catch a secret that was cut in two.
+pub const ELLIPSIS: char = '…';
+const EXCERPT_CHARS: usize = 160;
+const LISTED_NAMES: usize = 20;
+
+pub fn clip(text: &str, chars: usize) -> String {
+    match text.char_indices().nth(chars) {
+        Some((end, _)) => format!("{}{ELLIPSIS}", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// One short line of a server's text.
+pub fn excerpt(text: &str) -> String {
+    let words: Vec<&str> = text.split_whitespace().take(EXCERPT_CHARS).collect();
+    clip(&words.join(" "), EXCERPT_CHARS)
+}
+
+pub fn json_excerpt(value: &Value) -> String {
+    clip(&value.to_string(), EXCERPT_CHARS)
+}
+
+/// Spells out every character that could move a cursor, start a line or reorder text.
+pub fn printable(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
+        let reorders = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if c.is_control() || reorders {
+            safe.extend(c.escape_default());
+        } else {
+            safe.push(c);
+        }
+    }
+    safe
+}
+
+pub fn list<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
+    let mut names = names.into_iter();
+    let shown: Vec<String> = names.by_ref().take(LISTED_NAMES).map(|name| clip(name.as_ref(), 128)).collect();
+    match names.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    known.into_iter().map(|name| (strsim::jaro_winkler(word, name), name)).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
+}
+
+/// "; did you mean …?" when one of `known` is close to `word`, else nothing.
+pub fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    match nearest(word, known) {
+        Some(name) if strsim::jaro_winkler(word, name) > 0.85 => format!("; did you mean `{name}`?"),
+        _ => String::new(),
+    }
+}
+
+/// 128 random bits in hexadecimal.
+pub fn random_id() -> String {
+    let mut bytes = [0u8; 16];
+    if getrandom::fill(&mut bytes).is_err() {
+        // Ids label runs and probes; OAuth's own randomness comes from the oauth2 crate.
+        bytes = jiff::Timestamp::now().as_nanosecond().to_le_bytes();
+    }
+    format!("{:032x}", u128::from_le_bytes(bytes))
+}
+
+/// Twelve URL-safe characters that stand for `text`.
+pub fn short_digest(text: &str) -> String {
+    URL_SAFE_NO_PAD.encode(&Sha256::digest(text)[..9])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escape_sequences_and_reordering_marks_are_spelt_out() {
+        assert_eq!(printable("a\u{1b}[2J\r\n\u{202e}é"), "a\\u{1b}[2J\\r\\n\\u{202e}é");
+    }
+
+    #[test]
+    fn clipping_respects_characters() {
+        assert_eq!(clip("ééé", 2), "éé…");
+        assert_eq!(clip("ééé", 3), "ééé");
+    }
+
+    #[test]
+    fn the_digest_is_the_callback_id_that_codex_derives() {
+        assert_eq!(short_digest("http://127.0.0.1:8931/mcp"), "c_lzIUrzCF0l");
+    }
+}

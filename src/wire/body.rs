@@ -1,0 +1,110 @@
+//! An answer whose body is still arriving.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::decode::Decoder;
+use super::pace::Turn;
+use super::{Exchange, MAX_MESSAGE, Request, Shared, Wire, WireError};
+
+/// How much of a body the record keeps.
+const RECORDED_BYTES: usize = 64 * 1024;
+/// How long a stream is given to close after its answer, so that the connection can be reused.
+const LINGER: Duration = Duration::from_millis(250);
+
+pub struct Fetched {
+    pub exchange: Shared,
+    pub body: Vec<u8>,
+}
+
+pub struct Open {
+    pub exchange: Exchange,
+    wire: Arc<Wire>,
+    pub(super) source: Option<reqwest::Response>,
+    pub(super) decoder: Option<Decoder>,
+    pub(super) turn: Option<Turn>,
+    pub(super) began: Instant,
+    patience: Option<Duration>,
+}
+
+impl Open {
+    pub(super) fn new(wire: &Arc<Wire>, request: Request) -> Self {
+        let patience = Some(wire.patience(&request));
+        let exchange = Exchange { request, hops: Vec::new(), response: None, error: None, started: SystemTime::now(), elapsed: Duration::ZERO, overlapped: false };
+        Self { exchange, wire: wire.clone(), source: None, decoder: None, turn: None, began: Instant::now(), patience }
+    }
+
+    /// The next decoded bytes; `None` at the end, or after an error that the exchange then holds.
+    pub async fn chunk(&mut self) -> Option<Vec<u8>> {
+        match self.read().await {
+            Ok(Some(bytes)) => {
+                if let Some(response) = &mut self.exchange.response {
+                    let room = RECORDED_BYTES.saturating_sub(response.body.len());
+                    response.body.extend_from_slice(&bytes[..room.min(bytes.len())]);
+                    if room > 0 && room < bytes.len() {
+                        response.body.extend_from_slice(crate::text::ELLIPSIS.to_string().as_bytes());
+                    }
+                }
+                return Some(bytes);
+            }
+            Ok(None) => self.source = None,
+            Err(error) => self.fail(error),
+        }
+        None
+    }
+
+    async fn read(&mut self) -> Result<Option<Vec<u8>>, WireError> {
+        let Some(source) = &mut self.source else { return Ok(None) };
+        let (began, patience) = (self.began, self.patience);
+        let next = async {
+            match patience {
+                // A timeout polls its work first, so a body that never pauses must be stopped here.
+                Some(patience) if began.elapsed() >= patience => Err(WireError::Timeout(patience)),
+                Some(patience) => timeout_at(began + patience, source.chunk()).await.map_err(|_| WireError::Timeout(patience)),
+                None => Ok(source.chunk().await),
+            }
+        };
+        let chunk = self.wire.clock.within(self.exchange.request.manner.tidying, next).await??;
+        let chunk = chunk.map_err(|error| self.wire.classify(&error, self.exchange.final_url()))?;
+        chunk.map(|chunk| self.decoder.as_mut().map_or_else(|| Ok(chunk.to_vec()), |decoder| decoder.push(&chunk))).transpose()
+    }
+
+    pub fn fail(&mut self, error: WireError) {
+        self.source = None;
+        self.exchange.error = Some(error);
+    }
+
+    /// Turns a request into a listening stream: it no longer counts as in flight, or times out.
+    pub fn keep_listening(&mut self) -> Shared {
+        self.patience = None;
+        self.record()
+    }
+
+    pub async fn read_all(mut self) -> Fetched {
+        let mut body = Vec::new();
+        while let Some(chunk) = self.chunk().await {
+            if body.len() + chunk.len() > MAX_MESSAGE {
+                self.fail(WireError::TooLarge);
+                body = Vec::new();
+            } else {
+                body.extend_from_slice(&chunk);
+            }
+        }
+        Fetched { exchange: self.finish(), body }
+    }
+
+    pub fn finish(mut self) -> Shared {
+        if let Some(mut source) = self.source.take() {
+            tokio::spawn(timeout(LINGER, async move { while let Ok(Some(_)) = source.chunk().await {} }));
+        }
+        self.record()
+    }
+
+    fn record(&mut self) -> Shared {
+        self.exchange.elapsed = self.began.elapsed();
+        self.exchange.overlapped = self.turn.take().is_some_and(|turn| turn.overlapped());
+        self.wire.record(self.exchange.clone())
+    }
+}

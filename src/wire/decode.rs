@@ -1,0 +1,81 @@
+//! Content-Encoding, undone chunk by chunk and within the message limit.
+
+use std::io::{self, Write};
+use std::sync::{Arc, Mutex};
+
+use super::{MAX_MESSAGE, WireError};
+use crate::lock;
+
+/// Refuses to grow past the limit, so that a small chunk cannot expand without bound.
+#[derive(Clone, Default)]
+struct Capped(Arc<Mutex<Vec<u8>>>);
+
+impl Write for Capped {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let mut held = lock(&self.0);
+        if held.len() + bytes.len() > MAX_MESSAGE {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        held.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+pub struct Decoder {
+    encoding: String,
+    input: Box<dyn Write + Send + Sync>,
+    output: Capped,
+}
+
+impl Decoder {
+    /// `None` when the body is not encoded.
+    pub fn new(encoding: &str) -> Result<Option<Self>, WireError> {
+        let (encoding, output) = (encoding.trim().to_ascii_lowercase(), Capped::default());
+        let input: Box<dyn Write + Send + Sync> = match encoding.as_str() {
+            "" | "identity" => return Ok(None),
+            "gzip" | "x-gzip" => Box::new(flate2::write::MultiGzDecoder::new(output.clone())),
+            "deflate" => Box::new(flate2::write::ZlibDecoder::new(output.clone())),
+            "br" => Box::new(brotli_decompressor::DecompressorWriter::new(output.clone(), 8192)),
+            "zstd" => Box::new(zstd::stream::write::Decoder::new(output.clone()).map_err(|_| WireError::Encoding(encoding.clone()))?),
+            _ => return Err(WireError::Encoding(encoding)),
+        };
+        Ok(Some(Self { encoding, input, output }))
+    }
+
+    pub fn push(&mut self, chunk: &[u8]) -> Result<Vec<u8>, WireError> {
+        match self.input.write_all(chunk).and_then(|()| self.input.flush()) {
+            Ok(()) => Ok(std::mem::take(&mut *lock(&self.output.0))),
+            Err(error) if error.kind() == io::ErrorKind::FileTooLarge => Err(WireError::TooLarge),
+            Err(_) => Err(WireError::Encoding(self.encoding.clone())),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn gzip(bytes: &[u8]) -> Vec<u8> {
+        let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        encoder.write_all(bytes).unwrap();
+        encoder.finish().unwrap()
+    }
+
+    #[test]
+    fn a_body_decodes_byte_by_byte() {
+        for (encoding, packed) in [("gzip", gzip(b"hello")), ("zstd", zstd::encode_all(&b"hello"[..], 1).unwrap()), ("br", b"\x0b\x02\x80hello\x03".to_vec())] {
+            let mut decoder = Decoder::new(encoding).unwrap().unwrap();
+            let plain: Vec<u8> = packed.chunks(1).flat_map(|byte| decoder.push(byte).unwrap()).collect();
+            assert_eq!(plain, b"hello", "{encoding}");
+        }
+    }
+
+    #[test]
+    fn a_bomb_is_cut_off() {
+        let bomb = zstd::encode_all(&vec![b' '; MAX_MESSAGE + 1][..], 1).unwrap();
+        assert_eq!(Decoder::new("zstd").unwrap().unwrap().push(&bomb), Err(WireError::TooLarge));
+    }
+}

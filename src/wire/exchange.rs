@@ -1,0 +1,264 @@
+//! A request, its answer, and what happened in between.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use bytes::Bytes;
+use http::Method;
+use serde_json::Value;
+use url::Url;
+
+use super::{MAX_MESSAGE, MAX_REDIRECTS};
+use crate::json;
+
+/// What a request is for. It decides the User-Agent, and who is taken to have answered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Mcp,
+    ResourceMetadata,
+    IssuerMetadata,
+    OAuth,
+    Browser,
+    Document,
+}
+
+/// Header fields in order, with lower-case names.
+#[derive(Clone, Debug, Default)]
+pub struct Headers(Vec<(String, String)>);
+
+impl Headers {
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+    }
+
+    pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        self.iter().filter(move |(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.remove(name);
+        self.0.push((name.to_ascii_lowercase(), value.to_owned()));
+    }
+
+    pub fn remove(&mut self, name: &str) {
+        self.0.retain(|(key, _)| !key.eq_ignore_ascii_case(name));
+    }
+}
+
+impl From<&http::HeaderMap> for Headers {
+    fn from(map: &http::HeaderMap) -> Self {
+        Self(map.iter().map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned())).collect())
+    }
+}
+
+/// How a request is sent, beyond what it says.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Manner {
+    /// Leave redirects to the caller.
+    pub manual_redirects: bool,
+    /// Never send it twice, not even after `Retry-After`.
+    pub once: bool,
+    pub fresh_connection: bool,
+    /// Leave out the user's own `Authorization` header.
+    pub anonymous: bool,
+    /// An answer to a server's request, which a request in flight may be waiting for.
+    pub urgent: bool,
+    /// Tidying up, which may run briefly past the deadline.
+    pub tidying: bool,
+    /// A shorter limit than `--timeout`.
+    pub patience: Option<Duration>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub client: String,
+    pub kind: Kind,
+    pub method: Method,
+    pub url: Url,
+    pub headers: Headers,
+    pub body: Bytes,
+    pub manner: Manner,
+}
+
+impl Request {
+    pub fn new(client: &str, kind: Kind, method: Method, url: &Url) -> Self {
+        Self { client: client.to_owned(), kind, method, url: url.clone(), headers: Headers::default(), body: Bytes::new(), manner: Manner::default() }
+    }
+
+    /// Sets a header; an empty value removes it.
+    pub fn header(mut self, name: &str, value: &str) -> Self {
+        if value.is_empty() { self.headers.remove(name) } else { self.headers.set(name, value) }
+        self
+    }
+
+    pub fn bearer(self, token: Option<&str>) -> Self {
+        self.header("authorization", &token.map(|token| format!("Bearer {token}")).unwrap_or_default())
+    }
+
+    pub fn json(mut self, body: &Value) -> Self {
+        self.body = body.to_string().into();
+        self.header("content-type", "application/json")
+    }
+
+    pub fn form<K: AsRef<str>, V: AsRef<str>>(mut self, fields: &[(K, V)]) -> Self {
+        self.body = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish().into();
+        self.header("content-type", "application/x-www-form-urlencoded")
+    }
+
+    pub fn with(mut self, change: impl FnOnce(&mut Manner)) -> Self {
+        change(&mut self.manner);
+        self
+    }
+
+    /// The JSON-RPC method that the body asks for.
+    pub fn rpc_method(&self) -> Option<String> {
+        json::object(&self.body)?["method"].as_str().map(str::to_owned)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Response {
+    pub status: u16,
+    pub headers: Headers,
+    /// The start of the decoded body.
+    pub body: Vec<u8>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Hop {
+    pub status: u16,
+    pub to: Url,
+    pub dropped_method: bool,
+    pub dropped_token: bool,
+}
+
+/// Why there is no whole answer.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum WireError {
+    #[error("the host {0} does not resolve")]
+    UnknownHost(String),
+    #[error("cannot connect to {0}")]
+    Connect(String),
+    #[error("the connection broke before the answer was whole ({0})")]
+    Broken(String),
+    #[error("{0}")]
+    Tls(String),
+    #[error("the forward proxy did not connect ({0})")]
+    ForwardProxy(String),
+    #[error("timed out after {:.1} s", .0.as_secs_f64())]
+    Timeout(Duration),
+    #[error("the run's deadline passed")]
+    Deadline,
+    #[error("the run was interrupted")]
+    Interrupted,
+    #[error("the answer is larger than the limit of {} MiB", MAX_MESSAGE >> 20)]
+    TooLarge,
+    #[error("the answer's Content-Encoding {0} cannot be decoded")]
+    Encoding(String),
+    #[error("more than {MAX_REDIRECTS} redirects")]
+    RedirectLoop,
+    #[error("a redirect {0}")]
+    Redirect(String),
+    #[error("refused to contact {0}")]
+    Forbidden(String),
+    #[error("the request cannot be sent ({0})")]
+    Unsendable(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct Exchange {
+    pub request: Request,
+    pub hops: Vec<Hop>,
+    pub response: Option<Response>,
+    pub error: Option<WireError>,
+    pub started: SystemTime,
+    pub elapsed: Duration,
+    /// Whether another request to the host was in flight meanwhile.
+    pub overlapped: bool,
+}
+
+pub type Shared = Arc<Exchange>;
+
+impl Exchange {
+    pub fn status(&self) -> Option<u16> {
+        self.response.as_ref().map(|response| response.status)
+    }
+
+    pub fn status_in(&self, statuses: &[u16]) -> bool {
+        self.status().is_some_and(|status| statuses.contains(&status))
+    }
+
+    /// A whole answer with a 2xx status.
+    pub fn succeeded(&self) -> bool {
+        self.error.is_none() && matches!(self.status(), Some(200..300))
+    }
+
+    /// Whether the run ended before the answer could.
+    pub fn cut_short(&self) -> bool {
+        matches!(self.error, Some(WireError::Deadline | WireError::Interrupted))
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.response.as_ref()?.headers.get(name)
+    }
+
+    pub fn headers(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.response.iter().flat_map(|response| response.headers.iter())
+    }
+
+    pub fn media_type(&self) -> String {
+        let value = self.header("content-type").unwrap_or_default();
+        value.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
+    }
+
+    pub fn is_event_stream(&self) -> bool {
+        self.media_type() == "text/event-stream"
+    }
+
+    pub fn is_html(&self) -> bool {
+        let start = self.body().trim_ascii_start();
+        let opens = |tag: &[u8]| start.get(..tag.len()).is_some_and(|head| head.eq_ignore_ascii_case(tag));
+        opens(b"<!doctype html") || opens(b"<html") || (self.media_type().contains("html") && !opens(b"{"))
+    }
+
+    pub fn body(&self) -> &[u8] {
+        self.response.as_ref().map_or(&[], |response| &response.body)
+    }
+
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(self.body()).into_owned()
+    }
+
+    /// The body as a JSON object, else null.
+    pub fn json(&self) -> Value {
+        json::object(self.body()).unwrap_or_default()
+    }
+
+    /// The JSON-RPC error in the body.
+    pub fn rpc_error(&self) -> Option<Value> {
+        self.json().get("error").filter(|error| error["code"].is_number()).cloned()
+    }
+
+    /// Where the answer came from, after redirects.
+    pub fn final_url(&self) -> &Url {
+        self.hops.last().map_or(&self.request.url, |hop| &hop.to)
+    }
+
+    /// Where a redirect points.
+    pub fn location(&self) -> Option<Url> {
+        let redirects = self.status_in(&[301, 302, 303, 307, 308]);
+        self.final_url().join(self.header("location").filter(|_| redirects)?).ok()
+    }
+
+    pub fn retry_after(&self) -> Option<Duration> {
+        let value = self.header("retry-after")?.trim();
+        match value.parse::<u32>() {
+            Ok(seconds) => Some(Duration::from_secs(seconds.into())),
+            Err(_) => Some(httpdate::parse_http_date(value).ok()?.duration_since(self.started).unwrap_or_default()),
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Server-sent events from bytes that arrive in any pieces.
+//!
+//! Written here because the message limit must hold for each event, and because resuming needs
+//! the `id` and `retry` of events that carry no data.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use super::{MAX_MESSAGE, WireError};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Event {
+    pub name: String,
+    pub data: Vec<u8>,
+}
+
+#[derive(Debug, Default)]
+pub struct Parser {
+    line: Vec<u8>,
+    after_cr: bool,
+    past_first_line: bool,
+    building: Event,
+    ready: VecDeque<Event>,
+    pub last_id: Option<String>,
+    pub retry: Option<Duration>,
+}
+
+impl Parser {
+    pub fn push(&mut self, chunk: &[u8]) -> Result<(), WireError> {
+        for piece in chunk.split_inclusive(|byte| matches!(byte, b'\r' | b'\n')) {
+            let completes_crlf = std::mem::replace(&mut self.after_cr, piece.ends_with(b"\r")) && piece == b"\n";
+            if self.line.len() + self.building.data.len() + piece.len() > MAX_MESSAGE {
+                return Err(WireError::TooLarge);
+            }
+            match piece {
+                _ if completes_crlf => {}
+                [rest @ .., b'\r' | b'\n'] => {
+                    self.line.extend_from_slice(rest);
+                    self.end_line();
+                }
+                _ => self.line.extend_from_slice(piece),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn pop(&mut self) -> Option<Event> {
+        self.ready.pop_front()
+    }
+
+    /// Whether bytes are held that no blank line has closed. Clients discard those.
+    pub fn has_unclosed_event(&self) -> bool {
+        !self.line.is_empty() || !self.building.data.is_empty()
+    }
+
+    fn end_line(&mut self) {
+        let whole = std::mem::take(&mut self.line);
+        let first = !std::mem::replace(&mut self.past_first_line, true);
+        let line = whole.strip_prefix("\u{feff}".as_bytes()).filter(|_| first).unwrap_or(&whole);
+        if line.is_empty() {
+            let mut event = std::mem::take(&mut self.building);
+            event.data.pop();
+            if !event.data.is_empty() {
+                self.ready.push_back(event);
+            }
+            return;
+        }
+        let mut parts = line.splitn(2, |byte| *byte == b':');
+        let (field, value) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+        let value = value.strip_prefix(b" ").unwrap_or(value);
+        let text = || String::from_utf8_lossy(value).into_owned();
+        match field {
+            b"data" => {
+                self.building.data.extend_from_slice(value);
+                self.building.data.push(b'\n');
+            }
+            b"event" => self.building.name = text(),
+            b"id" => self.last_id = Some(text()).filter(|id| !id.is_empty()),
+            b"retry" => self.retry = text().parse::<u32>().ok().map(|ms| Duration::from_millis(ms.into())).or(self.retry),
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn events(bytes: &[u8], piece: usize) -> Vec<Event> {
+        let mut parser = Parser::default();
+        bytes.chunks(piece).for_each(|chunk| parser.push(chunk).unwrap());
+        std::iter::from_fn(|| parser.pop()).collect()
+    }
+
+    #[test]
+    fn priming_events_and_comments_are_not_messages() {
+        let mut parser = Parser::default();
+        parser.push("\u{feff}id: 7\nretry: 50\ndata: \n\n: hi\n\nevent: endpoint\ndata:a\ndata: b\n\ndata: cut".as_bytes()).unwrap();
+        assert_eq!(parser.pop(), Some(Event { name: "endpoint".into(), data: b"a\nb".to_vec() }));
+        assert_eq!(parser.pop(), None);
+        assert!(parser.has_unclosed_event());
+        assert_eq!((parser.last_id.as_deref(), parser.retry), (Some("7"), Some(Duration::from_millis(50))));
+    }
+
+    #[test]
+    fn an_endless_event_is_refused() {
+        assert_eq!(Parser::default().push(&vec![b'x'; MAX_MESSAGE + 1]), Err(WireError::TooLarge));
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn messages_survive_any_line_ending_and_any_split(messages in prop::collection::vec("[^\r\n]{1,20}", 0..5), ending in "\r|\n|\r\n", piece in 1usize..30) {
+            let stream: String = messages.iter().map(|data| format!("data: {data}{ending}{ending}")).collect();
+            let read: Vec<String> = events(stream.as_bytes(), piece).into_iter().map(|event| String::from_utf8(event.data).unwrap()).collect();
+            prop_assert_eq!(read, messages);
+        }
+
+        #[test]
+        fn splitting_never_changes_the_events(stream in "(data|id|:| |x|\r|\n|\u{feff}){0,60}", piece in 1usize..9) {
+            prop_assert_eq!(events(stream.as_bytes(), piece), events(stream.as_bytes(), 4096));
+        }
+    }
+}

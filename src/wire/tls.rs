@@ -1,0 +1,115 @@
+//! TLS settings that remember what each host presented, and words for a failed handshake.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use jiff::Timestamp;
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, SignatureScheme};
+use x509_parser::extensions::GeneralName;
+
+use crate::{lock, text};
+
+#[derive(Clone, Debug)]
+pub struct Certificate {
+    pub issuer: String,
+    pub names: Vec<String>,
+    pub expires: Timestamp,
+    pub self_signed: bool,
+    pub intermediates: usize,
+    pub trusted: bool,
+}
+
+#[derive(Debug)]
+pub struct Verifier {
+    provider: Arc<CryptoProvider>,
+    extra_roots: Vec<CertificateDer<'static>>,
+    /// Loading the system's roots is slow and can fail, so it waits for the first handshake.
+    platform: OnceLock<Result<rustls_platform_verifier::Verifier, Error>>,
+    seen: Mutex<BTreeMap<String, Certificate>>,
+}
+
+impl Verifier {
+    pub fn new(extra_roots: Vec<CertificateDer<'static>>) -> Arc<Self> {
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        Arc::new(Self { provider, extra_roots, platform: OnceLock::new(), seen: Mutex::default() })
+    }
+
+    pub fn client_config(self: &Arc<Self>) -> Result<ClientConfig, Error> {
+        let builder = ClientConfig::builder_with_provider(self.provider.clone()).with_safe_default_protocol_versions()?;
+        let mut config = builder.dangerous().with_custom_certificate_verifier(self.clone()).with_no_client_auth();
+        config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+        Ok(config)
+    }
+
+    pub fn certificates(&self) -> BTreeMap<String, Certificate> {
+        lock(&self.seen).clone()
+    }
+
+    pub fn describe(&self, host: &str, error: &Error) -> String {
+        use CertificateError as Bad;
+        let seen = lock(&self.seen).get(host.trim_matches(['[', ']'])).cloned();
+        let (Error::InvalidCertificate(problem), Some(leaf)) = (error, seen) else {
+            return match error {
+                Error::InvalidMessage(_) => format!("{host} does not speak TLS on this port; the URL may need http://"),
+                _ => format!("the TLS handshake with {host} failed: {error}"),
+            };
+        };
+        let problem = match problem {
+            Bad::Expired | Bad::ExpiredContext { .. } => format!("expired on {}", leaf.expires.strftime("%F")),
+            Bad::NotValidYet | Bad::NotValidYetContext { .. } => "is not valid yet".to_owned(),
+            Bad::NotValidForName | Bad::NotValidForNameContext { .. } => format!("is for another name: {}", text::list(&leaf.names)),
+            _ if leaf.self_signed => "is self-signed, so no client trusts it".to_owned(),
+            Bad::UnknownIssuer if leaf.intermediates == 0 => format!("comes without its chain: no intermediate was sent, and its issuer ({}) is not a trusted root", leaf.issuer),
+            Bad::UnknownIssuer => format!("has a chain that leads to no trusted root (issuer {})", leaf.issuer),
+            other => format!("is invalid: {other}"),
+        };
+        format!("the certificate of {host} {problem}")
+    }
+}
+
+fn summarize(der: &[u8], intermediates: usize, trusted: bool) -> Option<Certificate> {
+    let (_, leaf) = x509_parser::parse_x509_certificate(der).ok()?;
+    let alternatives = leaf.subject_alternative_name().ok().flatten();
+    let names = alternatives.iter().flat_map(|extension| &extension.value.general_names);
+    Some(Certificate {
+        issuer: leaf.issuer().to_string(),
+        names: names.map(|name| if let GeneralName::DNSName(name) = name { (*name).to_owned() } else { name.to_string() }).collect(),
+        expires: Timestamp::from_second(leaf.validity().not_after.timestamp()).unwrap_or(Timestamp::MAX),
+        self_signed: leaf.issuer() == leaf.subject(),
+        intermediates,
+        trusted,
+    })
+}
+
+impl ServerCertVerifier for Verifier {
+    fn verify_server_cert(&self, leaf: &CertificateDer<'_>, intermediates: &[CertificateDer<'_>], name: &ServerName<'_>, ocsp: &[u8], now: UnixTime) -> Result<ServerCertVerified, Error> {
+        let platform = self.platform.get_or_init(|| rustls_platform_verifier::Verifier::new_with_extra_roots(self.extra_roots.clone(), self.provider.clone()));
+        let mut verdict = platform.as_ref().map_err(Clone::clone)?.verify_server_cert(leaf, intermediates, name, ocsp, now);
+        let summary = summarize(leaf, intermediates.len(), verdict.is_ok());
+        // `openssl req -x509` marks a certificate as a CA, which path building refuses as a leaf.
+        // Given with `--ca-cert`, that very certificate is trusted while its name and dates hold.
+        let pinned = self.extra_roots.iter().any(|root| root.as_ref() == leaf.as_ref());
+        if verdict.is_err() && pinned && summary.as_ref().is_some_and(|leaf| leaf.expires > Timestamp::now()) {
+            verdict = rustls::client::verify_server_name(&leaf.try_into()?, name).map(|()| ServerCertVerified::assertion());
+        }
+        if let Some(summary) = summary {
+            lock(&self.seen).insert(name.to_str().into_owned(), Certificate { trusted: verdict.is_ok(), ..summary });
+        }
+        verdict
+    }
+
+    fn verify_tls12_signature(&self, message: &[u8], leaf: &CertificateDer<'_>, signed: &DigitallySignedStruct) -> Result<HandshakeSignatureValid, Error> {
+        verify_tls12_signature(message, leaf, signed, &self.provider.signature_verification_algorithms)
+    }
+
+    fn verify_tls13_signature(&self, message: &[u8], leaf: &CertificateDer<'_>, signed: &DigitallySignedStruct) -> Result<HandshakeSignatureValid, Error> {
+        verify_tls13_signature(message, leaf, signed, &self.provider.signature_verification_algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.provider.signature_verification_algorithms.supported_schemes()
+    }
+}

@@ -39,9 +39,9 @@ macro_rules! quirks {
 }
 
 quirks! {
-    PlainHttp "plain-http" Legal Tls "serve the endpoint over HTTPS";
     PrivateAddress "private-address" Legal Network "publish a public address for the name; from inside your own network, pass --allow-private";
     NoIpv4 "no-ipv4" Legal Network "add an A record for the name";
+    PlainHttp "plain-http" Legal Tls "serve the endpoint over HTTPS";
     OtherPort "other-port" Legal Network "serve the endpoint on port 443";
     EncodingUnasked "encoding-unasked" Wrong ServerOrProxy "compress only with an encoding that the request's Accept-Encoding lists";
 
@@ -108,10 +108,6 @@ quirks! {
 }
 
 impl Quirk {
-    pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|quirk| quirk.name() == name)
-    }
-
     pub fn seen(self, detail: impl Into<String>) -> Sighting {
         Sighting { quirk: self, detail: detail.into(), tool: None, exchange: None }
     }

@@ -40,7 +40,14 @@ impl Secrets {
         let form: String = form_urlencoded::byte_serialize(secret.as_bytes()).collect();
         let json = serde_json::Value::from(secret).to_string();
         let json = &json[1..json.len() - 1];
-        let ascii_json: String = json.encode_utf16().map(|unit| char::from_u32(unit.into()).filter(char::is_ascii).map_or_else(|| format!("\\u{unit:04x}"), String::from)).collect();
+        let ascii_json: String = json
+            .encode_utf16()
+            .map(|unit| {
+                char::from_u32(unit.into())
+                    .filter(char::is_ascii)
+                    .map_or_else(|| format!("\\u{unit:04x}"), String::from)
+            })
+            .collect();
         lock(&self.spellings).extend([
             secret.to_owned(),
             secret.split_whitespace().collect::<Vec<_>>().join(" "),
@@ -79,14 +86,13 @@ impl Secrets {
 
     /// Remembers the parts of a user's URL that look like credentials.
     pub fn add_url(&self, url: &Url) {
-        for part in credentials_in(url) {
-            self.add(&part);
-        }
+        credentials_in(url).iter().map(String::as_str).chain(url.password()).for_each(|part| self.add(part));
     }
 
     /// The text without secrets, and safe to print.
     pub fn redact(&self, text: &str) -> String {
-        let mut hidden: Vec<(usize, usize)> = lock(&self.spellings).iter().flat_map(|secret| occurrences(text, secret)).collect();
+        let mut hidden: Vec<(usize, usize)> =
+            lock(&self.spellings).iter().flat_map(|secret| occurrences(text, secret)).collect();
         hidden.sort_unstable();
         let (mut clean, mut copied) = (String::new(), 0);
         for (start, end) in hidden {
@@ -106,7 +112,8 @@ fn occurrences(text: &str, secret: &str) -> Vec<(usize, usize)> {
     let is_word = |c: Option<char>| c.is_some_and(char::is_alphanumeric);
     let (mut found, mut from) = (Vec::new(), 0);
     while let Some(start) = text[from..].find(head).map(|at| from + at) {
-        let common: usize = text[start..].chars().zip(secret.chars()).take_while(|(a, b)| a == b).map(|(c, _)| c.len_utf8()).sum();
+        let common: usize =
+            text[start..].chars().zip(secret.chars()).take_while(|(a, b)| a == b).map(|(c, _)| c.len_utf8()).sum();
         let (before, after) = (&text[..start], &text[start + common..]);
         let hide = if common < secret.len() {
             common >= TELLING_PREFIX || after.starts_with(ELLIPSIS)
@@ -123,13 +130,18 @@ fn occurrences(text: &str, secret: &str) -> Vec<(usize, usize)> {
 
 fn credentials_in(url: &Url) -> Vec<String> {
     const NAMES: [&str; 8] = ["key", "token", "secret", "auth", "pass", "sig", "code", "credential"];
-    let random = |part: &str| part.len() >= 24 && part.bytes().filter(u8::is_ascii_digit).count() >= 2 && part.split(['-', '_', '.']).any(|run| run.len() > 12);
+    let random = |part: &str| {
+        part.len() >= 24
+            && part.bytes().filter(u8::is_ascii_digit).count() >= 2
+            && part.split(['-', '_', '.']).any(|run| run.len() > 12)
+    };
     let values = url.query().unwrap_or_default().split('&').filter_map(|pair| {
         let (name, value) = pair.split_once('=').unwrap_or(("", pair));
         let name = name.to_ascii_lowercase();
         (!value.is_empty() && (NAMES.iter().any(|known| name.contains(known)) || random(value))).then_some(value)
     });
-    let mut parts: Vec<String> = url.path().split('/').filter(|segment| random(segment)).chain(values).map(str::to_owned).collect();
+    let mut parts: Vec<String> =
+        url.path().split('/').filter(|segment| random(segment)).chain(values).map(str::to_owned).collect();
     let decoded: Vec<String> = parts.iter().map(|part| percent_decoded(part)).collect();
     parts.extend(decoded);
     parts
@@ -144,7 +156,11 @@ pub fn percent_decoded(text: &str) -> String {
 pub fn public_url(url: &Url) -> String {
     let secrets = Secrets::default();
     secrets.add_url(url);
-    format!("{}{}", url.origin().ascii_serialization(), secrets.redact(&url[url::Position::BeforePath..url::Position::AfterQuery]))
+    format!(
+        "{}{}",
+        url.origin().ascii_serialization(),
+        secrets.redact(&url[url::Position::BeforePath..url::Position::AfterQuery])
+    )
 }
 
 #[cfg(test)]
@@ -163,7 +179,13 @@ mod tests {
     #[test]
     fn every_spelling_is_hidden() {
         let secrets = knowing("p&ss w/rd=é");
-        for echo in ["p&ss w/rd=é", "p%26ss+w%2Frd%3D%C3%A9", "p%26ss%20w%2Frd%3D%C3%A9", "p&amp;ss w/rd=é", "p&ss w/rd=\\u00e9"] {
+        for echo in [
+            "p&ss w/rd=é",
+            "p%26ss+w%2Frd%3D%C3%A9",
+            "p%26ss%20w%2Frd%3D%C3%A9",
+            "p&amp;ss w/rd=é",
+            "p&ss w/rd=\\u00e9",
+        ] {
             assert_eq!(secrets.redact(&format!("got {echo}.")), "got REDACTED.");
         }
     }
@@ -183,7 +205,10 @@ mod tests {
     #[test]
     fn a_public_url_keeps_what_names_the_server() {
         let public = |url: &str| public_url(&url.parse().unwrap());
-        assert_eq!(public("https://u:pw@h.test/mcp?tenant=acme&api_key=s3cr3t#x"), "https://h.test/mcp?tenant=acme&api_key=REDACTED");
+        assert_eq!(
+            public("https://u:pw@h.test/mcp?tenant=acme&api_key=s3cr3t#x"),
+            "https://h.test/mcp?tenant=acme&api_key=REDACTED"
+        );
         assert_eq!(public("https://h.test/s/Zm9vYmFyMTIzNDU2Nzg5MGFiY2RlZg/mcp"), "https://h.test/s/REDACTED/mcp");
         let tenant = "https://h.test/0b5a3f0e-7c1d-4b8e-9a55-3f2f6f6f1c11/mcp";
         assert_eq!(public(tenant), tenant);

@@ -19,17 +19,24 @@ pub struct Source {
 
 impl Source {
     pub fn new(name: &str, text: &str) -> Self {
-        Self { name: name.to_owned(), text: text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n") }
+        Self {
+            name: name.to_owned(),
+            text: text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"),
+        }
     }
 
     pub fn read(path: &Path) -> Result<Self, UsageError> {
         let name = path.strip_prefix(".").unwrap_or(path).display().to_string();
         let mut bytes = Vec::new();
-        File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)).map_err(|error| UsageError(format!("cannot read {name}: {error}")))?;
+        File::open(path)
+            .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+            .map_err(|error| UsageError(format!("cannot read {name}: {error}")))?;
         if bytes.len() as u64 > MAX_BYTES {
             return Err(UsageError(format!("{name} is larger than the limit of 1 MiB")));
         }
-        let text = decode(&bytes).map_err(|line| UsageError(format!("{name}, line {line}: this is not UTF-8 text; save the file as UTF-8")))?;
+        let text = decode(&bytes).map_err(|line| {
+            UsageError(format!("{name}, line {line}: this is not UTF-8 text; save the file as UTF-8"))
+        })?;
         Ok(Self::new(&name, &text))
     }
 
@@ -54,7 +61,9 @@ impl Source {
         let line = self.text.lines().nth(number - 1).unwrap_or_default().trim();
         let is_key = |key: &str| key.chars().all(|c| c.is_alphanumeric() || "_-.[] ".contains(c));
         let shown = match line.split_once('=') {
-            Some((key, value)) if is_key(key) && value.starts_with([' ', '"', '\'', '[', '{']) => format!("\n  {number} | {} = …", key.trim()),
+            Some((key, value)) if is_key(key) && value.starts_with([' ', '"', '\'', '[', '{']) => {
+                format!("\n  {number} | {} = …", key.trim())
+            }
             None if line.starts_with('[') && is_key(line) => format!("\n  {number} | {line}"),
             _ => String::new(),
         };
@@ -72,7 +81,9 @@ impl Source {
         let problem = match (quoted.next(), message.rsplit_once(", expected ")) {
             (Some(key), _) if message.starts_with("unknown field") => Self::unknown_key(key, quoted),
             // serde would quote the value.
-            (_, Some((_, wanted))) if message.starts_with("invalid type") => format!("this value must be {}", plain_type(wanted)),
+            (_, Some((_, wanted))) if message.starts_with("invalid type") => {
+                format!("this value must be {}", plain_type(wanted))
+            }
             _ => message.to_owned(),
         };
         self.error(error.span().map_or(0, |span| span.start), &problem)
@@ -90,11 +101,15 @@ fn plain_type(wanted: &str) -> &str {
 
 /// UTF-8, or UTF-16 as PowerShell writes it. The error is the line of the first bad byte.
 fn decode(bytes: &[u8]) -> Result<String, usize> {
-    let wide = |unit: fn([u8; 2]) -> u16| String::from_utf16(&bytes.as_chunks().0.iter().map(|pair| unit(*pair)).collect::<Vec<_>>()).map_err(|_| 1);
+    let wide = |unit: fn([u8; 2]) -> u16| {
+        String::from_utf16(&bytes.as_chunks().0.iter().map(|pair| unit(*pair)).collect::<Vec<_>>()).map_err(|_| 1)
+    };
     match bytes {
         [0xff, 0xfe, ..] => wide(u16::from_le_bytes),
         [0xfe, 0xff, ..] => wide(u16::from_be_bytes),
-        _ => str::from_utf8(bytes).map(str::to_owned).map_err(|error| bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count()),
+        _ => str::from_utf8(bytes)
+            .map(str::to_owned)
+            .map_err(|error| bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count()),
     }
 }
 

@@ -24,7 +24,16 @@ pub enum Stage {
 
 impl Stage {
     /// The stages that each client walks, in order.
-    pub const JOURNEY: [Stage; 8] = [Self::Connect, Self::Discovery, Self::Register, Self::Authorize, Self::Token, Self::Initialize, Self::Tools, Self::Calls];
+    pub const JOURNEY: [Stage; 8] = [
+        Self::Connect,
+        Self::Discovery,
+        Self::Register,
+        Self::Authorize,
+        Self::Token,
+        Self::Initialize,
+        Self::Tools,
+        Self::Calls,
+    ];
     /// The stages that run once for the server.
     pub const SERVER: [Stage; 5] = [Self::Transport, Self::Guards, Self::Scopes, Self::Writes, Self::Documents];
 

@@ -22,7 +22,20 @@ macro_rules! built_in {
 }
 
 /// The specification comes first: the others inherit from it.
-const BUILT_IN: [(&str, &str); 12] = built_in!("spec", "claude", "chatgpt", "mcpjam", "gemini", "claude-code", "codex", "inspector", "cursor", "vscode", "le-chat", "gemini-app");
+const BUILT_IN: [(&str, &str); 12] = built_in!(
+    "spec",
+    "claude",
+    "chatgpt",
+    "mcpjam",
+    "gemini",
+    "claude-code",
+    "codex",
+    "inspector",
+    "cursor",
+    "vscode",
+    "le-chat",
+    "gemini-app"
+);
 
 type Section = BTreeMap<Spanned<String>, Value>;
 
@@ -69,7 +82,11 @@ impl Library {
 
     pub fn named(&self, name: &str) -> Result<Arc<Profile>, UsageError> {
         self.0.iter().find(|profile| profile.name == name).cloned().ok_or_else(|| {
-            UsageError(format!("there is no profile `{name}`{}\nprofiles: {}; or the path of a .toml file", text::suggestion(name, self.names()), text::list(self.names())))
+            UsageError(format!(
+                "there is no profile `{name}`{}\nprofiles: {}; or the path of a .toml file",
+                text::suggestion(name, self.names()),
+                text::list(self.names())
+            ))
         })
     }
 
@@ -88,7 +105,11 @@ impl Library {
         // Legacy first, because only that era has sessions to examine.
         let changes = [("mcp.era", "legacy-first".into()), ("discovery.guesses_endpoints", "always".into())];
         let mut tester = self.named(BASE)?.with(changes).map_err(|error| UsageError(error.to_string()))?;
-        tester.facts.iter_mut().filter(|(key, _)| key.starts_with("reacts.")).for_each(|(_, fact)| fact.value = "accepts".into());
+        tester
+            .facts
+            .iter_mut()
+            .filter(|(key, _)| key.starts_with("reacts."))
+            .for_each(|(_, fact)| fact.value = "accepts".into());
         tester.does.reacts.values_mut().for_each(|reaction| *reaction = Reaction::Accepts);
         Ok(Profile { name: ANY.to_owned(), title: "the tester".to_owned(), ..tester })
     }
@@ -96,37 +117,79 @@ impl Library {
     fn read(&self, source: &Source, default_name: &str) -> Result<Profile, UsageError> {
         let file: File = source.deserialize(source.table()?)?;
         source.check_format(file.format.as_ref(), FORMAT)?;
-        let parent = file.extends.as_ref().map(|name| self.named(name.get_ref()).map_err(|error| source.error(name.span().start, &error.0))).transpose()?;
+        let parent = file
+            .extends
+            .as_ref()
+            .map(|name| self.named(name.get_ref()).map_err(|error| source.error(name.span().start, &error.0)))
+            .transpose()?;
         let inherited = parent.as_ref().map_or_else(|| self.assumed_facts(), |parent| parent.facts.clone());
         let stated = Arc::new(Evidence { grade: Grade::Stated, date: String::new(), source: source.name.clone() });
-        let sections = [("http", &file.http), ("mcp", &file.mcp), ("discovery", &file.discovery), ("registration", &file.registration), ("oauth", &file.oauth), ("limits", &file.limits), ("reacts", &file.reacts)];
+        let sections = [
+            ("http", &file.http),
+            ("mcp", &file.mcp),
+            ("discovery", &file.discovery),
+            ("registration", &file.registration),
+            ("oauth", &file.oauth),
+            ("limits", &file.limits),
+            ("reacts", &file.reacts),
+        ];
         let mut own = Vec::new();
         for (section, entries) in sections {
             for (name, entry) in entries {
                 let at = name.span().start;
-                let fact = check_key(section, name.get_ref(), &inherited).and_then(|()| fact_from(entry, &file.evidence, &stated)).map_err(|problem| source.error(at, &problem))?;
+                let fact = check_key(section, name.get_ref(), &inherited)
+                    .and_then(|()| fact_from(entry, &file.evidence, &stated))
+                    .map_err(|problem| source.error(at, &problem))?;
                 own.push((format!("{section}.{}", name.get_ref()), fact, at));
             }
         }
-        let merged = |count: usize| inherited.clone().into_iter().chain(own[..count].iter().map(|(key, fact, _)| (key.clone(), fact.clone()))).collect();
+        let merged = |count: usize| {
+            inherited
+                .clone()
+                .into_iter()
+                .chain(own[..count].iter().map(|(key, fact, _)| (key.clone(), fact.clone())))
+                .collect()
+        };
         let facts = merged(own.len());
         let does = behaviour_of(&facts).map_err(|whole| {
-            let culprit = own.iter().enumerate().find_map(|(index, (key, _, at))| Some((key, *at, behaviour_of(&merged(index + 1)).err()?)));
-            culprit.map_or_else(|| UsageError(whole.to_string()), |(key, at, error)| source.error(at, &format!("{key}: {error}")))
+            let culprit = own
+                .iter()
+                .enumerate()
+                .find_map(|(index, (key, _, at))| Some((key, *at, behaviour_of(&merged(index + 1)).err()?)));
+            culprit.map_or_else(
+                || UsageError(whole.to_string()),
+                |(key, at, error)| source.error(at, &format!("{key}: {error}")),
+            )
         })?;
         let name = file.name.unwrap_or_else(|| default_name.to_owned());
-        if name.is_empty() || [ANY, "all"].contains(&name.as_str()) || !name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c)) {
-            return Err(UsageError(format!("{}: `{name}` cannot be a profile's name; set `name` to a word other than `any` and `all`", source.name)));
+        if name.is_empty()
+            || [ANY, "all"].contains(&name.as_str())
+            || !name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
+        {
+            return Err(UsageError(format!(
+                "{}: `{name}` cannot be a profile's name; set `name` to a word other than `any` and `all`",
+                source.name
+            )));
         }
-        let version = file.version.or_else(|| parent.map(|parent| parent.version.clone())).unwrap_or_else(|| "unknown".to_owned());
+        let version = file
+            .version
+            .or_else(|| parent.map(|parent| parent.version.clone()))
+            .unwrap_or_else(|| "unknown".to_owned());
         Ok(Profile { title: file.title.unwrap_or_else(|| name.clone()), name, version, does, facts })
     }
 
     /// The specification's facts, for a client of which nothing else is known.
     fn assumed_facts(&self) -> BTreeMap<String, Fact> {
         let Ok(base) = self.named(BASE) else { return BTreeMap::new() };
-        let evidence = Arc::new(Evidence { grade: Grade::Assumed, date: String::new(), source: "no evidence; follows the specification".to_owned() });
-        base.facts.iter().map(|(key, fact)| (key.clone(), Fact { value: fact.value.clone(), evidence: evidence.clone() })).collect()
+        let evidence = Arc::new(Evidence {
+            grade: Grade::Assumed,
+            date: String::new(),
+            source: "no evidence; follows the specification".to_owned(),
+        });
+        base.facts
+            .iter()
+            .map(|(key, fact)| (key.clone(), Fact { value: fact.value.clone(), evidence: evidence.clone() }))
+            .collect()
     }
 }
 
@@ -143,14 +206,25 @@ fn check_key(section: &str, name: &str, inherited: &BTreeMap<String, Fact>) -> R
 }
 
 /// A fact is `{ value = …, evidence = "key" }`, or in a user's file a bare value.
-fn fact_from(entry: &Value, evidence: &BTreeMap<String, Arc<Evidence>>, stated: &Arc<Evidence>) -> Result<Fact, String> {
+fn fact_from(
+    entry: &Value,
+    evidence: &BTreeMap<String, Arc<Evidence>>,
+    stated: &Arc<Evidence>,
+) -> Result<Fact, String> {
     let Some(value) = entry.get("value") else { return Ok(Fact { value: entry.clone(), evidence: stated.clone() }) };
-    if let Some(stray) = entry.as_object().into_iter().flat_map(|table| table.keys()).find(|key| !["value", "evidence"].contains(&key.as_str())) {
+    if let Some(stray) = entry
+        .as_object()
+        .into_iter()
+        .flat_map(|table| table.keys())
+        .find(|key| !["value", "evidence"].contains(&key.as_str()))
+    {
         return Err(Source::unknown_key(stray, ["value", "evidence"]));
     }
     let evidence = match entry.get("evidence") {
         None => stated,
-        Some(key) => key.as_str().and_then(|key| evidence.get(key)).ok_or_else(|| format!("[evidence] has no entry {key}"))?,
+        Some(key) => {
+            key.as_str().and_then(|key| evidence.get(key)).ok_or_else(|| format!("[evidence] has no entry {key}"))?
+        }
     };
     Ok(Fact { value: value.clone(), evidence: evidence.clone() })
 }
@@ -169,7 +243,12 @@ mod tests {
             for (key, fact) in &profile.facts {
                 let evidence = &fact.evidence;
                 assert_ne!(evidence.grade, Grade::Stated, "{} {key}", profile.name);
-                assert!(evidence.grade == Grade::Assumed || (evidence.date.starts_with("20") && !evidence.source.is_empty()), "{} {key}", profile.name);
+                assert!(
+                    evidence.grade == Grade::Assumed
+                        || (evidence.date.starts_with("20") && !evidence.source.is_empty()),
+                    "{} {key}",
+                    profile.name
+                );
             }
         }
     }
@@ -183,8 +262,12 @@ mod tests {
 
     #[test]
     fn a_file_extends_a_built_in_profile() {
-        let mine = read("extends = \"gemini\"\n[http]\nuser_agent = \"mine/1\"\n[reacts]\nname-long = \"stops\"").unwrap();
-        assert_eq!((mine.name.as_str(), mine.does.http.user_agent.as_str(), mine.does.mcp.follows_cursor), ("mine", "mine/1", false));
+        let mine =
+            read("extends = \"gemini\"\n[http]\nuser_agent = \"mine/1\"\n[reacts]\nname-long = \"stops\"").unwrap();
+        assert_eq!(
+            (mine.name.as_str(), mine.does.http.user_agent.as_str(), mine.does.mcp.follows_cursor),
+            ("mine", "mine/1", false)
+        );
         assert_eq!(mine.reaction(Quirk::NameLong), Reaction::Stops);
     }
 

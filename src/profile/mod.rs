@@ -104,7 +104,13 @@ impl Profile {
         for (key, value) in changes {
             facts.entry(key.to_owned()).and_modify(|fact| fact.value = value);
         }
-        Ok(Self { does: behaviour_of(&facts)?, facts, name: self.name.clone(), title: self.title.clone(), version: self.version.clone() })
+        Ok(Self {
+            does: behaviour_of(&facts)?,
+            facts,
+            name: self.name.clone(),
+            title: self.title.clone(),
+            version: self.version.clone(),
+        })
     }
 }
 

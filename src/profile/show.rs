@@ -8,7 +8,13 @@ pub fn overview(library: &Library) -> String {
     for profile in library.all() {
         let known = profile.facts.values().filter(|fact| fact.evidence.grade != Grade::Assumed).count();
         let default = if DEFAULTS.contains(&profile.name.as_str()) { "  (default)" } else { "" };
-        lines.push(format!("{:<13}{:<29}{:<12}{known} of {}{default}", profile.name, profile.title, profile.version, profile.facts.len()));
+        lines.push(format!(
+            "{:<13}{:<29}{:<12}{known} of {}{default}",
+            profile.name,
+            profile.title,
+            profile.version,
+            profile.facts.len()
+        ));
     }
     lines.push("\n`mcp-smoke profiles NAME` shows each fact with its source, grade and date.".to_owned());
     lines.join("\n")
@@ -30,7 +36,13 @@ pub fn details(profile: &Profile) -> String {
     }
     lines.extend([String::new(), "Sources".to_owned()]);
     for (index, evidence) in sources.iter().enumerate() {
-        lines.push(format!("  {:<5}{:<11}{:<11}{}", format!("[{}]", index + 1), evidence.grade.to_string(), evidence.date, evidence.source));
+        lines.push(format!(
+            "  {:<5}{:<11}{:<11}{}",
+            format!("[{}]", index + 1),
+            evidence.grade.to_string(),
+            evidence.date,
+            evidence.source
+        ));
     }
     lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n")
 }

@@ -48,7 +48,9 @@ impl Resolver {
         let found = answer.get_or_try_init(|| async {
             let addresses = match &*self.names {
                 Names::Staged(table) => table.get(name).cloned().unwrap_or_default(),
-                Names::System => tokio::net::lookup_host((name, 0)).await.map_err(drop)?.map(|socket| socket.ip()).collect(),
+                Names::System => {
+                    tokio::net::lookup_host((name, 0)).await.map_err(drop)?.map(|socket| socket.ip()).collect()
+                }
             };
             if addresses.is_empty() { Err(()) } else { Ok(addresses) }
         });

@@ -32,7 +32,15 @@ pub struct Open {
 impl Open {
     pub(super) fn new(wire: &Arc<Wire>, request: Request) -> Self {
         let patience = Some(wire.patience(&request));
-        let exchange = Exchange { request, hops: Vec::new(), response: None, error: None, started: SystemTime::now(), elapsed: Duration::ZERO, overlapped: false };
+        let exchange = Exchange {
+            request,
+            hops: Vec::new(),
+            response: None,
+            error: None,
+            started: SystemTime::now(),
+            elapsed: Duration::ZERO,
+            overlapped: false,
+        };
         Self { exchange, wire: wire.clone(), source: None, decoder: None, turn: None, began: Instant::now(), patience }
     }
 
@@ -62,18 +70,27 @@ impl Open {
             match patience {
                 // A timeout polls its work first, so a body that never pauses must be stopped here.
                 Some(patience) if began.elapsed() >= patience => Err(WireError::Timeout(patience)),
-                Some(patience) => timeout_at(began + patience, source.chunk()).await.map_err(|_| WireError::Timeout(patience)),
+                Some(patience) => {
+                    timeout_at(began + patience, source.chunk()).await.map_err(|_| WireError::Timeout(patience))
+                }
                 None => Ok(source.chunk().await),
             }
         };
         let chunk = self.wire.clock.within(self.exchange.request.manner.tidying, next).await??;
         let chunk = chunk.map_err(|error| self.wire.classify(&error, self.exchange.final_url()))?;
-        chunk.map(|chunk| self.decoder.as_mut().map_or_else(|| Ok(chunk.to_vec()), |decoder| decoder.push(&chunk))).transpose()
+        chunk
+            .map(|chunk| self.decoder.as_mut().map_or_else(|| Ok(chunk.to_vec()), |decoder| decoder.push(&chunk)))
+            .transpose()
     }
 
     pub fn fail(&mut self, error: WireError) {
         self.source = None;
         self.exchange.error = Some(error);
+    }
+
+    /// Gives up this request's place among those in flight.
+    pub fn release(&mut self) {
+        self.exchange.overlapped |= self.turn.take().is_some_and(|turn| turn.overlapped());
     }
 
     /// Turns a request into a listening stream: it no longer counts as in flight, or times out.
@@ -104,7 +121,7 @@ impl Open {
 
     fn record(&mut self) -> Shared {
         self.exchange.elapsed = self.began.elapsed();
-        self.exchange.overlapped = self.turn.take().is_some_and(|turn| turn.overlapped());
+        self.release();
         self.wire.record(self.exchange.clone())
     }
 }

@@ -39,7 +39,9 @@ impl Decoder {
             "gzip" | "x-gzip" => Box::new(flate2::write::MultiGzDecoder::new(output.clone())),
             "deflate" => Box::new(flate2::write::ZlibDecoder::new(output.clone())),
             "br" => Box::new(brotli_decompressor::DecompressorWriter::new(output.clone(), 8192)),
-            "zstd" => Box::new(zstd::stream::write::Decoder::new(output.clone()).map_err(|_| WireError::Encoding(encoding.clone()))?),
+            "zstd" => Box::new(
+                zstd::stream::write::Decoder::new(output.clone()).map_err(|_| WireError::Encoding(encoding.clone()))?,
+            ),
             _ => return Err(WireError::Encoding(encoding)),
         };
         Ok(Some(Self { encoding, input, output }))
@@ -66,7 +68,11 @@ mod tests {
 
     #[test]
     fn a_body_decodes_byte_by_byte() {
-        for (encoding, packed) in [("gzip", gzip(b"hello")), ("zstd", zstd::encode_all(&b"hello"[..], 1).unwrap()), ("br", b"\x0b\x02\x80hello\x03".to_vec())] {
+        for (encoding, packed) in [
+            ("gzip", gzip(b"hello")),
+            ("zstd", zstd::encode_all(&b"hello"[..], 1).unwrap()),
+            ("br", b"\x0b\x02\x80hello\x03".to_vec()),
+        ] {
             let mut decoder = Decoder::new(encoding).unwrap().unwrap();
             let plain: Vec<u8> = packed.chunks(1).flat_map(|byte| decoder.push(byte).unwrap()).collect();
             assert_eq!(plain, b"hello", "{encoding}");

@@ -51,7 +51,11 @@ impl Headers {
 
 impl From<&http::HeaderMap> for Headers {
     fn from(map: &http::HeaderMap) -> Self {
-        Self(map.iter().map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned())).collect())
+        Self(
+            map.iter()
+                .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned()))
+                .collect(),
+        )
     }
 }
 
@@ -86,12 +90,24 @@ pub struct Request {
 
 impl Request {
     pub fn new(client: &str, kind: Kind, method: Method, url: &Url) -> Self {
-        Self { client: client.to_owned(), kind, method, url: url.clone(), headers: Headers::default(), body: Bytes::new(), manner: Manner::default() }
+        Self {
+            client: client.to_owned(),
+            kind,
+            method,
+            url: url.clone(),
+            headers: Headers::default(),
+            body: Bytes::new(),
+            manner: Manner::default(),
+        }
     }
 
     /// Sets a header; an empty value removes it.
     pub fn header(mut self, name: &str, value: &str) -> Self {
-        if value.is_empty() { self.headers.remove(name) } else { self.headers.set(name, value) }
+        if value.is_empty() {
+            self.headers.remove(name)
+        } else {
+            self.headers.set(name, value)
+        }
         self
     }
 

@@ -31,9 +31,12 @@ impl Wire {
         if self.settings.proxies.for_url(url).is_some() {
             return WireError::ForwardProxy(root);
         }
-        let why = match causes(error).filter_map(|cause| cause.downcast_ref::<io::Error>()).last().map(io::Error::kind) {
+        let why = match causes(error).filter_map(|cause| cause.downcast_ref::<io::Error>()).last().map(io::Error::kind)
+        {
             Some(io::ErrorKind::ConnectionRefused) => "connection refused, nothing listens there",
-            Some(io::ErrorKind::UnexpectedEof) => return WireError::Tls(format!("{host} closed the connection during the TLS handshake")),
+            Some(io::ErrorKind::UnexpectedEof) => {
+                return WireError::Tls(format!("{host} closed the connection during the TLS handshake"));
+            }
             _ => &root,
         };
         WireError::Connect(format!("{host}:{}: {why}", url.port_or_known_default().unwrap_or_default()))

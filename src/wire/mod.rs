@@ -21,14 +21,14 @@ use rustls::pki_types::CertificateDer;
 use tokio::time::{Instant, timeout, timeout_at};
 use url::Url;
 
+use self::address::{Names, Resolver, is_public};
 pub use self::body::{Fetched, Open};
+use self::decode::Decoder;
 pub use self::exchange::{Exchange, Headers, Hop, Kind, Request, Response, Shared, WireError};
 pub use self::pace::Clock;
+use self::pace::HostQueue;
 pub use self::proxy::Proxies;
 pub use self::tls::Certificate;
-use self::address::{Names, Resolver, is_public};
-use self::decode::Decoder;
-use self::pace::HostQueue;
 use crate::lock;
 use crate::secrets::Secrets;
 
@@ -84,7 +84,17 @@ impl Wire {
                 .map_err(|error| format!("cannot set up HTTP: {error}"))
         };
         let (pooled, unpooled) = (client(pace::MAX_IN_FLIGHT)?, client(0)?);
-        Ok(Arc::new(Self { clock: Clock::new(settings.deadline), settings, secrets, pooled, unpooled, resolver, tls, hosts: Mutex::default(), traffic: Mutex::default() }))
+        Ok(Arc::new(Self {
+            clock: Clock::new(settings.deadline),
+            settings,
+            secrets,
+            pooled,
+            unpooled,
+            resolver,
+            tls,
+            hosts: Mutex::default(),
+            traffic: Mutex::default(),
+        }))
     }
 
     /// Sends a request and reads the whole answer.
@@ -151,7 +161,8 @@ impl Wire {
         loop {
             open.exchange.response = None;
             let source = self.hop(&request).await?;
-            let response = Response { status: source.status().as_u16(), headers: source.headers().into(), body: Vec::new() };
+            let response =
+                Response { status: source.status().as_u16(), headers: source.headers().into(), body: Vec::new() };
             self.learn_headers(&request.url, &response.headers);
             open.exchange.response = Some(response);
             let Some(to) = open.exchange.location().filter(|_| !request.manner.manual_redirects) else {
@@ -187,7 +198,8 @@ impl Wire {
     /// The `--header` values that go with a request.
     pub fn user_headers<'a>(&'a self, request: &'a Request) -> impl Iterator<Item = (&'a str, &'a str)> {
         let at_target = request.url.origin() == self.settings.target.origin();
-        let authorizes = !request.manner.anonymous && request.kind != Kind::OAuth && request.headers.get("authorization").is_none();
+        let authorizes =
+            !request.manner.anonymous && request.kind != Kind::OAuth && request.headers.get("authorization").is_none();
         self.settings.headers.iter().filter(move |(name, _)| at_target && (authorizes || *name != "authorization"))
     }
 
@@ -207,7 +219,10 @@ impl Wire {
             None => return Err(WireError::UnknownHost(host.to_owned())),
         };
         let inward = addresses.into_iter().find(|address| !is_public(*address));
-        let Some(inward) = inward.filter(|_| !self.settings.allow_private && url.host() != self.settings.target.host()) else { return Ok(()) };
+        let Some(inward) = inward.filter(|_| !self.settings.allow_private && url.host() != self.settings.target.host())
+        else {
+            return Ok(());
+        };
         let target = self.resolver.addresses(&self.settings.target).await;
         if target.is_some_and(|target| !target.into_iter().any(is_public)) {
             return Ok(());

@@ -62,7 +62,12 @@ pub struct HostQueue {
 
 impl Default for HostQueue {
     fn default() -> Self {
-        Self { ordinary: Arc::new(Semaphore::new(MAX_IN_FLIGHT - 1)), urgent: Arc::new(Semaphore::new(1)), paused_until: Mutex::new(Instant::now()), started: AtomicUsize::new(0) }
+        Self {
+            ordinary: Arc::new(Semaphore::new(MAX_IN_FLIGHT - 1)),
+            urgent: Arc::new(Semaphore::new(1)),
+            paused_until: Mutex::new(Instant::now()),
+            started: AtomicUsize::new(0),
+        }
     }
 }
 

@@ -14,7 +14,11 @@ pub struct Proxies {
 
 impl Proxies {
     pub fn new(http: Option<Url>, https: Option<Url>, except: &str) -> Self {
-        let matcher = Matcher::builder().http(http.as_ref().map_or("", Url::as_str)).https(https.as_ref().map_or("", Url::as_str)).no(except).build();
+        let matcher = Matcher::builder()
+            .http(http.as_ref().map_or("", Url::as_str))
+            .https(https.as_ref().map_or("", Url::as_str))
+            .no(except)
+            .build();
         // The matcher's own `*` covers names but not addresses.
         let matcher = (except.trim() != "*").then(|| Arc::new(matcher));
         Self { http, https, matcher }

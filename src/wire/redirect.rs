@@ -18,7 +18,10 @@ pub fn follow(request: &mut Request, status: u16, to: Url) -> Result<Hop, WireEr
         request.body = Bytes::new();
         request.headers.remove("content-type");
     }
-    if leaves_origin && request.kind == Kind::OAuth && request.headers.get("content-type").is_some_and(|kind| kind.contains("form")) {
+    if leaves_origin
+        && request.kind == Kind::OAuth
+        && request.headers.get("content-type").is_some_and(|kind| kind.contains("form"))
+    {
         return Err(WireError::Redirect(format!("({status}) would carry credentials to another origin, {to}")));
     }
     let dropped_token = leaves_origin && request.headers.get("authorization").is_some();
@@ -35,7 +38,9 @@ mod tests {
     use super::*;
 
     fn post(kind: Kind) -> Request {
-        Request::new("test", kind, Method::POST, &"https://a.test/x".parse().unwrap()).bearer(Some("t")).form(&[("code", "c")])
+        Request::new("test", kind, Method::POST, &"https://a.test/x".parse().unwrap())
+            .bearer(Some("t"))
+            .form(&[("code", "c")])
     }
 
     #[test]

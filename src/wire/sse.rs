@@ -48,6 +48,11 @@ impl Parser {
         self.ready.pop_front()
     }
 
+    /// Forgets a half-read event, and keeps what resuming needs.
+    pub fn reconnected(&mut self) {
+        *self = Self { last_id: self.last_id.take(), retry: self.retry, ..Self::default() };
+    }
+
     /// Whether bytes are held that no blank line has closed. Clients discard those.
     pub fn has_unclosed_event(&self) -> bool {
         !self.line.is_empty() || !self.building.data.is_empty()
@@ -76,7 +81,9 @@ impl Parser {
             }
             b"event" => self.building.name = text(),
             b"id" => self.last_id = Some(text()).filter(|id| !id.is_empty()),
-            b"retry" => self.retry = text().parse::<u32>().ok().map(|ms| Duration::from_millis(ms.into())).or(self.retry),
+            b"retry" => {
+                self.retry = text().parse::<u32>().ok().map(|ms| Duration::from_millis(ms.into())).or(self.retry)
+            }
             _ => {}
         }
     }
@@ -97,7 +104,11 @@ mod tests {
     #[test]
     fn priming_events_and_comments_are_not_messages() {
         let mut parser = Parser::default();
-        parser.push("\u{feff}id: 7\nretry: 50\ndata: \n\n: hi\n\nevent: endpoint\ndata:a\ndata: b\n\ndata: cut".as_bytes()).unwrap();
+        parser
+            .push(
+                "\u{feff}id: 7\nretry: 50\ndata: \n\n: hi\n\nevent: endpoint\ndata:a\ndata: b\n\ndata: cut".as_bytes(),
+            )
+            .unwrap();
         assert_eq!(parser.pop(), Some(Event { name: "endpoint".into(), data: b"a\nb".to_vec() }));
         assert_eq!(parser.pop(), None);
         assert!(parser.has_unclosed_event());

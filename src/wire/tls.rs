@@ -33,12 +33,13 @@ pub struct Verifier {
 
 impl Verifier {
     pub fn new(extra_roots: Vec<CertificateDer<'static>>) -> Arc<Self> {
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         Arc::new(Self { provider, extra_roots, platform: OnceLock::new(), seen: Mutex::default() })
     }
 
     pub fn client_config(self: &Arc<Self>) -> Result<ClientConfig, Error> {
-        let builder = ClientConfig::builder_with_provider(self.provider.clone()).with_safe_default_protocol_versions()?;
+        let builder =
+            ClientConfig::builder_with_provider(self.provider.clone()).with_safe_default_protocol_versions()?;
         let mut config = builder.dangerous().with_custom_certificate_verifier(self.clone()).with_no_client_auth();
         config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
         Ok(config)
@@ -60,9 +61,14 @@ impl Verifier {
         let problem = match problem {
             Bad::Expired | Bad::ExpiredContext { .. } => format!("expired on {}", leaf.expires.strftime("%F")),
             Bad::NotValidYet | Bad::NotValidYetContext { .. } => "is not valid yet".to_owned(),
-            Bad::NotValidForName | Bad::NotValidForNameContext { .. } => format!("is for another name: {}", text::list(&leaf.names)),
+            Bad::NotValidForName | Bad::NotValidForNameContext { .. } => {
+                format!("is for another name: {}", text::list(&leaf.names))
+            }
             _ if leaf.self_signed => "is self-signed, so no client trusts it".to_owned(),
-            Bad::UnknownIssuer if leaf.intermediates == 0 => format!("comes without its chain: no intermediate was sent, and its issuer ({}) is not a trusted root", leaf.issuer),
+            Bad::UnknownIssuer if leaf.intermediates == 0 => format!(
+                "comes without its chain: no intermediate was sent, and its issuer ({}) is not a trusted root",
+                leaf.issuer
+            ),
             Bad::UnknownIssuer => format!("has a chain that leads to no trusted root (issuer {})", leaf.issuer),
             other => format!("is invalid: {other}"),
         };
@@ -76,7 +82,9 @@ fn summarize(der: &[u8], intermediates: usize, trusted: bool) -> Option<Certific
     let names = alternatives.iter().flat_map(|extension| &extension.value.general_names);
     Some(Certificate {
         issuer: leaf.issuer().to_string(),
-        names: names.map(|name| if let GeneralName::DNSName(name) = name { (*name).to_owned() } else { name.to_string() }).collect(),
+        names: names
+            .map(|name| if let GeneralName::DNSName(name) = name { (*name).to_owned() } else { name.to_string() })
+            .collect(),
         expires: Timestamp::from_second(leaf.validity().not_after.timestamp()).unwrap_or(Timestamp::MAX),
         self_signed: leaf.issuer() == leaf.subject(),
         intermediates,
@@ -85,15 +93,26 @@ fn summarize(der: &[u8], intermediates: usize, trusted: bool) -> Option<Certific
 }
 
 impl ServerCertVerifier for Verifier {
-    fn verify_server_cert(&self, leaf: &CertificateDer<'_>, intermediates: &[CertificateDer<'_>], name: &ServerName<'_>, ocsp: &[u8], now: UnixTime) -> Result<ServerCertVerified, Error> {
-        let platform = self.platform.get_or_init(|| rustls_platform_verifier::Verifier::new_with_extra_roots(self.extra_roots.clone(), self.provider.clone()));
-        let mut verdict = platform.as_ref().map_err(Clone::clone)?.verify_server_cert(leaf, intermediates, name, ocsp, now);
+    fn verify_server_cert(
+        &self,
+        leaf: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        ocsp: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
+        let platform = self.platform.get_or_init(|| {
+            rustls_platform_verifier::Verifier::new_with_extra_roots(self.extra_roots.clone(), self.provider.clone())
+        });
+        let mut verdict =
+            platform.as_ref().map_err(Clone::clone)?.verify_server_cert(leaf, intermediates, name, ocsp, now);
         let summary = summarize(leaf, intermediates.len(), verdict.is_ok());
         // `openssl req -x509` marks a certificate as a CA, which path building refuses as a leaf.
         // Given with `--ca-cert`, that very certificate is trusted while its name and dates hold.
         let pinned = self.extra_roots.iter().any(|root| root.as_ref() == leaf.as_ref());
         if verdict.is_err() && pinned && summary.as_ref().is_some_and(|leaf| leaf.expires > Timestamp::now()) {
-            verdict = rustls::client::verify_server_name(&leaf.try_into()?, name).map(|()| ServerCertVerified::assertion());
+            verdict =
+                rustls::client::verify_server_name(&leaf.try_into()?, name).map(|()| ServerCertVerified::assertion());
         }
         if let Some(summary) = summary {
             lock(&self.seen).insert(name.to_str().into_owned(), Certificate { trusted: verdict.is_ok(), ..summary });
@@ -101,11 +120,21 @@ impl ServerCertVerifier for Verifier {
         verdict
     }
 
-    fn verify_tls12_signature(&self, message: &[u8], leaf: &CertificateDer<'_>, signed: &DigitallySignedStruct) -> Result<HandshakeSignatureValid, Error> {
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
         verify_tls12_signature(message, leaf, signed, &self.provider.signature_verification_algorithms)
     }
 
-    fn verify_tls13_signature(&self, message: &[u8], leaf: &CertificateDer<'_>, signed: &DigitallySignedStruct) -> Result<HandshakeSignatureValid, Error> {
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
         verify_tls13_signature(message, leaf, signed, &self.provider.signature_verification_algorithms)
     }
 

@@ -1,0 +1,326 @@
+//! Tool calls: the unasked ones, and the operator's contracts.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::{Check, Finding, Rule, TOOLS, spec};
+use crate::config::Plan;
+use crate::config::contract::CallContract;
+use crate::json;
+use crate::mcp::{Answer, INVALID_PARAMS, Reply};
+use crate::record::{Attempt, Call, Journey, Record};
+use crate::stage::{Party, Stage};
+use crate::text::{self, count};
+use crate::tool::Tool;
+use crate::tool::schema::Fit;
+
+const ERRORS: &str = spec!("2026-07-28/server/tools#error-handling");
+const PROVENANCES: [&str; 3] = ["server_generated_trusted", "site_source_untrusted", "site_rendered_public_untrusted"];
+
+pub const UNASKED: Check = Check {
+    id: "calls.unasked",
+    stage: Some(Stage::Calls),
+    holds: "up to three read-only tools, called with what their schemas supply, work",
+    fix: "look for these calls in the server's log; if the tool needs other arguments, give it `examples` or a [[call]]",
+    reference: ERRORS,
+    rule: Rule::Client(|_, journey| vec![unasked(journey)]),
+};
+
+pub const CONTRACT: Check = Check {
+    id: "calls.contract",
+    stage: Some(Stage::Calls),
+    holds: "each [[call]] gives what it expects",
+    fix: "mend the tool, or the [[call]] if the change is meant",
+    reference: TOOLS,
+    rule: Rule::Client(|plan, journey| contracts(plan, Some(journey), None)),
+};
+
+pub const UNKNOWN_TOOL: Check = Check {
+    id: "calls.unknown-tool",
+    stage: Some(Stage::Calls),
+    holds: "a call of an unknown tool draws a JSON-RPC error or isError",
+    fix: "answer an unknown tool with the JSON-RPC error -32602",
+    reference: ERRORS,
+    rule: Rule::Server(|_, record| vec![unknown_tool(record)]),
+};
+
+const RESULT: Check = Check {
+    id: "calls.result",
+    stage: Some(Stage::Calls),
+    holds: "results are well formed, and structuredContent fits the tool's outputSchema",
+    fix: "return content, and structuredContent that fits the outputSchema; or correct that schema",
+    reference: spec!("2026-07-28/server/tools#output-schema"),
+    rule: Rule::Client(|_, journey| vec![results(journey.calls.iter().flatten())]),
+};
+
+pub const CHECKS: &[Check] = &[
+    Check {
+        id: "calls.answered",
+        stage: Some(Stage::Calls),
+        holds: "each call draws a JSON-RPC answer",
+        fix: "look for this call in the server's log; a tool's failure belongs in a result with isError",
+        reference: ERRORS,
+        rule: Rule::Gate(|journey| {
+            format!("{} answered", count(journey.calls.iter().flatten().filter_map(Call::sent).count(), "call"))
+        }),
+    },
+    UNASKED,
+    CONTRACT,
+    RESULT,
+    UNKNOWN_TOOL,
+    Check {
+        id: "calls.provenance",
+        stage: Some(Stage::Calls),
+        holds: "where results carry meta.content_provenance, every tool's has a known value",
+        fix: "tag this tool's results too, with server_generated_trusted, site_source_untrusted or site_rendered_public_untrusted",
+        reference: spec!("2026-07-28/server/tools#security-considerations"),
+        rule: Rule::Server(provenance),
+    },
+];
+
+fn unasked(journey: &Journey) -> Finding {
+    if !journey.passed(Stage::Calls) {
+        return Finding::skip("the calls were not reached, or not answered");
+    }
+    let sent = journey
+        .calls
+        .iter()
+        .flatten()
+        .filter(|call| call.asked.is_none())
+        .filter_map(|call| Some((call, call.sent()?.1)));
+    let (judged, needing_a_person): (Vec<_>, Vec<_>) = sent.partition(|(_, reply)| !reply.needed_person);
+    let erring: Vec<_> = judged.iter().filter_map(|(call, reply)| Some((call, reply, reply.complaint()?))).collect();
+    let Some((_, first, _)) = erring.first() else {
+        return match (judged.is_empty(), needing_a_person.is_empty()) {
+            (true, true) => Finding::skip("no tool is marked readOnlyHint and callable without invented arguments"),
+            (true, false) => Finding::skip("the tools ask for a person's input"),
+            _ => Finding::pass(format!("called {}", text::list(judged.iter().map(|(call, _)| &call.tool)))),
+        };
+    };
+    let complaints =
+        erring.iter().map(|(call, _, complaint)| format!("{} → {complaint}", call.tool)).collect::<Vec<_>>().join("; ");
+    // With no arguments to reject, a protocol error is the tool's own crash.
+    let crashed = erring.iter().any(|(call, reply, _)| {
+        reply.exchange.succeeded()
+            && reply.error_code().is_some_and(|code| code != INVALID_PARAMS)
+            && call.arguments.as_object().is_some_and(|arguments| arguments.is_empty())
+    });
+    let all_broken =
+        erring.len() == judged.len() && erring.iter().any(|(_, reply, _)| !reply.exchange.status_in(&[403]));
+    match (all_broken, crashed) {
+        (true, _) => Finding::fail(Party::Tool, format!("every call errs: {complaints}")),
+        (_, true) => Finding::fail(Party::Tool, complaints),
+        _ => Finding::warn(Party::Tool, complaints),
+    }
+    .at(&first.exchange)
+}
+
+/// The contracts of one scope, or with `None` those that every client runs.
+fn contracts(plan: &Plan, journey: Option<&Journey>, scope: Option<&str>) -> Vec<Finding> {
+    let own = plan.contract.calls.iter().enumerate().filter(|(_, contract)| contract.entry.scope.as_deref() == scope);
+    own.map(|(index, contract)| {
+        let call = journey.filter(|journey| journey.passed(Stage::Calls)).and_then(|journey| {
+            Some((journey, journey.calls.as_ref()?.iter().find(|call| call.asked == Some(index))?))
+        });
+        call.map_or_else(
+            || Finding::skip("the call was not reached, or not answered"),
+            |(journey, call)| held_to(contract, journey, &call.attempt),
+        )
+        .about(&contract.subject)
+    })
+    .collect()
+}
+
+/// The findings of `[[call]]`s that run once, in a scope.
+pub(super) fn in_scopes(plan: &Plan, record: &Record) -> Vec<(&'static Check, Finding)> {
+    let journey = |scope: &str| record.scopes.iter().find(|visit| visit.name == scope).map(|visit| &visit.journey);
+    let mut findings: Vec<(&'static Check, Finding)> = plan
+        .contract
+        .scopes
+        .iter()
+        .flat_map(|scope| contracts(plan, journey(&scope.name), Some(&scope.name)))
+        .map(|finding| (&CONTRACT, finding))
+        .collect();
+    if !findings.is_empty() {
+        findings.push((&RESULT, results(record.scopes.iter().flat_map(|visit| visit.journey.calls.iter().flatten()))));
+    }
+    findings
+}
+
+/// Why a call that the operator asked for was not sent, or its reply if it was.
+pub(super) fn reply_to<'a>(
+    name: &str,
+    attempt: &'a Attempt,
+    listed: impl IntoIterator<Item = &'a str>,
+) -> Result<&'a Reply, Box<Finding>> {
+    Err(Box::new(match attempt {
+        Attempt::Sent(_, reply) => return Ok(reply),
+        Attempt::NotListed => {
+            Finding::fail(Party::Server, format!("{name} is not among the tools{}", text::suggestion(name, listed)))
+                .fix("restore the tool, correct its name, or name a `scope` that sees it")
+        }
+        Attempt::NotReadOnly => {
+            Finding::fail(Party::Config, format!("{name} was not called: it lacks readOnlyHint: true")).fix(
+                "mark the tool readOnlyHint on the server, or, if you know that it only reads, set read_only = true",
+            )
+        }
+        Attempt::BadArguments(problem) => Finding::fail(
+            Party::Config,
+            format!("{name} was not called: the arguments do not fit its inputSchema {problem}"),
+        )
+        .fix("correct the arguments, or the schema if it changed by mistake"),
+    }))
+}
+
+fn held_to(contract: &CallContract, journey: &Journey, attempt: &Attempt) -> Finding {
+    let entry = &contract.entry;
+    let reply = match reply_to(&entry.tool, attempt, journey.tools().iter().map(|tool| tool.name.as_str())) {
+        Ok(reply) => reply,
+        Err(refusal) => return *refusal,
+    };
+    let (payload, elapsed) = (reply.payload(), reply.exchange.elapsed);
+    let mut problems: Vec<String> = match (reply.complaint(), entry.is_error) {
+        (Some(complaint), false) if reply.exchange.status_in(&[401, 403]) => {
+            return Finding::fail(Party::Server, format!("{} → {complaint}", entry.tool))
+                .fix("name a `scope` that may call it, or grant this one")
+                .at(&reply.exchange);
+        }
+        _ if reply.needed_person => {
+            return Finding::unfinished(format!("{} asks for a person's input", entry.tool))
+                .fix("give it arguments with which it need not ask");
+        }
+        (Some(complaint), false) => {
+            return Finding::fail(Party::Tool, format!("{} → {complaint}", entry.tool)).at(&reply.exchange);
+        }
+        (None, true) => vec!["it succeeds, but an error was expected".to_owned()],
+        _ => entry.expect.iter().filter_map(|expectation| expectation.unmet(&payload)).collect(),
+    };
+    match contract.schema.as_ref().map(|schema| schema.check(&payload)) {
+        Some(Fit::Breaks(problem)) => problems.push(format!("the payload does not fit the schema {problem}")),
+        Some(Fit::Unknown(why)) => problems.push(format!("the payload could not be held to the schema: {why}")),
+        _ => {}
+    }
+    problems.extend(
+        entry
+            .max_ms
+            .filter(|budget| elapsed > Duration::from_millis(*budget))
+            .map(|budget| format!("it took {} ms, over max_ms = {budget}", elapsed.as_millis())),
+    );
+    if problems.is_empty() {
+        Finding::pass(format!("holds, with {}", count(entry.expect.len(), "expectation")))
+    } else {
+        Finding::fail(Party::Tool, format!("{}: {}", entry.tool, problems.join("; "))).at(&reply.exchange)
+    }
+}
+
+/// How a result measures up to the protocol and to the tool's own schema.
+pub(super) fn fit(tool: &Tool, reply: &Reply) -> Option<Fit> {
+    let result = reply.result().filter(|_| !reply.is_tool_error() && !reply.needed_person)?;
+    let blocks = &result["content"];
+    let bad_block = json::items(blocks)
+        .iter()
+        .any(|block| !block["type"].is_string() || (block["type"] == "text" && !block["text"].is_string()));
+    Some(match (tool.output_schema(), result.get("structuredContent")) {
+        _ if bad_block || !(blocks.is_array() || (blocks.is_null() && result.get("structuredContent").is_some())) => {
+            Fit::Breaks("the result's content is not a list of typed blocks".to_owned())
+        }
+        (None, _) => Fit::Fits,
+        (Some(_), None) => Fit::Breaks("it has an outputSchema, but its result has no structuredContent".to_owned()),
+        (Some(schema), Some(content)) => match schema.check(content) {
+            Fit::Breaks(problem) => Fit::Breaks(format!("structuredContent does not fit its outputSchema {problem}")),
+            other => other,
+        },
+    })
+}
+
+fn results<'a>(calls: impl Iterator<Item = &'a Call>) -> Finding {
+    let fits: Vec<(&Tool, &Reply, Fit)> =
+        calls.filter_map(Call::sent).filter_map(|(tool, reply)| Some((tool, reply, fit(tool, reply)?))).collect();
+    let described = |broken: bool| {
+        let each: BTreeMap<String, &Reply> = fits
+            .iter()
+            .filter_map(|(tool, reply, fit)| match (fit, broken) {
+                (Fit::Breaks(problem), true) => Some((format!("{}: {problem}", tool.name), *reply)),
+                (Fit::Unknown(why), false) => {
+                    Some((format!("{}: its outputSchema could not be applied: {why}", tool.name), *reply))
+                }
+                _ => None,
+            })
+            .collect();
+        Some((each.keys().cloned().collect::<Vec<_>>().join("; "), &each.values().next()?.exchange))
+            .map(|(message, exchange)| (message, exchange.clone()))
+    };
+    match (described(true), described(false)) {
+        (Some((message, exchange)), _) => Finding::fail(Party::Tool, message).at(&exchange),
+        (_, Some((message, exchange))) => {
+            Finding::warn(Party::Tool, message).fix("simplify the outputSchema").at(&exchange)
+        }
+        _ if fits.is_empty() => Finding::skip("no call gave a result"),
+        _ => Finding::pass(format!("{} well formed", count(fits.len(), "result"))),
+    }
+}
+
+fn unknown_tool(record: &Record) -> Finding {
+    let Some(reply) = &record.session.unknown_tool else {
+        return Finding::skip("there was no working session with tools");
+    };
+    match &reply.answer {
+        Answer::Result(_) if !reply.is_tool_error() => Finding::warn(
+            Party::Server,
+            "a call of an unknown tool succeeds, with neither a JSON-RPC error nor isError",
+        )
+        .at(&reply.exchange),
+        _ if crate::edge::lost_session(&reply.exchange)
+            || reply.exchange.status_in(&[401, 403, 429])
+            || reply.exchange.error.is_some() =>
+        {
+            Finding::inconclusive(&reply.exchange)
+        }
+        Answer::Result(_) | Answer::Error { .. } => Finding::pass(reply.complaint().unwrap_or_default()),
+        _ => Finding::warn(
+            Party::Server,
+            format!(
+                "a call of an unknown tool draws no JSON-RPC answer: {}",
+                crate::describe::exchange(&reply.exchange)
+            ),
+        )
+        .at(&reply.exchange),
+    }
+}
+
+fn provenance(_: &Plan, record: &Record) -> Vec<Finding> {
+    let journeys =
+        record.journeys.iter().map(|journey| &**journey).chain(record.scopes.iter().map(|visit| &visit.journey));
+    let sent = journeys
+        .flat_map(|journey| journey.calls.iter().flatten())
+        .filter_map(Call::sent)
+        .filter(|(_, reply)| reply.complaint().is_none());
+    let mut tags: BTreeMap<&str, Vec<Option<String>>> = BTreeMap::new();
+    for (tool, reply) in sent {
+        let tag = Some(reply.payload()["meta"]["content_provenance"].clone()).filter(|tag| !tag.is_null());
+        tags.entry(&tool.name)
+            .or_default()
+            .push(tag.map(|tag| tag.as_str().map_or_else(|| text::json_excerpt(&tag), text::excerpt)));
+    }
+    let tagged: Vec<&str> =
+        tags.iter().filter(|(_, own)| own.iter().any(Option::is_some)).map(|(name, _)| *name).collect();
+    if tagged.is_empty() {
+        return vec![Finding::skip("no result carries meta.content_provenance")];
+    }
+    let judge = |(name, own): (&&str, &Vec<Option<String>>)| {
+        let known: std::collections::BTreeSet<&str> = own.iter().flatten().map(String::as_str).collect();
+        let doubt = own
+            .iter()
+            .find(|tag| !tag.as_deref().is_some_and(|tag| PROVENANCES.contains(&tag)))
+            .map(|tag| tag.as_ref().map_or("is missing".to_owned(), |tag| format!("\"{tag}\" is unknown")));
+        match doubt.map(|doubt| format!("its content_provenance {doubt}, so its results count as untrusted")) {
+            None => Finding::pass(text::list(known)),
+            Some(message) if tagged.iter().any(|other| other != name) => {
+                Finding::warn(Party::Tool, format!("{message}; other tools are tagged"))
+            }
+            Some(message) => Finding::skip(message),
+        }
+        .about(name)
+    };
+    tags.iter().map(judge).collect()
+}

@@ -1,0 +1,194 @@
+//! Documents beside the endpoint, and whether they agree with it and each other.
+
+use serde_json::Value;
+
+use super::{Check, Finding, Rule, rfc};
+use crate::config::Plan;
+use crate::config::file::{DocumentEntry, SameAs};
+use crate::describe::{self, place};
+use crate::record::{Page, Record};
+use crate::stage::{Party, Stage};
+use crate::text::{self, json_excerpt};
+use crate::{attribution, json, target};
+
+pub const CONTRACT: Check = Check {
+    id: "documents.contract",
+    stage: Some(Stage::Documents),
+    holds: "each [[document]] is served, and says what is expected",
+    fix: "publish the document anew, or mend the [[document]] if the change is meant",
+    reference: rfc!("9535"),
+    rule: Rule::Server(contracts),
+};
+
+pub const SERVER_CARD: Check = Check {
+    id: "documents.server-card",
+    stage: Some(Stage::Documents),
+    holds: "a server card, if there is one, names this endpoint",
+    fix: "put the endpoint's URL in the server card",
+    reference: rfc!("8615"),
+    rule: Rule::Server(|_, record| server_cards(record)),
+};
+
+pub const METADATA_COPIES: Check = Check {
+    id: "documents.resource-metadata",
+    stage: Some(Stage::Documents),
+    holds: "the root and path forms of the resource metadata agree, and neither is a web page",
+    fix: "serve both forms from one source",
+    reference: rfc!("9728#section-3.1"),
+    rule: Rule::Server(|_, record| vec![metadata_copies(record)]),
+};
+
+pub const CHECKS: &[Check] = &[CONTRACT, SERVER_CARD, METADATA_COPIES];
+
+fn document(page: &Page) -> Option<Value> {
+    json::object(page.text.as_bytes()).filter(|_| page.exchange.succeeded())
+}
+
+/// The page as JSON, else as text.
+fn payload(page: &Page) -> Value {
+    json::parse(page.text.as_bytes()).unwrap_or_else(|_| page.text.as_str().into())
+}
+
+fn contracts(plan: &Plan, record: &Record) -> Vec<Finding> {
+    let documents = plan.contract.documents.iter().enumerate();
+    documents
+        .map(|(index, (subject, entry))| {
+            record
+                .documents
+                .asked
+                .get(index)
+                .map_or_else(|| Finding::skip("not fetched"), |(page, other)| contract(entry, page, other.as_ref()))
+                .about(subject)
+        })
+        .collect()
+}
+
+fn contract(entry: &DocumentEntry, page: &Page, other: Option<&Page>) -> Finding {
+    if let Some(unserved) =
+        [page].into_iter().chain(other).map(|page| &page.exchange).find(|exchange| !exchange.succeeded())
+    {
+        let message = format!("{} → {}", place(&unserved.request.url), describe::outcome(unserved));
+        return if unserved.cut_short() || unserved.status_in(&[429]) {
+            Finding::unfinished(message).fix("run again")
+        } else {
+            Finding::fail(attribution::sender(unserved), message).at(unserved)
+        };
+    }
+    let own = payload(page);
+    let lacking = text::list(
+        entry.contains.iter().filter(|phrase| !page.text.contains(*phrase)).map(|phrase| format!("\"{phrase}\"")),
+    );
+    let mut problems: Vec<String> = (!lacking.is_empty()).then(|| format!("it lacks {lacking}")).into_iter().collect();
+    problems.extend(entry.expect.iter().filter_map(|expectation| expectation.unmet(&own)));
+    problems.extend(entry.same_as.iter().zip(other).flat_map(|(same_as, other)| drift(same_as, &own, &payload(other))));
+    if problems.is_empty() {
+        Finding::pass("served, and as expected")
+    } else {
+        Finding::fail(Party::Server, format!("{}: {}", entry.url, problems.join("; "))).at(&page.exchange)
+    }
+}
+
+fn drift(same_as: &SameAs, own: &Value, other: &Value) -> Vec<String> {
+    if same_as.paths.is_empty() {
+        return (!json::same(own, other)).then(|| format!("it differs from {}", same_as.url)).into_iter().collect();
+    }
+    let shown = |values: &[&Value]| {
+        if values.is_empty() {
+            "nothing".to_owned()
+        } else {
+            text::list(values.iter().map(|value| json_excerpt(value)))
+        }
+    };
+    let differences = same_as.paths.iter().filter_map(|path| match (path.select(own), path.select(other)) {
+        (here, there) if here.is_empty() && there.is_empty() => {
+            Some(format!("{path} matches nothing in either document"))
+        }
+        (here, there) if here.len() == there.len() && here.iter().zip(&there).all(|(a, b)| json::same(a, b)) => None,
+        (here, there) => Some(format!("{path} is {} here, but {} in {}", shown(&here), shown(&there), same_as.url)),
+    });
+    differences.collect()
+}
+
+fn server_cards(record: &Record) -> Vec<Finding> {
+    let endpoint = record.journeys.iter().find_map(|journey| Some(&journey.contact.as_ref()?.request.url));
+    let judge = |page: &Page| {
+        let (card, endpoint, url) = (document(page)?, endpoint?, &page.exchange.request.url);
+        let named = target::card_endpoints(&card, url);
+        let finding = match text::list(named.iter().map(place)) {
+            _ if named
+                .iter()
+                .any(|named| place(named).trim_end_matches('/') == place(endpoint).trim_end_matches('/')) =>
+            {
+                Finding::pass("names this endpoint")
+            }
+            none if none.is_empty() => {
+                Finding::warn(Party::Server, format!("the server card names no endpoint, so not {}", place(endpoint)))
+            }
+            others => Finding::warn(Party::Server, format!("the server card names {others}, not {}", place(endpoint))),
+        };
+        Some(finding.at(&page.exchange).about(url.path()))
+    };
+    Some(record.documents.cards.iter().filter_map(judge).collect::<Vec<_>>())
+        .filter(|findings| !findings.is_empty())
+        .unwrap_or_else(|| {
+            vec![Finding::skip(if record.documents.ran {
+                "there is no server card"
+            } else {
+                "blocked: no client reached the server"
+            })]
+        })
+}
+
+fn metadata_copies(record: &Record) -> Finding {
+    let (Some(root_page), Some(path_page)) = (&record.documents.root_metadata, &record.documents.path_metadata) else {
+        return Finding::skip("blocked: no client reached the server");
+    };
+    // With sign-in, discovery has met the page already.
+    let open = record.journeys.iter().all(|journey| journey.challenge.is_none());
+    if let Some(page) =
+        [path_page, root_page].into_iter().find(|page| open && page.exchange.succeeded() && page.exchange.is_html())
+    {
+        let message = format!(
+            "a web app answers the well-known URL with HTML, which a client may take for broken OAuth metadata: {}",
+            describe::exchange(&page.exchange)
+        );
+        return Finding::warn(Party::ServerOrProxy, message)
+            .fix("answer /.well-known/oauth-* with 404 on a server without sign-in")
+            .at(&page.exchange);
+    }
+    let metadata = |page: &Page| document(page).filter(|document| document.get("resource").is_some());
+    let (Some(root), Some(path)) = (metadata(root_page), metadata(path_page)) else {
+        return Finding::skip("the two forms do not both exist");
+    };
+    let set = |value: &Value| {
+        json::strings(value)
+            .into_iter()
+            .chain(value.as_str())
+            .map(str::to_owned)
+            .collect::<std::collections::BTreeSet<_>>()
+    };
+    // By RFC 9728 the root form describes the origin itself, so it may name that.
+    let describes_origin = root["resource"].as_str().is_some_and(|resource| {
+        resource.trim_end_matches('/') == root_page.exchange.request.url.origin().ascii_serialization()
+    });
+    let differing = ["resource", "authorization_servers", "scopes_supported"]
+        .into_iter()
+        .filter(|field| set(&root[*field]) != set(&path[*field]) && !(*field == "resource" && describes_origin));
+    match differing
+        .map(|field| {
+            format!(
+                "{field} is {} at the root, but {} under the path",
+                json_excerpt(&root[field]),
+                json_excerpt(&path[field])
+            )
+        })
+        .collect::<Vec<_>>()
+    {
+        none if none.is_empty() => Finding::pass("the two forms agree"),
+        differences => Finding::warn(
+            Party::Server,
+            format!("the root and path forms of the resource metadata disagree: {}", differences.join("; ")),
+        )
+        .at(&root_page.exchange),
+    }
+}

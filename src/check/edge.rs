@@ -1,0 +1,199 @@
+//! What a CDN, a gateway or a load balancer does to a client.
+
+use super::{AUTHORIZATION, Check, Finding, HTTP, Rule, SESSIONS, rfc};
+use crate::attribution::{addressee, sender};
+use crate::mcp::SESSION_HEADER;
+use crate::oauth::challenge::Challenge;
+use crate::record::{Difference, Journey, Stop, Why};
+use crate::stage::{Party, Stage};
+use crate::wire::{Kind, Shared};
+use crate::{describe, edge};
+
+pub const AFFINITY_FIX: &str =
+    "route by Mcp-Session-Id (sticky sessions), share sessions between the replicas, or run stateless";
+
+pub const CHECKS: &[Check] = &[
+    Check {
+        id: "edge.blocked",
+        stage: None,
+        holds: "no firewall or bot rule turns the client away",
+        fix: "exempt the MCP, OAuth and /.well-known/ paths from the firewall's rules",
+        reference: rfc!("9110#section-15.5.4"),
+        rule: Rule::Cause(blocked),
+    },
+    Check {
+        id: "edge.bot-check",
+        stage: None,
+        holds: "no bot challenge stands before the server",
+        fix: "exempt the MCP, OAuth and /.well-known/ paths from the CDN's bot challenge: no client can solve one",
+        reference: rfc!("9110#section-15.5.4"),
+        rule: Rule::Cause(|_, stop| {
+            edge::bot_check(answer(stop)?)
+                .map(|mark| Finding::fail(Party::Proxy, format!("a bot challenge answered ({mark}): {}", stop.detail)))
+        }),
+    },
+    Check {
+        id: "edge.gateway",
+        stage: None,
+        holds: "the gateway reaches the server behind it",
+        fix: "check that the upstream server is running, and that the gateway points at its address and waits long enough",
+        reference: rfc!("9110#section-15.6.3"),
+        rule: Rule::Cause(|journey, stop| {
+            let exchange = answer(stop).filter(|exchange| {
+                matches!(exchange.status(), Some(502..=504 | 520..=530))
+                    && exchange.rpc_error().is_none()
+                    && journey.controls.culprit().is_none()
+            })?;
+            let party = Some(sender(exchange)).filter(|party| *party != Party::Server).unwrap_or(Party::ServerOrProxy);
+            Some(Finding::fail(party, &stop.detail))
+        }),
+    },
+    Check {
+        id: "edge.host-header",
+        stage: None,
+        holds: "the server accepts its public Host header",
+        fix: "add the public host name to the server's allowed hosts (its DNS-rebinding guard)",
+        reference: rfc!("9110#section-15.5.20"),
+        rule: Rule::Cause(|_, stop| {
+            let exchange = answer(stop)?;
+            let text = exchange.text().to_ascii_lowercase();
+            let names_the_host = exchange.status_in(&[400, 403])
+                && exchange.request.kind == Kind::Mcp
+                && text.len() < 300
+                && text.split(|c: char| !c.is_alphanumeric()).any(|word| word == "host");
+            (exchange.status_in(&[421]) || names_the_host)
+                .then(|| Finding::fail(addressee(exchange), format!("the Host header is refused: {}", stop.detail)))
+        }),
+    },
+    Check {
+        id: "edge.stale-metadata",
+        stage: None,
+        holds: "no cache serves outdated metadata",
+        fix: "purge /.well-known/ from the CDN, and send Cache-Control with a short max-age",
+        reference: rfc!("9111#section-4.2"),
+        rule: Rule::Cause(|journey, stop| {
+            let (cached, fresh) = (stop.exchange.as_ref()?, journey.controls.uncached.as_ref()?);
+            let hit = edge::cache_hit(cached)
+                .filter(|_| fresh.succeeded() && fresh.json().is_object() && fresh.json() != cached.json())?;
+            Some(Finding::fail(
+                Party::Proxy,
+                format!("a cache serves stale metadata ({hit}), and the origin has another version: {}", stop.detail),
+            ))
+        }),
+    },
+    Check {
+        id: "edge.authorization-dropped",
+        stage: None,
+        holds: "the Authorization header reaches the server",
+        fix: "have the proxy pass the Authorization header on; if it does, check the token's audience and issuer in the server",
+        reference: AUTHORIZATION,
+        rule: Rule::Cause(authorization_dropped),
+    },
+    Check {
+        id: "session.affinity",
+        stage: None,
+        holds: "every replica knows the session",
+        fix: AFFINITY_FIX,
+        reference: SESSIONS,
+        rule: Rule::Cause(|journey, stop| {
+            let known = journey.controls.fresh_connections.iter().any(|answer| answer.succeeded());
+            known.then(|| Finding::fail(Party::ServerOrProxy, "the session is known on some connections and unknown on others: replicas without session affinity")).filter(|_| stop.is_unexplained())
+        }),
+    },
+    Check {
+        id: "session.kept",
+        stage: None,
+        holds: "Mcp-Session-Id passes both ways, and the session lasts",
+        fix: "have the proxy pass the Mcp-Session-Id header in both directions",
+        reference: SESSIONS,
+        rule: Rule::Cause(session_lost),
+    },
+    Check {
+        id: "connect.endpoint",
+        stage: None,
+        holds: "the URL is an MCP endpoint",
+        fix: "give the URL of the MCP endpoint itself, often ending in /mcp; if this is it, check the proxy's route",
+        reference: HTTP,
+        rule: Rule::Cause(not_an_endpoint),
+    },
+];
+
+/// The whole answer at which the client stopped, if its sender is still to be found.
+fn answer(stop: &Stop) -> Option<&Shared> {
+    stop.exchange.as_ref().filter(|exchange| stop.is_unexplained() && exchange.error.is_none())
+}
+
+fn blocked(journey: &Journey, stop: &Stop) -> Option<Finding> {
+    let exchange = stop.exchange.as_ref()?;
+    let Some(culprit) = journey.controls.culprit() else {
+        let refused_by_proxy = stop.is_unexplained()
+            && exchange.status_in(&[403, 406, 451])
+            && edge::proxy_page(exchange)
+            && edge::bot_check(exchange).is_none();
+        return refused_by_proxy.then(|| Finding::fail(Party::Proxy, &stop.detail));
+    };
+    // An application answers in JSON; what refuses by User-Agent in any other way stands in front of it.
+    let party = match culprit.difference {
+        Difference::UserAgent if exchange.rpc_error().is_some() => Party::ServerOrProxy,
+        Difference::UserAgent => Party::Proxy,
+        Difference::Headers if exchange.status_in(&[403]) => sender(exchange),
+        _ => return None,
+    };
+    Some(Finding::fail(party, format!("{}; {}", stop.detail, culprit.verdict())).fix(culprit.difference.fix()))
+}
+
+fn authorization_dropped(journey: &Journey, stop: &Stop) -> Option<Finding> {
+    let (valid, controls) = (answer(stop)?, &journey.controls);
+    let (garbage, none) = (controls.garbage_token.as_ref()?, controls.no_token.as_ref()?);
+    let words =
+        format!("{} {}", valid.text(), valid.header("www-authenticate").unwrap_or_default()).to_ascii_lowercase();
+    // A token that the user gave may simply be stale, unless the server says that none came.
+    let token_is_good = journey.grant.is_some()
+        || (words.contains("missing") && !words.contains("invalid or") && !words.contains("or invalid"));
+    let unexplained = controls.culprit().is_none()
+        && !controls.others_passed
+        && controls.repeat_passed != Some(true)
+        && super::oauth::wrong_audience(journey).is_none();
+    (edge::alike(valid, garbage) && edge::alike(valid, none) && token_is_good && unexplained).then(|| {
+        Finding::fail(Party::ServerOrProxy, format!("a valid token, a garbage token and no token all get the same answer, as if the Authorization header never arrived: {}", describe::exchange(valid)))
+    })
+}
+
+fn session_lost(journey: &Journey, stop: &Stop) -> Option<Finding> {
+    let exchange = answer(stop).filter(|exchange| {
+        edge::lost_session(exchange) && journey.handshake.is_some() && journey.controls.culprit().is_none()
+    })?;
+    let refusal = describe::exchange(exchange);
+    Some(match &journey.controls.no_session {
+        _ if exchange.request.headers.get(SESSION_HEADER).is_none() => Finding::fail(
+            Party::ServerOrProxy,
+            format!("the server wants a session, but no Mcp-Session-Id came with its answer to initialize: {refusal}"),
+        ),
+        Some(without) if edge::alike(exchange, without) => Finding::fail(
+            Party::ServerOrProxy,
+            format!("the session id makes no difference, as if Mcp-Session-Id never arrived: {refusal}"),
+        ),
+        _ => Finding::fail(
+            Party::ServerOrProxy,
+            format!("the server does not know the session that it has just opened: {refusal}"),
+        )
+        .fix(format!("keep sessions between requests: {AFFINITY_FIX}")),
+    })
+}
+
+fn not_an_endpoint(journey: &Journey, stop: &Stop) -> Option<Finding> {
+    let first_request = matches!(stop.stage, Stage::Connect | Stage::Initialize)
+        && journey.handshake.is_none()
+        && stop.why == Why::Answer;
+    let exchange = answer(stop).filter(|exchange| {
+        first_request
+            && !Challenge::of(exchange).bearer
+            && journey.controls.culprit().is_none()
+            && !journey.controls.others_passed
+    })?;
+    let some_other_page = exchange.status_in(&[404, 405, 410])
+        || (exchange.is_html() && (exchange.succeeded() || exchange.status_in(&[403])));
+    some_other_page.then(|| {
+        Finding::fail(Party::Config, format!("the URL is not an MCP endpoint: {}", describe::exchange(exchange)))
+    })
+}

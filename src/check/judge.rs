@@ -1,0 +1,150 @@
+//! Applies the catalogue to a record.
+
+use super::{Check, Finding, Rule, Verdict, all, calls, quirks, scopes};
+use crate::attribution;
+use crate::config::Plan;
+use crate::record::{Journey, Record, Stop, Why};
+use crate::stage::{Party, Stage};
+
+pub struct Judged {
+    pub check: &'static Check,
+    pub stage: Stage,
+    pub finding: Finding,
+}
+
+/// One client's findings.
+pub fn client(plan: &Plan, journey: &Journey) -> Vec<Judged> {
+    let explained = journey.stop.as_ref().and_then(|stop| explain(journey, stop));
+    let blocker = explained.as_ref().map(|(check, _)| check.id);
+    let mut judged = Vec::new();
+    for check in all() {
+        let findings = match (&check.rule, &explained) {
+            (_, Some((cause, finding))) if cause.id == check.id && check.quirks().is_empty() => vec![finding.clone()],
+            (Rule::Gate(words), _) => vec![gate(check, *words, journey, blocker)],
+            (Rule::Quirks(own, occasion), _) => quirks::findings(plan, journey, check, own, occasion(journey)),
+            (Rule::Client(rule), _) => rule(plan, journey),
+            (Rule::Cause(_) | Rule::Server(_), _) => Vec::new(),
+        };
+        judged.extend(findings.into_iter().map(|finding| settle(plan, check, finding, blocker == Some(check.id))));
+    }
+    judged.sort_by_key(|judged| judged.stage);
+    judged
+}
+
+/// The findings that belong to the server as a whole.
+pub fn server(plan: &Plan, record: &Record) -> Vec<Judged> {
+    let mut findings: Vec<(&'static Check, Finding)> = Vec::new();
+    for check in all() {
+        if let Rule::Server(rule) = check.rule {
+            findings.extend(rule(plan, record).into_iter().map(|finding| (check, finding)));
+        }
+    }
+    findings.extend(calls::in_scopes(plan, record));
+    findings.extend(record.scopes.iter().filter_map(|visit| scopes::failed_visit(plan, visit)));
+    let mut judged: Vec<Judged> =
+        findings.into_iter().map(|(check, finding)| settle(plan, check, finding, false)).collect();
+    judged.sort_by_key(|judged| judged.stage);
+    judged
+}
+
+/// Applies `--skip` and `--strict`.
+fn settle(plan: &Plan, check: &'static Check, mut finding: Finding, stops_client: bool) -> Judged {
+    let stage = finding.stage.or(check.stage).unwrap_or(Stage::Connect);
+    if plan.skip.has(check.id) || plan.skip.stage(stage) {
+        let left_out = if stops_client {
+            Finding::unfinished(format!("the client stops at a skipped check: {}", finding.message))
+                .fix("mend it, or take the check out of --skip")
+        } else {
+            Finding::skip("not asked for (--skip)")
+        };
+        finding = Finding { subject: finding.subject, ..left_out };
+    }
+    if plan.strict && finding.verdict == Verdict::Warn {
+        finding.verdict = Verdict::Fail;
+    }
+    Judged { check, stage, finding }
+}
+
+/// The one check that accounts for a stop.
+pub(super) fn explain(journey: &Journey, stop: &Stop) -> Option<(&'static Check, Finding)> {
+    let own_gate = all().find(|check| matches!(check.rule, Rule::Gate(_)) && check.stage == Some(stop.stage))?;
+    let cause = || {
+        all().find_map(
+            |check| if let Rule::Cause(rule) = check.rule { Some((check, rule(journey, stop)?)) } else { None },
+        )
+    };
+    let (check, mut finding) = match stop.why {
+        Why::NotAsked => return None,
+        _ if stop.is_unfinished() => (own_gate, unfinished(stop)),
+        Why::Quirk(quirk) => cause().or_else(|| {
+            Some((all().find(|check| check.quirks().contains(&quirk))?, Finding::fail(quirk.party(), &stop.detail)))
+        })?,
+        _ => cause().unwrap_or_else(|| (own_gate, by_the_answer(journey, stop))),
+    };
+    finding.stage = Some(stop.stage);
+    finding.exchange = finding.exchange.or_else(|| stop.exchange.clone());
+    finding.controls = attribution::control_lines(&journey.controls);
+    Some((check, finding))
+}
+
+fn unfinished(stop: &Stop) -> Finding {
+    let limited = stop.exchange.as_ref().filter(|exchange| exchange.status_in(&[429]));
+    let (message, fix) = match (stop.why, limited) {
+        (Why::NeedsPerson, _) => {
+            (stop.detail.clone(), "set READ_BEARER, fill in [login] in smoke.toml, or run `mcp-smoke login URL` once")
+        }
+        (Why::VendorOnly, _) => (
+            format!("{}, and the server offers no dynamic registration", stop.detail),
+            "give a pre-registered client under [client.NAME] in smoke.toml",
+        ),
+        (_, Some(exchange)) => {
+            let wait = exchange.retry_after().map(|wait| format!(" for {} s", wait.as_secs())).unwrap_or_default();
+            (
+                format!("rate-limited{wait}: {}", stop.detail),
+                if stop.stage == Stage::Register {
+                    "run again later, and pass --reuse-registration to register only once"
+                } else {
+                    "run again later, or with fewer profiles"
+                },
+            )
+        }
+        _ => (stop.detail.clone(), "run again, with a longer --deadline if it ran out"),
+    };
+    Finding::unfinished(message).fix(fix)
+}
+
+fn by_the_answer(journey: &Journey, stop: &Stop) -> Finding {
+    let party = match (stop.why, &stop.exchange) {
+        (Why::OwnInput, _) => Party::Config,
+        (Why::RpcError(_), _) => Party::Server,
+        (Why::Answer | Why::NoMetadata, Some(exchange)) => attribution::sender(exchange),
+        (_, Some(exchange)) => attribution::addressee(exchange),
+        (_, None) if stop.stage.is_sign_in() => Party::AuthServer,
+        (_, None) => Party::Unknown,
+    };
+    match journey.controls.culprit() {
+        Some(culprit) => {
+            Finding::fail(party, format!("{}; {}", stop.detail, culprit.verdict())).fix(culprit.difference.fix())
+        }
+        None if stop.why == Why::OwnInput => {
+            Finding::fail(party, &stop.detail).fix("correct or remove what the message names")
+        }
+        None => Finding::fail(party, &stop.detail),
+    }
+}
+
+fn gate(check: &Check, words: fn(&Journey) -> String, journey: &Journey, blocker: Option<&str>) -> Finding {
+    let stage = check.stage.unwrap_or(Stage::Connect);
+    if journey.passed(stage) {
+        return Finding::pass(words(journey));
+    }
+    let left_at = journey.carried_past.as_ref().zip(journey.bearer.as_ref()).filter(|_| stage.is_sign_in());
+    Finding::skip(match (left_at, blocker) {
+        (Some((left, bearer)), _) => format!("{}; went on with {}", left.detail, bearer.source),
+        _ if stage.is_sign_in() && journey.challenge.is_none() && journey.handshake.is_some() => {
+            "the server asked for no sign-in".to_owned()
+        }
+        (_, Some(blocker)) => format!("blocked by {blocker}"),
+        _ => "not asked for (--skip)".to_owned(),
+    })
+}

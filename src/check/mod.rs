@@ -1,0 +1,111 @@
+//! The catalogue of checks. Each is a value whose rule is a pure function of the record.
+
+pub mod calls;
+pub mod documents;
+mod edge;
+pub mod explain;
+mod finding;
+pub mod grants;
+pub mod guards;
+mod judge;
+mod network;
+mod oauth;
+mod protocol;
+mod quirks;
+pub mod scopes;
+mod tools;
+pub mod transport;
+pub mod writes;
+
+pub use self::finding::{Finding, Verdict};
+pub use self::judge::{Judged, client, server};
+use crate::config::Plan;
+use crate::quirk::Quirk;
+use crate::record::{Journey, Record, Stop};
+use crate::stage::Stage;
+
+macro_rules! spec {
+    ($page:literal) => {
+        concat!("https://modelcontextprotocol.io/specification/", $page)
+    };
+}
+macro_rules! rfc {
+    ($place:literal) => {
+        concat!("https://www.rfc-editor.org/rfc/rfc", $place)
+    };
+}
+use {rfc, spec};
+
+const HTTP: &str = spec!("2026-07-28/basic/transports/streamable-http");
+const SESSIONS: &str = spec!("2025-11-25/basic/transports#session-management");
+const AUTHORIZATION: &str = spec!("2026-07-28/basic/authorization");
+const SECURITY: &str = spec!("2026-07-28/basic/authorization/security-considerations");
+const TOOLS: &str = spec!("2026-07-28/server/tools");
+
+pub struct Check {
+    pub id: &'static str,
+    /// `None`: wherever the client stops.
+    pub stage: Option<Stage>,
+    /// What holds when it passes.
+    pub holds: &'static str,
+    /// The usual fix; a finding may know a better one.
+    pub fix: &'static str,
+    pub reference: &'static str,
+    pub rule: Rule,
+}
+
+pub enum Rule {
+    /// A stage's own check: it passes, in these words, when the client gets through, and fails when
+    /// the client stops there and no cause explains it.
+    Gate(fn(&Journey) -> String),
+    /// Explains a stop. The first cause in the catalogue that applies is the only one reported.
+    Cause(fn(&Journey, &Stop) -> Option<Finding>),
+    /// Reports quirks by the client's reaction. The function says whether there was occasion to see them.
+    Quirks(&'static [Quirk], fn(&Journey) -> bool),
+    Client(fn(&Plan, &Journey) -> Vec<Finding>),
+    Server(fn(&Plan, &Record) -> Vec<Finding>),
+}
+
+impl Check {
+    pub fn quirks(&self) -> &'static [Quirk] {
+        if let Rule::Quirks(quirks, _) = self.rule { quirks } else { &[] }
+    }
+}
+
+pub fn all() -> impl Iterator<Item = &'static Check> {
+    let topics = [
+        network::CHECKS,
+        edge::CHECKS,
+        oauth::CHECKS,
+        protocol::CHECKS,
+        tools::CHECKS,
+        calls::CHECKS,
+        transport::CHECKS,
+        guards::CHECKS,
+        grants::CHECKS,
+        scopes::CHECKS,
+        writes::CHECKS,
+        documents::CHECKS,
+    ];
+    topics.into_iter().flatten()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_quirk_belongs_to_one_check() {
+        for quirk in Quirk::ALL {
+            assert_eq!(all().filter(|check| check.quirks().contains(quirk)).count(), 1, "{quirk:?}");
+        }
+    }
+
+    #[test]
+    fn ids_are_unique_and_none_is_ever_withdrawn() {
+        let mut ids: Vec<&str> = all().map(|check| check.id).collect();
+        ids.sort_unstable();
+        assert_eq!(ids, include_str!("../../tests/formats/check-ids.txt").lines().collect::<Vec<_>>());
+        assert!(ids.windows(2).all(|pair| pair[0] != pair[1]));
+    }
+}

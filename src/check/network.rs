@@ -1,0 +1,231 @@
+//! Reaching the server at all, and answers that never come whole.
+
+use super::{Check, Finding, HTTP, Rule, SECURITY, rfc};
+use crate::attribution::{addressee, sender};
+use crate::describe;
+use crate::quirk::Quirk;
+use crate::record::{Difference, Journey, Stop, Why};
+use crate::stage::{Party, Stage};
+use crate::wire::{Exchange, Kind, WireError};
+
+pub const CHECKS: &[Check] = &[
+    Check {
+        id: "connect.answered",
+        stage: Some(Stage::Connect),
+        holds: "the first request draws a JSON-RPC answer or a challenge",
+        fix: "look for this request in the logs of the server and of whatever stands in front of it",
+        reference: HTTP,
+        rule: Rule::Gate(|journey| {
+            journey
+                .contact
+                .as_ref()
+                .map(|first| {
+                    format!(
+                        "{} {} → {}",
+                        first.request.method,
+                        first.request.url.path(),
+                        first.status().unwrap_or_default()
+                    )
+                })
+                .unwrap_or_default()
+        }),
+    },
+    Check {
+        id: "connect.public",
+        stage: Some(Stage::Connect),
+        holds: "a hosted client can reach the address: public, IPv4, HTTPS, port 443",
+        fix: "serve the endpoint on a public IPv4 address, over HTTPS on port 443",
+        reference: "https://claude.com/docs/connectors/building/troubleshooting",
+        rule: Rule::Quirks(&[Quirk::PlainHttp, Quirk::PrivateAddress, Quirk::NoIpv4, Quirk::OtherPort], |journey| {
+            journey.reach_waived.is_none()
+        }),
+    },
+    Check {
+        id: "network.dns",
+        stage: None,
+        holds: "each host name resolves",
+        fix: "check the name's spelling and its DNS records",
+        reference: rfc!("9110#section-4.3.2"),
+        rule: Rule::Cause(|_, stop| by_error(stop, Party::Network, |error| matches!(error, WireError::UnknownHost(_)))),
+    },
+    Check {
+        id: "network.connection",
+        stage: None,
+        holds: "connections open, and stay open until the answer is whole",
+        fix: "check that the server is running and listens on this address and port, and that no firewall cuts the connection",
+        reference: rfc!("9112#section-9"),
+        rule: Rule::Cause(connection),
+    },
+    Check {
+        id: "network.private-address",
+        stage: None,
+        holds: "a public server's metadata and redirects lead only to public addresses",
+        fix: "publish the public URL; if the private one is meant, pass --allow-private",
+        reference: SECURITY,
+        rule: Rule::Cause(|_, stop| by_error(stop, Party::Server, |error| matches!(error, WireError::Forbidden(_)))),
+    },
+    Check {
+        id: "tls.handshake",
+        stage: None,
+        holds: "the certificate is in date, names the host, and comes with its chain",
+        fix: "install a current certificate for this name, with its intermediates (the full chain); for a private CA, pass --ca-cert",
+        reference: rfc!("9110#section-4.3.4"),
+        rule: Rule::Cause(|_, stop| by_error(stop, Party::Tls, |error| matches!(error, WireError::Tls(_)))),
+    },
+    Check {
+        id: "http.redirect",
+        stage: None,
+        holds: "redirects end, and keep the method, the token and TLS",
+        fix: "serve the endpoint at the URL that users are given; if it must move, use 307 or 308 on the same origin, and keep https",
+        reference: rfc!("9110#section-15.4"),
+        rule: Rule::Cause(redirect),
+    },
+    Check {
+        id: "http.limit",
+        stage: None,
+        holds: "answers stay within the limits on size, nesting, pages and tools",
+        fix: "send less: page long lists, and trim large results",
+        reference: rfc!("9110#section-17.5"),
+        rule: Rule::Cause(|_, stop| {
+            let exchange = stop.exchange.as_ref()?;
+            (stop.why == Why::Limit || exchange.error == Some(WireError::TooLarge))
+                .then(|| Finding::fail(addressee(exchange), &stop.detail))
+        }),
+    },
+    Check {
+        id: "http.undecodable",
+        stage: None,
+        holds: "a compressed answer can be decoded",
+        fix: "make Content-Encoding say how the body is encoded; a proxy that decompresses must drop the header",
+        reference: rfc!("9110#section-8.4"),
+        rule: Rule::Cause(|_, stop| {
+            stop.exchange
+                .as_ref()
+                .filter(|exchange| matches!(exchange.error, Some(WireError::Encoding(_))))
+                .map(|exchange| Finding::fail(sender(exchange), &stop.detail))
+        }),
+    },
+    Check {
+        id: "http.buffered",
+        stage: None,
+        holds: "an event stream's bytes arrive as they are sent",
+        fix: "turn off buffering and compression for text/event-stream (nginx: proxy_buffering off, or X-Accel-Buffering: no from the server)",
+        reference: HTTP,
+        rule: Rule::Cause(buffered),
+    },
+    Check {
+        id: "http.timeout",
+        stage: None,
+        holds: "each answer comes in time",
+        fix: "find where the request waits; if the server is only slow, raise --timeout",
+        reference: HTTP,
+        rule: Rule::Cause(|journey, stop| {
+            let exchange = stop.exchange.as_ref().filter(|exchange| {
+                matches!(exchange.error, Some(WireError::Timeout(_))) && journey.controls.culprit().is_none()
+            })?;
+            Some(Finding::fail(sender(exchange), &stop.detail))
+        }),
+    },
+    Check {
+        id: "http.encoding",
+        stage: Some(Stage::Initialize),
+        holds: "answers are compressed only as the request allowed",
+        fix: "compress only with an encoding that Accept-Encoding lists",
+        reference: rfc!("9110#section-12.5.3"),
+        rule: Rule::Quirks(&[Quirk::EncodingUnasked], |journey| journey.handshake.is_some()),
+    },
+    Check {
+        id: "http.concurrency",
+        stage: None,
+        holds: "what works alone also works beside other clients",
+        fix: "let requests and sessions overlap: look for a shared transport object, a lock or a small pool",
+        reference: HTTP,
+        rule: Rule::Client(|_, journey| {
+            let warning = |stop: &Stop| Finding {
+                stage: Some(stop.stage),
+                exchange: stop.exchange.clone(),
+                ..Finding::warn(
+                    Party::ServerOrProxy,
+                    format!("it passes alone, but fails under concurrency: {}", stop.detail),
+                )
+            };
+            journey.crowded_out.iter().map(warning).collect()
+        }),
+    },
+];
+
+fn by_error(stop: &Stop, party: Party, applies: fn(&WireError) -> bool) -> Option<Finding> {
+    stop.exchange
+        .as_ref()?
+        .error
+        .as_ref()
+        .filter(|error| applies(error))
+        .map(|error| Finding::fail(party, error.to_string()))
+}
+
+fn connection(journey: &Journey, stop: &Stop) -> Option<Finding> {
+    match stop.exchange.as_ref()?.error.as_ref()? {
+        error @ WireError::Connect(_) => Some(Finding::fail(Party::Network, error.to_string())),
+        error @ WireError::ForwardProxy(_) => Some(
+            Finding::fail(Party::Network, error.to_string())
+                .fix("check HTTPS_PROXY and HTTP_PROXY, or list the host in NO_PROXY"),
+        ),
+        WireError::Broken(_) if journey.controls.culprit().is_none() => {
+            Some(Finding::fail(Party::Network, &stop.detail))
+        }
+        _ => None,
+    }
+}
+
+fn redirect(_: &Journey, stop: &Stop) -> Option<Finding> {
+    let exchange = stop.exchange.as_ref().filter(|_| stop.is_unexplained())?;
+    let party = if addressee(exchange) == Party::Server { Party::ServerOrProxy } else { Party::AuthServer };
+    let asked = format!("{} {}", exchange.request.method, exchange.request.url.path());
+    if let Some(error @ (WireError::RedirectLoop | WireError::Redirect(_))) = &exchange.error {
+        return Some(Finding::fail(party, format!("{asked}: {error}")));
+    }
+    let hop = exchange
+        .hops
+        .iter()
+        .find(|hop| hop.dropped_method || (hop.dropped_token && exchange.status_in(&[401, 403])))?;
+    let loss = if hop.dropped_method { "turns the POST into a GET" } else { "drops the Authorization header" };
+    let to_a_login =
+        exchange.request.kind == Kind::Mcp && exchange.is_html() && hop.to.origin() != exchange.request.url.origin();
+    let finding = Finding::fail(
+        party,
+        format!(
+            "{asked} → {} redirect to {}, which {loss}; then {}",
+            hop.status,
+            describe::place(&hop.to),
+            describe::outcome(exchange)
+        ),
+    );
+    Some(if to_a_login {
+        finding.fix("exempt the endpoint from the gateway's own login, or pass its service token with --header")
+    } else {
+        finding
+    })
+}
+
+fn buffered(journey: &Journey, stop: &Stop) -> Option<Finding> {
+    let silent_stream = |exchange: &&std::sync::Arc<Exchange>| {
+        exchange.is_event_stream()
+            && matches!(exchange.error, Some(WireError::Timeout(_)))
+            && exchange.body().is_empty()
+    };
+    let exchange = stop.exchange.as_ref().filter(silent_stream)?;
+    Some(match journey.controls.culprit() {
+        Some(culprit) if culprit.difference == Difference::AcceptEncoding => Finding::fail(
+            Party::Proxy,
+            format!("{}: compression buffers the stream; {}", stop.detail, culprit.verdict()),
+        ),
+        Some(_) => return None,
+        None => Finding::fail(
+            sender(exchange),
+            format!(
+                "{}: the stream's headers came but not one byte of it, so it is buffered or never written",
+                stop.detail
+            ),
+        ),
+    })
+}

@@ -1,0 +1,88 @@
+//! The handshake, and the shape of what follows it.
+
+use super::{Check, Finding, HTTP, Rule, spec};
+use crate::quirk::Quirk;
+use crate::record::{Journey, Why};
+use crate::stage::{Party, Stage};
+
+const VERSIONING: &str = spec!("2026-07-28/basic/versioning");
+
+pub const CHECKS: &[Check] = &[
+    Check {
+        id: "initialize.handshake",
+        stage: Some(Stage::Initialize),
+        holds: "server/discover or initialize succeeds",
+        fix: "look for this request in the server's log; the answer must be a JSON-RPC result, as application/json or text/event-stream",
+        reference: VERSIONING,
+        rule: Rule::Gate(agreed),
+    },
+    Check {
+        id: "initialize.version",
+        stage: Some(Stage::Initialize),
+        holds: "client and server share a protocol version",
+        fix: "also serve a version that this client speaks; most speak 2025-11-25 or 2025-06-18, through initialize",
+        reference: VERSIONING,
+        rule: Rule::Cause(|_, stop| (stop.why == Why::Version).then(|| Finding::fail(Party::Server, &stop.detail))),
+    },
+    Check {
+        id: "initialize.fallback",
+        stage: Some(Stage::Initialize),
+        holds: "the client needs no deprecated version or transport, and no recovery from a crash",
+        fix: "upgrade the server's SDK",
+        reference: VERSIONING,
+        rule: Rule::Quirks(&[Quirk::DiscoverCrashes, Quirk::OldVersion, Quirk::LegacyTransport], |journey| {
+            journey.passed(Stage::Initialize)
+        }),
+    },
+    Check {
+        id: "initialize.notification",
+        stage: Some(Stage::Initialize),
+        holds: "notifications/initialized is answered with 202",
+        fix: "answer a notification with 202 and no body",
+        reference: HTTP,
+        rule: Rule::Quirks(&[Quirk::Notification200, Quirk::Notification204], |journey| {
+            journey.handshake.as_ref().is_some_and(|handshake| handshake.notified && !handshake.http_sse)
+        }),
+    },
+    Check {
+        id: "protocol.results",
+        stage: Some(Stage::Initialize),
+        holds: "results carry their request's id, and the fields that their version requires",
+        fix: "follow the negotiated version's schema in every result",
+        reference: spec!("2026-07-28/basic#responses"),
+        rule: Rule::Quirks(&[Quirk::IdAsString, Quirk::ModernFieldsMissing], |journey| journey.passed(Stage::Tools)),
+    },
+    Check {
+        id: "protocol.stream",
+        stage: Some(Stage::Tools),
+        holds: "GET is answered at once, with an event stream or 405",
+        fix: "answer GET with an event stream, or with 405",
+        reference: spec!("2025-11-25/basic/transports#listening-for-messages-from-the-server"),
+        rule: Rule::Quirks(
+            &[Quirk::Stream404, Quirk::StreamRefused, Quirk::StreamNotEvents, Quirk::StreamHeld],
+            |journey| {
+                journey
+                    .handshake
+                    .as_ref()
+                    .and_then(|handshake| handshake.stream.as_ref())
+                    .is_some_and(|answer| answer.status_in(&[200, 405]))
+            },
+        ),
+    },
+];
+
+fn agreed(journey: &Journey) -> String {
+    let Some(handshake) = &journey.handshake else { return String::new() };
+    let server = [&handshake.server_name, &handshake.server_version]
+        .into_iter()
+        .flatten()
+        .map(String::as_str)
+        .collect::<Vec<_>>()
+        .join(" ");
+    format!(
+        "{}{}{}",
+        handshake.version,
+        if handshake.session { ", with a session" } else { "" },
+        if server.is_empty() { server } else { format!(", {server}") }
+    )
+}

@@ -1,0 +1,225 @@
+//! How the server behaves at the edges of the transport.
+
+use super::{Check, Finding, Rule, SESSIONS, rfc, spec};
+use crate::config::Plan;
+use crate::mcp::{LEGACY, Reply};
+use crate::probe::UNKNOWN_VERSION;
+use crate::profile::behaviour::ChallengeFrom;
+use crate::record::{Burst, Record};
+use crate::stage::{Party, Stage};
+use crate::text::{self, count};
+use crate::{attribution, describe, edge};
+
+const NEAR_EXPIRY_DAYS: i64 = 14;
+const DAY_SECONDS: i64 = 86_400;
+
+pub const NEGOTIATION: Check = Check {
+    id: "transport.version-negotiation",
+    stage: Some(Stage::Transport),
+    holds: "an unknown protocol version is answered with one that the server has",
+    fix: "answer an unknown version with one that you support; never echo it",
+    reference: spec!("2025-11-25/basic/lifecycle#version-negotiation"),
+    rule: Rule::Server(|_, record| on(record, &record.session.unknown_version, "the session is HTTP+SSE", negotiation)),
+};
+
+pub const STALE_SESSION: Check = Check {
+    id: "transport.stale-session",
+    stage: Some(Stage::Transport),
+    holds: "an unknown session id is answered with 404",
+    fix: "answer an unknown Mcp-Session-Id with 404: only then do clients start a new session after a restart",
+    reference: SESSIONS,
+    rule: Rule::Server(|_, record| {
+        on(record, &record.session.stale_session, "the server has no sessions", stale_session)
+    }),
+};
+
+pub const AFFINITY: Check = Check {
+    id: "transport.fresh-connections",
+    stage: Some(Stage::Transport),
+    holds: "a session works over fresh connections",
+    fix: super::edge::AFFINITY_FIX,
+    reference: SESSIONS,
+    rule: Rule::Server(|_, record| vec![affinity(record)]),
+};
+
+pub const ANONYMOUS_GET: Check = Check {
+    id: "transport.anonymous-get",
+    stage: Some(Stage::Transport),
+    holds: "a GET without a token is not answered with a JSON banner",
+    fix: "answer GET on the endpoint with the same 401 as POST",
+    reference: "https://github.com/relaticle/relaticle/pull/451",
+    rule: Rule::Server(|plan, record| {
+        on(record, &record.session.anonymous_get, "the endpoint asks for no sign-in", |answer| {
+            anonymous_get(plan, answer)
+        })
+    }),
+};
+
+pub const BURST: Check = Check {
+    id: "transport.burst",
+    stage: Some(Stage::Transport),
+    holds: "under --burst, a limit is a 429 with Retry-After, and the session survives it",
+    fix: "answer excess requests with 429 and Retry-After, and keep the session",
+    reference: rfc!("6585#section-4"),
+    rule: Rule::Server(|_, record| on(record, &record.session.burst, "not asked for (--burst)", burst)),
+};
+
+pub const CHECKS: &[Check] = &[
+    NEGOTIATION,
+    STALE_SESSION,
+    AFFINITY,
+    ANONYMOUS_GET,
+    BURST,
+    Check {
+        id: "tls.expiry",
+        stage: Some(Stage::Transport),
+        holds: "each certificate has at least 14 days left",
+        fix: "renew the certificate, and check why it was not renewed by itself",
+        reference: rfc!("5280#section-4.1.2.5"),
+        rule: Rule::Server(|_, record| vec![expiry(record)]),
+    },
+];
+
+/// Judges a probe of the working session, or says why there was none.
+pub(super) fn on<T>(
+    record: &Record,
+    probe: &Option<T>,
+    otherwise: &str,
+    judge: impl FnOnce(&T) -> Finding,
+) -> Vec<Finding> {
+    vec![probe.as_ref().map_or_else(
+        || Finding::skip(if record.session.ran { otherwise } else { "blocked: no client has a working session" }),
+        judge,
+    )]
+}
+
+fn negotiation(reply: &Reply) -> Finding {
+    let exchange = &reply.exchange;
+    let warn = |message: String| Finding::warn(Party::Server, message).at(exchange);
+    match (reply.result().map(|result| result["protocolVersion"].as_str()), reply.error_code()) {
+        (Some(Some(version)), _) if LEGACY.contains(&version) || version == crate::mcp::MODERN => {
+            Finding::pass(format!("offers {version}"))
+        }
+        (Some(_), _) => {
+            warn(format!("the server agrees to the protocol version {UNKNOWN_VERSION}, which does not exist"))
+        }
+        _ if exchange.error.is_some() || exchange.status_in(&[401, 403, 429, 502, 503, 504]) => {
+            Finding::inconclusive(exchange)
+        }
+        (_, Some(code)) if exchange.status() < Some(500) => Finding::pass(format!("refuses it with {code}")),
+        _ => warn(format!("an unknown protocol version draws no JSON-RPC answer: {}", describe::exchange(exchange))),
+    }
+}
+
+fn stale_session(reply: &Reply) -> Finding {
+    match reply.exchange.status() {
+        Some(404) => Finding::pass("404"),
+        None | Some(429 | 502..=504) => Finding::inconclusive(&reply.exchange),
+        _ if reply.result().is_some() => Finding::skip("the server does not depend on its session ids"),
+        _ => Finding::warn(
+            Party::Server,
+            format!("an unknown session draws {}, not 404", describe::outcome(&reply.exchange)),
+        )
+        .at(&reply.exchange),
+    }
+}
+
+fn affinity(record: &Record) -> Finding {
+    let answers = &record.session.fresh_connections;
+    let known = answers.iter().filter(|answer| answer.succeeded()).count();
+    let reported = record
+        .journeys
+        .iter()
+        .any(|journey| journey.controls.fresh_connections.iter().any(|answer| answer.succeeded()));
+    // A server with room for one session has lost this one to a later client, not to a replica.
+    let displaced = record.journeys.iter().any(|journey| journey.crowded_out.is_some());
+    match (answers.iter().find(|answer| !answer.succeeded()), answers.len()) {
+        _ if reported => Finding::skip("blocked by session.affinity"),
+        (_, 0) => Finding::skip("there is no working session with an id"),
+        (None, all) => Finding::pass(format!("known on {}", count(all, "fresh connection"))),
+        (Some(lost), all) if edge::lost_session(lost) && known > 0 && !displaced => Finding::fail(
+            Party::ServerOrProxy,
+            format!(
+                "the session is known on only {known} of {all} fresh connections: replicas without session affinity"
+            ),
+        )
+        .at(lost),
+        (Some(other), _) => Finding::inconclusive(other),
+    }
+}
+
+fn anonymous_get(plan: &Plan, answer: &crate::wire::Shared) -> Finding {
+    let readers = plan
+        .library
+        .all()
+        .iter()
+        .filter(|profile| profile.does.discovery.challenge_from == ChallengeFrom::Get)
+        .map(|profile| &profile.name);
+    match answer.json() {
+        _ if answer.error.is_some() => Finding::inconclusive(answer),
+        banner if answer.succeeded() && banner.is_object() && banner.get("resource").is_none() => {
+            Finding::warn(Party::Server, format!("a GET without a token gets 200 and JSON, which a client that starts with GET ({}) may read as resource metadata", text::list(readers))).at(answer)
+        }
+        _ => Finding::pass(answer.status().unwrap_or_default().to_string()),
+    }
+}
+
+fn burst(burst: &Burst) -> Finding {
+    let (limited, others): (Vec<&Reply>, Vec<&Reply>) = burst
+        .replies
+        .iter()
+        .filter(|reply| reply.result().is_none())
+        .partition(|reply| reply.exchange.status_in(&[429]));
+    let tally = format!("{} of {} requests", limited.len(), burst.replies.len());
+    match (&burst.afterwards, others.first(), limited.iter().find(|reply| reply.exchange.retry_after().is_none())) {
+        (_, Some(cut), _) if cut.exchange.cut_short() => Finding::inconclusive(&cut.exchange),
+        (Some(after), ..)
+            if after.result().is_none() && !after.exchange.status_in(&[429]) && !after.exchange.cut_short() =>
+        {
+            Finding::fail(
+                attribution::sender(&after.exchange),
+                format!(
+                    "the session did not survive the burst (429 for {tally}): {}",
+                    describe::exchange(&after.exchange)
+                ),
+            )
+            .at(&after.exchange)
+        }
+        (_, Some(odd), _) => Finding::warn(
+            attribution::sender(&odd.exchange),
+            format!(
+                "{} were refused other than by 429: {}",
+                count(others.len(), "request"),
+                describe::exchange(&odd.exchange)
+            ),
+        )
+        .at(&odd.exchange),
+        (.., Some(bare)) => {
+            Finding::warn(attribution::sender(&bare.exchange), format!("429 for {tally}, without a usable Retry-After"))
+                .at(&bare.exchange)
+        }
+        (None, ..) => Finding::skip(format!("429 for {tally}, with a Retry-After too long to wait out")),
+        (Some(after), ..) if after.result().is_none() => {
+            Finding::warn(Party::ServerOrProxy, "the limit still holds after its Retry-After").at(&after.exchange)
+        }
+        _ => Finding::pass(format!("429 for {tally}, and the session lives on")),
+    }
+}
+
+fn expiry(record: &Record) -> Finding {
+    let Some((host, first)) = record
+        .certificates
+        .iter()
+        .filter(|(_, certificate)| certificate.trusted)
+        .min_by_key(|(_, certificate)| certificate.expires)
+    else {
+        return Finding::skip("no TLS connection was made");
+    };
+    let days = (first.expires.as_second() - record.now.as_second()) / DAY_SECONDS;
+    let message = format!(
+        "the certificate of {host} expires in {}, on {}",
+        count(days.max(0) as usize, "day"),
+        first.expires.strftime("%F")
+    );
+    if days < NEAR_EXPIRY_DAYS { Finding::warn(Party::Tls, message) } else { Finding::pass(message) }
+}

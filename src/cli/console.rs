@@ -1,0 +1,94 @@
+//! The one owner of stdout, stderr and signals.
+
+use std::io::{self, IsTerminal, Write};
+use std::sync::Mutex;
+
+use crate::config::env::Env;
+use crate::stage::Stage;
+use crate::{UsageError, lock, text};
+
+const CLEAR_LINE: &str = "\r\x1b[2K";
+const PROGRESS_WIDTH: usize = 78;
+
+pub fn choose_colour(env: &Env) {
+    colored::control::set_override(
+        io::stdout().is_terminal() && env.raw("NO_COLOR").is_none() && env.get("TERM") != Some("dumb"),
+    );
+}
+
+/// A reader that has gone away, as `head` does, is no error.
+pub fn print(text: &str) -> Result<(), UsageError> {
+    match writeln!(io::stdout().lock(), "{text}") {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(UsageError(format!("cannot write the output: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn say(text: &str) {
+    for line in text.lines() {
+        writeln!(io::stderr(), "{}", text::printable(line)).ok();
+    }
+}
+
+pub fn error(text: &str) {
+    say(&format!("error: {text}"));
+}
+
+/// Where each client is: one line that rewrites itself on a terminal, and a single plain line elsewhere.
+pub struct Progress {
+    live: bool,
+    stages: Mutex<Vec<(String, Stage)>>,
+}
+
+impl Progress {
+    pub fn start(opening: &str) -> Self {
+        let progress = Self {
+            live: io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb"),
+            stages: Mutex::default(),
+        };
+        if progress.live {
+            progress.show(opening)
+        } else {
+            say(opening)
+        }
+        progress
+    }
+
+    pub fn reached(&self, client: &str, stage: Stage) {
+        let mut stages = lock(&self.stages);
+        match stages.iter_mut().find(|(name, _)| name == client) {
+            _ if Stage::SERVER.contains(&stage) => *stages = vec![("server".to_owned(), stage)],
+            Some(entry) => entry.1 = stage,
+            None => stages.push((client.to_owned(), stage)),
+        }
+        self.show(&stages.iter().map(|(name, stage)| format!("{name}: {stage}")).collect::<Vec<_>>().join("  "));
+    }
+
+    fn show(&self, line: &str) {
+        if self.live {
+            write!(io::stderr(), "{CLEAR_LINE}{}", text::clip(line, PROGRESS_WIDTH)).ok();
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.show("");
+    }
+}
+
+/// Resolves on Ctrl-C or SIGTERM.
+pub async fn interrupted() {
+    #[cfg(unix)]
+    let terminated =
+        async { tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()).ok()?.recv().await };
+    #[cfg(not(unix))]
+    let terminated = std::future::pending::<Option<()>>();
+    tokio::select! {
+        Ok(()) = tokio::signal::ctrl_c() => {}
+        Some(()) = terminated => {}
+        else => std::future::pending().await,
+    }
+}

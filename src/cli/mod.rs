@@ -1,0 +1,149 @@
+//! Arguments, the terminal and exit codes.
+
+mod account;
+mod console;
+mod demo;
+mod run;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::config::Plan;
+use crate::config::args::{NetworkArgs, RunArgs};
+use crate::config::env::Env;
+use crate::profile::{self, Library};
+use crate::{UsageError, check};
+
+const EXIT_FAILED: u8 = 1;
+const EXIT_USAGE: u8 = 2;
+const EXIT_INCOMPLETE: u8 = 3;
+
+/// Will Claude, ChatGPT, MCPJam and Gemini connect to this MCP server, and if not, whose fault is it?
+#[derive(Parser)]
+#[command(
+    name = "mcp-smoke",
+    version,
+    after_help = "Exit codes: 0 all work; 1 something failed; 2 bad usage, or a result could not be written; 3 incomplete."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Walk each client's path to a server
+    Run {
+        /// The MCP endpoint, or a bare origin [default: `url` in smoke.toml]
+        url: Option<String>,
+        #[command(flatten)]
+        run: RunArgs,
+        #[command(flatten)]
+        view: ViewArgs,
+    },
+    /// The same run against an embedded server, healthy or with a named fault
+    Demo(demo::DemoArgs),
+    /// Write a commented smoke.toml from what a live server offers
+    Init {
+        /// The MCP endpoint, or a bare origin
+        url: String,
+        /// The file to create; it is never overwritten
+        #[arg(long, value_name = "FILE", default_value = "smoke.toml")]
+        config: PathBuf,
+        #[command(flatten)]
+        network: NetworkArgs,
+    },
+    /// Sign in once through a browser, for later runs to use
+    Login(account::LoginArgs),
+    /// Revoke and delete a saved sign-in
+    Logout(account::AccountArgs),
+    /// List the checks, or explain one
+    Explain {
+        /// A check's id
+        check: Option<String>,
+    },
+    /// List the client profiles, or show one with its evidence
+    Profiles {
+        /// A profile's name, or the path of a profile file
+        name: Option<String>,
+    },
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+struct ViewArgs {
+    /// What to print
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+    /// Also write the JSON report to this file
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// List every check; twice, the traffic too
+    #[arg(short, long, action = clap::ArgAction::Count)]
+    verbose: u8,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+pub fn main() -> ExitCode {
+    let (cli, env) = (Cli::parse(), Env::of_process());
+    console::choose_colour(&env);
+    let outcome = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(|error| UsageError(format!("cannot start: {error}")))
+        .and_then(|runtime| {
+            let outcome = runtime.block_on(Box::pin(dispatch(cli.command, &env)));
+            // A name lookup that hangs must not hold up the exit.
+            runtime.shutdown_background();
+            outcome
+        });
+    ExitCode::from(outcome.unwrap_or_else(|error| {
+        console::error(&error.0);
+        EXIT_USAGE
+    }))
+}
+
+async fn dispatch(command: Command, env: &Env) -> Result<u8, UsageError> {
+    let text = match command {
+        Command::Run { url, run, view } => return run::run(Plan::load(url.as_deref(), &run, env)?, &view).await,
+        Command::Demo(args) => return demo::demo(args, env).await,
+        Command::Init { url, config, network } => return run::init(&url, &config, network, env).await,
+        Command::Login(args) => return account::login(args, env).await,
+        Command::Logout(args) => return account::logout(args, env).await,
+        Command::Explain { check: None } => check::explain::overview(),
+        Command::Explain { check: Some(id) } => {
+            let faults: Vec<&str> =
+                crate::demo::faults::all().filter(|fault| fault.fires == id).map(|fault| fault.name).collect();
+            check::explain::details(&id, &Library::load()?, &faults)?
+        }
+        Command::Profiles { name: None } => profile::overview(&Library::load()?),
+        Command::Profiles { name: Some(name) } => profile::details(&*Library::load()?.find(&name, "".as_ref())?),
+    };
+    console::print(&text).map(|()| 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_command_and_flag_is_in_the_manual() {
+        let manual = include_str!("../../docs/usage.md");
+        Cli::command().debug_assert();
+        for command in Cli::command().get_subcommands() {
+            assert!(manual.contains(&format!("`{}", command.get_name())), "{}", command.get_name());
+            for flag in command.get_arguments().filter_map(clap::Arg::get_long) {
+                assert!(manual.contains(&format!("--{flag}")), "--{flag}");
+            }
+        }
+    }
+}

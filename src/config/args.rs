@@ -1,0 +1,75 @@
+//! The flags of a run.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+
+const LONGEST_SECONDS: f64 = 86_400.0;
+
+#[derive(Args, Clone, Debug, Default)]
+pub struct RunArgs {
+    /// Clients to imitate: names, profile files or `all` [default: claude,chatgpt,mcpjam,gemini]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub profile: Vec<String>,
+    /// What the server must do [default: ./smoke.toml, if present]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Send the dry-run write probes
+    #[arg(long)]
+    pub enable_writes: bool,
+    /// Stages or check ids to leave out
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub skip: Vec<String>,
+    /// Count warnings as failures
+    #[arg(long)]
+    pub strict: bool,
+    /// Wait this long for a fresh deploy to answer
+    #[arg(long, value_name = "SECONDS", value_parser = seconds_or_zero)]
+    pub wait: Option<Duration>,
+    /// Keep each client's registration for later runs
+    #[arg(long)]
+    pub reuse_registration: bool,
+    /// Send N requests at once, and check how a rate limit answers
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000))]
+    pub burst: Option<u32>,
+    /// The file to append results to [default: $INTEROP_RESULT_FILE, else results/interop.jsonl]
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    pub result_file: Option<PathBuf>,
+    /// Append no results
+    #[arg(long, conflicts_with = "result_file", help_heading = "Output")]
+    pub no_result_file: bool,
+    #[command(flatten)]
+    pub network: NetworkArgs,
+}
+
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Network")]
+pub struct NetworkArgs {
+    /// The limit for one request, body included [default: 30]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub timeout: Option<Duration>,
+    /// The limit for the whole run [default: 300, after any wait]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub deadline: Option<Duration>,
+    /// A header for the target's origin; may be repeated
+    #[arg(long, value_name = "NAME: VALUE")]
+    pub header: Vec<String>,
+    /// Also trust the certificates in this PEM file
+    #[arg(long, value_name = "FILE")]
+    pub ca_cert: Option<PathBuf>,
+    /// Let the target be, or lead to, a private address
+    #[arg(long)]
+    pub allow_private: bool,
+}
+
+fn seconds_or_zero(text: &str) -> Result<Duration, String> {
+    let seconds = text.trim().parse().ok().filter(|seconds| (0.0..=LONGEST_SECONDS).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or_else(|| format!("give a number of seconds, at most {LONGEST_SECONDS}"))
+}
+
+fn seconds(text: &str) -> Result<Duration, String> {
+    Some(seconds_or_zero(text)?)
+        .filter(|duration| !duration.is_zero())
+        .ok_or_else(|| "give more than 0 seconds".to_owned())
+}

@@ -1,0 +1,93 @@
+//! The environment, as a value.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use crate::UsageError;
+
+#[derive(Clone, Default)]
+pub struct Env(HashMap<String, String>);
+
+impl Env {
+    pub fn of_process() -> Self {
+        std::env::vars_os()
+            .map(|(name, value)| (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned()))
+            .collect()
+    }
+
+    /// A variable as it is. An empty one counts as unset.
+    pub fn raw(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str).filter(|value| !value.trim().is_empty())
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.raw(name).map(|value| value.trim_start_matches('\u{feff}').trim())
+    }
+
+    pub fn flag(&self, name: &str) -> Result<bool, UsageError> {
+        match self.get(name).map(str::to_ascii_lowercase).as_deref() {
+            Some("1" | "true" | "yes" | "on") => Ok(true),
+            None | Some("0" | "false" | "no" | "off") => Ok(false),
+            Some(_) => Err(UsageError(format!("{name} must be 1 or 0"))),
+        }
+    }
+
+    /// Where sign-ins and kept registrations live.
+    pub fn state_folder(&self) -> Option<PathBuf> {
+        let under = |variable: &str, folder: &str| self.get(variable).map(|base| PathBuf::from(base).join(folder));
+        under("MCP_SMOKE_STATE_DIR", "")
+            .or_else(|| under("XDG_STATE_HOME", "mcp-smoke"))
+            .or_else(|| under("LOCALAPPDATA", "mcp-smoke"))
+            .or_else(|| under("HOME", ".local/state/mcp-smoke"))
+    }
+
+    /// Replaces `${NAME}` and `${NAME:-default}`. `$${` stands for `${`.
+    pub fn interpolate(&self, text: &str) -> Result<String, String> {
+        let (mut done, mut rest) = (String::new(), text);
+        while let Some((before, after)) = rest.split_once("${") {
+            if let Some(before) = before.strip_suffix('$') {
+                done.extend([before, "${"]);
+                rest = after;
+                continue;
+            }
+            let (inside, after) = after.split_once('}').ok_or("`${` is not closed; for a literal one, write `$${`")?;
+            let (name, default) =
+                inside.split_once(":-").map_or((inside, None), |(name, default)| (name, Some(default)));
+            if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+                return Err("`${…}` must hold a variable's name; for a literal `${`, write `$${`".to_owned());
+            }
+            let value = self.raw(name).map(|value| value.trim_end_matches(['\r', '\n'])).or(default);
+            done.extend([before, value.ok_or_else(|| format!("the environment variable {name} is not set"))?]);
+            rest = after;
+        }
+        Ok(done + rest)
+    }
+}
+
+impl<N: Into<String>, V: Into<String>> FromIterator<(N, V)> for Env {
+    fn from_iter<I: IntoIterator<Item = (N, V)>>(variables: I) -> Self {
+        Self(variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn values_are_taken_literally() {
+        let env = Env::from_iter([("A", "\"${B}\"\n"), ("EMPTY", "")]);
+        assert_eq!(env.interpolate("$x ${A} ${EMPTY:-d} ${B:-}$${C}").unwrap(), "$x \"${B}\" d ${C}");
+        assert_eq!(env.interpolate("${EMPTY}").unwrap_err(), "the environment variable EMPTY is not set");
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn escaped_text_comes_back_whole(text in "[${}:Aé-]{0,20}") {
+            prop_assert_eq!(Env::default().interpolate(&text.replace("${", "$${")), Ok(text));
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! `smoke.toml` as it is written.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use toml::Spanned;
+use toml::de::DeValue;
+use url::Url;
+
+use super::env::Env;
+use super::network::parse_target;
+use crate::UsageError;
+use crate::expect::{Expectation, JsonPath};
+use crate::oauth::StaticClient;
+use crate::source::Source;
+
+const FORMAT: u32 = 1;
+pub const DEFAULT_NAME: &str = "smoke.toml";
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Entries {
+    format: Option<Spanned<u32>>,
+    pub url: Option<Spanned<String>>,
+    pub profiles: Option<Spanned<Vec<String>>>,
+    pub login: Option<LoginEntry>,
+    pub client: BTreeMap<Spanned<String>, StaticClient>,
+    pub scope: BTreeMap<Spanned<String>, ScopeEntry>,
+    pub call: Vec<Spanned<CallEntry>>,
+    pub write_probe: Vec<Spanned<ProbeEntry>>,
+    pub document: Vec<Spanned<DocumentEntry>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LoginEntry {
+    pub fields: BTreeMap<String, String>,
+    pub origins: Vec<Spanned<String>>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ScopeEntry {
+    pub token: Option<String>,
+    pub oauth_scope: Option<String>,
+    pub tools: Vec<String>,
+    pub forbidden: Vec<String>,
+    pub exact: bool,
+    pub min_tools: Option<usize>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CallEntry {
+    pub tool: String,
+    #[serde(default)]
+    pub arguments: Map<String, Value>,
+    #[serde(default)]
+    pub expect: Vec<Expectation>,
+    pub schema: Option<PathBuf>,
+    pub scope: Option<String>,
+    pub max_ms: Option<u64>,
+    #[serde(default)]
+    pub is_error: bool,
+    #[serde(default)]
+    pub read_only: bool,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ProbeEntry {
+    pub tool: String,
+    pub scope: Option<String>,
+    #[serde(default)]
+    pub arguments: Map<String, Value>,
+    pub dry_run_argument: Option<String>,
+    #[serde(default)]
+    pub expect: Vec<Expectation>,
+    pub witness: Option<Witness>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Witness {
+    pub tool: String,
+    #[serde(default)]
+    pub arguments: Map<String, Value>,
+    pub path: Option<JsonPath>,
+    #[serde(default)]
+    pub read_only: bool,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DocumentEntry {
+    pub url: String,
+    #[serde(default)]
+    pub contains: Vec<String>,
+    #[serde(default)]
+    pub expect: Vec<Expectation>,
+    pub same_as: Option<SameAs>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SameAs {
+    pub url: String,
+    /// Empty: the whole documents.
+    #[serde(default)]
+    pub paths: Vec<JsonPath>,
+}
+
+pub struct File {
+    pub source: Source,
+    /// What paths in the file are relative to.
+    pub folder: PathBuf,
+    pub entries: Entries,
+}
+
+impl File {
+    pub fn none() -> Self {
+        Self { source: Source::new(DEFAULT_NAME, ""), folder: PathBuf::new(), entries: Entries::default() }
+    }
+
+    /// The named file; else `./smoke.toml`, unless that is meant for another server.
+    pub fn find(
+        named: Option<&Path>,
+        target: Option<&Url>,
+        env: &Env,
+        notices: &mut Vec<String>,
+    ) -> Result<Self, UsageError> {
+        let path = named.unwrap_or(Path::new(DEFAULT_NAME));
+        if named.is_none() && !path.exists() {
+            return Ok(Self::none());
+        }
+        let source = Source::read(path)?;
+        if let Some(target) = target.filter(|_| named.is_none())
+            && let Some(own) = own_url(&source, env)?.filter(|own| own.origin() != target.origin())
+        {
+            notices.push(format!(
+                "{DEFAULT_NAME} is ignored: it is for {}; name it with --config to use it here",
+                own.origin().ascii_serialization()
+            ));
+            return Ok(Self::none());
+        }
+        Self::parse(source, path.parent().unwrap_or(Path::new("")), env)
+    }
+
+    pub fn parse(source: Source, folder: &Path, env: &Env) -> Result<Self, UsageError> {
+        let mut table = source.table()?;
+        table.get_mut().iter_mut().try_for_each(|(_, value)| interpolate(value, env, &source))?;
+        let entries: Entries = source.deserialize(table)?;
+        source.check_format(entries.format.as_ref(), FORMAT)?;
+        Ok(Self { source, folder: folder.to_owned(), entries })
+    }
+
+    pub fn error<T>(&self, entry: &Spanned<T>, problem: impl ToString) -> UsageError {
+        self.source.error(entry.span().start, &problem.to_string())
+    }
+}
+
+/// The file's `url` alone: an ignored file need not have its other variables set.
+fn own_url(source: &Source, env: &Env) -> Result<Option<Url>, UsageError> {
+    let table = source.table()?;
+    let Some((entry, text)) = table.get_ref().get("url").and_then(|entry| Some((entry, entry.get_ref().as_str()?)))
+    else {
+        return Ok(None);
+    };
+    env.interpolate(text)
+        .and_then(|text| parse_target(&text).map_err(|error| error.0))
+        .map(Some)
+        .map_err(|problem| source.error(entry.span().start, &problem))
+}
+
+/// Works on parsed strings, so that a variable's value is never read as TOML.
+fn interpolate(value: &mut Spanned<DeValue<'_>>, env: &Env, source: &Source) -> Result<(), UsageError> {
+    let at = value.span().start;
+    match value.get_mut() {
+        DeValue::String(text) => *text = env.interpolate(text).map_err(|problem| source.error(at, &problem))?.into(),
+        DeValue::Array(items) => items.iter_mut().try_for_each(|item| interpolate(item, env, source))?,
+        DeValue::Table(table) => table.iter_mut().try_for_each(|(_, item)| interpolate(item, env, source))?,
+        // JSON has no dates.
+        DeValue::Datetime(date) => *value.get_mut() = DeValue::String(date.to_string().into()),
+        _ => {}
+    }
+    Ok(())
+}

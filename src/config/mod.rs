@@ -1,0 +1,257 @@
+//! Flags, environment and `smoke.toml` into one validated plan. A flag beats the environment, which beats the file.
+
+pub mod args;
+pub mod contract;
+pub mod env;
+pub mod file;
+pub mod network;
+#[cfg(test)]
+mod tests;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use url::Url;
+
+use self::args::RunArgs;
+use self::contract::{Contract, Credential};
+use self::env::Env;
+use self::file::File;
+use self::network::parse_target;
+use crate::oauth::{Login, StaticClients};
+use crate::profile::{DEFAULTS, Library, Profile};
+use crate::secrets::Secrets;
+use crate::stage::Stage;
+use crate::store::Store;
+use crate::{UsageError, check, text, wire};
+
+const DEFAULT_RESULT_FILE: &str = "results/interop.jsonl";
+
+/// Everything that a run will do, checked before any request is sent.
+pub struct Plan {
+    pub(crate) network: wire::Settings,
+    pub(crate) secrets: Arc<Secrets>,
+    pub(crate) library: Library,
+    pub(crate) profiles: Vec<Arc<Profile>>,
+    pub(crate) tester: Arc<Profile>,
+    pub(crate) contract: Contract,
+    pub(crate) login: Option<Login>,
+    pub(crate) static_clients: StaticClients,
+    pub(crate) skip: Skips,
+    pub(crate) strict: bool,
+    pub(crate) wait: Duration,
+    pub(crate) burst: Option<u32>,
+    pub(crate) reuse_registration: bool,
+    pub(crate) store: Option<Store>,
+    pub(crate) result_file: Option<PathBuf>,
+    pub(crate) runtime_version: Option<String>,
+    pub(crate) notices: Vec<String>,
+}
+
+#[derive(clap::Parser)]
+#[command(no_binary_name = true)]
+struct Arguments {
+    url: Option<String>,
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+impl Plan {
+    /// From the arguments of `mcp-smoke run`, less those that choose a view, and as that command
+    /// reads the environment and `smoke.toml`.
+    pub fn from_args(arguments: impl IntoIterator<Item = impl Into<std::ffi::OsString>>) -> Result<Self, UsageError> {
+        let arguments = <Arguments as clap::Parser>::try_parse_from(arguments.into_iter().map(Into::into))
+            .map_err(|error| UsageError(error.to_string()))?;
+        Self::load(arguments.url.as_deref(), &arguments.run, &Env::of_process())
+    }
+
+    /// Reads the named or the found `smoke.toml`.
+    pub(crate) fn load(url: Option<&str>, args: &RunArgs, env: &Env) -> Result<Self, UsageError> {
+        let (target, mut notices) = (url.map(parse_target).transpose()?, Vec::new());
+        let file = File::find(args.config.as_deref(), target.as_ref(), env, &mut notices)?;
+        Ok(Self { notices, ..Self::new(target, args, env, &file)? })
+    }
+
+    pub(crate) fn new(target: Option<Url>, args: &RunArgs, env: &Env, file: &File) -> Result<Self, UsageError> {
+        let written = file
+            .entries
+            .url
+            .as_ref()
+            .map(|url| parse_target(url.get_ref()).map_err(|error| file.error(url, error)))
+            .transpose()?;
+        let target = target
+            .or(written)
+            .ok_or_else(|| UsageError("no server to test: give its URL, or set `url` in smoke.toml".to_owned()))?;
+        let (library, secrets) = (Library::load()?, Arc::new(Secrets::default()));
+        let profiles = profiles(&library, args, env, file)?;
+        let enable_writes =
+            args.enable_writes || env.flag("SMOKE_ENABLE_WRITES")? || env.flag("MCP_SMOKE_ENABLE_WRITES")?;
+        let contract = Contract::new(file, env, enable_writes)?;
+        for scope in &contract.scopes {
+            if let Credential::Bearer(bearer) = &scope.credential {
+                secrets.add(&bearer.token);
+            }
+        }
+        let documents = contract.documents.iter().flat_map(|(_, document)| {
+            [&document.url].into_iter().chain(document.same_as.as_ref().map(|other| &other.url))
+        });
+        documents.filter_map(|url| target.join(url).ok()).for_each(|url| secrets.add_url(&url));
+        let wait = args.wait.unwrap_or_default();
+        let store = env.state_folder().map(Store);
+        if args.reuse_registration && store.is_none() {
+            return Err(UsageError("--reuse-registration needs a folder: set HOME or MCP_SMOKE_STATE_DIR".to_owned()));
+        }
+        let result_file = args
+            .result_file
+            .clone()
+            .unwrap_or_else(|| env.get("INTEROP_RESULT_FILE").unwrap_or(DEFAULT_RESULT_FILE).into());
+        Ok(Self {
+            network: network::settings(
+                target,
+                &args.network,
+                wait,
+                env,
+                library.all().iter().chain(&profiles).map(Arc::as_ref),
+                &secrets,
+            )?,
+            tester: Arc::new(library.tester()?),
+            login: login(file, &secrets)?,
+            static_clients: static_clients(file, &library, &profiles, &secrets)?,
+            skip: Skips::new(&args.skip)?,
+            strict: args.strict,
+            burst: args.burst,
+            reuse_registration: args.reuse_registration,
+            result_file: (!args.no_result_file).then_some(result_file),
+            runtime_version: env.get("CLIENT_RUNTIME_VERSION").map(str::to_owned),
+            notices: Vec::new(),
+            secrets,
+            library,
+            profiles,
+            contract,
+            wait,
+            store,
+        })
+    }
+}
+
+fn profiles(library: &Library, args: &RunArgs, env: &Env, file: &File) -> Result<Vec<Arc<Profile>>, UsageError> {
+    let named = |names: &[String], folder: &Path| -> Result<Vec<Arc<Profile>>, UsageError> {
+        let mut chosen: Vec<Arc<Profile>> = Vec::new();
+        for name in names.iter().map(|name| name.trim()).filter(|name| !name.is_empty()) {
+            for profile in if name == "all" { library.all().to_vec() } else { vec![library.find(name, folder)?] } {
+                match chosen.iter().find(|other| other.name == profile.name) {
+                    Some(other) if Arc::ptr_eq(other, &profile) => {}
+                    Some(_) => {
+                        return Err(UsageError(format!(
+                            "two profiles are named `{}`; set `name` in one of them",
+                            profile.name
+                        )));
+                    }
+                    None => chosen.push(profile),
+                }
+            }
+        }
+        Some(chosen).filter(|chosen| !chosen.is_empty()).ok_or_else(|| UsageError("no profile is selected".to_owned()))
+    };
+    let chosen = match &file.entries.profiles {
+        _ if !args.profile.is_empty() => named(&args.profile, Path::new(""))?,
+        Some(written) => named(written.get_ref(), &file.folder).map_err(|error| file.error(written, error))?,
+        None => named(&DEFAULTS.map(str::to_owned), Path::new(""))?,
+    };
+    chosen.into_iter().map(|profile| with_redirect_from(env, profile)).collect()
+}
+
+/// `CLAUDE_REDIRECT_URI` and its like replace the profile's redirect URI.
+fn with_redirect_from(env: &Env, profile: Arc<Profile>) -> Result<Arc<Profile>, UsageError> {
+    let variable = format!("{}_REDIRECT_URI", profile.name.to_uppercase().replace('-', "_"));
+    let Some(uri) = env.get(&variable) else { return Ok(profile) };
+    Url::parse(uri).map_err(|error| UsageError(format!("{variable} is not a URL: {error}")))?;
+    // The vendor's metadata document would not list this URI, so the client registers.
+    let changes = [
+        ("registration.redirect_uri", uri.into()),
+        ("registration.redirect_uri_without_iss", "".into()),
+        ("registration.prefers_document", false.into()),
+    ];
+    profile.with(changes).map(Arc::new).map_err(|error| UsageError(error.to_string()))
+}
+
+fn login(file: &File, secrets: &Secrets) -> Result<Option<Login>, UsageError> {
+    let Some(entry) = &file.entries.login else { return Ok(None) };
+    const WHO: [&str; 6] = ["user", "username", "login", "email", "name", "identifier"];
+    for (name, value) in &entry.fields {
+        // What goes into a password field is hidden as well, whatever its name.
+        if !WHO.iter().any(|who| name.to_lowercase().ends_with(who)) {
+            secrets.add(value);
+        }
+    }
+    let origins = entry
+        .origins
+        .iter()
+        .map(|origin| parse_target(origin.get_ref()).map_err(|error| file.error(origin, error)))
+        .collect::<Result<_, _>>()?;
+    Ok(Some(Login::new(entry.fields.clone(), origins)))
+}
+
+fn static_clients(
+    file: &File,
+    library: &Library,
+    profiles: &[Arc<Profile>],
+    secrets: &Secrets,
+) -> Result<StaticClients, UsageError> {
+    let known = || library.names().chain(profiles.iter().map(|profile| profile.name.as_str()));
+    let mut clients = StaticClients::new();
+    for (key, client) in &file.entries.client {
+        let name = key.get_ref();
+        if !known().any(|known| known == name) {
+            return Err(file.error(key, format!("there is no profile `{name}`{}", text::suggestion(name, known()))));
+        }
+        if client.client_id.is_empty() || client.redirect_uri.as_ref().is_some_and(|uri| Url::parse(uri).is_err()) {
+            return Err(file.error(key, "a client needs a client_id, and its redirect_uri must be a URL"));
+        }
+        let mut client = client.clone();
+        client.client_secret.take_if(|secret| secret.is_empty());
+        client.client_secret.iter().for_each(|secret| secrets.add(secret));
+        clients.insert(name.clone(), client);
+    }
+    Ok(clients)
+}
+
+/// What `--skip` leaves out.
+#[derive(Clone, Debug, Default)]
+pub struct Skips(pub Vec<String>);
+
+impl Skips {
+    fn new(names: &[String]) -> Result<Self, UsageError> {
+        let known = || Stage::all().map(Stage::name).chain(check::all().map(|check| check.id));
+        let names: Vec<String> =
+            names.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect();
+        match names.iter().find(|name| !known().any(|known| known == *name)) {
+            Some(name) => Err(UsageError(format!(
+                "--skip: `{name}` is neither a stage nor a check id{}\n`mcp-smoke explain` lists them",
+                text::suggestion(name, known())
+            ))),
+            None if names.iter().any(|name| name == "connect") => Err(UsageError(
+                "--skip: without `connect` nothing can be tested; skip one of its checks instead".to_owned(),
+            )),
+            None => Ok(Self(names)),
+        }
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.0.iter().any(|skipped| skipped == name)
+    }
+
+    pub fn stage(&self, stage: Stage) -> bool {
+        self.has(stage.name())
+    }
+
+    /// Whether a check is wanted: neither it nor its stage is skipped.
+    pub fn wants(&self, check: &check::Check) -> bool {
+        !self.has(check.id) && !check.stage.is_some_and(|stage| self.stage(stage))
+    }
+
+    pub fn shortens_journey(&self) -> bool {
+        Stage::JOURNEY.into_iter().any(|stage| self.stage(stage))
+    }
+}

@@ -1,0 +1,139 @@
+//! The target's URL and the network flags, into the wire's settings.
+
+use std::path::Path;
+use std::time::Duration;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use url::Url;
+
+use super::args::NetworkArgs;
+use super::env::Env;
+use crate::UsageError;
+use crate::profile::Profile;
+use crate::secrets::{Secrets, percent_decoded};
+use crate::source::Source;
+use crate::wire::address::Names;
+use crate::wire::{Headers, Proxies, Settings};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+const DEFAULT_DEADLINE: Duration = Duration::from_secs(300);
+
+pub fn parse_target(text: &str) -> Result<Url, UsageError> {
+    let text = text.trim();
+    // What could hold a credential is not repeated.
+    let shown = if text.contains(['@', '?']) { "the URL".to_owned() } else { format!("the URL `{text}`") };
+    match Url::parse(text) {
+        Ok(mut url) if matches!(url.scheme(), "http" | "https") => {
+            url.set_fragment(None);
+            Ok(url)
+        }
+        Ok(_) | Err(url::ParseError::RelativeUrlWithoutBase) => {
+            Err(UsageError(format!("{shown} must begin with https:// or http://")))
+        }
+        Err(error) => Err(UsageError(format!("{shown} is malformed: {error}"))),
+    }
+}
+
+pub fn settings<'a>(
+    mut target: Url,
+    args: &NetworkArgs,
+    wait: Duration,
+    env: &Env,
+    profiles: impl Iterator<Item = &'a Profile>,
+    secrets: &Secrets,
+) -> Result<Settings, UsageError> {
+    let mut headers = Headers::default();
+    secrets.add_url(&target);
+    if let Some(basic) = take_credentials(&mut target, secrets) {
+        headers.set("authorization", &basic);
+    }
+    for (number, header) in args.header.iter().enumerate() {
+        let (name, value) = parse_header(header).ok_or_else(|| {
+            UsageError(format!("--header number {} must look like 'Name: value', on one line", number + 1))
+        })?;
+        hide_header(name, value, secrets);
+        headers.set(name, value);
+    }
+    let proxy = |names: [&str; 4]| {
+        names.into_iter().find_map(|name| Some(parse_proxy(name, env.get(name)?, secrets))).transpose()
+    };
+    let except = env.get("NO_PROXY").or(env.get("no_proxy")).unwrap_or_default();
+    Ok(Settings {
+        off_limits: vendor_urls(profiles, &target),
+        target,
+        timeout: args.timeout.unwrap_or(DEFAULT_TIMEOUT),
+        deadline: args.deadline.unwrap_or(DEFAULT_DEADLINE + wait),
+        headers,
+        roots: args.ca_cert.as_deref().map(roots).transpose()?.unwrap_or_default(),
+        proxies: Proxies::new(
+            proxy(["HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"])?,
+            proxy(["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"])?,
+            except,
+        ),
+        names: Names::System,
+        allow_private: args.allow_private,
+        keep_traffic: false,
+    })
+}
+
+/// Moves `user:password@` out of a URL, into the value of a Basic header.
+fn take_credentials(url: &mut Url, secrets: &Secrets) -> Option<String> {
+    let (user, password) = (percent_decoded(url.username()), url.password().map(percent_decoded));
+    if user.is_empty() && password.is_none() {
+        return None;
+    }
+    secrets.add(password.as_ref().unwrap_or(&user));
+    let pair = format!("{user}:{}", password.unwrap_or_default());
+    secrets.add(&pair);
+    url.set_username("").and(url.set_password(None)).ok()?;
+    Some(format!("Basic {}", STANDARD.encode(pair)))
+}
+
+fn parse_header(header: &str) -> Option<(&str, &str)> {
+    let (name, value) = header.split_once(':').map(|(name, value)| (name.trim(), value.trim()))?;
+    (name.parse::<http::HeaderName>().is_ok() && http::HeaderValue::from_str(value).is_ok()).then_some((name, value))
+}
+
+fn hide_header(name: &str, value: &str, secrets: &Secrets) {
+    if ["host", "user-agent", "origin", "accept"].iter().any(|plain| name.eq_ignore_ascii_case(plain)) {
+        return;
+    }
+    let parts: Vec<&str> = match name.to_ascii_lowercase().as_str() {
+        "authorization" => value.rsplit(' ').take(1).collect(),
+        "cookie" => value.split(';').map(|pair| pair.split_once('=').map_or(pair, |(_, value)| value)).collect(),
+        _ => vec![value, value.strip_prefix("Bearer ").unwrap_or_default()],
+    };
+    // `X-Debug: 1` must not take every 1 out of the report.
+    parts.into_iter().filter(|part| part.len() > 3).for_each(|part| secrets.add(part));
+}
+
+fn parse_proxy(variable: &str, value: &str, secrets: &Secrets) -> Result<Url, UsageError> {
+    let url = parse_target(&if value.contains("://") { value.to_owned() } else { format!("http://{value}") })
+        .map_err(|_| UsageError(format!("{variable} must be the URL of an http:// or https:// proxy")))?;
+    take_credentials(&mut url.clone(), secrets);
+    Ok(url)
+}
+
+fn roots(path: &Path) -> Result<Vec<CertificateDer<'static>>, UsageError> {
+    let source = Source::read(path).map_err(|error| UsageError(format!("--ca-cert needs a PEM file: {error}")))?;
+    let lines: Vec<&str> = source.text.lines().map(str::trim).collect();
+    let roots: Option<Vec<CertificateDer<'static>>> =
+        CertificateDer::pem_slice_iter(lines.join("\n").as_bytes()).map(Result::ok).collect();
+    roots
+        .filter(|roots| !roots.is_empty() && roots.iter().all(|root| x509_parser::parse_x509_certificate(root).is_ok()))
+        .ok_or_else(|| UsageError(format!("--ca-cert: {} holds no readable PEM certificate", source.name)))
+}
+
+/// The vendors' callbacks and metadata documents, up to any placeholder.
+fn vendor_urls<'a>(profiles: impl Iterator<Item = &'a Profile>, target: &Url) -> Vec<String> {
+    let urls = profiles.map(|profile| &profile.does.registration).flat_map(|rules| {
+        [&rules.redirect_uri, &rules.redirect_uri_without_iss, &rules.document, &rules.document_without_iss]
+            .into_iter()
+            .chain(&rules.other_redirect_uris)
+    });
+    let prefixes = urls.filter(|url| url.starts_with("https://")).filter_map(|url| url.split('{').next());
+    prefixes.filter(|prefix| !target.as_str().starts_with(prefix)).map(str::to_owned).collect()
+}

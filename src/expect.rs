@@ -1,0 +1,200 @@
+//! An operator's expectation of a payload: an RFC 9535 path, and what must hold of all that it matches.
+
+use std::fmt;
+
+use regex::Regex;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::json;
+use crate::text::{self, json_excerpt};
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct JsonPath {
+    written: String,
+    parsed: serde_json_path::JsonPath,
+}
+
+impl TryFrom<String> for JsonPath {
+    type Error = String;
+
+    fn try_from(written: String) -> Result<Self, String> {
+        let parsed = serde_json_path::JsonPath::parse(&written)
+            .map_err(|error| format!("`{written}` is not a JSONPath such as $.data[0].id: {error}"))?;
+        Ok(Self { written, parsed })
+    }
+}
+
+impl JsonPath {
+    pub fn select<'a>(&self, value: &'a Value) -> Vec<&'a Value> {
+        self.parsed.query(value).all()
+    }
+}
+
+impl fmt::Display for JsonPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.written)
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+struct Pattern(Regex);
+
+impl TryFrom<String> for Pattern {
+    type Error = String;
+
+    fn try_from(written: String) -> Result<Self, String> {
+        Regex::new(&written).map(Self).map_err(|error| {
+            format!("`matches` is not a regular expression: {}", error.to_string().lines().last().unwrap_or_default())
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Type {
+    String,
+    Number,
+    Integer,
+    Boolean,
+    Array,
+    Object,
+    Null,
+}
+
+impl Type {
+    fn fits(self, value: &Value) -> bool {
+        match self {
+            Self::String => value.is_string(),
+            Self::Number => value.is_number(),
+            Self::Integer => value.as_f64().is_some_and(|number| number.fract() == 0.0),
+            Self::Boolean => value.is_boolean(),
+            Self::Array => value.is_array(),
+            Self::Object => value.is_object(),
+            Self::Null => value.is_null(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Expectation {
+    path: JsonPath,
+    equals: Option<Value>,
+    r#type: Option<Type>,
+    contains: Option<Value>,
+    not_contains: Option<Value>,
+    matches: Option<Pattern>,
+    exists: Option<bool>,
+    one_of: Option<Vec<Value>>,
+}
+
+impl Expectation {
+    /// What is wrong, if the expectation does not hold.
+    pub fn unmet(&self, payload: &Value) -> Option<String> {
+        let (path, matched) = (&self.path, self.path.select(payload));
+        match (matched.first(), self.exists) {
+            (None, Some(false)) => None,
+            (Some(_), Some(false)) => Some(format!("{path} exists, and should not")),
+            (None, _) => Some(format!("{path} matches nothing in {}", outline(payload))),
+            (Some(_), _) => matched.into_iter().find_map(|value| {
+                Some(format!("{path} is {}, expected {}", json_excerpt(value), self.wanted_of(value)?))
+            }),
+        }
+    }
+
+    fn wanted_of(&self, value: &Value) -> Option<String> {
+        [
+            self.equals.as_ref().filter(|wanted| !json::same(value, wanted)).map(json_excerpt),
+            self.r#type
+                .filter(|wanted| !wanted.fits(value))
+                .map(|wanted| format!("the type {}", format!("{wanted:?}").to_lowercase())),
+            self.contains
+                .as_ref()
+                .filter(|part| contains(value, part) != Some(true))
+                .map(|part| format!("it to contain {}", json_excerpt(part))),
+            self.not_contains
+                .as_ref()
+                .filter(|part| contains(value, part) != Some(false))
+                .map(|part| format!("a string, array or object without {}", json_excerpt(part))),
+            self.matches
+                .as_ref()
+                .filter(|pattern| !value.as_str().is_some_and(|text| pattern.0.is_match(text)))
+                .map(|pattern| format!("a string that matches /{}/", pattern.0)),
+            self.one_of
+                .as_ref()
+                .filter(|choices| !choices.iter().any(|choice| json::same(value, choice)))
+                .map(|choices| format!("one of {}", text::list(choices.iter().map(json_excerpt)))),
+        ]
+        .into_iter()
+        .flatten()
+        .next()
+    }
+}
+
+/// A substring, an element or a key; `None` where the question makes no sense.
+fn contains(value: &Value, part: &Value) -> Option<bool> {
+    match (value, part) {
+        (Value::String(text), Value::String(part)) => Some(text.contains(part)),
+        (Value::Array(items), _) => Some(items.iter().any(|item| json::same(item, part))),
+        (Value::Object(fields), Value::String(key)) => Some(fields.contains_key(key)),
+        _ => None,
+    }
+}
+
+/// A payload's shape, without its data.
+fn outline(payload: &Value) -> String {
+    match payload {
+        Value::Object(fields) => format!("an object with the keys {}", text::list(fields.keys())),
+        Value::Array(items) => format!("an array of {}", text::count(items.len(), "item")),
+        Value::String(_) => "plain text".to_owned(),
+        _ => "a payload that is no object".to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn unmet(expectation: &str) -> Option<String> {
+        let payload =
+            json!({"n": 2.0, "s": "hello", "tags": ["a", "b"], "none": null, "items": [{"id": 1}, {"id": "2"}]});
+        toml::from_str::<Expectation>(&expectation.replace("; ", "\n")).unwrap().unmet(&payload)
+    }
+
+    #[test]
+    fn each_matcher_holds_and_trips() {
+        for (path, holds, trips) in [
+            ("$.n", "equals = 2", "equals = '2'"),
+            ("$.n", "type = 'integer'", "type = 'string'"),
+            ("$.none", "type = 'null'", "not_contains = 'x'"),
+            ("$.s", "contains = 'ell'", "contains = 'x'"),
+            ("$.tags", "not_contains = 'c'", "not_contains = 'a'"),
+            ("$", "contains = 'tags'", "contains = 'hello'"),
+            ("$.s", "matches = '^h.*o$'", "matches = '^e'"),
+            ("$.none", "exists = true", "exists = false"),
+            ("$.tags[*]", "one_of = ['a', 'b']", "one_of = ['a']"),
+            ("$.items[?@.id == 1].id", "equals = 1", "equals = 2"),
+            ("$.gone", "exists = false", "not_contains = 'x'"),
+        ] {
+            assert_eq!(unmet(&format!("path = '{path}'; {holds}")), None, "{path} {holds}");
+            assert!(unmet(&format!("path = '{path}'; {trips}")).is_some(), "{path} {trips}");
+        }
+    }
+
+    #[test]
+    fn messages_give_the_actual_and_the_expected() {
+        assert_eq!(
+            unmet("path = '$.items[*].id'; type = 'number'").unwrap(),
+            "$.items[*].id is \"2\", expected the type number"
+        );
+        assert_eq!(
+            unmet("path = '$.tag'").unwrap(),
+            "$.tag matches nothing in an object with the keys n, s, tags, none, items"
+        );
+    }
+}

@@ -1,0 +1,175 @@
+//! `tools/list`, page by page, beside the GET stream.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::Walker;
+use crate::describe;
+use crate::mcp::Session;
+use crate::profile::behaviour::Reaction;
+use crate::quirk::{Quirk, Sighting};
+use crate::record::{Catalogue, Stop, Why};
+use crate::stage::Stage;
+use crate::text::{excerpt, short_digest};
+use crate::tool::Tool;
+use crate::wire::{Shared, WireError};
+
+const MAX_PAGES: usize = 1000;
+const MAX_TOOLS: usize = 50_000;
+const MAX_CATALOGUE_BYTES: usize = 64 << 20;
+/// No client waits for the GET stream, so we give it only this long beyond a few round trips.
+const STREAM_GRACE: Duration = Duration::from_millis(1500);
+
+impl Walker<'_> {
+    pub(super) fn stream_patience(&self) -> Duration {
+        STREAM_GRACE + self.journey.contact.as_ref().map_or(STREAM_GRACE, |first| first.elapsed * 3)
+    }
+
+    /// Returns the session, which from here on listens to its stream.
+    pub(super) async fn list_tools(&mut self, session: Session) -> Result<Session, Stop> {
+        self.session = Some(session.clone());
+        self.enter(Stage::Tools)?;
+        let (patience, serial) = (self.stream_patience(), self.brief.serial);
+        let opens = self.journey.profile.does.mcp.opens_stream && !session.is_modern() && !session.is_http_sse();
+        let stream = async { if opens { Some(session.open_stream(patience).await) } else { None } };
+        let (stream, listed) = if serial {
+            (stream.await, self.read_pages(&session).await)
+        } else {
+            tokio::join!(stream, self.read_pages(&session))
+        };
+        listed?;
+        let Some((answer, listening)) = stream else { return Ok(session) };
+        self.journey.handshake.iter_mut().for_each(|handshake| handshake.stream = Some(answer.clone()));
+        self.journey.notes.meet_all(Stage::Tools, stream_quirk(&answer))?;
+        Ok(self.session.insert(listening.unwrap_or(session)).clone())
+    }
+
+    async fn read_pages(&mut self, session: &Session) -> Result<(), Stop> {
+        let rules = self.journey.profile.does.mcp.clone();
+        let declared = self.journey.handshake.as_ref().is_some_and(|handshake| handshake.declares_tools);
+        let (mut catalogue, mut cursors, mut bytes) = (Catalogue::default(), HashSet::new(), 0);
+        let (mut params, mut sightings) = (rules.list_params.clone(), Vec::new());
+        loop {
+            let reply = session.ask("tools/list", params.clone()).await;
+            let exchange = &reply.exchange;
+            let result = match reply.result() {
+                Some(result) => result,
+                // A server need not have tools.
+                None if !declared && reply.error_code().is_some() && !exchange.status_in(&[401]) => break,
+                None => return Err(Stop::reply(Stage::Tools, &reply)),
+            };
+            self.inspect(Stage::Tools, session, &reply)?;
+            let tools = result["tools"].as_array().ok_or_else(|| {
+                Stop::answer(Stage::Tools, exchange).because("the result of tools/list has no tools array")
+            })?;
+            let stop = |why: Why, detail: String| Err(Stop::new(Stage::Tools, why, detail).at(exchange));
+            if params["cursor"] == "" && result["nextCursor"] == "" {
+                sightings.push(
+                    Quirk::CursorEmpty
+                        .seen("nextCursor is empty, and asking for it gives the same page again")
+                        .at(exchange),
+                );
+                break;
+            }
+            if catalogue.listed.len() + tools.len() > MAX_TOOLS {
+                return stop(Why::Limit, format!("tools/list gives more than the limit of {MAX_TOOLS} tools"));
+            }
+            catalogue
+                .listed
+                .extend(tools.iter().map(|tool| self.context.shelf.tool(tool)).inspect(|tool| bytes += tool.size()));
+            catalogue.pages += 1;
+            catalogue.first_page.get_or_insert_with(|| exchange.clone());
+            let cursor = match result.get("nextCursor") {
+                Some(Value::String(cursor)) if !cursor.is_empty() || rules.follows_empty_cursor => cursor,
+                Some(Value::String(_)) | None => break,
+                Some(other) => {
+                    sightings.push(
+                        Quirk::CursorNull
+                            .seen(format!("nextCursor is {}, not a string", crate::text::json_excerpt(other)))
+                            .at(exchange),
+                    );
+                    break;
+                }
+            };
+            if !rules.follows_cursor {
+                sightings.push(
+                    Quirk::LaterPagesUnread
+                        .seen("tools/list has more than one page, and this client never follows the cursor")
+                        .at(exchange),
+                );
+                break;
+            }
+            if !cursors.insert(short_digest(cursor)) {
+                return stop(
+                    Why::CursorLoop,
+                    format!("tools/list never ends: the cursor \"{}\" comes again", excerpt(cursor)),
+                );
+            }
+            if catalogue.pages == MAX_PAGES || bytes > MAX_CATALOGUE_BYTES {
+                return stop(
+                    Why::Limit,
+                    format!(
+                        "tools/list still has a next cursor at the limit of {MAX_PAGES} pages or {} MiB",
+                        MAX_CATALOGUE_BYTES >> 20
+                    ),
+                );
+            }
+            params = if params.is_object() { params } else { json!({}) };
+            params["cursor"] = json!(cursor);
+        }
+        if !declared && !catalogue.listed.is_empty() {
+            sightings
+                .insert(0, Quirk::ToolsUndeclared.seen("the server has tools, but its capabilities do not say so"));
+        }
+        self.take_in(catalogue, sightings, session.is_modern())
+    }
+
+    /// Keeps the tools that this client would offer.
+    fn take_in(&mut self, mut catalogue: Catalogue, mut sightings: Vec<Sighting>, modern: bool) -> Result<(), Stop> {
+        let mut names = HashSet::new();
+        let applies = |quirk: Quirk| {
+            if modern { quirk != Quirk::OutputSchemaNotObject } else { quirk != Quirk::HeaderAnnotation }
+        };
+        let keeps = |tool: &&Arc<Tool>| {
+            let repeated = (!names.insert(tool.name.clone()))
+                .then(|| (Quirk::NameDuplicate, "another tool has the same name".to_owned()));
+            let own: Vec<Sighting> = tool
+                .quirks
+                .iter()
+                .cloned()
+                .chain(repeated)
+                .filter(|(quirk, _)| applies(*quirk))
+                .map(|(quirk, detail)| Sighting { tool: Some(tool.name.clone()), ..quirk.seen(detail) })
+                .collect();
+            let dropped = own.iter().any(|sighting| self.journey.notes.reaction(sighting.quirk) == Reaction::DropsTool);
+            sightings.extend(own);
+            !dropped
+        };
+        catalogue.offered = catalogue.listed.iter().filter(keeps).cloned().collect();
+        self.journey.catalogue = Some(catalogue);
+        self.journey.notes.meet_all(Stage::Tools, sightings)
+    }
+}
+
+fn stream_quirk(answer: &Shared) -> Option<Sighting> {
+    let sighting =
+        |quirk: Quirk| quirk.seen(format!("the stream for the server's own messages: {}", describe::exchange(answer)));
+    let compressed = answer.header("content-encoding").is_some_and(|encoding| encoding != "identity");
+    let sighting = match answer.status() {
+        None if matches!(answer.error, Some(WireError::Timeout(_))) => {
+            Quirk::StreamHeld.seen("the GET stream's headers are held back, so a gateway will cut the stream as idle")
+        }
+        None | Some(405 | 429) => return None,
+        Some(200..300) if answer.is_event_stream() && compressed => {
+            Quirk::StreamHeld.seen("the GET stream is compressed, which buffers its events")
+        }
+        Some(200..300) if answer.is_event_stream() => return None,
+        Some(200..300) => sighting(Quirk::StreamNotEvents),
+        Some(404) => sighting(Quirk::Stream404),
+        Some(_) => sighting(Quirk::StreamRefused),
+    };
+    Some(sighting.at(answer))
+}

@@ -1,0 +1,218 @@
+//! Either era's handshake, and the fallbacks between them.
+
+use serde_json::{Value, json};
+
+use super::Walker;
+use crate::mcp::{Answer, LEGACY, META, MODERN, OLDEST, Reply, SESSION_HEADER, Session, UNSUPPORTED_VERSION};
+use crate::oauth::challenge::Challenge;
+use crate::profile::behaviour::Era;
+use crate::quirk::Quirk;
+use crate::record::{Handshake, Stop, Why};
+use crate::stage::Stage;
+use crate::text::{self, excerpt};
+use crate::{describe, json};
+
+/// The errors by which a 2026-07-28 server says that the request itself is wrong.
+const MODERN_REFUSALS: [i64; 2] = [-32020, -32021];
+
+fn offered_versions(reply: &Reply) -> Option<Vec<&str>> {
+    match &reply.answer {
+        Answer::Error { code: UNSUPPORTED_VERSION, data, .. } => Some(json::strings(&data["supported"])),
+        Answer::Result(result) => Some(json::strings(&result["supportedVersions"])),
+        _ => None,
+    }
+}
+
+impl Walker<'_> {
+    pub(super) async fn handshake(&mut self) -> Result<Session, Stop> {
+        let era = self.journey.profile.does.mcp.era;
+        let mut refused = None;
+        if era == Era::ModernFirst {
+            match self.discover_server().await? {
+                Ok(session) => return Ok(session),
+                Err(reply) => refused = Some(reply),
+            }
+        }
+        let outcome = self.initialize().await;
+        if era == Era::LegacyFirst
+            && outcome.as_ref().is_err_and(|stop| {
+                matches!(stop.why, Why::Version | Why::RpcError(_))
+                    && stop.exchange.as_ref().is_none_or(|answer| !answer.status_in(&[401, 403]))
+            })
+            && let Ok(Ok(session)) = self.discover_server().await
+        {
+            return Ok(session);
+        }
+        if let Some(refused) = refused.filter(|refused| outcome.is_ok() && refused.exchange.status() >= Some(500)) {
+            let sighting =
+                Quirk::DiscoverCrashes.seen(format!("server/discover → {}", describe::outcome(&refused.exchange)));
+            self.journey.notes.meet(Stage::Initialize, sighting.at(&refused.exchange))?;
+        }
+        outcome
+    }
+
+    /// The inner error is an answer after which a client falls back to `initialize`.
+    async fn discover_server(&mut self) -> Result<Result<Session, Reply>, Stop> {
+        let mut session = self.new_session();
+        session.version = Some(MODERN.to_owned());
+        let reply = session.ask("server/discover", json!({})).await;
+        self.note_contact(&reply);
+        let exchange = &reply.exchange;
+        match reply.result() {
+            Some(result) if offered_versions(&reply).is_some_and(|versions| versions.contains(&MODERN)) => {
+                self.shake(&session, &reply, &result["_meta"][format!("{META}serverInfo")]);
+                self.inspect(Stage::Initialize, &session, &reply)?;
+                Ok(Ok(session))
+            }
+            _ if exchange.error.is_some()
+                || exchange.status_in(&[401, 429])
+                || Challenge::of(exchange).wants_more_scope() =>
+            {
+                Err(self.refusal(&reply))
+            }
+            _ if reply.error_code().is_some_and(|code| MODERN_REFUSALS.contains(&code)) => Err(self.refusal(&reply)),
+            _ => Ok(Err(reply)),
+        }
+    }
+
+    async fn initialize(&mut self) -> Result<Session, Stop> {
+        let mcp = &self.agent.profile.does.mcp;
+        let params =
+            json!({"protocolVersion": mcp.version, "capabilities": mcp.capabilities, "clientInfo": mcp.client_info});
+        let (mut session, asked) = (self.new_session(), mcp.version.clone());
+        let mut reply = session.ask("initialize", params.clone()).await;
+        if mcp.sse_fallback
+            && reply.exchange.status_in(&[400, 404, 405])
+            && reply.error_code() != Some(UNSUPPORTED_VERSION)
+        {
+            match session.open_http_sse().await {
+                (stream, Some(older)) => {
+                    self.journey.contact.get_or_insert_with(|| stream.clone());
+                    self.journey.notes.meet(
+                        Stage::Initialize,
+                        Quirk::LegacyTransport.seen("the server speaks only the HTTP+SSE transport").at(&stream),
+                    )?;
+                    (reply, session) = (older.ask("initialize", params).await, older);
+                }
+                (stream, None) if stream.status_in(&[401]) || (stream.is_event_stream() && stream.error.is_some()) => {
+                    reply = Reply { exchange: stream, answer: Answer::Missing, ..reply }
+                }
+                _ => {}
+            }
+        }
+        self.note_contact(&reply);
+        let version = reply.result().and_then(|result| result["protocolVersion"].as_str());
+        self.context
+            .ledger
+            .session(&reply.exchange, version.filter(|version| LEGACY.contains(version)).unwrap_or(&asked));
+        let wrong_version = |detail: String| Stop::new(Stage::Initialize, Why::Version, detail).at(&reply.exchange);
+        let Some(result) = reply.result() else {
+            return Err(offered_versions(&reply).map_or_else(
+                || self.refusal(&reply),
+                |offered| {
+                    wrong_version(format!(
+                        "the server speaks only {}, and refuses initialize at {asked}",
+                        text::list(offered)
+                    ))
+                },
+            ));
+        };
+        let Some(version) = version.filter(|version| LEGACY.contains(version)) else {
+            return Err(wrong_version(format!(
+                "initialize answers the protocol version {}, which the client does not know",
+                excerpt(version.unwrap_or("(none)"))
+            )));
+        };
+        if let Some(field) = ["capabilities", "serverInfo"].into_iter().find(|field| !result[*field].is_object()) {
+            return Err(Stop::answer(Stage::Initialize, &reply.exchange)
+                .because(&format!("the result of initialize has no {field} object")));
+        }
+        (session.version, session.id) =
+            (Some(version.to_owned()), reply.exchange.header(SESSION_HEADER).map(str::to_owned));
+        self.shake(&session, &reply, &result["serverInfo"]);
+        self.inspect(Stage::Initialize, &session, &reply)?;
+        if version == OLDEST && !session.is_http_sse() {
+            self.journey.notes.meet(
+                Stage::Initialize,
+                Quirk::OldVersion
+                    .seen(format!("the server answers with the protocol version {OLDEST}"))
+                    .at(&reply.exchange),
+            )?;
+        }
+        self.announce(&session).await.map(|()| session)
+    }
+
+    async fn announce(&mut self, session: &Session) -> Result<(), Stop> {
+        let answer = session.notify("notifications/initialized").await;
+        if !answer.succeeded() {
+            return Err(Stop::answer(Stage::Initialize, &answer).because("that was notifications/initialized"));
+        }
+        self.journey.handshake.iter_mut().for_each(|handshake| handshake.notified = true);
+        let quirk = match answer.status() {
+            Some(202) => return Ok(()),
+            _ if session.is_http_sse() => return Ok(()),
+            Some(204) => Quirk::Notification204,
+            _ => Quirk::Notification200,
+        };
+        self.journey.notes.meet(
+            Stage::Initialize,
+            quirk
+                .seen(format!(
+                    "notifications/initialized is answered with {}, not 202",
+                    answer.status().unwrap_or_default()
+                ))
+                .at(&answer),
+        )
+    }
+
+    fn shake(&mut self, session: &Session, reply: &Reply, info: &Value) {
+        let field = |name: &str| info[name].as_str().map(excerpt);
+        self.journey.handshake = Some(Handshake {
+            version: session.version.clone().unwrap_or_default(),
+            http_sse: session.is_http_sse(),
+            server_name: field("name"),
+            server_version: field("version"),
+            declares_tools: reply.result().is_some_and(|result| !result["capabilities"]["tools"].is_null()),
+            session: session.id.is_some(),
+            exchange: reply.exchange.clone(),
+            notified: false,
+            stream: None,
+        });
+    }
+
+    fn note_contact(&mut self, reply: &Reply) {
+        if reply.result().is_some() || reply.error_code().is_some() || reply.exchange.status_in(&[401]) {
+            self.journey.contact.get_or_insert_with(|| reply.exchange.clone());
+        }
+    }
+
+    fn refusal(&self, reply: &Reply) -> Stop {
+        Stop::reply(if self.journey.contact.is_some() { Stage::Initialize } else { Stage::Connect }, reply)
+    }
+
+    /// Notes the quirks that any result may have.
+    pub(super) fn inspect(&mut self, stage: Stage, session: &Session, reply: &Reply) -> Result<(), Stop> {
+        let Some(result) = reply.result() else { return Ok(()) };
+        let (request, exchange) = (&reply.exchange.request, &reply.exchange);
+        let method = request.headers.get("mcp-method").unwrap_or_default();
+        let required: &[&str] =
+            if stage == Stage::Calls { &["resultType"] } else { &["resultType", "ttlMs", "cacheScope"] };
+        let missing = text::list(required.iter().filter(|field| session.is_modern() && result[**field].is_null()));
+        let encoding = exchange.header("content-encoding").map(str::to_ascii_lowercase).filter(|encoding| {
+            encoding != "identity"
+                && !request.headers.get("accept-encoding").is_some_and(|accepted| accepted.contains(encoding))
+        });
+        let sightings = [
+            reply.id_as_string.then(|| Quirk::IdAsString.seen("a numeric id comes back as a string")),
+            (!missing.is_empty())
+                .then(|| Quirk::ModernFieldsMissing.seen(format!("the {MODERN} result of {method} lacks {missing}"))),
+            encoding.map(|encoding| {
+                Quirk::EncodingUnasked.seen(format!(
+                    "an answer is compressed with {}, which the request did not accept",
+                    excerpt(&encoding)
+                ))
+            }),
+        ];
+        self.journey.notes.meet_all(stage, sightings.into_iter().flatten().map(|sighting| sighting.at(exchange)))
+    }
+}

@@ -1,0 +1,156 @@
+//! Walks one client's path as its profile says, and records where and why it stops.
+
+mod calls;
+mod catalogue;
+mod handshake;
+mod reach;
+mod sign_in;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use url::Url;
+
+pub use self::calls::attempt;
+use crate::agent::Agent;
+use crate::config::Plan;
+use crate::config::contract::Credential;
+use crate::ledger::Ledger;
+use crate::mcp::Session;
+use crate::oauth::authorize::{self, Flow};
+use crate::profile::Profile;
+use crate::record::{Journey, Notes, Stop, Why};
+use crate::stage::Stage;
+use crate::tool::Shelf;
+use crate::wire::Wire;
+use crate::{check, saved};
+
+/// What the journeys and probes of one run share.
+pub struct Context<'a> {
+    pub plan: &'a Plan,
+    pub wire: Arc<Wire>,
+    pub endpoint: Url,
+    pub ledger: Ledger,
+    pub shelf: Shelf,
+    pub saved: saved::Cache,
+    pub progress: &'a (dyn Fn(&str, Stage) + Sync),
+}
+
+impl Context<'_> {
+    pub fn new_journey(&self, profile: &Arc<Profile>) -> Journey {
+        let waived = check::all()
+            .filter(|check| self.plan.skip.has(check.id))
+            .flat_map(|check| check.quirks())
+            .copied()
+            .collect();
+        Journey::new(Notes { profile: profile.clone(), waived, sightings: Vec::new() })
+    }
+
+    /// The journey's dealings with the authorization server, once it has a client id.
+    pub fn flow(&self, journey: &Journey) -> Option<Flow> {
+        let (discovery, client) = (journey.discovery.clone()?, journey.client.clone()?);
+        let resource = authorize::resource(&journey.profile, &discovery, &self.endpoint);
+        Some(Flow {
+            agent: Agent::new(&self.wire, &journey.profile),
+            discovery,
+            client,
+            scope: journey.scope.clone(),
+            resource,
+        })
+    }
+}
+
+/// What a walk is for.
+#[derive(Clone, Debug, Default)]
+pub struct Brief {
+    /// For a control: the last stage that matters.
+    pub until: Option<Stage>,
+    /// The scope that the tester visits, and its credential.
+    pub scope: Option<(String, Credential)>,
+    /// Whether to end once the authorization server is known.
+    pub discovery_only: bool,
+    /// Whether to send one request at a time.
+    pub serial: bool,
+    pub patience: Option<Duration>,
+}
+
+pub struct Walk {
+    pub journey: Journey,
+    /// Still open, for the probes.
+    pub session: Option<Session>,
+}
+
+struct Walker<'a> {
+    context: &'a Context<'a>,
+    brief: Brief,
+    agent: Agent,
+    journey: Journey,
+    session: Option<Session>,
+    renewals: sign_in::Renewals,
+}
+
+/// Takes a journey on from what it already holds: a new one starts at the first request.
+pub async fn walk(context: &Context<'_>, journey: Journey, brief: Brief) -> Walk {
+    let agent = Agent { patience: brief.patience, ..Agent::new(&context.wire, &journey.profile) };
+    let mut walker = Walker { context, brief, agent, journey, session: None, renewals: sign_in::Renewals::default() };
+    walker.journey.stop = walker.travel().await.err();
+    Walk { journey: walker.journey, session: walker.session }
+}
+
+impl Walker<'_> {
+    async fn travel(&mut self) -> Result<(), Stop> {
+        if self.journey.contact.is_none() {
+            self.enter(Stage::Connect)?;
+            self.reach().await?;
+        }
+        if self.journey.challenge.is_some() && self.journey.token().is_none() {
+            self.sign_in().await?;
+        }
+        // After signing in, a client connects anew.
+        loop {
+            match self.converse().await {
+                Err(stop) => self.answer_challenge(stop).await?,
+                // A scope's own token is needed even where the server lets anyone in.
+                Ok(()) if self.brief.scope.is_some() && self.signs_in() && self.journey.token().is_none() => {
+                    self.sign_in().await?
+                }
+                Ok(()) => return self.note_renewal(),
+            }
+        }
+    }
+
+    async fn converse(&mut self) -> Result<(), Stop> {
+        (self.journey.handshake, self.journey.catalogue, self.journey.calls) = (None, None, None);
+        if self.journey.contact.is_some() {
+            self.enter(Stage::Initialize)?;
+        }
+        let session = self.handshake().await?;
+        self.enter(Stage::Initialize)?;
+        let session = self.list_tools(session).await?;
+        self.call_tools(&session).await
+    }
+
+    /// Goes on to a stage, unless it was not asked for.
+    fn enter(&self, stage: Stage) -> Result<(), Stop> {
+        let skipped = self.context.plan.skip.stage(stage) && (self.brief.scope.is_none() || stage.is_sign_in());
+        if skipped
+            || (self.brief.discovery_only && stage == Stage::Register)
+            || self.brief.until.is_some_and(|last| stage > last)
+        {
+            return Err(Stop::new(stage, Why::NotAsked, format!("--skip {stage}")));
+        }
+        if self.brief.until.is_none() && self.brief.scope.is_none() {
+            (self.context.progress)(&self.journey.profile.name, stage);
+        }
+        Ok(())
+    }
+
+    fn new_session(&self) -> Session {
+        Session::new(
+            &self.agent,
+            &self.context.endpoint,
+            self.journey.token(),
+            self.brief.scope.as_ref().is_some_and(|(_, credential)| *credential == Credential::Anonymous),
+        )
+    }
+}

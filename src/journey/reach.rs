@@ -1,0 +1,55 @@
+//! Before the first MCP request: would the client go to this address at all?
+
+use std::net::IpAddr;
+
+use http::Method;
+use url::Url;
+
+use super::Walker;
+use crate::profile::behaviour::ChallengeFrom;
+use crate::quirk::{Quirk, Sighting};
+use crate::record::Stop;
+use crate::stage::Stage;
+use crate::wire::address::is_public;
+
+impl Walker<'_> {
+    pub(super) async fn reach(&mut self) -> Result<(), Stop> {
+        let addresses = self.context.wire.target_addresses().await;
+        self.journey.reach_waived = match &addresses[..] {
+            [] => Some("the name has no address here"),
+            all if all.iter().all(|address| address.is_loopback() || address.is_unspecified()) => {
+                Some("the target is on loopback")
+            }
+            all if self.context.plan.network.allow_private && !all.iter().copied().all(is_public) => {
+                Some("--allow-private")
+            }
+            _ => None,
+        };
+        if self.journey.reach_waived.is_none() {
+            self.journey.notes.meet_all(Stage::Connect, quirks(&self.context.endpoint, &addresses))?;
+        }
+        if self.journey.profile.does.discovery.challenge_from == ChallengeFrom::Get && self.signs_in() {
+            let answer = self.ask_for_challenge(Method::GET).await;
+            if answer.status_in(&[401]) {
+                (self.journey.contact, self.journey.challenge) = (Some(answer.clone()), Some(answer));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn quirks(endpoint: &Url, addresses: &[IpAddr]) -> Vec<Sighting> {
+    let host = endpoint.host_str().unwrap_or_default();
+    [
+        addresses
+            .iter()
+            .find(|address| !is_public(**address))
+            .map(|address| Quirk::PrivateAddress.seen(format!("{host} is at the private address {address}"))),
+        (!addresses.iter().any(IpAddr::is_ipv4)).then(|| Quirk::NoIpv4.seen(format!("{host} has only IPv6 addresses"))),
+        (endpoint.scheme() == "http").then(|| Quirk::PlainHttp.seen("the endpoint is plain HTTP, not HTTPS")),
+        endpoint.port().map(|port| Quirk::OtherPort.seen(format!("the endpoint is on port {port}, not 443"))),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
+}

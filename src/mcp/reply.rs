@@ -1,0 +1,128 @@
+//! What a JSON-RPC message means to the request that waits for it.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use crate::json::{self, JsonError};
+use crate::text::{excerpt, json_excerpt};
+use crate::wire::Shared;
+
+#[derive(Clone, Debug)]
+pub enum Answer {
+    Result(Arc<Value>),
+    Error {
+        code: i64,
+        message: String,
+        data: Value,
+    },
+    /// A 2xx that holds no answer to the request, and why not.
+    Unreadable(String),
+    OverLimit(JsonError),
+    /// The exchange says why.
+    Missing,
+}
+
+#[derive(Clone, Debug)]
+pub struct Reply {
+    pub exchange: Shared,
+    pub answer: Answer,
+    pub id_as_string: bool,
+    /// Whether the server asked for something that only a person or a model can give.
+    pub needed_person: bool,
+}
+
+impl Reply {
+    pub fn result(&self) -> Option<&Value> {
+        if let Answer::Result(result) = &self.answer { Some(result) } else { None }
+    }
+
+    pub fn error_code(&self) -> Option<i64> {
+        if let Answer::Error { code, .. } = self.answer { Some(code) } else { None }
+    }
+
+    pub fn is_tool_error(&self) -> bool {
+        self.result().is_some_and(|result| result["isError"] == true)
+    }
+
+    /// What expectations look at: `structuredContent`, else the first text block as JSON, else as text.
+    pub fn payload(&self) -> Cow<'_, Value> {
+        match &self.answer {
+            Answer::Error { code, message, data } => {
+                Cow::Owned(json!({"code": code, "message": message, "data": data}))
+            }
+            Answer::Result(result) => {
+                match (result.get("structuredContent").filter(|content| !content.is_null()), first_text(result)) {
+                    (Some(structured), _) => Cow::Borrowed(structured),
+                    (None, Some(text)) => Cow::Owned(json::parse(text.as_bytes()).unwrap_or_else(|_| text.into())),
+                    (None, None) => Cow::Owned(Value::Null),
+                }
+            }
+            _ => Cow::Owned(Value::Null),
+        }
+    }
+
+    /// The error that a call met, in a few words.
+    pub fn complaint(&self) -> Option<String> {
+        match &self.answer {
+            Answer::Result(result) if self.is_tool_error() => {
+                Some(format!("isError: {}", first_text(result).map_or_else(|| json_excerpt(&self.payload()), excerpt)))
+            }
+            Answer::Result(_) => None,
+            Answer::Error { code, message, .. } => Some(format!("JSON-RPC error {code}: {}", excerpt(message))),
+            _ => Some(crate::describe::outcome(&self.exchange)),
+        }
+    }
+}
+
+fn first_text(result: &Value) -> Option<&str> {
+    json::items(&result["content"]).iter().find(|block| block["type"] == "text")?["text"].as_str()
+}
+
+/// Whether `id` is the request's, perhaps turned into a string.
+pub(super) fn same_id(id: &Value, sent: &Value) -> bool {
+    json::same(id, sent) || id.as_str().is_some_and(|id| id.parse().is_ok_and(|id: u64| *sent == id))
+}
+
+pub(super) fn answer_in(mut message: Value, sent: &Value) -> Answer {
+    if let Some(code) = message["error"]["code"].as_i64() {
+        let error = &message["error"];
+        return Answer::Error {
+            code,
+            message: error["message"].as_str().unwrap_or_default().to_owned(),
+            data: error["data"].clone(),
+        };
+    }
+    if message["jsonrpc"] != "2.0" {
+        return Answer::Unreadable("the JSON is not a JSON-RPC 2.0 message".to_owned());
+    }
+    if !same_id(&message["id"], sent) {
+        return Answer::Unreadable(format!(
+            "the answer has the id {}, not the request's",
+            json_excerpt(&message["id"])
+        ));
+    }
+    match message.get_mut("result").map(Value::take) {
+        Some(result @ Value::Object(_)) => Answer::Result(Arc::new(result)),
+        _ => Answer::Unreadable("the answer has neither a result object nor an error".to_owned()),
+    }
+}
+
+pub(super) fn unparsed(error: JsonError) -> Answer {
+    if matches!(error, JsonError::Syntax(_)) { Answer::Unreadable(error.to_string()) } else { Answer::OverLimit(error) }
+}
+
+/// The result that a client with nobody at the keyboard gives to a server's request.
+pub(super) fn unattended(request: &Value) -> Option<Value> {
+    match request["method"].as_str()? {
+        "ping" => Some(json!({})),
+        "roots/list" => Some(json!({"roots": []})),
+        "elicitation/create" => Some(json!({"action": "cancel"})),
+        _ => None,
+    }
+}
+
+pub(super) fn needs_person(request: &Value) -> bool {
+    request["method"] == "elicitation/create" || request["method"] == "sampling/createMessage"
+}

@@ -1,0 +1,81 @@
+//! Content-Security-Policy's `form-action`, which Chromium also applies to the redirects after a form.
+
+use url::Url;
+
+/// The first `form-action` directive that forbids going from `page` to `target`.
+pub fn forbidding<'a>(policies: &'a [String], page: &Url, target: &Url, redirected: bool) -> Option<&'a str> {
+    let directive = |policy: &'a str| {
+        policy.split(';').map(str::trim).find(|directive| {
+            directive.split_whitespace().next().is_some_and(|name| name.eq_ignore_ascii_case("form-action"))
+        })
+    };
+    policies
+        .iter()
+        .flat_map(|header| header.split(','))
+        .filter_map(directive)
+        .find(|directive| !directive.split_whitespace().skip(1).any(|source| allows(source, page, target, redirected)))
+}
+
+fn allows(source: &str, page: &Url, target: &Url, redirected: bool) -> bool {
+    let scheme_fits = |scheme: &str| {
+        scheme.eq_ignore_ascii_case(target.scheme())
+            || (scheme.eq_ignore_ascii_case("http") && target.scheme() == "https")
+    };
+    if source.eq_ignore_ascii_case("'self'") {
+        return page.origin() == target.origin();
+    }
+    if source == "*" {
+        return scheme_fits("http");
+    }
+    if let Some(scheme) = source.strip_suffix(':') {
+        return scheme_fits(scheme);
+    }
+    let (scheme, rest) = source.split_once("://").unwrap_or((page.scheme(), source));
+    let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    let (host, port) = authority.rsplit_once(':').map_or((authority, None), |(host, port)| (host, Some(port)));
+    let (host, wanted) = (host.to_ascii_lowercase(), target.host_str().unwrap_or_default());
+    let host_fits = host.strip_prefix('*').map_or(host == wanted, |suffix| wanted.ends_with(suffix));
+    let port_fits =
+        port.map_or(target.port().is_none(), |port| port == "*" || port.parse().ok() == target.port_or_known_default());
+    // After a redirect, paths are not compared.
+    let path_fits = redirected
+        || path.is_empty()
+        || path == target.path()
+        || (path.ends_with('/') && target.path().starts_with(path));
+    scheme_fits(scheme) && host_fits && port_fits && path_fits
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn blocked(policy: &str, target: &str) -> bool {
+        forbidding(&[policy.to_owned()], &"https://as.test/consent".parse().unwrap(), &target.parse().unwrap(), true)
+            .is_some()
+    }
+
+    #[test]
+    fn sources_are_matched_as_a_browser_does() {
+        for policy in [
+            "default-src 'none'",
+            "form-action *",
+            "form-action 'self' https:",
+            "form-action *.app.test",
+            "FORM-ACTION https://a.app.test/other",
+        ] {
+            assert!(!blocked(policy, "https://a.app.test/cb"), "{policy}");
+        }
+        for policy in [
+            "form-action 'self'",
+            "form-action 'none'",
+            "form-action",
+            "form-action app.test",
+            "form-action *, form-action 'self'",
+            "form-action a.app.test:8443",
+        ] {
+            assert!(blocked(policy, "https://a.app.test/cb"), "{policy}");
+        }
+        assert!(blocked("form-action http://localhost", "http://localhost:5000/cb"));
+        assert!(!blocked("form-action http://localhost:*", "http://localhost:5000/cb"));
+    }
+}

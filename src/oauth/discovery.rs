@@ -1,0 +1,310 @@
+//! Finds the authorization server, by the URLs and in the order that the profile gives.
+
+use std::sync::Arc;
+
+use url::Url;
+
+use super::challenge::Challenge;
+use super::{Discovery, Metadata};
+use crate::agent::Agent;
+use crate::describe::{self, place};
+use crate::json;
+use crate::profile::behaviour::Guessing;
+use crate::quirk::Quirk;
+use crate::record::{Notes, Stop, Why};
+use crate::stage::Stage;
+use crate::text::{self, excerpt};
+use crate::wire::{Kind, Shared};
+
+const MAX_ISSUERS: usize = 5;
+
+struct Search<'a> {
+    agent: &'a Agent,
+    endpoint: &'a Url,
+    misses: Vec<Shared>,
+}
+
+pub async fn discover(
+    agent: &Agent,
+    endpoint: &Url,
+    challenge: Challenge,
+    notes: &mut Notes,
+) -> Result<Discovery, Stop> {
+    let rules = &agent.profile.does.discovery;
+    let mut search = Search { agent, endpoint, misses: Vec::new() };
+    let resource = search.resource_metadata(&challenge, notes).await?;
+    let origin = endpoint.origin().ascii_serialization();
+    let issuers = match &resource {
+        Some(resource) => json::strings(&resource.document["authorization_servers"]),
+        None => Vec::new(),
+    };
+    let (mut issuer, mut server) = (issuers.first().map_or(origin.clone(), |first| (*first).to_owned()), None);
+    for listed in issuers.iter().take(if rules.every_issuer { MAX_ISSUERS } else { 1 }) {
+        let url = search.url(listed, "authorization_servers", resource.as_ref())?;
+        server = search.first(Kind::IssuerMetadata, expand(&rules.issuer_urls, &url)).await?;
+        if let Some(found) = &server {
+            issuer = (*listed).to_owned();
+            check_issuer(found, listed, notes)?;
+            break;
+        }
+    }
+    if server.is_none() && (issuers.is_empty() || rules.origin_after_issuer) {
+        server = search.first(Kind::IssuerMetadata, expand(&rules.origin_urls, endpoint)).await?;
+    }
+    let guesses = rules.guesses_endpoints == Guessing::Always
+        || (rules.guesses_endpoints == Guessing::WithoutResourceMetadata && resource.is_none());
+    let unconfirmed = server.is_none().then(|| search.nothing_found(resource.is_some()));
+    if let Some(stop) = unconfirmed.clone().filter(|_| !guesses) {
+        return Err(stop);
+    }
+    search.note_misses(&challenge, resource.is_some(), server.is_some(), notes)?;
+    let named = |field: &str, guess: &str| match &server {
+        Some(server) => {
+            json::text(&server.document[field]).map(|text| search.url(text, field, Some(server))).transpose()
+        }
+        None => Ok(Url::parse(&issuer).and_then(|base| base.join(guess)).ok()),
+    };
+    let required = |field: &str, guess: &str| {
+        named(field, guess)?.ok_or_else(|| {
+            stop(Why::BadMetadata, format!("the authorization server's metadata has no {field}"), server.as_ref())
+        })
+    };
+    let (authorization_endpoint, token_endpoint) =
+        (required("authorization_endpoint", "/authorize")?, required("token_endpoint", "/token")?);
+    let registration_endpoint = named("registration_endpoint", "/register")?;
+    let revocation_endpoint = server.as_ref().and_then(|_| named("revocation_endpoint", "").ok().flatten());
+    if let Some(server) = &server {
+        check_pkce(server, notes)?;
+    }
+    Ok(Discovery {
+        challenge,
+        resource,
+        server,
+        issuer,
+        authorization_endpoint,
+        token_endpoint,
+        registration_endpoint,
+        revocation_endpoint,
+        unconfirmed,
+    })
+}
+
+impl Search<'_> {
+    async fn resource_metadata(&mut self, challenge: &Challenge, notes: &mut Notes) -> Result<Option<Metadata>, Stop> {
+        let rules = &self.agent.profile.does.discovery;
+        let pointer = challenge.get("resource_metadata").filter(|pointer| self.endpoint.join(pointer).is_ok());
+        let pointer = pointer
+            .map(|pointer| {
+                self.url(self.endpoint.join(pointer).as_ref().map_or(pointer, Url::as_str), "resource_metadata", None)
+            })
+            .transpose()?;
+        let pointer = pointer.filter(|pointer| rules.foreign_pointer || pointer.origin() == self.endpoint.origin());
+        let urls = pointer.into_iter().chain(expand(&rules.resource_urls, self.endpoint)).collect();
+        let Some(found) = self.first(Kind::ResourceMetadata, urls).await? else { return Ok(None) };
+        let Some(resource) = json::text(&found.document["resource"]) else {
+            return Err(stop(Why::BadMetadata, "the resource metadata has no `resource`".to_owned(), Some(&found)));
+        };
+        if self.endpoint.scheme() == "https" && resource.starts_with("http://") {
+            self.url(resource, "resource", Some(&found))?;
+        }
+        let at_root = found.exchange.request.url.path().trim_end_matches('/').ends_with("/oauth-protected-resource");
+        if let Some(quirk) = resource_quirk(resource, self.endpoint, at_root) {
+            notes.meet(
+                Stage::Discovery,
+                quirk
+                    .seen(format!(
+                        "the metadata's resource is {}, but the client was given {}",
+                        excerpt(resource),
+                        place(self.endpoint)
+                    ))
+                    .at(&found.exchange),
+            )?;
+        }
+        Ok(Some(found))
+    }
+
+    /// The first of `urls` that serves a JSON object of the right kind.
+    async fn first(&mut self, kind: Kind, urls: Vec<Url>) -> Result<Option<Metadata>, Stop> {
+        let fields: &[&str] = if kind == Kind::ResourceMetadata {
+            &["resource", "authorization_servers"]
+        } else {
+            &["issuer", "authorization_endpoint", "token_endpoint"]
+        };
+        for url in urls {
+            if self.misses.iter().any(|miss| miss.request.url == url) {
+                continue;
+            }
+            let fetched = self.agent.get(kind, &url).await;
+            match json::parse(&fetched.body) {
+                Ok(document)
+                    if fetched.exchange.succeeded() && fields.iter().any(|field| document.get(field).is_some()) =>
+                {
+                    return Ok(Some(Metadata { document: Arc::new(document), exchange: fetched.exchange }));
+                }
+                Err(error) if !matches!(error, json::JsonError::Syntax(_)) => {
+                    return Err(Stop::new(Stage::Discovery, Why::Limit, format!("{} holds {error}", url.path()))
+                        .at(&fetched.exchange));
+                }
+                _ if fetched.exchange.error.is_some() => return Err(Stop::answer(Stage::Discovery, &fetched.exchange)),
+                _ => self.misses.push(fetched.exchange),
+            }
+            if kind == Kind::IssuerMetadata && self.agent.profile.does.discovery.first_answer_final {
+                break;
+            }
+        }
+        Ok(None)
+    }
+
+    /// A URL from metadata, which must be absolute and no less secure than the endpoint.
+    fn url(&self, text: &str, field: &str, source: Option<&Metadata>) -> Result<Url, Stop> {
+        match Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https")) {
+            Some(url) if self.endpoint.scheme() == "https" && url.scheme() == "http" => Err(stop(
+                Why::InsecureUrl,
+                format!("{field} is {}, with http://, though the endpoint is behind TLS", excerpt(text)),
+                source,
+            )),
+            Some(url) => Ok(url),
+            None => {
+                Err(stop(Why::BadMetadata, format!("{field} is not an absolute HTTP URL: {}", excerpt(text)), source))
+            }
+        }
+    }
+
+    fn note_misses(
+        &self,
+        challenge: &Challenge,
+        has_resource: bool,
+        has_server: bool,
+        notes: &mut Notes,
+    ) -> Result<(), Stop> {
+        let miss = |test: &dyn Fn(&Shared) -> bool| self.misses.iter().find(|miss| test(miss));
+        let pointer = challenge.get("resource_metadata");
+        let sightings = [
+            (
+                Quirk::MetadataIsHtml,
+                "an HTML page came in place of metadata",
+                miss(&|miss| miss.succeeded() && miss.is_html()),
+            ),
+            (
+                Quirk::PointerDead,
+                "resource_metadata leads nowhere",
+                miss(&|miss| Some(miss.request.url.as_str()) == pointer),
+            ),
+            (Quirk::NoResourceMetadata, "there is no resource metadata", miss(&|_| !has_resource)),
+            (
+                Quirk::NoIssuerMetadata,
+                "the endpoints are guessed, for want of metadata",
+                miss(&|miss| !has_server && miss.request.kind == Kind::IssuerMetadata),
+            ),
+        ];
+        sightings
+            .into_iter()
+            .filter_map(|(quirk, what, miss)| {
+                Some(quirk.seen(format!("{what}: {}", describe::exchange(miss?))).at(miss?))
+            })
+            .try_for_each(|sighting| notes.meet(Stage::Discovery, sighting))
+    }
+
+    fn nothing_found(&self, has_resource: bool) -> Stop {
+        let misses: Vec<&Shared> =
+            self.misses.iter().filter(|miss| !has_resource || miss.request.kind == Kind::IssuerMetadata).collect();
+        let what = if has_resource {
+            "no authorization server metadata"
+        } else {
+            "no resource metadata, and no authorization server metadata"
+        };
+        let stop = match misses.iter().find(|miss| !miss.status_in(&[404])) {
+            Some(odd) => {
+                Stop::new(Stage::Discovery, Why::NoMetadata, format!("{what}: {}", describe::exchange(odd))).at(odd)
+            }
+            None => Stop::new(
+                Stage::Discovery,
+                Why::NoMetadata,
+                format!("{what}: 404 at {}", text::list(misses.iter().map(|miss| miss.request.url.path()))),
+            ),
+        };
+        Stop { exchange: stop.exchange.or(misses.first().copied().cloned()), ..stop }
+    }
+}
+
+fn stop(why: Why, detail: String, source: Option<&Metadata>) -> Stop {
+    Stop { exchange: source.map(|metadata| metadata.exchange.clone()), ..Stop::new(Stage::Discovery, why, detail) }
+}
+
+/// Fills `{path}` in each template with the path of `base`.
+pub fn expand(templates: &[impl AsRef<str>], base: &Url) -> Vec<Url> {
+    let (origin, path) = (base.origin().ascii_serialization(), base.path().trim_end_matches('/'));
+    templates
+        .iter()
+        .filter_map(|template| Url::parse(&format!("{origin}{}", template.as_ref().replace("{path}", path))).ok())
+        .collect()
+}
+
+pub fn resource_quirk(resource: &str, endpoint: &Url, at_root: bool) -> Option<Quirk> {
+    let Some(resource) = Url::parse(resource).ok().filter(|resource| resource.origin() == endpoint.origin()) else {
+        return Some(Quirk::ResourceOtherOrigin);
+    };
+    let (named, given) = (resource.path(), endpoint.path());
+    match given.strip_prefix(named) {
+        Some("") => None,
+        Some(_) if named == "/" && at_root => Some(Quirk::ResourceIsRoot),
+        Some(rest) if named.ends_with('/') || rest.starts_with('/') => Some(Quirk::ResourceIsParent),
+        _ => Some(Quirk::ResourceOtherPath),
+    }
+}
+
+fn check_issuer(server: &Metadata, listed: &str, notes: &mut Notes) -> Result<(), Stop> {
+    let named = server.document["issuer"].as_str().unwrap_or("missing");
+    if named == listed {
+        return Ok(());
+    }
+    let quirk = if named.trim_end_matches('/') == listed.trim_end_matches('/') {
+        Quirk::IssuerSlash
+    } else {
+        Quirk::IssuerMismatch
+    };
+    notes.meet(
+        Stage::Discovery,
+        quirk
+            .seen(format!(
+                "the metadata's issuer is {}, but the resource metadata lists {}",
+                excerpt(named),
+                excerpt(listed)
+            ))
+            .at(&server.exchange),
+    )
+}
+
+fn check_pkce(server: &Metadata, notes: &mut Notes) -> Result<(), Stop> {
+    let sighting = match &server.document["code_challenge_methods_supported"] {
+        methods if json::strings(methods).contains(&"S256") => return Ok(()),
+        serde_json::Value::Null => Quirk::PkceUnlisted.seen("the metadata does not advertise PKCE with S256"),
+        methods => Quirk::PkceWithoutS256
+            .seen(format!("the metadata lists {} for PKCE, without S256", text::json_excerpt(methods))),
+    };
+    notes.meet(Stage::Discovery, sighting.at(&server.exchange))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_issuers_path_is_inserted_or_appended() {
+        let urls = expand(&["/.well-known/a{path}", "{path}/.well-known/b"], &"https://h.test/t1/".parse().unwrap());
+        assert_eq!(
+            urls.iter().map(Url::as_str).collect::<Vec<_>>(),
+            ["https://h.test/.well-known/a/t1", "https://h.test/t1/.well-known/b"]
+        );
+    }
+
+    #[test]
+    fn a_resource_is_compared_by_origin_and_path_segments() {
+        let quirk = |resource: &str| resource_quirk(resource, &"https://h.test/api/mcp?x=1".parse().unwrap(), false);
+        assert_eq!(quirk("https://H.test:443/api/mcp"), None);
+        assert_eq!(quirk("https://h.test/api"), Some(Quirk::ResourceIsParent));
+        assert_eq!(quirk("https://h.test/api/m"), Some(Quirk::ResourceOtherPath));
+        assert_eq!(quirk("https://h.test/api/mcp/"), Some(Quirk::ResourceOtherPath));
+        assert_eq!(quirk("urn:api"), Some(Quirk::ResourceOtherOrigin));
+    }
+}

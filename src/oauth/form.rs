@@ -1,0 +1,271 @@
+//! Reads a login or consent page, and fills in the form that a person would.
+
+use std::collections::BTreeMap;
+
+use dom_query::{Document, NodeRef, Selection};
+use url::Url;
+
+use crate::text::excerpt;
+
+const APPROVING: [&str; 17] = [
+    "allow",
+    "approve",
+    "accept",
+    "authorize",
+    "authorise",
+    "yes",
+    "continue",
+    "confirm",
+    "grant",
+    "agree",
+    "consent",
+    "connect",
+    "login",
+    "log in",
+    "sign in",
+    "next",
+    "submit",
+];
+const REFUSING: [&str; 21] = [
+    "deny", "cancel", "reject", "decline", "disallow", "refuse", "abort", "no", "not", "don", "back", "forgot",
+    "reset", "register", "sign up", "create", "logout", "log out", "sign out", "delete", "revoke",
+];
+
+#[derive(Debug)]
+pub struct Page {
+    pub title: String,
+    /// Content-Security-Policy from `<meta>`.
+    pub policies: Vec<String>,
+    /// Where `<meta http-equiv="refresh">` leads.
+    pub refresh: Option<Url>,
+    pub form: Option<Submission>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Submission {
+    pub action: Url,
+    pub post: bool,
+    pub fields: Vec<(String, String)>,
+    /// The fields that took a value from `[login]`.
+    pub filled: Vec<String>,
+    /// Fields that need a value which `[login]` lacks.
+    pub lacking: Vec<String>,
+    pub passwords: Vec<String>,
+}
+
+impl Page {
+    pub fn read(html: &str, url: &Url, values: &BTreeMap<String, String>) -> Self {
+        let document = Document::from(html);
+        let base = document
+            .select_single("base[href]")
+            .attr("href")
+            .and_then(|href| url.join(&href).ok())
+            .unwrap_or_else(|| url.clone());
+        let metas = |name: &str| -> Vec<String> {
+            document
+                .select("meta[http-equiv]")
+                .nodes()
+                .iter()
+                .filter(|meta| attr(meta, "http-equiv").eq_ignore_ascii_case(name))
+                .map(|meta| attr(meta, "content"))
+                .collect()
+        };
+        let refresh = metas("refresh")
+            .first()
+            .and_then(|content| base.join(content.split_once('=')?.1.trim_matches([' ', '\'', '"'])).ok());
+        let forms = document.select("form");
+        let mut candidates: Vec<_> =
+            forms.nodes().iter().take(32).filter_map(|form| fill(&document, form, url, &base, values)).collect();
+        // The sort is stable, so among equals the page's first form wins.
+        candidates.sort_by_key(|(form, approves)| {
+            std::cmp::Reverse((form.filled.len(), !form.passwords.is_empty(), *approves, form.lacking.is_empty()))
+        });
+        let title = ["title", "h1"]
+            .into_iter()
+            .map(|tag| excerpt(&document.select_single(tag).text()))
+            .find(|text| !text.is_empty())
+            .unwrap_or_default();
+        Self {
+            title,
+            policies: metas("content-security-policy"),
+            refresh,
+            form: candidates.into_iter().next().map(|(form, _)| form),
+        }
+    }
+}
+
+fn attr(node: &NodeRef<'_>, name: &str) -> String {
+    node.attr(name).map(String::from).unwrap_or_default()
+}
+
+fn says(label: &str, words: &[&str]) -> bool {
+    let spaced = format!(
+        " {} ",
+        label
+            .to_lowercase()
+            .split(|c: char| !c.is_alphanumeric())
+            .filter(|word| !word.is_empty())
+            .collect::<Vec<_>>()
+            .join(" ")
+    );
+    words.iter().any(|word| spaced.contains(&format!(" {word} ")))
+}
+
+fn kind(control: &NodeRef<'_>) -> String {
+    let (tag, kind) =
+        (control.node_name().map(String::from).unwrap_or_default(), attr(control, "type").to_ascii_lowercase());
+    match tag.as_str() {
+        "button" if kind.is_empty() => "submit".to_owned(),
+        "select" | "textarea" => tag,
+        _ => kind,
+    }
+}
+
+/// The form filled in, and whether its button approves. `None` if it can only refuse.
+fn fill(
+    document: &Document,
+    form: &NodeRef<'_>,
+    page: &Url,
+    base: &Url,
+    values: &BTreeMap<String, String>,
+) -> Option<(Submission, bool)> {
+    let everything = document.select("input, button, select, textarea");
+    let belongs = |control: &&NodeRef<'_>| match control.attr("form") {
+        Some(id) => Some(id) == form.attr("id"),
+        None => control.ancestors_it(None).any(|ancestor| ancestor.id == form.id),
+    };
+    let (buttons, inputs): (Vec<&NodeRef<'_>>, Vec<_>) = everything
+        .nodes()
+        .iter()
+        .filter(belongs)
+        .filter(|control| !control.has_attr("disabled"))
+        .partition(|control| ["submit", "image"].contains(&kind(control).as_str()));
+    let label = |button: &NodeRef<'_>| format!("{} {}", button.text(), attr(button, "value"));
+    let named = buttons.iter().find(|button| values.get(&attr(button, "name")) == Some(&attr(button, "value")));
+    let mut willing = buttons.iter().filter(|button| !says(&label(button), &REFUSING));
+    let approving = named.or_else(|| willing.clone().find(|button| says(&label(button), &APPROVING)));
+    let button = approving.or_else(|| willing.next());
+    if button.is_none() && !buttons.is_empty() {
+        return None;
+    }
+    let own = |name: &str, of_form: &str| {
+        button.and_then(|button| button.attr(name)).map_or_else(|| attr(form, of_form), String::from)
+    };
+    let action = Some(own("formaction", "action"))
+        .filter(|action| !action.is_empty())
+        .map_or(Some(page.clone()), |action| base.join(&action).ok())?;
+    let mut submission = Submission {
+        action,
+        post: own("formmethod", "method").eq_ignore_ascii_case("post"),
+        fields: Vec::new(),
+        filled: Vec::new(),
+        lacking: Vec::new(),
+        passwords: Vec::new(),
+    };
+    inputs.into_iter().filter(|input| !attr(input, "name").is_empty()).for_each(|input| submission.take(input, values));
+    if !submission.filled.is_empty() {
+        // Beside a field that we know, an optional one stays empty.
+        let needed = |name: &String| {
+            submission.passwords.contains(name)
+                || everything.nodes().iter().any(|input| attr(input, "name") == *name && input.has_attr("required"))
+        };
+        submission.lacking = submission.lacking.iter().filter(|name| needed(name)).cloned().collect();
+    }
+    submission.fields.extend(
+        button.filter(|button| button.has_attr("name")).map(|button| (attr(button, "name"), attr(button, "value"))),
+    );
+    Some((submission, approving.is_some()))
+}
+
+impl Submission {
+    fn take(&mut self, input: &NodeRef<'_>, values: &BTreeMap<String, String>) {
+        let (name, kind, preset) = (attr(input, "name"), kind(input), attr(input, "value"));
+        let given = values.get(&name);
+        let value = match kind.as_str() {
+            "button" | "reset" | "file" => None,
+            "hidden" => Some(preset),
+            "checkbox" | "radio" => {
+                let preset = if input.has_attr("value") { preset } else { "on".to_owned() };
+                given.map_or(input.has_attr("checked"), |given| *given == preset).then_some(preset)
+            }
+            "select" => given.cloned().or_else(|| {
+                let select = Selection::from(*input);
+                let option = select.try_select("option[selected]").or_else(|| select.try_select("option"))?.first();
+                Some(option.attr("value").unwrap_or_else(|| option.text()).to_string())
+            }),
+            _ => {
+                let preset = if kind == "textarea" { input.text().to_string() } else { preset };
+                self.passwords.extend((kind == "password").then(|| name.clone()));
+                match given {
+                    Some(_) => self.filled.push(name.clone()),
+                    None if preset.is_empty() => self.lacking.push(name.clone()),
+                    None => {}
+                }
+                Some(given.cloned().unwrap_or(preset))
+            }
+        };
+        self.fields.extend(value.map(|value| (name, value)));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn form(html: &str) -> Option<Submission> {
+        let values = [("user", "me"), ("pw", "secret")].map(|(name, value)| (name.to_owned(), value.to_owned())).into();
+        Page::read(html, &"https://as.test/a/page?x=1".parse().unwrap(), &values).form
+    }
+
+    fn sent(html: &str) -> String {
+        let form = form(html).unwrap();
+        format!(
+            "{} {}",
+            form.action,
+            form.fields.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join("&")
+        )
+    }
+
+    #[test]
+    fn the_login_form_wins_over_others() {
+        let html = r#"<form action=/search><input name=q><button>Go</button></form>
+            <form method=POST action=in><input type=hidden name=t value="a&amp;b"><input name=user><input type=password name=pw><input name=note>
+            <input type=checkbox name=stay><input type=checkbox name=s checked><select name=l><option>de<option selected value=e>en</select></form>"#;
+        assert_eq!(sent(html), "https://as.test/a/in t=a&b&user=me&pw=secret&note=&s=on&l=e");
+        assert_eq!(form(html).unwrap().lacking, [""; 0]);
+    }
+
+    #[test]
+    fn consent_is_given_and_never_refused() {
+        assert_eq!(
+            sent("<form><button name=a value=0>Don't allow</button><button name=a value=1>Allow</button></form>"),
+            "https://as.test/a/page?x=1 a=1"
+        );
+        assert_eq!(
+            sent(
+                "<form action=/n><button>Deny</button></form><form id=y action=/n></form><button form=y formaction=/y>Erlauben</button>"
+            ),
+            "https://as.test/y "
+        );
+        assert_eq!(form("<form><button>Delete account</button></form>"), None);
+    }
+
+    #[test]
+    fn a_field_without_a_value_is_named() {
+        assert_eq!(
+            form("<form><input name=user><input type=password name=password></form>").unwrap().lacking,
+            ["password"]
+        );
+        assert_eq!(form("<form><input name=otp></form>").unwrap().lacking, ["otp"]);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn a_password_goes_only_in_its_own_field(html in "(<form>|</form>|<input |<select |<button |name=pw |name=x |type=hidden |type=radio |>|<|é){0,25}") {
+            prop_assert!(form(&html).into_iter().flat_map(|form| form.fields).all(|(name, value)| value != "secret" || name == "pw"));
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Fetches the documents that the operator names, and the well-known ones that must not contradict the server.
+
+use std::sync::Arc;
+
+use futures_util::future::{OptionFuture, join_all};
+use url::Url;
+
+use super::session::PATIENCE;
+use crate::agent::Agent;
+use crate::check::{Check, documents as checks};
+use crate::journey::Context;
+use crate::oauth::discovery::expand;
+use crate::profile::Profile;
+use crate::record::{Documents, Page};
+use crate::target::CARD_PATHS;
+use crate::wire::Kind;
+
+const RESOURCE_METADATA: [&str; 2] =
+    ["/.well-known/oauth-protected-resource", "/.well-known/oauth-protected-resource{path}"];
+
+pub async fn fetch(context: &Context<'_>, tester: &Arc<Profile>, reachable: bool) -> Documents {
+    let agent = &Agent::new(&context.wire, tester);
+    let brisk = &Agent { patience: Some(PATIENCE), ..agent.clone() };
+    let wants = |check: &Check| context.plan.skip.wants(check);
+    let at = |url: &str| context.endpoint.join(url).unwrap_or_else(|_| context.endpoint.clone());
+    let asked =
+        context.plan.contract.documents.iter().filter(|_| wants(&checks::CONTRACT)).map(|(_, document)| async move {
+            let (own, other) = (at(&document.url), document.same_as.as_ref().map(|other| at(&other.url)));
+            tokio::join!(page(agent, own), OptionFuture::from(other.map(|url| page(agent, url))))
+        });
+    let unasked = |check: &Check, templates: [&str; 2]| {
+        join_all(
+            expand(&templates, &context.endpoint)
+                .into_iter()
+                .filter(|_| reachable && wants(check))
+                .map(|url| page(brisk, url))
+                .collect::<Vec<_>>(),
+        )
+    };
+    let (asked, cards, mut metadata) = tokio::join!(
+        join_all(asked),
+        unasked(&checks::SERVER_CARD, CARD_PATHS),
+        unasked(&checks::METADATA_COPIES, RESOURCE_METADATA)
+    );
+    Documents { ran: reachable, asked, cards, path_metadata: metadata.pop(), root_metadata: metadata.pop() }
+}
+
+async fn page(agent: &Agent, url: Url) -> Page {
+    let fetched = agent.get(Kind::Document, &url).await;
+    Page { text: String::from_utf8_lossy(&fetched.body).into_owned(), exchange: fetched.exchange }
+}

@@ -1,0 +1,157 @@
+//! Probes of the authorization server, each on a grant of its own.
+
+use std::sync::Arc;
+
+use super::session::PATIENCE;
+use crate::check::{Check, grants as checks};
+use crate::journey::Context;
+use crate::mcp::Session;
+use crate::oauth::authorize::{Code, Flow};
+use crate::oauth::{Grant, Jar};
+use crate::record::{GrantProbes, Journey, Redemption, Refresh, Stop};
+use crate::text::random_id;
+use crate::wire::Shared;
+
+const UNREGISTERED_REDIRECT: &str = "https://unregistered.invalid/callback";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Task {
+    ReusedRefresh,
+    WrongVerifier,
+    NoVerifier,
+    NoChallenge,
+    ReplayedCode,
+    ForeignRedirect,
+}
+
+/// Spreads the tasks over the clients that this tester registered.
+pub fn share_out(context: &Context<'_>, journeys: &[Arc<Journey>], lead: Option<usize>) -> Vec<Vec<Task>> {
+    let tasks: [(Task, &Check); 6] = [
+        // First in its lane, while the refreshed grant still stands.
+        (Task::ReusedRefresh, &checks::ROTATION),
+        (Task::NoChallenge, &checks::PKCE),
+        (Task::ReplayedCode, &checks::CODE_REPLAY),
+        (Task::WrongVerifier, &checks::PKCE),
+        (Task::NoVerifier, &checks::PKCE),
+        (Task::ForeignRedirect, &checks::REDIRECT_URI),
+    ];
+    let mut lanes = vec![Vec::new(); journeys.len()];
+    for (task, _) in tasks.into_iter().filter(|(_, check)| context.plan.skip.wants(check)) {
+        let fits = |journey: &Journey| match (&journey.client, &journey.grant) {
+            (Some(client), Some(grant)) => {
+                client.is_ours()
+                    && (task != Task::NoChallenge || client.secret.is_none())
+                    && (task != Task::ReusedRefresh || grant.refresh.is_some())
+            }
+            _ => false,
+        };
+        let load = |index: &usize| lanes[*index].len() + if Some(*index) == lead { 2 } else { 0 };
+        if let Some(index) = (0..journeys.len()).filter(|index| fits(&journeys[*index])).min_by_key(load) {
+            lanes[index].push(task);
+        }
+    }
+    lanes
+}
+
+struct Prober<'a> {
+    context: &'a Context<'a>,
+    flow: Flow,
+    jar: Jar,
+}
+
+pub async fn probe(context: &Context<'_>, journey: Journey, tasks: Vec<Task>, leads: bool) -> GrantProbes {
+    let mut probes = GrantProbes::default();
+    let Some(mut flow) = context.flow(&journey) else { return probes };
+    flow.agent.patience = Some(PATIENCE * 2);
+    let mut prober = Prober { context, flow, jar: journey.jar.clone() };
+    let spent = journey.grant.as_ref().and_then(|grant| grant.refresh.as_deref());
+    if let Some(token) = spent.filter(|_| context.plan.skip.wants(&checks::REFRESH)) {
+        let outcome = prober.refresh(token).await;
+        let used = match outcome.as_ref().ok().filter(|_| leads) {
+            Some(grant) => Some(prober.present(grant).await),
+            None => None,
+        };
+        probes.refreshes.push(Refresh { client: journey.profile.name.clone(), outcome, used });
+    }
+    for task in tasks {
+        match task {
+            Task::ReusedRefresh => {
+                let successor =
+                    probes.refreshes.first().and_then(|refresh| refresh.outcome.as_ref().ok()?.refresh.as_deref());
+                if let Some((spent, successor)) = spent.zip(successor).filter(|(spent, successor)| spent != successor) {
+                    probes.after_reuse = Some(match prober.refresh(spent).await {
+                        Err(_) => prober.refresh(successor).await,
+                        tolerated => tolerated,
+                    });
+                }
+            }
+            Task::WrongVerifier => probes.wrong_verifier = prober.redeem_with(Some(random_id() + &random_id())).await,
+            Task::NoVerifier => probes.no_verifier = prober.redeem_with(None).await,
+            Task::NoChallenge => probes.no_challenge = Some(prober.without_pkce().await),
+            Task::ReplayedCode => probes.replayed_code = prober.replay_code().await,
+            Task::ForeignRedirect => probes.foreign_redirect = Some(prober.foreign_redirect().await),
+        }
+    }
+    probes
+}
+
+impl Prober<'_> {
+    fn noted(&self, outcome: Redemption) -> Redemption {
+        outcome.inspect(|grant| self.context.ledger.grant(&self.flow, grant))
+    }
+
+    async fn refresh(&self, token: &str) -> Redemption {
+        self.noted(self.flow.refresh(token).await)
+    }
+
+    async fn redeem(&self, code: &Code) -> Redemption {
+        self.noted(self.flow.redeem(code).await)
+    }
+
+    async fn code(&mut self) -> Option<Code> {
+        self.flow.authorize(self.context.plan.login.as_ref(), &mut self.jar).await.ok()
+    }
+
+    /// Shows the server a token outside any session: only a 401 says that the token is at fault.
+    async fn present(&self, grant: &Grant) -> Shared {
+        let session = Session::new(&self.flow.agent, &self.context.endpoint, Some(&grant.access), false);
+        session.send(session.prepare_ping()).await.exchange
+    }
+
+    async fn redeem_with(&mut self, verifier: Option<String>) -> Option<Redemption> {
+        let code = Code { verifier, ..self.code().await? };
+        Some(self.redeem(&code).await)
+    }
+
+    async fn without_pkce(&mut self) -> Redemption {
+        let pending = self.flow.begin(false)?;
+        let (callback, _) = self.flow.browse(&pending, self.context.plan.login.as_ref(), &mut self.jar).await?;
+        self.redeem(&Code { verifier: None, ..self.flow.finish(pending, &callback)? }).await
+    }
+
+    async fn replay_code(&mut self) -> Option<Redemption> {
+        let code = self.code().await?;
+        self.redeem(&code).await.ok()?;
+        Some(self.redeem(&code).await)
+    }
+
+    async fn foreign_redirect(&mut self) -> Result<(bool, Shared), Stop> {
+        let mut flow = self.flow.clone();
+        flow.client.redirect_uri = UNREGISTERED_REDIRECT.to_owned();
+        let (callback, exchange) =
+            flow.browse(&flow.begin(true)?, self.context.plan.login.as_ref(), &mut self.jar).await?;
+        Ok((callback.query_pairs().any(|(name, _)| name == "code"), exchange))
+    }
+}
+
+impl GrantProbes {
+    pub(super) fn absorb(&mut self, other: Self) {
+        self.refreshes.extend(other.refreshes);
+        self.wrong_verifier = self.wrong_verifier.take().or(other.wrong_verifier);
+        self.no_verifier = self.no_verifier.take().or(other.no_verifier);
+        self.no_challenge = self.no_challenge.take().or(other.no_challenge);
+        self.replayed_code = self.replayed_code.take().or(other.replayed_code);
+        self.foreign_redirect = self.foreign_redirect.take().or(other.foreign_redirect);
+        self.after_reuse = self.after_reuse.take().or(other.after_reuse);
+    }
+}

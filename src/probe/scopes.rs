@@ -1,0 +1,130 @@
+//! Visits each scope in a fresh session.
+
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use serde_json::Value;
+
+use super::writes;
+use crate::check;
+use crate::config::contract::{Credential, Scope};
+use crate::journey::{Brief, Context, Walk, walk};
+use crate::profile::{ANY, Profile};
+use crate::record::{Journey, Record, ScopeVisit, TokenSwap};
+use crate::stage::Stage;
+
+pub async fn visit_all(context: &Context<'_>, tester: &Arc<Profile>, record: &mut Record) {
+    let plan = context.plan;
+    // Where every client fails before its first session, a scope would only repeat the finding.
+    let broken = record.journeys.iter().all(|journey| {
+        !journey.passed(Stage::Initialize) && journey.failure().is_some_and(|stop| !stop.stage.is_sign_in())
+    });
+    let needed_by_calls = |scope: &Scope| {
+        !plan.skip.stage(Stage::Calls)
+            && plan.contract.calls.iter().any(|call| call.entry.scope.as_ref() == Some(&scope.name))
+    };
+    let needed_by_writes = !plan.skip.stage(Stage::Writes) && !plan.contract.writes.is_empty();
+    let scopes: Vec<&Scope> = plan
+        .contract
+        .scopes
+        .iter()
+        .filter(|scope| !broken && (!plan.skip.stage(Stage::Scopes) || needed_by_writes || needed_by_calls(scope)))
+        .collect();
+    if scopes.is_empty() {
+        return;
+    }
+    (context.progress)(ANY, Stage::Scopes);
+    let mut spare: Vec<&Journey> =
+        record.journeys.iter().map(Arc::as_ref).filter(|journey| journey.client.is_some()).collect();
+    let starts: Vec<Journey> =
+        scopes.iter().map(|scope| start(context, tester, scope, &record.journeys, &mut spare)).collect();
+    let brief =
+        |scope: &Scope| Brief { scope: Some((scope.name.clone(), scope.credential.clone())), ..Brief::default() };
+    let mut walks =
+        join_all(scopes.iter().zip(starts.clone()).map(|(scope, start)| walk(context, start, brief(scope)))).await;
+    for ((scope, start), visit) in scopes.iter().zip(starts).zip(&mut walks) {
+        // The visits overlap, which is our doing: one that failed by it gets a turn alone.
+        if let Some(stop) = super::control::crowding(context, &visit.journey).filter(|stop| !stop.stage.is_sign_in()) {
+            let again = Journey {
+                grant: visit.journey.grant.clone(),
+                client: visit.journey.client.clone(),
+                discovery: visit.journey.discovery.clone(),
+                scope: visit.journey.scope.clone(),
+                crowded_out: Some(stop),
+                ..start
+            };
+            *visit = walk(context, again, Brief { serial: true, ..brief(scope) }).await;
+        }
+    }
+    let visits: Vec<(&str, Walk)> = scopes.iter().map(|scope| scope.name.as_str()).zip(walks).collect();
+    if plan.skip.wants(&check::scopes::SESSION_BINDING) {
+        record.swaps.extend(swap(&visits).await);
+    }
+    if needed_by_writes {
+        (context.progress)(ANY, Stage::Writes);
+        record.writes = writes::probe_all(context, &visits).await;
+    }
+    record.scopes =
+        visits.into_iter().map(|(name, walk)| ScopeVisit { name: name.to_owned(), journey: walk.journey }).collect();
+}
+
+/// A scope's journey begins with its token, or with a client that is registered already.
+fn start(
+    context: &Context<'_>,
+    tester: &Arc<Profile>,
+    scope: &Scope,
+    journeys: &[Arc<Journey>],
+    spare: &mut Vec<&Journey>,
+) -> Journey {
+    let mut journey = context.new_journey(tester);
+    let wanted = match &scope.credential {
+        Credential::OAuth(wanted) => wanted,
+        Credential::Bearer(bearer) => return Journey { bearer: Some(bearer.clone()), ..journey },
+        Credential::Anonymous => return journey,
+    };
+    let covers =
+        |scopes: &str| wanted.split_whitespace().all(|one| scopes.split_whitespace().any(|other| other == one));
+    // Each scope takes a client of its own, since a new grant may revoke that client's last one.
+    let breadth = |other: &Journey| {
+        let client = other.client.as_ref().filter(|client| client.is_ours() && other.passed(Stage::Register))?;
+        let asked = other.scope.as_deref().filter(|_| other.profile.does.registration.sends_scope);
+        match &client.scope {
+            None => Some(usize::MAX),
+            Some(registered) => (covers(registered) || asked.is_some_and(covers)).then_some(registered.len()),
+        }
+    };
+    let narrowest = spare
+        .iter()
+        .enumerate()
+        .filter_map(|(index, other)| Some((breadth(other)?, index)))
+        .min()
+        .map(|(_, index)| spare.swap_remove(index));
+    let Some(model) = narrowest.or_else(|| {
+        journeys
+            .iter()
+            .map(Arc::as_ref)
+            .filter(|other| other.discovery.is_some())
+            .max_by_key(|other| other.client.is_some())
+    }) else {
+        return journey;
+    };
+    let can_register = model.discovery.as_ref().is_some_and(|discovery| discovery.registration_endpoint.is_some());
+    (journey.contact, journey.challenge, journey.discovery) =
+        (model.contact.clone(), model.challenge.clone(), model.discovery.clone());
+    journey.client = model.client.clone().filter(|_| narrowest.is_some() || !can_register);
+    journey
+}
+
+/// Sends the token of a scope that sees less into the session of one that sees more.
+async fn swap(visits: &[(&str, Walk)]) -> Option<TokenSwap> {
+    let signed_in =
+        || visits.iter().filter(|(_, walk)| walk.journey.token().is_some() && walk.journey.passed(Stage::Tools));
+    let (wide, wide_walk) = signed_in().max_by_key(|(_, walk)| walk.journey.tools().len())?;
+    let sees_less = |walk: &Walk| {
+        wide_walk.journey.tools().iter().any(|tool| walk.journey.tools().iter().all(|other| other.name != tool.name))
+    };
+    let (narrow, narrow_walk) = signed_in().find(|(_, walk)| sees_less(walk))?;
+    let session = wide_walk.session.as_ref().filter(|session| session.id.is_some() || session.is_http_sse())?;
+    let swapped = session.send(session.prepare("tools/list", Value::Null).bearer(narrow_walk.journey.token())).await;
+    Some(TokenSwap { session_of: (*wide).to_owned(), token_of: (*narrow).to_owned(), swapped })
+}

@@ -1,0 +1,213 @@
+//! What happened in a run. Journeys and probes write it; checks only read it.
+
+mod server;
+mod stop;
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+pub use self::server::*;
+pub use self::stop::{Notes, Stop, Why};
+use crate::config::contract::Bearer;
+use crate::mcp::Reply;
+use crate::oauth::{Client, Discovery, Grant, Jar};
+use crate::profile::Profile;
+use crate::stage::Stage;
+use crate::tool::Tool;
+use crate::wire::Shared;
+
+/// How far one client got.
+#[derive(Clone, Debug)]
+pub struct Journey {
+    pub profile: Arc<Profile>,
+    pub notes: Notes,
+    /// Why hosted clients' address rules were not applied, if they were not.
+    pub reach_waived: Option<&'static str>,
+    /// The first answer from the endpoint that a client can work with.
+    pub contact: Option<Shared>,
+    /// The request that was told to sign in.
+    pub challenge: Option<Shared>,
+    pub discovery: Option<Discovery>,
+    pub client: Option<Client>,
+    /// The scope that was last asked for.
+    pub scope: Option<String>,
+    pub authorized: bool,
+    pub jar: Jar,
+    pub grant: Option<Grant>,
+    /// A token that the user gave, used in place of a grant.
+    pub bearer: Option<Bearer>,
+    /// Where sign-in was left, when the bearer carried the client on.
+    pub carried_past: Option<Stop>,
+    pub handshake: Option<Handshake>,
+    pub catalogue: Option<Catalogue>,
+    pub calls: Option<Vec<Call>>,
+    pub stop: Option<Stop>,
+    pub controls: Controls,
+    /// A failure that went away when the client was alone.
+    pub crowded_out: Option<Stop>,
+}
+
+impl Journey {
+    pub fn new(notes: Notes) -> Self {
+        Self {
+            profile: notes.profile.clone(),
+            notes,
+            reach_waived: None,
+            contact: None,
+            challenge: None,
+            discovery: None,
+            client: None,
+            scope: None,
+            authorized: false,
+            jar: Jar::default(),
+            grant: None,
+            bearer: None,
+            carried_past: None,
+            handshake: None,
+            catalogue: None,
+            calls: None,
+            stop: None,
+            controls: Controls::default(),
+            crowded_out: None,
+        }
+    }
+
+    pub fn token(&self) -> Option<&str> {
+        self.grant
+            .as_ref()
+            .map(|grant| grant.access.as_str())
+            .or(self.bearer.as_ref().map(|bearer| bearer.token.as_str()))
+    }
+
+    /// Whether the client got through a stage.
+    pub fn passed(&self, stage: Stage) -> bool {
+        let reached = match stage {
+            Stage::Connect => self.contact.is_some(),
+            Stage::Discovery => self.discovery.is_some(),
+            Stage::Register => self.client.is_some(),
+            Stage::Authorize => self.authorized,
+            Stage::Token => self.grant.is_some(),
+            Stage::Initialize => self.handshake.is_some(),
+            Stage::Tools => self.catalogue.is_some(),
+            _ => self.calls.is_some(),
+        };
+        reached && self.stop.as_ref().is_none_or(|stop| stop.stage != stage || stop.why == Why::NotAsked)
+    }
+
+    /// The stop, if it is the server's or the user's doing and not just the end of what was asked.
+    pub fn failure(&self) -> Option<&Stop> {
+        self.stop.as_ref().filter(|stop| stop.why != Why::NotAsked && !stop.is_unfinished())
+    }
+
+    /// The tools that the client ends up offering.
+    pub fn tools(&self) -> &[Arc<Tool>] {
+        self.catalogue.as_ref().filter(|_| self.passed(Stage::Tools)).map_or(&[], |catalogue| &catalogue.offered)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Handshake {
+    pub version: String,
+    pub http_sse: bool,
+    pub server_name: Option<String>,
+    pub server_version: Option<String>,
+    pub declares_tools: bool,
+    pub session: bool,
+    pub exchange: Shared,
+    /// Whether `notifications/initialized` was answered.
+    pub notified: bool,
+    /// The answer to the GET stream.
+    pub stream: Option<Shared>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Catalogue {
+    pub listed: Vec<Arc<Tool>>,
+    /// Without those that this client drops.
+    pub offered: Vec<Arc<Tool>>,
+    pub pages: usize,
+    pub first_page: Option<Shared>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub tool: String,
+    pub arguments: Value,
+    /// Its place among the `[[call]]`s; `None` for an unasked call.
+    pub asked: Option<usize>,
+    pub attempt: Attempt,
+}
+
+#[derive(Clone, Debug)]
+pub enum Attempt {
+    NotListed,
+    NotReadOnly,
+    BadArguments(String),
+    Sent(Arc<Tool>, Reply),
+}
+
+impl Call {
+    pub fn sent(&self) -> Option<(&Tool, &Reply)> {
+        if let Attempt::Sent(tool, reply) = &self.attempt { Some((tool, reply)) } else { None }
+    }
+}
+
+/// What was tried after a stop, to find its cause.
+#[derive(Clone, Debug, Default)]
+pub struct Controls {
+    /// The step again, with one difference each. The search ends at the first that passes.
+    pub variations: Vec<Variation>,
+    /// Whether the step passed when it was simply repeated.
+    pub repeat_passed: Option<bool>,
+    /// Whether some other client got through the step.
+    pub others_passed: bool,
+    pub garbage_token: Option<Shared>,
+    pub no_token: Option<Shared>,
+    /// The session, asked for again over fresh connections.
+    pub fresh_connections: Vec<Shared>,
+    pub no_session: Option<Shared>,
+    /// Metadata fetched again, past any cache.
+    pub uncached: Option<Shared>,
+    /// Whether a new registration worked where the kept one did not.
+    pub new_registration_passed: bool,
+}
+
+impl Controls {
+    pub fn culprit(&self) -> Option<&Variation> {
+        self.variations.iter().find(|variation| variation.passed)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Variation {
+    pub difference: Difference,
+    pub own: String,
+    pub tried: String,
+    /// Whether the client's own value rests on firm evidence.
+    pub own_is_known: bool,
+    pub passed: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Difference {
+    UserAgent,
+    Headers,
+    Accept,
+    AcceptEncoding,
+    RedirectUri,
+    ClientAuthentication,
+    ClientIdentity,
+    GrantTypes,
+    RegistrationFields,
+    Scope,
+    Resource,
+    ChallengeRequest,
+    MetadataUrls,
+    ProtocolVersion,
+    VersionHeader,
+    Capabilities,
+    ClientInfo,
+    ListParams,
+    Transport,
+}

@@ -1,0 +1,151 @@
+//! What the probes saw: the part of the record that belongs to the server, not to one client.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::{Attempt, Journey, Stop};
+use crate::mcp::Reply;
+use crate::oauth::Grant;
+use crate::wire::{Certificate, Shared};
+
+#[derive(Debug, Default)]
+pub struct Record {
+    pub now: Timestamp,
+    pub journeys: Vec<Arc<Journey>>,
+    pub certificates: BTreeMap<String, Certificate>,
+    pub session: SessionProbes,
+    pub grants: GrantProbes,
+    pub scopes: Vec<ScopeVisit>,
+    pub swaps: Vec<TokenSwap>,
+    pub writes: Vec<WriteAttempt>,
+    pub documents: Documents,
+    /// Whether the run ended while probes were under way.
+    pub cut_short: bool,
+}
+
+/// Single changes to the requests of a working session. `None`: not applicable, or not asked for.
+#[derive(Debug, Default)]
+pub struct SessionProbes {
+    pub ran: bool,
+    pub unknown_tool: Option<Reply>,
+    pub unknown_version: Option<Reply>,
+    pub stale_session: Option<Reply>,
+    pub fresh_connections: Vec<Shared>,
+    pub anonymous_get: Option<Shared>,
+    pub burst: Option<Burst>,
+    pub garbage_tokens: Vec<Reply>,
+    pub foreign_origin: Option<Reply>,
+    /// `tools/list` with the client's token, and then without it.
+    pub listing: Option<Shared>,
+    pub listing_without_token: Option<Reply>,
+}
+
+#[derive(Debug)]
+pub struct Burst {
+    pub replies: Vec<Reply>,
+    /// One more request, once any `Retry-After` has passed; `None` if that is too long to wait.
+    pub afterwards: Option<Reply>,
+}
+
+pub type Redemption = Result<Grant, Stop>;
+
+#[derive(Debug, Default)]
+pub struct GrantProbes {
+    pub refreshes: Vec<Refresh>,
+    pub wrong_verifier: Option<Redemption>,
+    pub no_verifier: Option<Redemption>,
+    /// A whole grant by a public client with no PKCE at all.
+    pub no_challenge: Option<Redemption>,
+    pub replayed_code: Option<Redemption>,
+    /// Where the browser was sent for an unregistered redirect URI: whether with a code, and by what.
+    pub foreign_redirect: Option<Result<(bool, Shared), Stop>>,
+    /// After a spent refresh token was sent again: whether the one that replaced it still works.
+    pub after_reuse: Option<Redemption>,
+}
+
+#[derive(Debug)]
+pub struct Refresh {
+    pub client: String,
+    pub outcome: Redemption,
+    /// The server's answer to the refreshed access token.
+    pub used: Option<Shared>,
+}
+
+/// A fresh session with one scope's credential.
+#[derive(Debug)]
+pub struct ScopeVisit {
+    pub name: String,
+    pub journey: Journey,
+}
+
+impl ScopeVisit {
+    /// The names that the scope sees. Turned away without a token, it sees none.
+    pub fn tool_names(&self) -> Option<Vec<&str>> {
+        let turned_away = self.journey.token().is_none()
+            && self.name == crate::config::contract::ANONYMOUS
+            && self
+                .journey
+                .stop
+                .as_ref()
+                .and_then(|stop| stop.exchange.as_ref())
+                .is_some_and(|exchange| exchange.status_in(&[401]));
+        (turned_away || self.journey.passed(crate::stage::Stage::Tools))
+            .then(|| self.journey.tools().iter().map(|tool| tool.name.as_str()).collect())
+    }
+}
+
+/// One scope's session, sent another scope's token.
+#[derive(Debug)]
+pub struct TokenSwap {
+    pub session_of: String,
+    pub token_of: String,
+    pub swapped: Reply,
+}
+
+#[derive(Debug)]
+pub struct WriteAttempt {
+    /// Its place among the plan's write probes.
+    pub index: usize,
+    pub outcome: DryRun,
+}
+
+#[derive(Debug)]
+pub enum DryRun {
+    NoSession,
+    /// The tool is missing, or the arguments do not fit it.
+    Refused(Attempt),
+    Unproved,
+    /// The witness could not be read beforehand.
+    WitnessFailed(Attempt),
+    WitnessPathEmpty,
+    WitnessUnsteady,
+    Sent(Box<SentDryRun>),
+}
+
+#[derive(Debug)]
+pub struct SentDryRun {
+    pub attempt: Attempt,
+    /// What the witness showed before, and after (`None` if it could not be read).
+    pub witness: Option<(Value, Option<Value>)>,
+    /// The same dry run with the read credential.
+    pub as_reader: Option<Reply>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Page {
+    pub exchange: Shared,
+    pub text: String,
+}
+
+#[derive(Debug, Default)]
+pub struct Documents {
+    pub ran: bool,
+    /// Each `[[document]]`, with the copy that it must agree with.
+    pub asked: Vec<(Page, Option<Page>)>,
+    pub cards: Vec<Page>,
+    pub root_metadata: Option<Page>,
+    pub path_metadata: Option<Page>,
+}

@@ -1,0 +1,156 @@
+//! Where and why a client stops.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::mcp::{Answer, Reply};
+use crate::profile::Profile;
+use crate::profile::behaviour::Reaction;
+use crate::quirk::{Quirk, Sighting};
+use crate::stage::Stage;
+use crate::wire::{Fetched, Shared};
+use crate::{describe, json, text};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Why {
+    /// The exchange did not give what the step needs.
+    Answer,
+    RpcError(i64),
+    Limit,
+    Quirk(Quirk),
+    NoMetadata,
+    BadMetadata,
+    InsecureUrl,
+    NoRegistration,
+    Denied,
+    State,
+    Iss,
+    LoginRefused,
+    FormAction,
+    Repost,
+    Version,
+    CursorLoop,
+    /// Something that the user gave, or saved, cannot be used.
+    OwnInput,
+    NeedsPerson,
+    /// Only the vendor could go on.
+    VendorOnly,
+    /// `--skip`, or the end of a control.
+    NotAsked,
+}
+
+#[derive(Clone, Debug)]
+pub struct Stop {
+    pub stage: Stage,
+    pub why: Why,
+    pub detail: String,
+    pub exchange: Option<Shared>,
+}
+
+impl Stop {
+    pub fn new(stage: Stage, why: Why, detail: impl Into<String>) -> Self {
+        Self { stage, why, detail: detail.into(), exchange: None }
+    }
+
+    pub fn at(mut self, exchange: &Shared) -> Self {
+        self.exchange = Some(exchange.clone());
+        self
+    }
+
+    pub fn answer(stage: Stage, exchange: &Shared) -> Self {
+        Self::new(stage, Why::Answer, describe::exchange(exchange)).at(exchange)
+    }
+
+    pub fn because(mut self, reason: &str) -> Self {
+        self.detail = format!("{}; {reason}", self.detail);
+        self
+    }
+
+    /// For a reply that holds no result.
+    pub fn reply(stage: Stage, reply: &Reply) -> Self {
+        let stop = Self::answer(stage, &reply.exchange);
+        match &reply.answer {
+            Answer::Error { code, message, .. } => {
+                let status = reply
+                    .exchange
+                    .status()
+                    .filter(|_| !reply.exchange.succeeded())
+                    .map(|status| format!("{status}, "))
+                    .unwrap_or_default();
+                let method = reply.exchange.request.rpc_method().unwrap_or_default();
+                Self {
+                    why: Why::RpcError(*code),
+                    detail: format!("{method} → {status}JSON-RPC error {code}: {}", text::excerpt(message)),
+                    ..stop
+                }
+            }
+            Answer::Unreadable(reason) => stop.because(reason),
+            Answer::OverLimit(error) => Self { why: Why::Limit, ..stop.because(&error.to_string()) },
+            Answer::Result(_) | Answer::Missing => stop,
+        }
+    }
+
+    /// The JSON object in a successful answer.
+    pub fn json_in(stage: Stage, fetched: &Fetched) -> Result<Value, Self> {
+        let stop = || Self::answer(stage, &fetched.exchange);
+        match json::parse(&fetched.body) {
+            _ if !fetched.exchange.succeeded() => Err(stop()),
+            Ok(document) if document.is_object() => Ok(document),
+            Ok(_) | Err(json::JsonError::Syntax(_)) => Err(stop().because(if fetched.exchange.is_html() {
+                "an HTML page came in place of JSON"
+            } else {
+                "the answer is not a JSON object"
+            })),
+            Err(error) => Err(Self { why: Why::Limit, ..stop().because(&error.to_string()) }),
+        }
+    }
+
+    /// Whether the answer itself is what went wrong, so that its sender is still to be found.
+    pub fn is_unexplained(&self) -> bool {
+        matches!(self.why, Why::Answer | Why::RpcError(_) | Why::NoMetadata | Why::Denied)
+    }
+
+    /// Whether the client could not finish, with nothing seen to be wrong.
+    pub fn is_unfinished(&self) -> bool {
+        let held_up = self.is_unexplained()
+            && self.exchange.as_ref().is_some_and(|exchange| exchange.cut_short() || exchange.status_in(&[429]));
+        held_up || matches!(self.why, Why::NeedsPerson | Why::VendorOnly)
+    }
+}
+
+/// The quirks that a client met.
+#[derive(Clone, Debug)]
+pub struct Notes {
+    pub profile: Arc<Profile>,
+    /// Those of skipped checks, which stop nobody.
+    pub waived: Vec<Quirk>,
+    pub sightings: Vec<Sighting>,
+}
+
+impl Notes {
+    pub fn reaction(&self, quirk: Quirk) -> Reaction {
+        if self.waived.contains(&quirk) { Reaction::Accepts } else { self.profile.reaction(quirk) }
+    }
+
+    /// Records a quirk, and stops if the client is known to.
+    pub fn meet(&mut self, stage: Stage, sighting: Sighting) -> Result<(), Stop> {
+        let stop = (self.reaction(sighting.quirk) == Reaction::Stops).then(|| Stop {
+            stage,
+            why: Why::Quirk(sighting.quirk),
+            detail: sighting.detail.clone(),
+            exchange: sighting.exchange.clone(),
+        });
+        self.sightings.push(sighting);
+        stop.map_or(Ok(()), Err)
+    }
+
+    /// Records them all, so that one run shows all that needs mending, and stops at the first that the client would.
+    pub fn meet_all(&mut self, stage: Stage, sightings: impl IntoIterator<Item = Sighting>) -> Result<(), Stop> {
+        let mut outcome = Ok(());
+        for sighting in sightings {
+            outcome = outcome.and(self.meet(stage, sighting));
+        }
+        outcome
+    }
+}

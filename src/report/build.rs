@@ -1,0 +1,255 @@
+//! From findings to the report. All text from the server or the user is redacted here, once.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use jiff::Timestamp;
+use url::Url;
+
+use super::{Advice, CheckResult, ClientResult, Evidence, FORMAT, Mark, Outcome, Report, ScopeResult, Server};
+use crate::check::{self, Judged, Rule, Verdict};
+use crate::config::Plan;
+use crate::ledger::SideEffect;
+use crate::profile::ANY;
+use crate::record::{Journey, Record, Why};
+use crate::secrets::{MASK, public_url};
+use crate::stage::{Party, Stage};
+use crate::wire::{Exchange, Headers, Kind, Wire};
+use crate::{describe, text};
+
+const TELLING_HEADERS: [&str; 11] = [
+    "content-type",
+    "content-encoding",
+    "www-authenticate",
+    "server",
+    "via",
+    "retry-after",
+    "cache-control",
+    "age",
+    "x-cache",
+    "cf-ray",
+    "x-request-id",
+];
+const SECRET_HEADERS: [&str; 4] = ["authorization", "cookie", "set-cookie", "mcp-session-id"];
+const TRAFFIC_BODY_CHARS: usize = 4000;
+
+pub fn now() -> String {
+    Timestamp::now().strftime("%FT%TZ").to_string()
+}
+
+pub struct Builder<'a> {
+    pub plan: &'a Plan,
+    pub wire: &'a Wire,
+    pub run_id: String,
+    pub base_url: String,
+    began: (Instant, String),
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(plan: &'a Plan, wire: &'a Wire, endpoint: &Url, began: (Instant, String)) -> Self {
+        Self { plan, wire, run_id: text::random_id(), base_url: public_url(endpoint), began }
+    }
+
+    fn clean(&self, text: &str) -> String {
+        self.plan.secrets.redact(text)
+    }
+
+    pub fn runtime_version(&self, client: &str) -> String {
+        let own = self
+            .plan
+            .profiles
+            .iter()
+            .find(|profile| profile.name == client)
+            .map_or(env!("CARGO_PKG_VERSION"), |profile| &profile.version);
+        text::printable(self.plan.runtime_version.as_deref().unwrap_or(own))
+    }
+
+    pub fn checks(&self, client: &str, judged: Vec<Judged>) -> Vec<CheckResult> {
+        let result = |Judged { check, stage, finding }: Judged| {
+            let outcome = match finding.verdict {
+                Verdict::Pass => Mark::Pass,
+                Verdict::Warn => Mark::Warn,
+                Verdict::Fail => Mark::Fail,
+                Verdict::Skip | Verdict::Unfinished => Mark::Skip,
+            };
+            let advice = (finding.verdict >= Verdict::Warn).then(|| Advice {
+                failure_attribution: finding.party,
+                // A fix is our own text, and never quotes the server.
+                fix: text::printable(finding.fix.as_deref().unwrap_or(check.fix)),
+                reference: check.reference,
+                evidence: Evidence {
+                    controls: finding.controls.iter().map(|line| self.clean(line)).collect(),
+                    ..finding.exchange.as_deref().map(|exchange| self.evidence(exchange)).unwrap_or_default()
+                },
+            });
+            let (subject, message) =
+                (finding.subject.map(|subject| self.clean(&subject)), self.clean(&finding.message));
+            CheckResult {
+                client: client.to_owned(),
+                id: check.id,
+                subject,
+                stage,
+                outcome,
+                incomplete: finding.verdict == Verdict::Unfinished,
+                message,
+                advice,
+            }
+        };
+        judged.into_iter().map(result).collect()
+    }
+
+    fn evidence(&self, exchange: &Exchange) -> Evidence {
+        let request = &exchange.request;
+        let mut user_headers = Headers::default();
+        self.wire.user_headers(request).for_each(|(name, _)| user_headers.set(name, ""));
+        let rpc_method = request.rpc_method().map(|method| format!(" ({method})")).unwrap_or_default();
+        Evidence {
+            request: Some(self.clean(&format!("{} {}{rpc_method}", request.method, describe::place(&request.url)))),
+            status: exchange.status(),
+            headers: exchange
+                .headers()
+                .filter(|(name, _)| TELLING_HEADERS.contains(name))
+                .map(|(name, value)| (name.to_owned(), self.clean(&text::clip(value, 400))))
+                .collect(),
+            controls: Vec::new(),
+            // No command that leads inward, or to a vendor, is suggested.
+            curl: (!matches!(exchange.error, Some(crate::wire::WireError::Forbidden(_))))
+                .then(|| describe::curl(request, &user_headers, |text| self.clean(text))),
+        }
+    }
+
+    pub fn report(
+        self,
+        record: &Record,
+        checks: Vec<CheckResult>,
+        side_effects: Vec<SideEffect>,
+        notices: Vec<String>,
+    ) -> Report {
+        let earliest = checks
+            .iter()
+            .filter(|check| check.outcome == Mark::Fail)
+            .min_by_key(|check| check.stage)
+            .and_then(|check| check.advice.as_ref());
+        let outcome = Some(outcome_of(checks.iter()))
+            .filter(|outcome| *outcome != Outcome::Pass || !record.cut_short)
+            .unwrap_or(Outcome::Incomplete);
+        let handshake = record
+            .journeys
+            .iter()
+            .filter_map(|journey| journey.handshake.as_ref())
+            .max_by_key(|handshake| handshake.server_name.is_some());
+        let clean = |text: &Option<String>| text.as_deref().map(|text| self.clean(text));
+        let cut = (record.cut_short && checks.iter().all(|check| !check.incomplete))
+            .then(|| "the run was cut short before its probes were done".to_owned());
+        Report {
+            format: FORMAT,
+            timestamp: self.began.1.clone(),
+            tester_version: env!("CARGO_PKG_VERSION"),
+            outcome,
+            success: outcome == Outcome::Pass,
+            failure_attribution: earliest
+                .map_or(if outcome == Outcome::Pass { Party::ServerVerified } else { Party::Unknown }, |advice| {
+                    advice.failure_attribution
+                }),
+            partial: self.plan.skip.shortens_journey(),
+            skipped: self.plan.skip.0.clone(),
+            duration_ms: self.began.0.elapsed().as_millis() as u64,
+            server: handshake
+                .map(|handshake| Server {
+                    name: clean(&handshake.server_name),
+                    version: clean(&handshake.server_version),
+                })
+                .unwrap_or_default(),
+            clients: record.journeys.iter().map(|journey| self.client(journey, &checks)).collect(),
+            stages: stages(&Stage::SERVER, ANY, &checks),
+            scopes: record
+                .scopes
+                .iter()
+                .map(|visit| ScopeResult {
+                    scope: self.clean(&visit.name),
+                    tools: visit.tool_names().map(|names| names.into_iter().map(|name| self.clean(name)).collect()),
+                })
+                .collect(),
+            side_effects: side_effects
+                .into_iter()
+                .map(|effect| SideEffect { id: clean(&effect.id), reason: self.clean(&effect.reason), ..effect })
+                .collect(),
+            notices: notices.iter().chain(&cut).map(|notice| self.clean(notice)).collect(),
+            traffic: self.wire.traffic().iter().flat_map(|exchange| self.traffic(exchange)).collect(),
+            checks,
+            run_id: self.run_id,
+            base_url: self.base_url,
+        }
+    }
+
+    fn client(&self, journey: &Journey, checks: &[CheckResult]) -> ClientResult {
+        let name = &journey.profile.name;
+        let stopped_at = journey.stop.as_ref().filter(|stop| stop.why != Why::NotAsked).map(|stop| stop.stage);
+        ClientResult {
+            client: name.clone(),
+            title: text::printable(&journey.profile.title),
+            client_runtime_version: self.runtime_version(name),
+            source: "imitated",
+            outcome: outcome_of(checks.iter().filter(|check| check.client == *name)),
+            stopped_at,
+            protocol_version: journey.handshake.as_ref().map(|handshake| handshake.version.clone()),
+            transport: journey
+                .handshake
+                .as_ref()
+                .map(|handshake| if handshake.http_sse { "http+sse" } else { "streamable-http" }),
+            tool_count: (stopped_at.is_some() || journey.catalogue.is_some()).then(|| journey.tools().len()),
+            call_count: journey.calls.iter().flatten().filter(|call| call.sent().is_some()).count(),
+            stages: stages(&Stage::JOURNEY, name, checks),
+        }
+    }
+
+    fn traffic(&self, exchange: &Exchange) -> Vec<String> {
+        let request = &exchange.request;
+        let header = |arrow: char, (name, value): (&str, &str)| {
+            format!("  {arrow} {name}: {}", if SECRET_HEADERS.contains(&name) { MASK } else { value })
+        };
+        // A sign-in page and its form hold hidden fields that no pattern would know for secrets.
+        let body = |arrow: char, bytes: &[u8]| match request.kind {
+            _ if bytes.is_empty() => None,
+            Kind::Browser => Some(format!("  {arrow} ({} bytes)", bytes.len())),
+            _ => {
+                Some(format!("  {arrow} {}", text::clip(String::from_utf8_lossy(bytes).trim_end(), TRAFFIC_BODY_CHARS)))
+            }
+        };
+        let mut lines = vec![format!(
+            "{}: {} {} → {} in {} ms",
+            request.client,
+            request.method,
+            request.url,
+            describe::outcome(exchange),
+            exchange.elapsed.as_millis()
+        )];
+        lines.extend(request.headers.iter().map(|field| header('>', field)).chain(body('>', &request.body)));
+        lines.extend(exchange.hops.iter().map(|hop| format!("  {} to {}", hop.status, hop.to)));
+        lines.extend(exchange.headers().map(|field| header('<', field)).chain(body('<', exchange.body())));
+        lines.iter().map(|line| self.clean(line)).collect()
+    }
+}
+
+fn outcome_of<'a>(checks: impl Iterator<Item = &'a CheckResult>) -> Outcome {
+    match checks.map(CheckResult::mark).max() {
+        Some(Mark::Fail) => Outcome::Fail,
+        Some(Mark::Incomplete) => Outcome::Incomplete,
+        _ => Outcome::Pass,
+    }
+}
+
+fn stages(which: &[Stage], client: &str, checks: &[CheckResult]) -> BTreeMap<Stage, Mark> {
+    let is_gate = |id: &str| check::all().any(|check| check.id == id && matches!(check.rule, Rule::Gate(_)));
+    let mark = |stage: Stage| {
+        let own = || checks.iter().filter(move |check| check.client == client && check.stage == stage);
+        let worst = own().map(CheckResult::mark).max().unwrap_or(Mark::Skip);
+        // A stage that the client never got through is no pass, whatever was seen on the way.
+        if worst == Mark::Pass && own().any(|check| check.outcome == Mark::Skip && is_gate(check.id)) {
+            Mark::Skip
+        } else {
+            worst
+        }
+    };
+    which.iter().map(|stage| (*stage, mark(*stage))).collect()
+}

@@ -1,0 +1,120 @@
+//! One run, from the plan to the report.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use futures_util::future::join_all;
+
+use crate::agent::Agent;
+use crate::config::Plan;
+use crate::journey::Context;
+use crate::probe::control::Floor;
+use crate::profile::ANY;
+use crate::record::{Journey, Record};
+use crate::report::Report;
+use crate::report::build::{Builder, now};
+use crate::report::results::ResultFile;
+use crate::stage::Stage;
+use crate::wire::Wire;
+use crate::{UsageError, check, probe, target};
+
+pub type Progress<'a> = &'a (dyn Fn(&str, Stage) + Sync);
+
+pub struct Finished {
+    pub report: Report,
+    pub record: Record,
+    /// Whether every result line was written.
+    pub written: Result<(), UsageError>,
+}
+
+/// Runs the plan. When `interrupt` resolves, requests end, and the run tidies up and reports.
+pub async fn execute(
+    plan: &Plan,
+    progress: Progress<'_>,
+    interrupt: impl Future<Output = ()>,
+) -> Result<Finished, UsageError> {
+    let results = plan.result_file.as_deref().map(ResultFile::open).transpose()?;
+    let wire = Wire::new(plan.network.clone(), plan.secrets.clone()).map_err(UsageError)?;
+    let (report, record) = until_interrupted(&wire, interrupt, examine(plan, &wire, progress, results.as_ref())).await;
+    let written = results.map_or(Ok(()), |results| results.finish(&report, plan.runtime_version.as_deref()));
+    Ok(Finished { report, record, written })
+}
+
+pub async fn until_interrupted<T>(
+    wire: &Wire,
+    interrupt: impl Future<Output = ()>,
+    work: impl Future<Output = T>,
+) -> T {
+    let mut work = Box::pin(work);
+    tokio::select! {
+        done = &mut work => return done,
+        () = interrupt => wire.clock.interrupt(),
+    }
+    work.await
+}
+
+/// Finds the endpoint, and sets up what the journeys share.
+pub async fn context<'a>(
+    plan: &'a Plan,
+    wire: &Arc<Wire>,
+    progress: Progress<'a>,
+    notices: &mut Vec<String>,
+) -> Context<'a> {
+    let endpoint = target::find(&Agent::new(wire, &plan.tester), plan.wait, notices).await;
+    Context {
+        plan,
+        wire: wire.clone(),
+        endpoint,
+        ledger: Default::default(),
+        shelf: Default::default(),
+        saved: Default::default(),
+        progress,
+    }
+}
+
+async fn examine(
+    plan: &Plan,
+    wire: &Arc<Wire>,
+    progress: Progress<'_>,
+    results: Option<&ResultFile>,
+) -> (Report, Record) {
+    let (began, mut notices) = ((Instant::now(), now()), plan.notices.clone());
+    let context = context(plan, wire, progress, &mut notices).await;
+    let builder = Builder::new(plan, wire, &context.endpoint, began);
+    let publish = |client: &str, judged: Vec<check::Judged>| {
+        let checks = builder.checks(client, judged);
+        results.inspect(|results| results.failures(&builder, &checks));
+        checks
+    };
+    let floor = Floor::new(plan.profiles.len());
+    let clients = plan.profiles.iter().map(|profile| async {
+        let walk = floor.walk(&context, profile).await;
+        let checks = publish(&profile.name, check::client(plan, &walk.journey));
+        (walk, checks)
+    });
+    let (walks, checks): (Vec<_>, Vec<_>) = join_all(clients).await.into_iter().unzip();
+    let record = probe::examine(&context, walks).await;
+    let checks = checks.into_iter().flatten().chain(publish(ANY, check::server(plan, &record))).collect();
+    let side_effects = context.ledger.tidy(wire).await;
+    notices.extend(departures(&record.journeys));
+    (builder.report(&record, checks, side_effects, notices), record)
+}
+
+/// Where a client's path was not the real client's, which the reader of a pass should know.
+fn departures(journeys: &[Arc<Journey>]) -> Vec<String> {
+    let mut notices: Vec<String> = Vec::new();
+    for journey in journeys {
+        let registered = journey
+            .client
+            .as_ref()
+            .and_then(|client| client.note.as_ref())
+            .map(|note| format!("{note}; dynamic registration was tested instead"));
+        let carried = journey.carried_past.as_ref().zip(journey.bearer.as_ref()).map(|(left, bearer)| {
+            format!("sign-in was tested up to {}; the clients went on with {}", left.stage, bearer.source)
+        });
+        for notice in registered.into_iter().chain(carried) {
+            notices.extend(Some(notice).filter(|notice| !notices.contains(notice)));
+        }
+    }
+    notices
+}

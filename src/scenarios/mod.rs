@@ -1,0 +1,101 @@
+//! Whole runs against the demo server, bent in ways that the tests choose.
+
+mod faults;
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::config::Plan;
+use crate::config::args::RunArgs;
+use crate::config::env::Env;
+use crate::demo::faults::Fault;
+use crate::demo::http::Request;
+use crate::demo::site::{PASSWORD, Site};
+use crate::demo::{BEARERS, Demo};
+use crate::report::{CheckResult, Mark, Outcome, Report, terminal};
+
+struct Played {
+    report: Report,
+    site: Arc<Site>,
+}
+
+fn named(name: &str) -> Fault {
+    *crate::demo::faults::all().find(|fault| fault.name == name).unwrap()
+}
+
+async fn play(fault: Fault) -> Played {
+    play_with(fault, |_| {}).await
+}
+
+/// Every scenario also holds the tester to its two first rules: it writes nothing, and shows no secret.
+async fn play_with(fault: Fault, adjust: impl FnOnce(&mut Plan)) -> Played {
+    let demo = Demo::start(&fault, 0, false).await.unwrap();
+    let mut plan = demo.plan(RunArgs { no_result_file: true, ..RunArgs::default() }, &Env::default()).unwrap();
+    plan.network.keep_traffic = true;
+    adjust(&mut plan);
+    let report = Box::pin(crate::run(&plan)).await.unwrap();
+    let played = Played { report, site: demo.site.clone() };
+    let output = format!("{}{}", played.json(), terminal::render(&played.report, 2, None));
+    let sent: Vec<String> = played.site.state().issued.clone();
+    for secret in sent.iter().map(String::as_str).chain(BEARERS.map(|(_, token)| token)).chain([PASSWORD]) {
+        assert!(
+            !output.contains(secret),
+            "{}: {}",
+            fault.name,
+            output.lines().find(|line| line.contains(secret)).unwrap()
+        );
+    }
+    let writes = played.requests(|request| {
+        request.tool() == "delete_page"
+            || (request.tool() == "create_page" && request.json["params"]["arguments"]["dry_run"] != true)
+    });
+    assert!(writes.is_empty(), "{}: {writes:?}", fault.name);
+    played
+}
+
+impl Played {
+    fn json(&self) -> Value {
+        serde_json::to_value(&self.report).unwrap()
+    }
+
+    fn requests(&self, test: impl Fn(&Request) -> bool) -> Vec<Request> {
+        self.site.state().log.iter().filter(|request| test(request)).cloned().collect()
+    }
+
+    fn findings(&self) -> Vec<&CheckResult> {
+        self.report.checks.iter().filter(|check| check.advice.is_some()).collect()
+    }
+
+    fn text(&self) -> String {
+        terminal::render(&Report { traffic: Vec::new(), ..self.report.clone() }, 0, None)
+    }
+
+    fn check(&self, client: &str, id: &str) -> &CheckResult {
+        self.report
+            .checks
+            .iter()
+            .find(|check| check.client == client && check.id == id)
+            .unwrap_or_else(|| panic!("no {id} for {client} in\n{}", self.text()))
+    }
+
+    fn with(&self, outcome: Outcome) -> Vec<&str> {
+        self.report
+            .clients
+            .iter()
+            .filter(|client| client.outcome == outcome)
+            .map(|client| client.client.as_str())
+            .collect()
+    }
+
+    #[track_caller]
+    fn assert_clean(&self) {
+        assert!(self.report.success && self.findings().is_empty(), "{}", self.text());
+    }
+
+    #[track_caller]
+    fn assert_says(&self, client: &str, id: &str, mark: Mark, words: &str) {
+        let check = self.check(client, id);
+        assert!(check.mark() == mark && check.message.contains(words), "{check:?}\n{}", self.text());
+    }
+}

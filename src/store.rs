@@ -1,0 +1,171 @@
+//! Sign-ins and registrations that outlive a run: owner-only files, replaced atomically under a lock.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::oauth::Client;
+use crate::text::short_digest;
+
+const FORMAT: u32 = 1;
+const LOCK_PATIENCE: Duration = Duration::from_secs(40);
+const LOCK_POLL: Duration = Duration::from_millis(20);
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Saved {
+    pub format: u32,
+    pub issuer: String,
+    pub resource: String,
+    pub client: Client,
+    /// Absent from a kept registration.
+    pub tokens: Option<Tokens>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Tokens {
+    pub access_token: String,
+    pub refresh_token: Option<String>,
+    /// Seconds since 1970.
+    pub expires_at: Option<i64>,
+}
+
+impl Tokens {
+    pub fn hide_from(&self, secrets: &crate::secrets::Secrets) {
+        self.refresh_token.iter().chain([&self.access_token]).for_each(|token| secrets.add(token));
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Store(pub PathBuf);
+
+/// The place of one saved thing.
+pub struct Slot {
+    pub path: PathBuf,
+    issuer: String,
+    resource: String,
+}
+
+impl Store {
+    pub fn sign_in(&self, issuer: &str, resource: &str) -> Slot {
+        self.slot("sign-in", issuer, resource)
+    }
+
+    pub fn registration(&self, profile: &str, issuer: &str, resource: &str) -> Slot {
+        self.slot(&format!("client-{profile}"), issuer, resource)
+    }
+
+    fn slot(&self, kind: &str, issuer: &str, resource: &str) -> Slot {
+        let name = format!("{kind}-{}.json", short_digest(&format!("{issuer} {resource}")));
+        Slot { path: self.0.join(name), issuer: issuer.to_owned(), resource: resource.to_owned() }
+    }
+
+    /// The sign-ins for a resource, whoever issued them.
+    pub fn sign_ins(&self, resource: &str) -> Vec<Slot> {
+        let paths = fs::read_dir(&self.0).into_iter().flatten().flatten().map(|entry| entry.path());
+        let saved = paths
+            .filter(|path| path.extension().is_some_and(|extension| extension == "json"))
+            .filter_map(|path| read(&path).ok().flatten());
+        saved
+            .filter(|saved| saved.resource == resource && saved.tokens.is_some())
+            .map(|saved| self.sign_in(&saved.issuer, resource))
+            .collect()
+    }
+}
+
+fn read(path: &Path) -> Result<Option<Saved>, String> {
+    let unreadable = |why: &dyn std::fmt::Display| format!("cannot read {}: {why}", path.display());
+    let bytes = match fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        other => other.map_err(|error| unreadable(&error))?,
+    };
+    let document = crate::json::parse(&bytes).map_err(|error| unreadable(&error))?;
+    if document["format"].as_u64().is_some_and(|format| format > FORMAT.into()) {
+        return Err(unreadable(&"its format needs a newer mcp-smoke"));
+    }
+    // serde's own message could quote a token.
+    serde_json::from_value(document).map(Some).map_err(|_| unreadable(&"a field is missing or damaged"))
+}
+
+impl Slot {
+    pub fn load(&self) -> Result<Option<Saved>, String> {
+        read(&self.path)
+    }
+
+    pub fn save(&self, client: &Client, tokens: Option<Tokens>) -> Result<(), String> {
+        let saved = Saved {
+            format: FORMAT,
+            issuer: self.issuer.clone(),
+            resource: self.resource.clone(),
+            client: client.clone(),
+            tokens,
+        };
+        let write = || -> io::Result<()> {
+            // A temporary file is created for its owner alone.
+            let mut file = tempfile::NamedTempFile::new_in(self.folder()?)?;
+            file.write_all(&serde_json::to_vec_pretty(&saved)?)?;
+            file.as_file().sync_all()?;
+            file.persist(&self.path).map(drop).map_err(|error| error.error)
+        };
+        write().map_err(|error| format!("cannot write {}: {error}", self.path.display()))
+    }
+
+    pub fn delete(&self) -> Result<(), String> {
+        fs::remove_file(&self.path).map_err(|error| format!("cannot delete {}: {error}", self.path.display()))
+    }
+
+    /// Keeps other runs out until the file that comes back is dropped. The lock is on a second file, since saving replaces the first.
+    pub async fn lock(&self) -> Result<File, String> {
+        let failed = |why: &dyn std::fmt::Display| format!("cannot lock {}: {why}", self.path.display());
+        let file = self
+            .folder()
+            .and_then(|_| private(File::options().create(true).append(true)).open(self.path.with_extension("lock")))
+            .map_err(|error| failed(&error))?;
+        let began = std::time::Instant::now();
+        loop {
+            match file.try_lock() {
+                Ok(()) => return Ok(file),
+                Err(fs::TryLockError::WouldBlock) if began.elapsed() < LOCK_PATIENCE => {
+                    tokio::time::sleep(LOCK_POLL).await
+                }
+                Err(error) => return Err(failed(&error)),
+            }
+        }
+    }
+
+    fn folder(&self) -> io::Result<&Path> {
+        let folder = self.path.parent().unwrap_or(Path::new("."));
+        let mut builder = fs::DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+        builder.recursive(true).create(folder).map(|()| folder)
+    }
+}
+
+fn private(options: &mut fs::OpenOptions) -> &mut fs::OpenOptions {
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(options, 0o600);
+    options
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn format_1_opens_whole() {
+        for sample in ["sign-in-1.json", "registration-1.json"] {
+            let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats").join(sample);
+            let original: serde_json::Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+            assert_eq!(serde_json::to_value(read(&path).unwrap().unwrap()).unwrap(), original);
+        }
+    }
+
+    #[test]
+    fn the_file_name_for_a_key_never_changes() {
+        let slot = Store("state".into()).sign_in("https://as.test", "https://mcp.test/mcp");
+        assert_eq!(slot.path, Path::new("state").join("sign-in-_yH3laFVu4LH.json"));
+    }
+}

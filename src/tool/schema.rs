@@ -1,0 +1,228 @@
+//! JSON Schema, confined to one module. No `$ref` is ever fetched.
+
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use jsonschema::{Draft, ValidationError};
+use serde_json::Value;
+
+use crate::secrets::percent_decoded;
+use crate::text::{clip, excerpt};
+
+/// A schema can be built to make validation take for ever.
+const TIME_LIMIT: Duration = Duration::from_secs(2);
+const STACK_BYTES: usize = 16 << 20;
+
+const ONE: [&str; 11] = [
+    "items",
+    "additionalItems",
+    "additionalProperties",
+    "unevaluatedItems",
+    "unevaluatedProperties",
+    "contains",
+    "propertyNames",
+    "not",
+    "if",
+    "then",
+    "else",
+];
+const LISTS: [&str; 5] = ["allOf", "anyOf", "oneOf", "prefixItems", "items"];
+const MAPS: [&str; 5] = ["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
+
+/// Visits a schema and each schema inside it, with its JSON pointer.
+pub fn walk<'a>(schema: &'a Value, visit: &mut impl FnMut(&str, &'a Value)) {
+    descend(schema, &mut String::new(), visit);
+}
+
+fn descend<'a>(schema: &'a Value, path: &mut String, visit: &mut impl FnMut(&str, &'a Value)) {
+    let Some(keywords) = schema.as_object() else { return };
+    visit(path, schema);
+    let length = path.len();
+    for (keyword, value) in keywords {
+        let mut enter = |name: Option<&str>, inner: &'a Value| {
+            path.extend(["/", keyword]);
+            path.extend(name.map(|name| format!("/{}", clip(name, 128))));
+            descend(inner, path, visit);
+            path.truncate(length);
+        };
+        match value {
+            Value::Object(_) if ONE.contains(&keyword.as_str()) => enter(None, value),
+            Value::Object(map) if MAPS.contains(&keyword.as_str()) => {
+                map.iter().for_each(|(name, inner)| enter(Some(name), inner))
+            }
+            Value::Array(list) if LISTS.contains(&keyword.as_str()) => {
+                list.iter().enumerate().for_each(|(index, inner)| enter(Some(&index.to_string()), inner))
+            }
+            _ => {}
+        }
+    }
+}
+
+/// The schema that a local `$ref` points to.
+pub fn resolve<'a>(root: &'a Value, reference: &str) -> Option<&'a Value> {
+    root.pointer(&percent_decoded(reference.strip_prefix('#')?))
+}
+
+pub fn draft(schema: &Value) -> Draft {
+    let declared = schema["$schema"].as_str().unwrap_or_default();
+    let drafts = [
+        ("draft-04", Draft::Draft4),
+        ("draft-06", Draft::Draft6),
+        ("draft-07", Draft::Draft7),
+        ("2019-09", Draft::Draft201909),
+    ];
+    drafts.into_iter().find(|(name, _)| declared.contains(name)).map_or(Draft::Draft202012, |(_, draft)| draft)
+}
+
+pub fn is_draft_07(schema: &Value) -> bool {
+    draft(schema) == Draft::Draft7
+}
+
+/// Why a schema is not a schema.
+pub fn defect(schema: &Value) -> Option<String> {
+    let verdict = match draft(schema) {
+        Draft::Draft4 => jsonschema::draft4::meta::validate(schema),
+        Draft::Draft6 => jsonschema::draft6::meta::validate(schema),
+        Draft::Draft7 => jsonschema::draft7::meta::validate(schema),
+        Draft::Draft201909 => jsonschema::draft201909::meta::validate(schema),
+        _ => jsonschema::draft202012::meta::validate(schema),
+    };
+    // Regular expressions differ between languages, so a pattern is never called invalid.
+    if let Some(error) = verdict.err().filter(|error| error.kind().keyword() != "format") {
+        return Some(format!("{} cannot be {}", place(&error), excerpt(&error.instance().to_string())));
+    }
+    let (mut dangling, mut embeds) = (None, false);
+    walk(schema, &mut |path, node| {
+        embeds |= !path.is_empty() && node.get("$id").is_some();
+        if let Some(reference) = node["$ref"]
+            .as_str()
+            .filter(|reference| reference.starts_with("#/") && resolve(schema, reference).is_none())
+        {
+            dangling.get_or_insert_with(|| format!("{path}/$ref points to nothing: {}", excerpt(reference)));
+        }
+    });
+    // Under an inner `$id`, pointers start from there.
+    dangling.filter(|_| !embeds)
+}
+
+fn place(error: &ValidationError<'_>) -> String {
+    Some(clip(&error.instance_path().to_string(), 200))
+        .filter(|path| !path.is_empty())
+        .unwrap_or_else(|| "the root".to_owned())
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Fit {
+    Fits,
+    Breaks(String),
+    Unknown(String),
+}
+
+/// A compiled schema, or why it could not be compiled.
+#[derive(Clone, Debug)]
+pub struct Schema(Result<Arc<jsonschema::Validator>, String>);
+
+impl Schema {
+    pub fn compile(schema: &Value) -> Self {
+        let (draft, mut schema) = (draft(schema), schema.clone());
+        // An unknown dialect would be looked up.
+        schema.as_object_mut().map(|keywords| keywords.shift_remove("$schema"));
+        let build = move || {
+            jsonschema::options()
+                .offline()
+                .with_draft(draft)
+                .should_validate_formats(false)
+                .build(&schema)
+                .map(Arc::new)
+                .map_err(|error| excerpt(&error.to_string()))
+        };
+        Self(within_limit(build).flatten())
+    }
+
+    pub fn problem(&self) -> Option<&str> {
+        self.0.as_ref().err().map(String::as_str)
+    }
+
+    pub fn check(&self, value: &Value) -> Fit {
+        let verdict = self.0.clone().and_then(|validator| {
+            let value = value.clone();
+            // Masked, because the value may be production data.
+            within_limit(move || {
+                (!validator.is_valid(&value))
+                    .then(|| {
+                        validator
+                            .validate(&value)
+                            .err()
+                            .map(|error| format!("at {}: {}", place(&error), excerpt(&error.masked().to_string())))
+                    })
+                    .flatten()
+            })
+        });
+        match verdict {
+            Ok(None) => Fit::Fits,
+            Ok(Some(problem)) => Fit::Breaks(problem),
+            Err(why) => Fit::Unknown(why),
+        }
+    }
+}
+
+/// Runs `work` on a thread that is abandoned if it takes too long.
+fn within_limit<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, String> {
+    let (sender, receiver) = mpsc::channel();
+    std::thread::Builder::new()
+        .stack_size(STACK_BYTES)
+        .spawn(move || sender.send(work()).is_ok())
+        .map_err(|error| error.to_string())?;
+    receiver
+        .recv_timeout(TIME_LIMIT)
+        .map_err(|_| format!("validation was cut off at the limit of {} s", TIME_LIMIT.as_secs()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn defects_name_their_place() {
+        assert_eq!(
+            defect(&json!({"properties": {"a": {"type": "strnig"}}})).unwrap(),
+            "/properties/a/type cannot be \"strnig\""
+        );
+        assert!(defect(&json!({"properties": {"a": {"$ref": "#/$defs/gone"}}})).unwrap().contains("points to nothing"));
+    }
+
+    #[test]
+    fn each_dialect_is_held_to_its_own_rules() {
+        let tuple =
+            json!({"$schema": "http://json-schema.org/draft-07/schema#", "items": [{}], "pattern": "(?P<x>a)\\Z"});
+        assert_eq!(defect(&tuple), None);
+        assert!(defect(&json!({"items": [{}]})).is_some());
+        assert_eq!(
+            Schema::compile(&json!({"$schema": "https://dialect.test/own", "type": "string"})).check(&json!("a")),
+            Fit::Fits
+        );
+    }
+
+    #[test]
+    fn a_property_named_like_a_keyword_is_no_keyword() {
+        let mut paths = Vec::new();
+        walk(&json!({"properties": {"items": {"default": {"items": {}}}}}), &mut |path, _| paths.push(path.to_owned()));
+        assert_eq!(paths, ["", "/properties/items"]);
+    }
+
+    #[test]
+    fn a_file_reference_is_not_read() {
+        let file = format!("file://{}/Cargo.toml", env!("CARGO_MANIFEST_DIR"));
+        assert!(matches!(Schema::compile(&json!({"$ref": file})).check(&json!(1)), Fit::Unknown(_)));
+    }
+
+    #[test]
+    fn a_mismatch_does_not_quote_the_data() {
+        let Fit::Breaks(problem) = Schema::compile(&json!({"type": "number"})).check(&json!("private")) else {
+            panic!()
+        };
+        assert!(problem.contains("number") && !problem.contains("private"), "{problem}");
+    }
+}

@@ -210,7 +210,7 @@ mod tests {
         fn server_text_stays_a_value(text in "[\"\\\\$\\{\\}\n\r\u{1b}\u{7f}\u{202e}#a é]{0,12}") {
             let arguments = json!({&text: [&text]});
             let toml = format!("[[call]]\ntool = {}\narguments = {}", literal(&json!(text)), literal(&arguments));
-            let file = File::parse(Source::new("f", &toml), "".as_ref(), &Env::default()).unwrap();
+            let file = File::parse(Source::new("f", &toml), "".as_ref(), &Env::default(), &[]).unwrap();
             let call = file.entries.call[0].get_ref();
             prop_assert_eq!((&call.tool, json!(call.arguments)), (&text, arguments));
         }

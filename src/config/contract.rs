@@ -75,8 +75,8 @@ pub struct Contract {
 }
 
 impl Contract {
-    pub fn new(file: &File, env: &Env, enable_writes: bool) -> Result<Self, UsageError> {
-        let mut contract = Self { scopes: scopes(file, env)?, ..Self::default() };
+    pub fn new(file: &File, env: &Env, enable_writes: bool, assert_scopes: bool) -> Result<Self, UsageError> {
+        let mut contract = Self { scopes: scopes(file, env, assert_scopes)?, ..Self::default() };
         let mut subjects = Subjects::default();
         for entry in &file.entries.call {
             let call = entry.get_ref();
@@ -179,7 +179,7 @@ fn scope(name: &str, credential: Credential, entry: ScopeEntry) -> Scope {
     }
 }
 
-fn scopes(file: &File, env: &Env) -> Result<Vec<Scope>, UsageError> {
+fn scopes(file: &File, env: &Env, asserted: bool) -> Result<Vec<Scope>, UsageError> {
     let written = |name: &str| file.entries.scope.iter().find(|(key, _)| key.get_ref() == name);
     let others = file.entries.scope.keys().map(|key| key.get_ref().as_str()).filter(|name| !LADDER.contains(name));
     let mut scopes = Vec::new();
@@ -197,6 +197,7 @@ fn scopes(file: &File, env: &Env) -> Result<Vec<Scope>, UsageError> {
         let scope = scope(name, given.clone().unwrap_or(Credential::Anonymous), entry);
         match given {
             Some(_) => scopes.push(scope),
+            None if !asserted => {}
             None if !variables.is_empty() => {
                 return Err(UsageError(format!("{} is set, but {}", variables.join(" and "), no_credential(name))));
             }
@@ -230,7 +231,7 @@ fn credential(name: &str, entry: &ScopeEntry, env: &Env) -> Result<Option<Creden
 
 /// A token, however it was pasted.
 fn clean_bearer(pasted: &str) -> Option<String> {
-    let words = pasted.trim().trim_matches(['"', '\'']).split_whitespace();
+    let words = pasted.trim_start_matches('\u{feff}').trim().trim_matches(['"', '\'']).split_whitespace();
     let words: Vec<&str> = words
         .skip_while(|word| word.eq_ignore_ascii_case("authorization:") || word.eq_ignore_ascii_case("bearer"))
         .collect();

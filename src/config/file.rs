@@ -129,6 +129,7 @@ impl File {
         named: Option<&Path>,
         target: Option<&Url>,
         env: &Env,
+        unused: &[&str],
         notices: &mut Vec<String>,
     ) -> Result<Self, UsageError> {
         let path = named.unwrap_or(Path::new(DEFAULT_NAME));
@@ -145,11 +146,15 @@ impl File {
             ));
             return Ok(Self::none());
         }
-        Self::parse(source, path.parent().unwrap_or(Path::new("")), env)
+        Self::parse(source, path.parent().unwrap_or(Path::new("")), env, unused)
     }
 
-    pub fn parse(source: Source, folder: &Path, env: &Env) -> Result<Self, UsageError> {
+    /// The `unused` tables are left out, so their variables need not be set.
+    pub fn parse(source: Source, folder: &Path, env: &Env, unused: &[&str]) -> Result<Self, UsageError> {
         let mut table = source.table()?;
+        for name in unused {
+            table.get_mut().remove(*name);
+        }
         table.get_mut().iter_mut().try_for_each(|(_, value)| interpolate(value, env, &source))?;
         let entries: Entries = source.deserialize(table)?;
         source.check_format(entries.format.as_ref(), FORMAT)?;

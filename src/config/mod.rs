@@ -5,6 +5,7 @@ pub mod contract;
 pub mod env;
 pub mod file;
 pub mod network;
+mod skip;
 #[cfg(test)]
 mod tests;
 
@@ -19,12 +20,13 @@ use self::contract::{Contract, Credential};
 use self::env::Env;
 use self::file::File;
 use self::network::parse_target;
+use self::skip::Skips;
 use crate::oauth::{Login, StaticClients};
 use crate::profile::{DEFAULTS, Library, Profile};
 use crate::secrets::Secrets;
 use crate::stage::Stage;
 use crate::store::Store;
-use crate::{UsageError, check, text, wire};
+use crate::{UsageError, text, wire};
 
 const DEFAULT_RESULT_FILE: &str = "results/interop.jsonl";
 
@@ -69,7 +71,13 @@ impl Plan {
     /// Reads the named or the found `smoke.toml`.
     pub(crate) fn load(url: Option<&str>, args: &RunArgs, env: &Env) -> Result<Self, UsageError> {
         let (target, mut notices) = (url.map(parse_target).transpose()?, Vec::new());
-        let file = File::find(args.config.as_deref(), target.as_ref(), env, &mut notices)?;
+        let file = File::find(
+            args.config.as_deref(),
+            target.as_ref(),
+            env,
+            &Skips::new(&args.skip)?.unused_tables(),
+            &mut notices,
+        )?;
         Ok(Self { notices, ..Self::new(target, args, env, &file)? })
     }
 
@@ -87,7 +95,9 @@ impl Plan {
         let profiles = profiles(&library, args, env, file)?;
         let enable_writes =
             args.enable_writes || env.flag("SMOKE_ENABLE_WRITES")? || env.flag("MCP_SMOKE_ENABLE_WRITES")?;
-        let contract = Contract::new(file, env, enable_writes)?;
+        let skip = Skips::new(&args.skip)?;
+        let contract =
+            Contract::new(file, env, enable_writes && !skip.stage(Stage::Writes), !skip.stage(Stage::Scopes))?;
         for scope in &contract.scopes {
             if let Credential::Bearer(bearer) = &scope.credential {
                 secrets.add(&bearer.token);
@@ -118,7 +128,7 @@ impl Plan {
             tester: Arc::new(library.tester()?),
             login: login(file, &secrets)?,
             static_clients: static_clients(file, &library, &profiles, &secrets)?,
-            skip: Skips::new(&args.skip)?,
+            skip,
             strict: args.strict,
             burst: args.burst,
             reuse_registration: args.reuse_registration,
@@ -215,43 +225,4 @@ fn static_clients(
         clients.insert(name.clone(), client);
     }
     Ok(clients)
-}
-
-/// What `--skip` leaves out.
-#[derive(Clone, Debug, Default)]
-pub struct Skips(pub Vec<String>);
-
-impl Skips {
-    fn new(names: &[String]) -> Result<Self, UsageError> {
-        let known = || Stage::all().map(Stage::name).chain(check::all().map(|check| check.id));
-        let names: Vec<String> =
-            names.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect();
-        match names.iter().find(|name| !known().any(|known| known == *name)) {
-            Some(name) => Err(UsageError(format!(
-                "--skip: `{name}` is neither a stage nor a check id{}\n`mcp-smoke explain` lists them",
-                text::suggestion(name, known())
-            ))),
-            None if names.iter().any(|name| name == "connect") => Err(UsageError(
-                "--skip: without `connect` nothing can be tested; skip one of its checks instead".to_owned(),
-            )),
-            None => Ok(Self(names)),
-        }
-    }
-
-    pub fn has(&self, name: &str) -> bool {
-        self.0.iter().any(|skipped| skipped == name)
-    }
-
-    pub fn stage(&self, stage: Stage) -> bool {
-        self.has(stage.name())
-    }
-
-    /// Whether a check is wanted: neither it nor its stage is skipped.
-    pub fn wants(&self, check: &check::Check) -> bool {
-        !self.has(check.id) && !check.stage.is_some_and(|stage| self.stage(stage))
-    }
-
-    pub fn shortens_journey(&self) -> bool {
-        Stage::JOURNEY.into_iter().any(|stage| self.stage(stage))
-    }
 }

@@ -93,8 +93,8 @@ impl Demo {
             .chain([("SMOKE_PASSWORD".to_owned(), PASSWORD.to_owned()), ("MCP_URL".to_owned(), self.url.to_string())])
             .collect();
         let file = match &args.config {
-            Some(path) => File::find(Some(path), None, &env, &mut Vec::new())?,
-            None => File::parse(Source::new("the fault's smoke.toml", self.fault.config), "".as_ref(), &env)?,
+            Some(path) => File::find(Some(path), None, &env, &[], &mut Vec::new())?,
+            None => File::parse(Source::new("the fault's smoke.toml", self.fault.config), "".as_ref(), &env, &[])?,
         };
         let mut plan = Plan::new(Some(self.url.clone()), &args, &env, &file)?;
         // The demo resolves no real name, and connects to nothing but loopback.

@@ -1,6 +1,11 @@
 //! Whole runs against the demo server, bent in ways that the tests choose.
 
+mod contracts;
+mod diagnosis;
 mod faults;
+mod journey;
+mod safety;
+mod sign_in;
 
 use std::sync::Arc;
 
@@ -99,3 +104,6 @@ impl Played {
         assert!(check.mark() == mark && check.message.contains(words), "{check:?}\n{}", self.text());
     }
 }
+
+/// The healthy site, with no bearer in the environment.
+const PLAIN: Fault = Fault { bearers: false, ..crate::demo::faults::HEALTHY };

@@ -1,0 +1,42 @@
+# shellcheck shell=bash
+# Installs the real servers under target/lab, once for each version of their lock files.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+lab=$root/target/lab
+
+install_node() {
+  [[ -x $lab/node/bin/node ]] && PATH=$lab/node/bin:$PATH
+  node -e 'process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)' 2>/dev/null && return
+  command -v micromamba >/dev/null || { echo "error: install Node.js 22 or micromamba" >&2; exit 2; }
+  micromamba create --quiet --yes --prefix "$lab/node" --channel conda-forge nodejs=22
+  PATH=$lab/node/bin:$PATH
+}
+
+# when_changed FILE COMMAND...: runs the command unless it has succeeded for this content of the file.
+when_changed() {
+  cmp -s "$1" "$1.installed" && return
+  "${@:2}"
+  cp "$1" "$1.installed"
+}
+
+install_python_servers() {
+  mkdir -p "$lab"
+  cp "$root"/scripts/servers/{*.py,requirements.txt} "$lab"
+  [[ -d $lab/venv ]] || python3 -m venv "$lab/venv"
+  when_changed "$lab/requirements.txt" "$lab/venv/bin/pip" install --quiet --disable-pip-version-check -r "$lab/requirements.txt"
+}
+
+install_node_servers() {
+  mkdir -p "$lab"
+  install_node
+  cp "$root"/scripts/servers/{*.mjs,package.json,package-lock.json} "$lab"
+  when_changed "$lab/package-lock.json" npm ci --prefix "$lab" --ignore-scripts --no-audit --no-fund --loglevel error
+}
+
+# Debian's package is unpacked, not installed, so that no service starts.
+install_nginx() {
+  PATH=$PATH:/usr/sbin:$lab/nginx/usr/sbin
+  command -v nginx >/dev/null && return
+  mkdir -p "$lab/nginx"
+  (cd "$lab/nginx" && apt-get download -qq nginx && dpkg-deb --extract nginx_*.deb .)
+}

@@ -1,0 +1,187 @@
+//! Controls find the one difference that matters, and each client breaks by its own rules.
+
+use serde_json::json;
+
+use super::{PLAIN, named, play};
+use crate::demo::faults::{add_tool, only};
+use crate::demo::http::Response;
+use crate::report::{Mark, Outcome};
+
+#[tokio::test]
+async fn the_deciding_difference_is_named_and_excuses_nobody() {
+    for (fault, broken, id, words) in [
+        ("waf-blocks-claude", &["claude"][..], "edge.blocked", "the User-Agent decides: it fails with \"Claude-User\""),
+        ("callback-not-allowed", &["chatgpt"], "register.client", "the redirect URI decides"),
+        ("loopback-callback-refused", &["mcpjam", "gemini"], "authorize.code", "the redirect URI decides"),
+        ("error-in-redirect", &["gemini"], "authorize.code", "the scope decides: it fails with \"read write admin\""),
+        ("basic-auth-only", &["gemini"], "token.issued", "the client authentication decides"),
+        ("code-refused", &["claude", "chatgpt", "mcpjam", "gemini"], "token.issued", "the resource parameter decides"),
+        ("version-header-required", &["gemini"], "initialize.handshake", "the MCP-Protocol-Version header decides"),
+        ("challenge-on-post-only", &["gemini"], "discovery.metadata", "the challenged request decides"),
+        ("origin-allowlist", &["le-chat"], "edge.blocked", "chat.mistral.ai"),
+    ] {
+        let played = play(named(fault)).await;
+        assert_eq!(played.with(Outcome::Fail), broken, "{fault}");
+        played.assert_says(broken[0], id, Mark::Fail, words);
+        assert!(played.site.state().issued.len() < 200 && played.site.state().clients.is_empty(), "{fault}");
+    }
+}
+
+#[tokio::test]
+async fn a_broken_protocol_version_is_found() {
+    let played = play(PLAIN.bend(|_, request| {
+        (request.header("mcp-method") == "tools/list")
+            .then(|| Response::rpc_error(request, 200, -32603, "not implemented"))
+    }))
+    .await;
+    assert_eq!(played.with(Outcome::Pass), ["gemini"]);
+    played.assert_says("claude", "tools.listed", Mark::Fail, "the protocol version decides");
+}
+
+#[tokio::test]
+async fn a_lone_client_still_gets_its_control() {
+    play(named("waf-blocks-claude").flags(|args| only(args, "claude"))).await.assert_says(
+        "claude",
+        "edge.blocked",
+        Mark::Fail,
+        "User-Agent decides",
+    );
+}
+
+#[tokio::test]
+async fn a_failure_that_does_not_repeat_is_not_pinned_on_a_difference() {
+    let played = play(PLAIN.bend(|site, request| {
+        (request.header("user-agent") == "Claude-User" && request.rpc() == "tools/list" && site.tally("once") == 0)
+            .then(|| Response::empty(403))
+    }))
+    .await;
+    let check = played.check("claude", "tools.listed");
+    assert!(
+        check.outcome == Mark::Fail && check.advice.as_ref().unwrap().evidence.controls[0].contains("comes and goes"),
+        "{check:?}"
+    );
+}
+
+#[tokio::test]
+async fn a_cdns_header_alone_blames_no_proxy() {
+    let played = play(PLAIN.bend(|site, request| {
+        Some(
+            site.replace_result(request, "tools/list", || Response::rpc_error(request, 500, -32603, "boom"))
+                .unwrap_or_else(|| site.handle(request))
+                .header("server", "cloudflare"),
+        )
+    }))
+    .await;
+    assert_eq!(played.json()["failure_attribution"], "server");
+}
+
+#[tokio::test]
+async fn a_server_with_room_for_one_session_draws_a_warning_about_concurrency() {
+    let played = play(PLAIN.legacy().bend(|site, request| {
+        let slowed =
+            (request.rpc() == "initialize" && !request.bearer().is_empty()).then(|| site.state().sessions.clear());
+        slowed.map(|()| site.handle(request).after(std::time::Duration::from_millis(200)))
+    }))
+    .await;
+    assert!(
+        played.report.success
+            && played.findings().iter().all(|check| check.id == "http.concurrency")
+            && !played.findings().is_empty(),
+        "{}",
+        played.text()
+    );
+}
+
+#[tokio::test]
+async fn one_cause_is_printed_once() {
+    let text = play(named("gateway-502")).await.text();
+    assert_eq!(text.matches("502 Bad Gateway").count(), 1, "{text}");
+    assert!(text.contains("claude, chatgpt, mcpjam, gemini stop at connect") && !text.contains("<h1>"), "{text}");
+}
+
+#[tokio::test]
+async fn certificates_are_told_apart() {
+    for (fault, words) in [
+        ("certificate-expired", "expired on"),
+        ("certificate-misnamed", "for another name: other.test"),
+        ("certificate-without-chain", "without its chain"),
+    ] {
+        play(named(fault)).await.assert_says("claude", "tls.handshake", Mark::Fail, words);
+    }
+}
+
+#[tokio::test]
+async fn one_client_drops_a_tool_and_another_loses_all() {
+    let played = play(named("input-schema-untyped").flags(|args| only(args, "claude-code,gemini,codex"))).await;
+    let counts: Vec<_> =
+        played.report.clients.iter().map(|client| (client.outcome, client.tool_count.unwrap())).collect();
+    assert_eq!(counts, [(Outcome::Pass, 3), (Outcome::Fail, 0), (Outcome::Pass, 4)]);
+    played.assert_says("claude-code", "tools.definition", Mark::Warn, "drops this tool");
+}
+
+#[tokio::test]
+async fn a_fault_that_breaks_an_unselected_profile_names_it() {
+    let played = play(named("array-without-items").flags(|_| {})).await;
+    assert!(played.report.success);
+    played.assert_says("claude", "tools.schema-subset", Mark::Warn, "known to break vscode");
+    play(named("notification-answered-200")).await.assert_says(
+        "gemini",
+        "initialize.notification",
+        Mark::Warn,
+        "known to break codex",
+    );
+}
+
+#[tokio::test]
+async fn a_flood_of_faulty_tools_is_counted() {
+    let played =
+        play(PLAIN.setup(|state| {
+            (0..80).for_each(|number| add_tool(state, &format!("a.{number}"), json!({"type": "object"})))
+        }))
+        .await;
+    let own: Vec<_> = played.findings().into_iter().filter(|check| check.client == "claude").collect();
+    assert_eq!((own.len(), own[50].message.as_str()), (51, "30 more like these"));
+    assert!(played.text().lines().count() < 25);
+}
+
+#[tokio::test]
+async fn a_well_formed_rate_limit_passes_the_burst() {
+    let limited = PLAIN.flags(|args| args.burst = Some(12));
+    let played = play(limited.bend(|site, request| {
+        (request.rpc() == "tools/list" && (8..16).contains(&site.tally("lists")))
+            .then(|| Response::empty(429).header("retry-after", "0"))
+    }))
+    .await;
+    played.assert_says("any", "transport.burst", Mark::Pass, "429 for 8 of 12");
+    let bare = play(limited.bend(|site, request| {
+        (request.rpc() == "tools/list" && site.tally("lists") == 8).then(|| Response::empty(429))
+    }))
+    .await;
+    bare.assert_says("any", "transport.burst", Mark::Warn, "Retry-After");
+}
+
+#[tokio::test]
+async fn a_guard_that_gets_no_clear_answer_does_not_pass() {
+    let played = play(PLAIN.bend(|site, request| {
+        (request.path == "/token")
+            .then(|| site.handle(request))
+            .map(|response| if response.status == 400 { Response::empty(500) } else { response })
+    }))
+    .await;
+    played.assert_says("any", "guards.pkce", Mark::Skip, "inconclusive");
+    played.assert_says("any", "guards.code-replay", Mark::Skip, "inconclusive");
+}
+
+#[tokio::test]
+async fn an_unverified_signature_is_found() {
+    let played = play(PLAIN.bend(|site, request| {
+        let mut known = request.clone();
+        if request.bearer().starts_with("e30.e30.") {
+            known.headers.insert("authorization", format!("Bearer {}", crate::demo::BEARERS[0].1).parse().unwrap());
+        }
+        site.edit(request, "/token", |answer| answer["access_token"] = json!(format!("e30.e30.{}", site.secret())))
+            .or_else(|| Some(site.handle(&known)))
+    }))
+    .await;
+    played.assert_says("any", "guards.garbage-token", Mark::Fail, "wrong signature");
+}

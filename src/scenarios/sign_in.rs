@@ -1,0 +1,129 @@
+//! Login forms, other kinds of client, and step-up.
+
+use serde_json::json;
+
+use super::{PLAIN, named, play};
+use crate::demo::faults::{Fault, only, remove};
+use crate::demo::http::Response;
+use crate::demo::site::ISSUER_METADATA;
+use crate::report::{Mark, Outcome};
+
+#[tokio::test]
+async fn login_and_consent_forms_are_filled() {
+    let played = play(named("csp-blocks-callback").bend(|site, request| {
+        Some(site.handle(request).header("content-security-policy", "form-action 'self' https: http://localhost:*"))
+    }))
+    .await;
+    played.assert_clean();
+    played.assert_says("any", "guards.code-replay", Mark::Pass, "refused");
+}
+
+#[tokio::test]
+async fn a_wrong_password_is_tried_once() {
+    let by_redirect = named("login-wrong-password").bend(|_, request| match request.path.as_str() {
+        "/login" => Some(Response::redirect(302, "/again")),
+        "/again" => Some(Response::html(
+            200,
+            "<form method=post action=/login><input name=username><input name=password type=password></form>",
+        )),
+        _ => None,
+    });
+    for fault in [named("login-wrong-password"), by_redirect] {
+        let played = play(fault).await;
+        assert_eq!(
+            (played.requests(|request| request.path == "/login").len(), played.with(Outcome::Fail).len()),
+            (1, 4)
+        );
+        assert_eq!(played.json()["failure_attribution"], "config");
+    }
+}
+
+#[tokio::test]
+async fn a_bearer_carries_the_clients_past_a_login_page() {
+    let played = play(Fault { bearers: true, ..named("login-needs-a-person") }).await;
+    played.assert_clean();
+    played.assert_says("claude", "authorize.code", Mark::Skip, "went on with READ_BEARER");
+    assert_eq!(played.json()["clients"][3]["tool_count"], 3);
+}
+
+#[tokio::test]
+async fn a_static_client_registers_nothing_and_starts_no_probe_grant() {
+    let fixed = PLAIN
+        .config("[client.claude]\nclient_id = 'fixed'\nclient_secret = 's3cret-of-ours'")
+        .flags(|args| only(args, "claude"));
+    let played = play(fixed.setup(|state| {
+        drop(state.clients.insert(
+            "fixed".into(),
+            json!({"client_secret": "s3cret-of-ours", "redirect_uris": ["https://claude.ai/api/mcp/auth_callback"]}),
+        ))
+    }))
+    .await;
+    played.assert_clean();
+    assert_eq!(["/register", "/authorize"].map(|path| played.requests(|request| request.path == path).len()), [0, 1]);
+    assert!(played.site.state().clients.contains_key("fixed") && !format!("{:?}", played.report).contains("s3cret-of"));
+}
+
+#[tokio::test]
+async fn a_metadata_document_is_used_where_the_client_prefers_it() {
+    let documents = PLAIN.bend(|site, request| {
+        if request.path == "/authorize" && request.field("client_id").starts_with("https://") {
+            site.state()
+                .clients
+                .entry(request.field("client_id").to_owned())
+                .or_insert(json!({"redirect_uris": [request.field("redirect_uri")]}));
+        }
+        site.edit(request, ISSUER_METADATA, |metadata| {
+            (metadata["client_id_metadata_document_supported"], metadata["token_endpoint_auth_methods_supported"]) =
+                (json!(true), json!(["none", "private_key_jwt"]))
+        })
+    });
+    let played = play(documents).await;
+    played.assert_clean();
+    played.assert_says("claude", "register.client", Mark::Pass, "metadata document");
+    played.assert_says("chatgpt", "register.client", Mark::Pass, "needs the vendor's private key");
+    assert_eq!(played.requests(|request| request.path == "/register").len(), 2);
+    assert!(played.report.notices[0].contains("dynamic registration was tested instead"));
+}
+
+#[tokio::test]
+async fn insufficient_scope_leads_to_one_wider_sign_in() {
+    let narrow = PLAIN.flags(|args| (args.profile, args.skip) = (vec!["claude".into()], vec!["guards".into()]));
+    let played = play(narrow.bend(|site, request| {
+        (request.tool() == "get_page" && !site.state().access_tokens[request.bearer()].contains("write"))
+            .then(|| site.challenge(403, "error=\"insufficient_scope\", scope=\"write\""))
+    }))
+    .await;
+    played.assert_clean();
+    assert_eq!(
+        played
+            .requests(|request| request.path == "/authorize")
+            .iter()
+            .map(|request| request.field("scope"))
+            .collect::<Vec<_>>(),
+        ["read", "read write"]
+    );
+    let insatiable = play(narrow.bend(|site, request| {
+        (request.rpc() == "tools/list").then(|| site.challenge(403, "error=\"insufficient_scope\", scope=\"write\""))
+    }))
+    .await;
+    insatiable.assert_says("claude", "token.accepted", Mark::Fail, "never enough");
+}
+
+#[tokio::test]
+async fn guessed_endpoints_serve_only_the_clients_that_guess() {
+    let played =
+        play(PLAIN.bend(|_, request| request.path.starts_with("/.well-known/").then(|| Response::empty(404)))).await;
+    assert_eq!(played.with(Outcome::Fail), ["gemini"]);
+    played.assert_says("claude", "discovery.well-known", Mark::Warn, "guessed");
+}
+
+#[tokio::test]
+async fn chatgpt_changes_its_callback_without_rfc_9207() {
+    let played = play(PLAIN.bend(|site, request| {
+        site.edit(request, ISSUER_METADATA, |metadata| {
+            remove(metadata, "authorization_response_iss_parameter_supported")
+        })
+    }))
+    .await;
+    played.assert_says("chatgpt", "register.client", Mark::Pass, "https://chatgpt.com/connector/oauth/");
+}

@@ -1,0 +1,92 @@
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use serde_json::Value;
+use url::Url;
+
+use crate::{BINARY, Home, Ran, Server};
+
+/// One request as a browser would send it; returns the answer's headers.
+fn browse(url: &Url, cookie: &str, form: &str) -> impl Fn(&str) -> String + use<> {
+    let mut stream = TcpStream::connect(&*url.socket_addrs(|| None).unwrap()).unwrap();
+    let (method, target) = (if form.is_empty() { "GET" } else { "POST" }, &url[url::Position::BeforePath..]);
+    let headers = format!(
+        "Host: {}\r\nConnection: close\r\nCookie: {cookie}\r\nContent-Type: application/x-www-form-urlencoded\r\nContent-Length: {}",
+        url.authority(),
+        form.len()
+    );
+    write!(stream, "{method} {target} HTTP/1.1\r\n{headers}\r\n\r\n{form}").unwrap();
+    let mut answer = String::new();
+    stream.read_to_string(&mut answer).ok();
+    move |name| answer.lines().find_map(|line| line.strip_prefix(name)).unwrap().trim().to_owned()
+}
+
+fn log_in(home: &Home, server: &Server, answer: &str) -> Ran {
+    let mut child = home
+        .command(BINARY)
+        .args(["login", &server.url, "--no-browser"])
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let start: Url =
+        BufReader::new(child.stderr.as_mut().unwrap()).lines().find_map(|line| line.unwrap().parse().ok()).unwrap();
+    let cookie = browse(&start, "", "")("set-cookie:").split(';').next().unwrap().to_owned();
+    let _ = browse(&start.join("/login").unwrap(), &cookie, "password=demo+%26+h0rse%3D%C3%A9");
+    let callback: Url = browse(&start.join("/consent").unwrap(), &cookie, answer)("location:").parse().unwrap();
+    assert_eq!(browse(&callback.join("?code=planted&state=other").unwrap(), "", "")("HTTP/1.1"), "404 Not Found");
+    let _ = browse(&callback, "", "");
+    child.wait_with_output().unwrap().into()
+}
+
+fn saved(home: &Home) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(home.0.path().join(".local/state/mcp-smoke")).into_iter().flatten();
+    entries.map(|entry| entry.unwrap().path()).filter(|path| path.extension().unwrap() == "json").collect()
+}
+
+fn expire(path: &PathBuf) -> Value {
+    let mut sign_in: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    sign_in["tokens"]["expires_at"] = 0.into();
+    std::fs::write(path, sign_in.to_string()).unwrap();
+    sign_in
+}
+
+#[test]
+fn a_saved_sign_in_is_used_refreshed_under_a_lock_and_revoked() {
+    let (server, home) = (Server::start(&["--fault", "login-needs-a-person"]), Home::new());
+    home.run(&["run", &server.url]).exits(3, "mcp-smoke login");
+    log_in(&home, &server, "answer=no").exits(1, "access_denied");
+    log_in(&home, &server, "answer=yes").exits(0, "signed in");
+    let [path] = &saved(&home)[..] else { panic!() };
+    home.run(&["run", &server.url]).exits(0, "went on with the saved sign-in");
+
+    // The demo rotates refresh tokens, so without the lock only one of these would get through.
+    let before = expire(path);
+    std::thread::scope(|scope| {
+        (0..4).for_each(|_| drop(scope.spawn(|| home.run(&["run", &server.url]).exits(0, "4 of 4").code)))
+    });
+    let after = expire(path);
+    assert_ne!(before["tokens"]["refresh_token"], after["tokens"]["refresh_token"]);
+    #[cfg(unix)]
+    assert_eq!(std::os::unix::fs::MetadataExt::mode(&path.metadata().unwrap()) & 0o777, 0o600);
+
+    home.run(&["logout", &server.url]).exits(0, "signed out");
+    assert!(saved(&home).is_empty());
+    std::fs::write(path, after.to_string()).unwrap();
+    home.run(&["run", &server.url]).exits(1, "fault: config").exits(1, "run `mcp-smoke login` again");
+}
+
+#[test]
+fn a_kept_registration_is_reused_and_its_loss_is_reported_once() {
+    let (server, home) = (Server::start(&[]), Home::new());
+    let (url, port) = (server.url.clone(), server.origin().rsplit(':').next().unwrap().to_owned());
+    let run = || home.run(&["run", &url, "--reuse-registration", "-v"]);
+    run().exits(0, "registered dynamically");
+    assert!(!run().exits(0, "reused the registration").stdout.contains("registered dynamically"));
+    drop(server);
+    let _redeployed = Server::start(&["--port", &port]);
+    run().exits(1, "fault: auth_server · register.kept");
+    run().exits(0, "reused the registration");
+}

@@ -86,7 +86,12 @@ fn title(html: &str) -> String {
 }
 
 /// A command that repeats the request. Credentials are left to shell variables.
-pub fn curl(request: &Request, user_headers: &Headers, redact: impl Fn(&str) -> String) -> String {
+pub fn curl(
+    request: &Request,
+    user_headers: &Headers,
+    ca_file: Option<&std::path::Path>,
+    redact: impl Fn(&str) -> String,
+) -> String {
     let quote = |text: &str| format!("'{}'", redact(text).replace('\'', r"'\''"));
     let mut words = vec!["curl".to_owned(), if request.method == Method::HEAD { "-I" } else { "-i" }.to_owned()];
     if request.method == Method::DELETE {
@@ -95,6 +100,7 @@ pub fn curl(request: &Request, user_headers: &Headers, redact: impl Fn(&str) -> 
     let url = request.url.as_str();
     words.extend(url.contains(['[', '{']).then(|| "-g".to_owned()));
     words.push(quote(url));
+    words.extend(ca_file.map(|path| format!("--cacert {}", quote(&path.to_string_lossy()))));
     for (name, value) in request.headers.iter().filter(|(name, _)| user_headers.get(name).is_none()) {
         words.push(match name {
             "user-agent" => format!("-A {}", quote(value)),
@@ -135,7 +141,7 @@ mod tests {
             .bearer(Some("s3cret"))
             .header("mcp-name", "'; $(id) `x`")
             .json(&json!("it's"));
-        let line = curl(&request, &Headers::default(), printable);
+        let line = curl(&request, &Headers::default(), None, printable);
         assert_eq!(
             line,
             r#"curl -i 'https://h.test/mcp' -H "Authorization: Bearer $TOKEN" -H 'mcp-name: '\''; $(id) `x`' -H 'content-type: application/json' --data-raw '"it'\''s"'"#

@@ -10,7 +10,9 @@ use crate::json;
 use crate::text::{self, json_excerpt};
 
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(try_from = "String")]
+#[cfg_attr(test, schemars(with = "String"))]
 pub struct JsonPath {
     written: String,
     parsed: serde_json_path::JsonPath,
@@ -39,7 +41,9 @@ impl fmt::Display for JsonPath {
 }
 
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(try_from = "String")]
+#[cfg_attr(test, schemars(with = "String"))]
 struct Pattern(Regex);
 
 impl TryFrom<String> for Pattern {
@@ -53,6 +57,7 @@ impl TryFrom<String> for Pattern {
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 enum Type {
     String,
@@ -79,6 +84,7 @@ impl Type {
 }
 
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Expectation {
     path: JsonPath,

@@ -15,6 +15,7 @@ use crate::wire::{Exchange, Kind, Request, Wire};
 use crate::{describe, lock};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Thing {
     Session,
@@ -30,6 +31,7 @@ impl std::fmt::Display for Thing {
 
 /// Something that could not be removed.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct SideEffect {
     pub kind: Thing,
     pub client: String,

@@ -16,11 +16,13 @@
 
 mod agent;
 mod attribution;
+mod baseline;
 mod check;
 mod cli;
 mod config;
 mod demo;
 mod describe;
+mod disk;
 mod edge;
 mod expect;
 mod init;
@@ -28,6 +30,7 @@ mod journey;
 mod json;
 mod ledger;
 mod login;
+mod matrix;
 mod mcp;
 mod oauth;
 mod probe;
@@ -39,6 +42,8 @@ mod runner;
 mod saved;
 #[cfg(test)]
 mod scenarios;
+#[cfg(test)]
+mod schemas;
 mod secrets;
 mod source;
 mod stage;

@@ -33,10 +33,11 @@ pub async fn execute(
     progress: Progress<'_>,
     interrupt: impl Future<Output = ()>,
 ) -> Result<Finished, UsageError> {
-    let results = plan.result_file.as_deref().map(ResultFile::open).transpose()?;
+    let results = plan.results.open()?;
     let wire = Wire::new(plan.network.clone(), plan.secrets.clone()).map_err(UsageError)?;
-    let (report, record) = until_interrupted(&wire, interrupt, examine(plan, &wire, progress, results.as_ref())).await;
-    let written = results.map_or(Ok(()), |results| results.finish(&report, plan.runtime_version.as_deref()));
+    let (mut report, record) =
+        until_interrupted(&wire, interrupt, examine(plan, &wire, progress, results.as_ref())).await;
+    let written = plan.results.conclude(&mut report, results);
     Ok(Finished { report, record, written })
 }
 
@@ -83,7 +84,9 @@ async fn examine(
     let builder = Builder::new(plan, wire, &context.endpoint, began);
     let publish = |client: &str, judged: Vec<check::Judged>| {
         let checks = builder.checks(client, judged);
-        results.inspect(|results| results.failures(&builder, &checks));
+        results.inspect(|results| {
+            results.failures(&builder.run_id, &builder.base_url, &builder.runtime_version(client), &checks)
+        });
         checks
     };
     let floor = Floor::new(plan.profiles.len());

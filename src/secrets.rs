@@ -91,6 +91,15 @@ impl Secrets {
 
     /// The text without secrets, and safe to print.
     pub fn redact(&self, text: &str) -> String {
+        printable(&self.masked(text))
+    }
+
+    /// The same for a body, whose line breaks stay.
+    pub fn redact_lines(&self, text: &str) -> String {
+        self.masked(text).split('\n').map(|line| printable(line.trim_end_matches('\r'))).collect::<Vec<_>>().join("\n")
+    }
+
+    fn masked(&self, text: &str) -> String {
         let mut hidden: Vec<(usize, usize)> =
             lock(&self.spellings).iter().flat_map(|secret| occurrences(text, secret)).collect();
         hidden.sort_unstable();
@@ -103,7 +112,7 @@ impl Secrets {
             copied = copied.max(end);
         }
         clean.push_str(&text[copied..]);
-        printable(&clean)
+        clean
     }
 }
 

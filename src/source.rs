@@ -10,8 +10,6 @@ use toml::de::DeTable;
 
 use crate::{UsageError, text};
 
-const MAX_BYTES: u64 = 1 << 20;
-
 pub struct Source {
     pub name: String,
     pub text: String,
@@ -26,13 +24,17 @@ impl Source {
     }
 
     pub fn read(path: &Path) -> Result<Self, UsageError> {
+        Self::read_up_to(path, 1)
+    }
+
+    pub fn read_up_to(path: &Path, mebibytes: u64) -> Result<Self, UsageError> {
         let name = path.strip_prefix(".").unwrap_or(path).display().to_string();
         let mut bytes = Vec::new();
         File::open(path)
-            .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+            .and_then(|file| file.take((mebibytes << 20) + 1).read_to_end(&mut bytes))
             .map_err(|error| UsageError(format!("cannot read {name}: {error}")))?;
-        if bytes.len() as u64 > MAX_BYTES {
-            return Err(UsageError(format!("{name} is larger than the limit of 1 MiB")));
+        if bytes.len() as u64 > mebibytes << 20 {
+            return Err(UsageError(format!("{name} is larger than the limit of {mebibytes} MiB")));
         }
         let text = decode(&bytes).map_err(|line| {
             UsageError(format!("{name}, line {line}: this is not UTF-8 text; save the file as UTF-8"))

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Stage {
     Connect,
@@ -72,6 +73,7 @@ impl fmt::Display for Stage {
 
 /// Whom to call: the `failure_attribution` of reports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Party {
     Network,
@@ -84,6 +86,24 @@ pub enum Party {
     Config,
     Unknown,
     ServerVerified,
+}
+
+impl Party {
+    /// Whom the name stands for.
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::Network => "DNS or the network",
+            Self::Tls => "the certificate, or the TLS set-up",
+            Self::Proxy => "a CDN, firewall, gateway or load balancer in front of the server",
+            Self::ServerOrProxy => "the MCP server or what stands in front of it; the evidence cannot tell which",
+            Self::Server => "the MCP server",
+            Self::AuthServer => "the authorization server",
+            Self::Tool => "one tool's definition or result",
+            Self::Config => "what the tester was given",
+            Self::Unknown => "there is no evidence for any party",
+            Self::ServerVerified => "nobody",
+        }
+    }
 }
 
 impl fmt::Display for Party {

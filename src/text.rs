@@ -27,19 +27,23 @@ pub fn json_excerpt(value: &Value) -> String {
     clip(&value.to_string(), EXCERPT_CHARS)
 }
 
-/// Spells out every character that could move a cursor, start a line or reorder text.
+/// Spells out every character that could move a cursor, start a line, reorder text or break XML.
 pub fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for c in text.chars() {
         let reorders =
             matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if c.is_control() || reorders {
+        if c.is_control() || reorders || matches!(c, '\u{fffe}' | '\u{ffff}') {
             safe.extend(c.escape_default());
         } else {
             safe.push(c);
         }
     }
-    safe
+    // A CI runner takes these, in a log, for commands to itself.
+    if safe.contains("##") {
+        safe = safe.replace("##[", "##\\[").replace("##vso[", "##vso\\[");
+    }
+    if safe.trim_start().starts_with("::") { format!("\\{safe}") } else { safe }
 }
 
 pub fn list<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
@@ -93,6 +97,7 @@ mod tests {
     #[test]
     fn escape_sequences_and_reordering_marks_are_spelt_out() {
         assert_eq!(printable("a\u{1b}[2J\r\n\u{202e}é"), "a\\u{1b}[2J\\r\\n\\u{202e}é");
+        assert_eq!(printable(" ::add-mask::x ##[error]y"), r"\ ::add-mask::x ##\[error]y");
     }
 
     #[test]

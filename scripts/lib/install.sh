@@ -40,3 +40,8 @@ install_nginx() {
   mkdir -p "$lab/nginx"
   (cd "$lab/nginx" && apt-get download -qq nginx && dpkg-deb --extract nginx_*.deb .)
 }
+
+install_actionlint() {
+  PATH=$PATH:$lab/actionlint/bin
+  command -v actionlint >/dev/null || micromamba create --quiet --yes --prefix "$lab/actionlint" --channel conda-forge actionlint
+}

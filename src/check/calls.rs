@@ -14,6 +14,7 @@ use crate::text::{self, count};
 use crate::tool::Tool;
 use crate::tool::schema::Fit;
 
+pub const PROVENANCE: &str = "calls.provenance";
 const ERRORS: &str = spec!("2026-07-28/server/tools#error-handling");
 const PROVENANCES: [&str; 3] = ["server_generated_trusted", "site_source_untrusted", "site_rendered_public_untrusted"];
 
@@ -69,7 +70,7 @@ pub const CHECKS: &[Check] = &[
     RESULT,
     UNKNOWN_TOOL,
     Check {
-        id: "calls.provenance",
+        id: PROVENANCE,
         stage: Some(Stage::Calls),
         holds: "where results carry meta.content_provenance, every tool's has a known value",
         fix: "tag this tool's results too, with server_generated_trusted, site_source_untrusted or site_rendered_public_untrusted",

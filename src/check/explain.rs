@@ -84,13 +84,6 @@ mod tests {
 
     #[test]
     fn the_reference_in_the_docs_is_current() {
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/checks.md");
-        if std::env::var_os("UPDATE_DOCS").is_some() {
-            std::fs::write(path, markdown()).unwrap();
-        }
-        assert!(
-            std::fs::read_to_string(path).unwrap().replace("\r\n", "\n") == markdown(),
-            "run UPDATE_DOCS=1 cargo test"
-        );
+        crate::schemas::assert_current("docs/checks.md", &markdown());
     }
 }

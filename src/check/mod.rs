@@ -72,6 +72,30 @@ impl Check {
     }
 }
 
+/// When a check's identity is in a report, which tells a gate what its absence means.
+pub enum Presence {
+    Always,
+    /// Once if all is well, else once for each faulty subject.
+    ForEachFault,
+    /// Once for each subject that the run happened to meet.
+    ForEachSample,
+    /// Only when it fires. Otherwise this check passes.
+    InPlaceOf(&'static str),
+}
+
+pub fn presence(id: &str, stage: &str) -> Presence {
+    let gate =
+        || all().find(|check| matches!(check.rule, Rule::Gate(_)) && check.stage.map(Stage::name) == Some(stage));
+    match all().find(|check| check.id == id) {
+        Some(check) if matches!(check.rule, Rule::Cause(_)) || check.stage.is_none() => {
+            Presence::InPlaceOf(gate().map_or(scopes::SESSION.id, |gate| gate.id))
+        }
+        Some(check) if !check.quirks().is_empty() || id == tools::SCHEMA_VALID => Presence::ForEachFault,
+        _ if id == calls::PROVENANCE => Presence::ForEachSample,
+        _ => Presence::Always,
+    }
+}
+
 pub fn all() -> impl Iterator<Item = &'static Check> {
     let topics = [
         network::CHECKS,

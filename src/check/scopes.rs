@@ -12,7 +12,7 @@ use crate::record::{Record, ScopeVisit, Why};
 use crate::stage::{Party, Stage};
 use crate::text::{self, count};
 
-const SESSION: Check = Check {
+pub const SESSION: Check = Check {
     id: "scopes.session",
     stage: Some(Stage::Scopes),
     holds: "each scope's credential opens a session and lists tools",

@@ -8,6 +8,7 @@ use crate::record::{Journey, Why};
 use crate::stage::{Party, Stage};
 use crate::text::{self, count};
 
+pub const SCHEMA_VALID: &str = "tools.schema-valid";
 const PAGINATION: &str = spec!("2026-07-28/server/utilities/pagination");
 const SCHEMAS: &str = spec!("2026-07-28/basic#json-schema-usage");
 /// The usual rough measure for English and JSON.
@@ -82,7 +83,7 @@ pub const CHECKS: &[Check] = &[
         ),
     },
     Check {
-        id: "tools.schema-valid",
+        id: SCHEMA_VALID,
         stage: Some(Stage::Tools),
         holds: "each inputSchema and outputSchema is a JSON Schema",
         fix: "correct the schema at the place named; without $schema it is read as 2020-12",

@@ -32,6 +32,11 @@ pub fn say(text: &str) {
     }
 }
 
+/// A line for the CI runner, which `say` would disarm.
+pub fn command(line: &str, on_stdout: bool) {
+    if on_stdout { writeln!(io::stdout(), "{line}") } else { writeln!(io::stderr(), "{line}") }.ok();
+}
+
 pub fn error(text: &str) {
     say(&format!("error: {text}"));
 }

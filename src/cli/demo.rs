@@ -2,7 +2,8 @@
 
 use clap::Args;
 
-use super::{ViewArgs, console};
+use super::console;
+use super::views::ViewArgs;
 use crate::check::Verdict;
 use crate::config::args::RunArgs;
 use crate::config::env::Env;
@@ -44,7 +45,7 @@ pub(super) async fn demo(args: DemoArgs, env: &Env) -> Result<u8, UsageError> {
     let fault = args.fault.as_deref().map_or(Ok(&HEALTHY), named)?;
     let demo = Demo::start(fault, args.port.unwrap_or(0), args.serve).await?;
     if !args.serve {
-        return super::run::run(demo.plan(args.run, env)?, &args.view).await;
+        return super::run::run(demo.plan(args.run, env)?, &args.view, env).await;
     }
     console::print(demo.url.as_str())?;
     console::say(&BEARERS.map(|(scope, token)| format!("{}_BEARER={token}", scope.to_uppercase())).join(" "));

@@ -3,12 +3,16 @@
 mod account;
 mod console;
 mod demo;
+mod history;
 mod run;
+mod views;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{CommandFactory, Parser, Subcommand};
+
+use self::views::ViewArgs;
 
 use crate::config::Plan;
 use crate::config::args::{NetworkArgs, RunArgs};
@@ -55,6 +59,11 @@ enum Command {
         #[command(flatten)]
         network: NetworkArgs,
     },
+    /// Print the dated compatibility matrix, and its history, from result files
+    Report(history::ReportArgs),
+    /// Work with baselines, offline
+    #[command(subcommand)]
+    Baseline(history::BaselineCommand),
     /// Sign in once through a browser, for later runs to use
     Login(account::LoginArgs),
     /// Revoke and delete a saved sign-in
@@ -69,26 +78,8 @@ enum Command {
         /// A profile's name, or the path of a profile file
         name: Option<String>,
     },
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Output")]
-struct ViewArgs {
-    /// What to print
-    #[arg(long, value_enum, default_value_t = Format::Text)]
-    format: Format,
-    /// Also write the JSON report to this file
-    #[arg(long, value_name = "FILE")]
-    report: Option<PathBuf>,
-    /// List every check; twice, the traffic too
-    #[arg(short, long, action = clap::ArgAction::Count)]
-    verbose: u8,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Format {
-    Text,
-    Json,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 pub fn main() -> ExitCode {
@@ -112,11 +103,18 @@ pub fn main() -> ExitCode {
 
 async fn dispatch(command: Command, env: &Env) -> Result<u8, UsageError> {
     let text = match command {
-        Command::Run { url, run, view } => return run::run(Plan::load(url.as_deref(), &run, env)?, &view).await,
+        Command::Run { url, run, view } => return run::run(Plan::load(url.as_deref(), &run, env)?, &view, env).await,
         Command::Demo(args) => return demo::demo(args, env).await,
         Command::Init { url, config, network } => return run::init(&url, &config, network, env).await,
         Command::Login(args) => return account::login(args, env).await,
         Command::Logout(args) => return account::logout(args, env).await,
+        Command::Report(args) => history::report(&args, env)?,
+        Command::Baseline(command) => history::baseline(&command)?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "mcp-smoke", &mut script);
+            String::from_utf8_lossy(&script).into_owned()
+        }
         Command::Explain { check: None } => check::explain::overview(),
         Command::Explain { check: Some(id) } => {
             let faults: Vec<&str> =
@@ -126,21 +124,24 @@ async fn dispatch(command: Command, env: &Env) -> Result<u8, UsageError> {
         Command::Profiles { name: None } => profile::overview(&Library::load()?),
         Command::Profiles { name: Some(name) } => profile::details(&*Library::load()?.find(&name, "".as_ref())?),
     };
-    console::print(&text).map(|()| 0)
+    console::print(text.trim_end()).map(|()| 0)
 }
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     use super::*;
 
     #[test]
     fn every_command_and_flag_is_in_the_manual() {
         let manual = include_str!("../../docs/usage.md");
         Cli::command().debug_assert();
-        for command in Cli::command().get_subcommands() {
-            assert!(manual.contains(&format!("`{}", command.get_name())), "{}", command.get_name());
+        let top = Cli::command();
+        for command in top.get_subcommands().flat_map(|command| command.get_subcommands().chain([command])) {
+            assert!(
+                ["`", " "].iter().any(|before| manual.contains(&format!("{before}{}", command.get_name()))),
+                "{}",
+                command.get_name()
+            );
             for flag in command.get_arguments().filter_map(clap::Arg::get_long) {
                 assert!(manual.contains(&format!("--{flag}")), "--{flag}");
             }

@@ -4,8 +4,9 @@ use std::fs;
 use std::io::Write;
 use std::path::Path;
 
+use super::EXIT_FAILED;
 use super::console::{self, Progress};
-use super::{EXIT_FAILED, EXIT_INCOMPLETE, Format, ViewArgs};
+use super::views::{ViewArgs, exit_code};
 use crate::config::Plan;
 use crate::config::args::{NetworkArgs, RunArgs};
 use crate::config::env::Env;
@@ -15,14 +16,6 @@ use crate::report::{Outcome, terminal};
 use crate::runner::{self, Finished};
 use crate::secrets::public_url;
 use crate::{UsageError, text};
-
-fn exit_code(outcome: Outcome) -> u8 {
-    match outcome {
-        Outcome::Pass => 0,
-        Outcome::Fail => EXIT_FAILED,
-        Outcome::Incomplete => EXIT_INCOMPLETE,
-    }
-}
 
 async fn execute(plan: &Plan) -> Result<Finished, UsageError> {
     let verb = if plan.wait.is_zero() { "testing" } else { "waiting for, then testing" };
@@ -34,30 +27,10 @@ async fn execute(plan: &Plan) -> Result<Finished, UsageError> {
     runner::execute(plan, &|client, stage| progress.reached(client, stage), console::interrupted()).await
 }
 
-pub(super) async fn run(mut plan: Plan, view: &ViewArgs) -> Result<u8, UsageError> {
-    plan.network.keep_traffic = view.verbose > 1;
+pub(super) async fn run(mut plan: Plan, view: &ViewArgs, env: &Env) -> Result<u8, UsageError> {
+    plan.network.keep_traffic = view.needs_traffic();
     let Finished { report, written, .. } = execute(&plan).await?;
-    let json = || serde_json::to_string_pretty(&report).map_err(|error| UsageError(error.to_string()));
-    let saved = view.report.as_deref().map_or(Ok(()), |path| save(path, &json()?));
-    match view.format {
-        Format::Text => console::print(&terminal::render(
-            &report,
-            view.verbose,
-            plan.result_file.as_deref().filter(|_| written.is_ok()),
-        ))?,
-        Format::Json => {
-            report.traffic.iter().chain(&report.notices).for_each(|line| console::say(line));
-            console::print(&json()?)?;
-        }
-    }
-    written.and(saved).map(|()| exit_code(report.outcome))
-}
-
-fn save(path: &Path, text: &str) -> Result<(), UsageError> {
-    path.parent()
-        .map_or(Ok(()), fs::create_dir_all)
-        .and_then(|()| fs::write(path, format!("{text}\n")))
-        .map_err(|error| UsageError(format!("cannot write {}: {error}", path.display())))
+    view.conclude(&report, written, env)
 }
 
 pub(super) async fn init(url: &str, path: &Path, network: NetworkArgs, env: &Env) -> Result<u8, UsageError> {
@@ -67,17 +40,13 @@ pub(super) async fn init(url: &str, path: &Path, network: NetworkArgs, env: &Env
             path.display()
         )));
     }
-    let mut plan = Plan::new(
-        Some(parse_target(url)?),
-        &RunArgs { network, no_result_file: true, ..RunArgs::default() },
-        env,
-        &File::none(),
-    )?;
+    let mut plan =
+        Plan::new(Some(parse_target(url)?), &RunArgs { network, ..RunArgs::unrecorded() }, env, &File::none())?;
     // Looking around is no occasion for a dry run, whatever the environment says.
     plan.contract.writes.clear();
     let Finished { report, record, .. } = execute(&plan).await?;
     if report.outcome != Outcome::Pass {
-        console::print(&format!("{}\n", terminal::render(&report, 0, None)))?;
+        console::print(&format!("{}\n", terminal::render(&report, 0)))?;
     }
     let Some(draft) = crate::init::draft(&plan, &report, &record) else {
         console::error(&format!("no client works, so {} was not written", path.display()));

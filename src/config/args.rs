@@ -33,14 +33,34 @@ pub struct RunArgs {
     /// Send N requests at once, and check how a rate limit answers
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000))]
     pub burst: Option<u32>,
-    /// The file to append results to [default: $INTEROP_RESULT_FILE, else results/interop.jsonl]
-    #[arg(long, value_name = "FILE", help_heading = "Output")]
-    pub result_file: Option<PathBuf>,
-    /// Append no results
-    #[arg(long, conflicts_with = "result_file", help_heading = "Output")]
-    pub no_result_file: bool,
+    #[command(flatten)]
+    pub results: ResultArgs,
     #[command(flatten)]
     pub network: NetworkArgs,
+}
+
+impl RunArgs {
+    /// For a run whose results are not kept.
+    pub fn unrecorded() -> Self {
+        Self { results: ResultArgs { no_result_file: true, ..ResultArgs::default() }, ..Self::default() }
+    }
+}
+
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Results")]
+pub struct ResultArgs {
+    /// The file to append results to [default: $INTEROP_RESULT_FILE, else results/interop.jsonl]
+    #[arg(long, value_name = "FILE")]
+    pub result_file: Option<PathBuf>,
+    /// Append no results
+    #[arg(long, conflicts_with = "result_file")]
+    pub no_result_file: bool,
+    /// Exit with 0 if nothing is worse than in this baseline or JSON report
+    #[arg(long, value_name = "FILE")]
+    pub baseline_report: Option<PathBuf>,
+    /// Write this run's baseline
+    #[arg(long, value_name = "FILE")]
+    pub write_baseline: Option<PathBuf>,
 }
 
 #[derive(Args, Clone, Debug, Default)]

@@ -20,27 +20,39 @@ const FORMAT: u32 = 1;
 pub const DEFAULT_NAME: &str = "smoke.toml";
 
 #[derive(Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Entries {
+    #[cfg_attr(test, schemars(with = "Option<u32>"))]
     format: Option<Spanned<u32>>,
+    #[cfg_attr(test, schemars(with = "Option<String>"))]
     pub url: Option<Spanned<String>>,
+    #[cfg_attr(test, schemars(with = "Option<Vec<String>>"))]
     pub profiles: Option<Spanned<Vec<String>>>,
     pub login: Option<LoginEntry>,
+    #[cfg_attr(test, schemars(with = "BTreeMap<String, StaticClient>"))]
     pub client: BTreeMap<Spanned<String>, StaticClient>,
+    #[cfg_attr(test, schemars(with = "BTreeMap<String, ScopeEntry>"))]
     pub scope: BTreeMap<Spanned<String>, ScopeEntry>,
+    #[cfg_attr(test, schemars(with = "Vec<CallEntry>"))]
     pub call: Vec<Spanned<CallEntry>>,
+    #[cfg_attr(test, schemars(with = "Vec<ProbeEntry>"))]
     pub write_probe: Vec<Spanned<ProbeEntry>>,
+    #[cfg_attr(test, schemars(with = "Vec<DocumentEntry>"))]
     pub document: Vec<Spanned<DocumentEntry>>,
 }
 
 #[derive(Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct LoginEntry {
     pub fields: BTreeMap<String, String>,
+    #[cfg_attr(test, schemars(with = "Vec<String>"))]
     pub origins: Vec<Spanned<String>>,
 }
 
 #[derive(Clone, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct ScopeEntry {
     pub token: Option<String>,
@@ -52,6 +64,7 @@ pub struct ScopeEntry {
 }
 
 #[derive(Clone, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct CallEntry {
     pub tool: String,
@@ -69,6 +82,7 @@ pub struct CallEntry {
 }
 
 #[derive(Clone, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct ProbeEntry {
     pub tool: String,
@@ -82,6 +96,7 @@ pub struct ProbeEntry {
 }
 
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Witness {
     pub tool: String,
@@ -93,6 +108,7 @@ pub struct Witness {
 }
 
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct DocumentEntry {
     pub url: String,
@@ -104,6 +120,7 @@ pub struct DocumentEntry {
 }
 
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct SameAs {
     pub url: String,

@@ -5,11 +5,12 @@ pub mod contract;
 pub mod env;
 pub mod file;
 pub mod network;
+pub mod results;
 mod skip;
 #[cfg(test)]
 mod tests;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,6 +21,7 @@ use self::contract::{Contract, Credential};
 use self::env::Env;
 use self::file::File;
 use self::network::parse_target;
+use self::results::Results;
 use self::skip::Skips;
 use crate::oauth::{Login, StaticClients};
 use crate::profile::{DEFAULTS, Library, Profile};
@@ -27,8 +29,6 @@ use crate::secrets::Secrets;
 use crate::stage::Stage;
 use crate::store::Store;
 use crate::{UsageError, text, wire};
-
-const DEFAULT_RESULT_FILE: &str = "results/interop.jsonl";
 
 /// Everything that a run will do, checked before any request is sent.
 pub struct Plan {
@@ -46,8 +46,7 @@ pub struct Plan {
     pub(crate) burst: Option<u32>,
     pub(crate) reuse_registration: bool,
     pub(crate) store: Option<Store>,
-    pub(crate) result_file: Option<PathBuf>,
-    pub(crate) runtime_version: Option<String>,
+    pub(crate) results: Results,
     pub(crate) notices: Vec<String>,
 }
 
@@ -112,10 +111,6 @@ impl Plan {
         if args.reuse_registration && store.is_none() {
             return Err(UsageError("--reuse-registration needs a folder: set HOME or MCP_SMOKE_STATE_DIR".to_owned()));
         }
-        let result_file = args
-            .result_file
-            .clone()
-            .unwrap_or_else(|| env.get("INTEROP_RESULT_FILE").unwrap_or(DEFAULT_RESULT_FILE).into());
         Ok(Self {
             network: network::settings(
                 target,
@@ -132,8 +127,7 @@ impl Plan {
             strict: args.strict,
             burst: args.burst,
             reuse_registration: args.reuse_registration,
-            result_file: (!args.no_result_file).then_some(result_file),
-            runtime_version: env.get("CLIENT_RUNTIME_VERSION").map(str::to_owned),
+            results: Results::new(&args.results, env)?,
             notices: Vec::new(),
             secrets,
             library,

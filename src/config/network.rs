@@ -73,6 +73,7 @@ pub fn settings<'a>(
             proxy(["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"])?,
             except,
         ),
+        ca_file: args.ca_cert.clone(),
         names: Names::System,
         allow_private: args.allow_private,
         keep_traffic: false,

@@ -134,7 +134,7 @@ fn a_flag_beats_the_environment_which_beats_the_file() {
     ];
     let flagged = plan("--profile gemini --result-file flag.jsonl", &env, toml).unwrap();
     assert_eq!(
-        (flagged.profiles[0].does.registration.redirect_uri.as_str(), flagged.result_file),
+        (flagged.profiles[0].does.registration.redirect_uri.as_str(), flagged.results.file),
         ("https://own.test/cb", Some("flag.jsonl".into()))
     );
     assert_eq!(
@@ -142,7 +142,7 @@ fn a_flag_beats_the_environment_which_beats_the_file() {
         ("env", &["env".to_owned()][..])
     );
     let plain = plan("", &[("INTEROP_RESULT_FILE", "")], toml).unwrap();
-    assert_eq!((plain.profiles[0].name.as_str(), plain.result_file), ("codex", Some("results/interop.jsonl".into())));
+    assert_eq!((plain.profiles[0].name.as_str(), plain.results.file), ("codex", Some("results/interop.jsonl".into())));
 }
 
 #[test]

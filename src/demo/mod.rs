@@ -60,7 +60,10 @@ impl Demo {
             .map_err(|error| failed(&error))?;
         let mut ca_file = None;
         let server = match fault.tls.zip(folder.as_ref()) {
-            _ if fault.closed => tokio::spawn(std::future::ready(drop(listener))),
+            _ if fault.closed => {
+                drop(listener);
+                tokio::spawn(async {})
+            }
             Some((certificate, folder)) => {
                 let (listener, ca) = tls::listener(listener, certificate).map_err(|error| failed(&error))?;
                 std::fs::write(ca_file.insert(folder.path().join("ca.pem")), ca).map_err(|error| failed(&error))?;

@@ -94,6 +94,7 @@ pub async fn walk(context: &Context<'_>, journey: Journey, brief: Brief) -> Walk
     let agent = Agent { patience: brief.patience, ..Agent::new(&context.wire, &journey.profile) };
     let mut walker = Walker { context, brief, agent, journey, session: None, renewals: sign_in::Renewals::default() };
     walker.journey.stop = walker.travel().await.err();
+    walker.journey.ended = Some(std::time::SystemTime::now());
     Walk { journey: walker.journey, session: walker.session }
 }
 

@@ -113,6 +113,7 @@ pub struct Grant {
 pub type StaticClients = BTreeMap<String, StaticClient>;
 
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct StaticClient {
     pub client_id: String,

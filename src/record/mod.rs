@@ -46,6 +46,8 @@ pub struct Journey {
     pub controls: Controls,
     /// A failure that went away when the client was alone.
     pub crowded_out: Option<Stop>,
+    /// When the walk was over. What the client sent later were controls, probes and tidying.
+    pub ended: Option<std::time::SystemTime>,
 }
 
 impl Journey {
@@ -70,6 +72,7 @@ impl Journey {
             stop: None,
             controls: Controls::default(),
             crowded_out: None,
+            ended: None,
         }
     }
 

@@ -6,15 +6,18 @@ use std::time::Instant;
 use jiff::Timestamp;
 use url::Url;
 
-use super::{Advice, CheckResult, ClientResult, Evidence, FORMAT, Mark, Outcome, Report, ScopeResult, Server};
+use super::{
+    Advice, CheckResult, ClientResult, Evidence, FORMAT, Mark, Outcome, Report, ScopeResult, Server, Source, traffic,
+};
+use crate::baseline::Coverage;
 use crate::check::{self, Judged, Rule, Verdict};
 use crate::config::Plan;
 use crate::ledger::SideEffect;
 use crate::profile::ANY;
 use crate::record::{Journey, Record, Why};
-use crate::secrets::{MASK, public_url};
+use crate::secrets::public_url;
 use crate::stage::{Party, Stage};
-use crate::wire::{Exchange, Headers, Kind, Wire};
+use crate::wire::{Exchange, Headers, Wire};
 use crate::{describe, text};
 
 const TELLING_HEADERS: [&str; 11] = [
@@ -30,8 +33,6 @@ const TELLING_HEADERS: [&str; 11] = [
     "cf-ray",
     "x-request-id",
 ];
-const SECRET_HEADERS: [&str; 4] = ["authorization", "cookie", "set-cookie", "mcp-session-id"];
-const TRAFFIC_BODY_CHARS: usize = 4000;
 
 pub fn now() -> String {
     Timestamp::now().strftime("%FT%TZ").to_string()
@@ -61,7 +62,7 @@ impl<'a> Builder<'a> {
             .iter()
             .find(|profile| profile.name == client)
             .map_or(env!("CARGO_PKG_VERSION"), |profile| &profile.version);
-        text::printable(self.plan.runtime_version.as_deref().unwrap_or(own))
+        text::printable(self.plan.results.runtime_version.as_deref().unwrap_or(own))
     }
 
     pub fn checks(&self, client: &str, judged: Vec<Judged>) -> Vec<CheckResult> {
@@ -112,9 +113,11 @@ impl<'a> Builder<'a> {
                 .map(|(name, value)| (name.to_owned(), self.clean(&text::clip(value, 400))))
                 .collect(),
             controls: Vec::new(),
+            exchange: Some(exchange.serial),
             // No command that leads inward, or to a vendor, is suggested.
-            curl: (!matches!(exchange.error, Some(crate::wire::WireError::Forbidden(_))))
-                .then(|| describe::curl(request, &user_headers, |text| self.clean(text))),
+            curl: (!matches!(exchange.error, Some(crate::wire::WireError::Forbidden(_)))).then(|| {
+                describe::curl(request, &user_headers, self.wire.settings.ca_file.as_deref(), |text| self.clean(text))
+            }),
         }
     }
 
@@ -141,12 +144,14 @@ impl<'a> Builder<'a> {
         let clean = |text: &Option<String>| text.as_deref().map(|text| self.clean(text));
         let cut = (record.cut_short && checks.iter().all(|check| !check.incomplete))
             .then(|| "the run was cut short before its probes were done".to_owned());
+        let clients: Vec<ClientResult> = record.journeys.iter().map(|journey| self.client(journey, &checks)).collect();
         Report {
             format: FORMAT,
             timestamp: self.began.1.clone(),
             tester_version: env!("CARGO_PKG_VERSION"),
             outcome,
             success: outcome == Outcome::Pass,
+            complete: !record.cut_short && checks.iter().all(|check| !check.incomplete),
             failure_attribution: earliest
                 .map_or(if outcome == Outcome::Pass { Party::ServerVerified } else { Party::Unknown }, |advice| {
                     advice.failure_attribution
@@ -160,8 +165,9 @@ impl<'a> Builder<'a> {
                     version: clean(&handshake.server_version),
                 })
                 .unwrap_or_default(),
-            clients: record.journeys.iter().map(|journey| self.client(journey, &checks)).collect(),
-            stages: stages(&Stage::SERVER, ANY, &checks),
+            coverage: coverage(&clients),
+            clients,
+            stages: server_stages(&checks),
             scopes: record
                 .scopes
                 .iter()
@@ -175,7 +181,10 @@ impl<'a> Builder<'a> {
                 .map(|effect| SideEffect { id: clean(&effect.id), reason: self.clean(&effect.reason), ..effect })
                 .collect(),
             notices: notices.iter().chain(&cut).map(|notice| self.clean(notice)).collect(),
-            traffic: self.wire.traffic().iter().flat_map(|exchange| self.traffic(exchange)).collect(),
+            traffic: traffic::redacted(&self.wire.traffic(), &record.journeys, &self.plan.secrets),
+            regression_gate: None,
+            baseline_notes: Vec::new(),
+            appended_to: None,
             checks,
             run_id: self.run_id,
             base_url: self.base_url,
@@ -189,7 +198,7 @@ impl<'a> Builder<'a> {
             client: name.clone(),
             title: text::printable(&journey.profile.title),
             client_runtime_version: self.runtime_version(name),
-            source: "imitated",
+            source: Source::Imitated,
             outcome: outcome_of(checks.iter().filter(|check| check.client == *name)),
             stopped_at,
             protocol_version: journey.handshake.as_ref().map(|handshake| handshake.version.clone()),
@@ -202,33 +211,24 @@ impl<'a> Builder<'a> {
             stages: stages(&Stage::JOURNEY, name, checks),
         }
     }
+}
 
-    fn traffic(&self, exchange: &Exchange) -> Vec<String> {
-        let request = &exchange.request;
-        let header = |arrow: char, (name, value): (&str, &str)| {
-            format!("  {arrow} {name}: {}", if SECRET_HEADERS.contains(&name) { MASK } else { value })
-        };
-        // A sign-in page and its form hold hidden fields that no pattern would know for secrets.
-        let body = |arrow: char, bytes: &[u8]| match request.kind {
-            _ if bytes.is_empty() => None,
-            Kind::Browser => Some(format!("  {arrow} ({} bytes)", bytes.len())),
-            _ => {
-                Some(format!("  {arrow} {}", text::clip(String::from_utf8_lossy(bytes).trim_end(), TRAFFIC_BODY_CHARS)))
-            }
-        };
-        let mut lines = vec![format!(
-            "{}: {} {} → {} in {} ms",
-            request.client,
-            request.method,
-            request.url,
-            describe::outcome(exchange),
-            exchange.elapsed.as_millis()
-        )];
-        lines.extend(request.headers.iter().map(|field| header('>', field)).chain(body('>', &request.body)));
-        lines.extend(exchange.hops.iter().map(|hop| format!("  {} to {}", hop.status, hop.to)));
-        lines.extend(exchange.headers().map(|field| header('<', field)).chain(body('<', exchange.body())));
-        lines.iter().map(|line| self.clean(line)).collect()
+pub fn coverage(clients: &[ClientResult]) -> Coverage {
+    let mut coverage = Coverage::new();
+    for client in clients {
+        let name =
+            if client.source == Source::Real { format!("{} (real)", client.client) } else { client.client.clone() };
+        let agreed = client.protocol_version.as_ref().zip(client.transport);
+        let handshake = agreed.map(|(version, transport)| format!("{name} {version} {transport}"));
+        let items = [
+            ("clients", Some(name)),
+            ("handshakes", handshake),
+            ("protocol_versions", client.protocol_version.clone()),
+            ("transports", client.transport.map(str::to_owned)),
+        ];
+        items.into_iter().for_each(|(kind, item)| coverage.entry(kind.to_owned()).or_default().extend(item));
     }
+    coverage
 }
 
 fn outcome_of<'a>(checks: impl Iterator<Item = &'a CheckResult>) -> Outcome {
@@ -237,6 +237,12 @@ fn outcome_of<'a>(checks: impl Iterator<Item = &'a CheckResult>) -> Outcome {
         Some(Mark::Incomplete) => Outcome::Incomplete,
         _ => Outcome::Pass,
     }
+}
+
+/// `calls` is among them only when a call that runs once went wrong, which no client's row would show.
+fn server_stages(checks: &[CheckResult]) -> BTreeMap<Stage, Mark> {
+    let calls = stages(&[Stage::Calls], ANY, checks).into_iter().filter(|(_, mark)| *mark > Mark::Pass);
+    stages(&Stage::SERVER, ANY, checks).into_iter().chain(calls).collect()
 }
 
 fn stages(which: &[Stage], client: &str, checks: &[CheckResult]) -> BTreeMap<Stage, Mark> {

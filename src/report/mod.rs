@@ -1,20 +1,32 @@
 //! The report of a run, and its views. Nothing here ever sees a secret: `build` has taken them out.
 
+pub(crate) mod actions;
 pub(crate) mod build;
+mod cause;
+pub(crate) mod har;
+pub(crate) mod html;
+pub(crate) mod junit;
+pub(crate) mod markdown;
 pub(crate) mod results;
 pub(crate) mod terminal;
+pub(crate) mod traffic;
+pub(crate) mod words;
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+use self::traffic::Exchanged;
+use crate::baseline::{Coverage, Gate};
 use crate::ledger::SideEffect;
 use crate::stage::{Party, Stage};
 
-const FORMAT: u32 = 1;
+pub(crate) const FORMAT: u32 = 1;
 
 /// How a run, or one client in it, ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Outcome {
@@ -28,6 +40,7 @@ pub enum Outcome {
 
 /// What a run found. It serializes to the JSON report that `docs/results.md` describes.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Report {
     pub(crate) format: u32,
     pub(crate) run_id: String,
@@ -36,6 +49,8 @@ pub struct Report {
     pub(crate) base_url: String,
     pub(crate) outcome: Outcome,
     pub(crate) success: bool,
+    /// Whether everything that was asked for could be finished. A run can fail and be incomplete too.
+    pub(crate) complete: bool,
     pub(crate) failure_attribution: Party,
     /// Whether `--skip` left out part of the journey.
     pub(crate) partial: bool,
@@ -49,26 +64,53 @@ pub struct Report {
     pub(crate) checks: Vec<CheckResult>,
     pub(crate) side_effects: Vec<SideEffect>,
     pub(crate) notices: Vec<String>,
-    /// Lines, kept only for `-vv`.
+    /// What was really run: the clients, protocol versions and transports.
+    pub(crate) coverage: Coverage,
+    /// Only with a baseline.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) regression_gate: Option<Gate>,
+    /// Kept only for the views that show it.
     #[serde(skip)]
-    pub(crate) traffic: Vec<String>,
+    pub(crate) traffic: Vec<Exchanged>,
+    /// What became of `--write-baseline`.
+    #[serde(skip)]
+    pub(crate) baseline_notes: Vec<String>,
+    #[serde(skip)]
+    pub(crate) appended_to: Option<PathBuf>,
 }
 
 impl Report {
-    /// How the run ended.
+    /// How the server did, whatever a baseline knows of its failures.
     pub fn outcome(&self) -> Outcome {
         self.outcome
+    }
+
+    /// What the command's exit code says: the gate's outcome with a baseline, else the server's.
+    pub fn verdict(&self) -> Outcome {
+        self.regression_gate.as_ref().map_or(self.outcome, Gate::outcome)
+    }
+}
+
+impl From<Outcome> for Mark {
+    fn from(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Pass => Self::Pass,
+            Outcome::Fail => Self::Fail,
+            Outcome::Incomplete => Self::Incomplete,
+        }
     }
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Server {
     pub name: Option<String>,
     pub version: Option<String>,
 }
 
 /// The outcome of a check, or of a stage. Only a stage can be incomplete.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Mark {
     Skip,
@@ -78,13 +120,23 @@ pub(crate) enum Mark {
     Fail,
 }
 
+/// Whether a profile stood in for the client.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Source {
+    #[default]
+    Imitated,
+    Real,
+}
+
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct ClientResult {
     pub client: String,
     pub title: String,
     pub client_runtime_version: String,
-    /// `imitated`; a real client would be `real`.
-    pub source: &'static str,
+    pub source: Source,
     pub outcome: Outcome,
     pub stopped_at: Option<Stage>,
     pub protocol_version: Option<String>,
@@ -95,6 +147,7 @@ pub(crate) struct ClientResult {
 }
 
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct ScopeResult {
     pub scope: String,
     /// `None` when they could not be listed.
@@ -102,6 +155,7 @@ pub(crate) struct ScopeResult {
 }
 
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct CheckResult {
     pub client: String,
     pub id: &'static str,
@@ -123,6 +177,7 @@ impl CheckResult {
 }
 
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Advice {
     pub failure_attribution: Party,
     pub fix: String,
@@ -131,10 +186,14 @@ pub(crate) struct Advice {
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Evidence {
     pub request: Option<String>,
     pub status: Option<u16>,
     pub headers: BTreeMap<String, String>,
     pub controls: Vec<String>,
     pub curl: Option<String>,
+    /// The exchange's serial number in the traffic.
+    #[serde(skip)]
+    pub exchange: Option<usize>,
 }

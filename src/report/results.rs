@@ -1,17 +1,75 @@
 //! The result file: JSON lines, each appended by one write.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 
-use super::build::{Builder, now};
-use super::{CheckResult, FORMAT, Mark, Report};
+use super::build::now;
+use super::{CheckResult, ClientResult, FORMAT, Mark, Outcome, Report, Server};
+use crate::baseline::Gate;
+use crate::stage::{Party, Stage};
 use crate::{UsageError, lock};
 
 const SCENARIO: &str = "agent-interop-smoke";
+/// The client and the dimensions of a summary.
+pub const ALL: &str = "all";
+pub const RELEASE_GATE: &str = "release_gate";
+pub const PARTIAL: &str = "partial";
+
+/// One line of a result file.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Line<'a> {
+    format: u32,
+    run_id: &'a str,
+    timestamp: String,
+    scenario: &'a str,
+    base_url: &'a str,
+    /// A client, `any` for the server's own checks, or `all` in a summary.
+    client: &'a str,
+    client_runtime_version: &'a str,
+    /// A check id; in a summary, `release_gate` or `partial`.
+    dimension: &'a str,
+    outcome: Outcome,
+    failure_attribution: Party,
+    #[serde(flatten)]
+    details: Details<'a>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(tag = "kind", rename_all = "lowercase")]
+enum Details<'a> {
+    Failure {
+        subject: Option<&'a str>,
+        stage: Stage,
+        message: &'a str,
+        fix: &'a str,
+    },
+    Summary {
+        success: bool,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        regression_gate: Option<&'a Gate>,
+        skipped: &'a [String],
+        tester_version: &'a str,
+        duration_ms: u64,
+        server: &'a Server,
+        clients: &'a [ClientResult],
+        stages: &'a BTreeMap<Stage, Mark>,
+        scopes: Vec<ScopeCount>,
+    },
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct ScopeCount {
+    pub scope: String,
+    pub tool_count: Option<usize>,
+}
 
 pub struct ResultFile {
     path: PathBuf,
@@ -36,29 +94,28 @@ impl ResultFile {
         Ok(Self { path: path.to_owned(), file: Mutex::new(Ok(file)) })
     }
 
-    pub fn failures(&self, run: &Builder<'_>, checks: &[CheckResult]) {
-        for (check, advice) in checks
-            .iter()
-            .filter(|check| check.outcome == Mark::Fail)
-            .filter_map(|check| Some((check, check.advice.as_ref()?)))
-        {
-            self.append(&json!({
-                "format": FORMAT,
-                "kind": "failure",
-                "run_id": run.run_id,
-                "timestamp": now(),
-                "scenario": SCENARIO,
-                "base_url": run.base_url,
-                "client": check.client,
-                "client_runtime_version": run.runtime_version(&check.client),
-                "dimension": check.id,
-                "subject": check.subject,
-                "stage": check.stage,
-                "outcome": check.outcome,
-                "failure_attribution": advice.failure_attribution,
-                "message": check.message,
-                "fix": advice.fix,
-            }));
+    /// Appends a line for each of one client's failures.
+    pub fn failures(&self, run_id: &str, base_url: &str, runtime_version: &str, checks: &[CheckResult]) {
+        let failed = checks.iter().filter(|check| check.outcome == Mark::Fail);
+        for (check, advice) in failed.filter_map(|check| Some((check, check.advice.as_ref()?))) {
+            self.append(&Line {
+                format: FORMAT,
+                run_id,
+                timestamp: now(),
+                scenario: SCENARIO,
+                base_url,
+                client: &check.client,
+                client_runtime_version: runtime_version,
+                dimension: check.id,
+                outcome: Outcome::Fail,
+                failure_attribution: advice.failure_attribution,
+                details: Details::Failure {
+                    subject: check.subject.as_deref(),
+                    stage: check.stage,
+                    message: &check.message,
+                    fix: &advice.fix,
+                },
+            });
         }
     }
 
@@ -66,37 +123,48 @@ impl ResultFile {
     pub fn finish(self, report: &Report, runtime_version: Option<&str>) -> Result<(), UsageError> {
         let versions =
             report.clients.iter().map(|client| format!("{}={}", client.client, client.client_runtime_version));
-        self.append(&json!({
-            "format": FORMAT,
-            "kind": "summary",
-            "run_id": report.run_id,
-            "timestamp": now(),
-            "scenario": SCENARIO,
-            "base_url": report.base_url,
-            "client": "all",
-            "client_runtime_version": runtime_version.map_or_else(|| versions.collect::<Vec<_>>().join(","), str::to_owned),
-            "dimension": if report.partial { "partial" } else { "release_gate" },
-            "outcome": report.outcome,
-            "success": report.success,
-            "failure_attribution": report.failure_attribution,
-            "skipped": report.skipped,
-            "tester_version": report.tester_version,
-            "duration_ms": report.duration_ms,
-            "server": report.server,
-            "clients": report.clients,
-            "stages": report.stages,
-            "scopes": report.scopes.iter().map(|scope| json!({"scope": scope.scope, "tool_count": scope.tools.as_ref().map(Vec::len)})).collect::<Vec<_>>(),
-        }));
+        self.append(&Line {
+            format: FORMAT,
+            run_id: &report.run_id,
+            timestamp: now(),
+            scenario: SCENARIO,
+            base_url: &report.base_url,
+            client: ALL,
+            client_runtime_version: runtime_version.unwrap_or(&versions.collect::<Vec<_>>().join(",")),
+            dimension: if report.partial { PARTIAL } else { RELEASE_GATE },
+            outcome: report.outcome,
+            failure_attribution: report.failure_attribution,
+            details: Details::Summary {
+                success: report.success,
+                regression_gate: report.regression_gate.as_ref(),
+                skipped: &report.skipped,
+                tester_version: report.tester_version,
+                duration_ms: report.duration_ms,
+                server: &report.server,
+                clients: &report.clients,
+                stages: &report.stages,
+                scopes: report
+                    .scopes
+                    .iter()
+                    .map(|scope| ScopeCount {
+                        scope: scope.scope.clone(),
+                        tool_count: scope.tools.as_ref().map(Vec::len),
+                    })
+                    .collect(),
+            },
+        });
         lock(&self.file).as_ref().map(drop).map_err(|error| unwritable(&self.path, error))
     }
 
-    fn append(&self, line: &Value) {
+    fn append(&self, line: &Line<'_>) {
         let mut state = lock(&self.file);
         let Ok(file) = state.as_mut() else { return };
         // The lock keeps two runs from both mending one torn line; where there is none, appending still works.
         file.lock().ok();
         let torn = file.metadata().is_ok_and(|about| about.is_file()) && ends_mid_line(&self.path).unwrap_or(false);
-        let written = file.write_all(format!("{}{line}\n", if torn { "\n" } else { "" }).as_bytes());
+        let written = serde_json::to_string(line)
+            .map_err(io::Error::from)
+            .and_then(|line| file.write_all(format!("{}{line}\n", if torn { "\n" } else { "" }).as_bytes()));
         file.unlock().ok();
         if let Err(error) = written {
             *state = Err(error);

@@ -1,11 +1,13 @@
 //! Whole runs against the demo server, bent in ways that the tests choose.
 
+mod baselines;
 mod contracts;
 mod diagnosis;
 mod faults;
 mod journey;
 mod safety;
 mod sign_in;
+mod views;
 
 use std::sync::Arc;
 
@@ -36,12 +38,12 @@ async fn play(fault: Fault) -> Played {
 /// Every scenario also holds the tester to its two first rules: it writes nothing, and shows no secret.
 async fn play_with(fault: Fault, adjust: impl FnOnce(&mut Plan)) -> Played {
     let demo = Demo::start(&fault, 0, false).await.unwrap();
-    let mut plan = demo.plan(RunArgs { no_result_file: true, ..RunArgs::default() }, &Env::default()).unwrap();
+    let mut plan = demo.plan(RunArgs::unrecorded(), &Env::default()).unwrap();
     plan.network.keep_traffic = true;
     adjust(&mut plan);
     let report = Box::pin(crate::run(&plan)).await.unwrap();
     let played = Played { report, site: demo.site.clone() };
-    let output = format!("{}{}", played.json(), terminal::render(&played.report, 2, None));
+    let output = format!("{}{}{}", played.json(), terminal::render(&played.report, 2), played.views().concat());
     let sent: Vec<String> = played.site.state().issued.clone();
     for secret in sent.iter().map(String::as_str).chain(BEARERS.map(|(_, token)| token)).chain([PASSWORD]) {
         assert!(
@@ -72,8 +74,21 @@ impl Played {
         self.report.checks.iter().filter(|check| check.advice.is_some()).collect()
     }
 
+    /// HTML, Markdown, JUnit, annotations and HAR.
+    fn views(&self) -> [String; 5] {
+        use crate::report::{actions, har, html, junit, markdown};
+        let reports = std::slice::from_ref(&self.report);
+        [
+            html::render(reports).unwrap(),
+            markdown::render(reports),
+            junit::render(reports).unwrap(),
+            actions::annotations(&self.report).join("\n"),
+            har::render(reports),
+        ]
+    }
+
     fn text(&self) -> String {
-        terminal::render(&Report { traffic: Vec::new(), ..self.report.clone() }, 0, None)
+        terminal::render(&self.report, 0)
     }
 
     fn check(&self, client: &str, id: &str) -> &CheckResult {

@@ -178,7 +178,7 @@ async fn nonsense_in_any_answer_never_panics_or_passes_unseen() {
             .document()
             .map(|document| if document.get("result").is_some() { &mut document["result"] } else { document })
             .and_then(|document| document.as_object_mut())
-            .filter(|fields| !fields.is_empty() && (turn + seed) % 3 == 0)
+            .filter(|fields| !fields.is_empty() && (turn + seed).is_multiple_of(3))
         {
             let index = (turn * 7 + seed) % fields.len();
             *fields.values_mut().nth(index)? =
@@ -191,9 +191,7 @@ async fn nonsense_in_any_answer_never_panics_or_passes_unseen() {
     for seed in 0..12 {
         let demo = crate::demo::Demo::start(&Fault { bearers: true, ..odd }, 0, false).await.unwrap();
         demo.site.state().pages = vec!["home".into(); seed + 1];
-        let plan = demo
-            .plan(crate::config::args::RunArgs { no_result_file: true, ..Default::default() }, &Default::default())
-            .unwrap();
+        let plan = demo.plan(crate::config::args::RunArgs::unrecorded(), &Default::default()).unwrap();
         assert_eq!(Box::pin(crate::run(&plan)).await.unwrap().outcome, Outcome::Fail, "seed {seed}");
     }
 }

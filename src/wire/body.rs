@@ -33,6 +33,7 @@ impl Open {
     pub(super) fn new(wire: &Arc<Wire>, request: Request) -> Self {
         let patience = Some(wire.patience(&request));
         let exchange = Exchange {
+            serial: 0,
             request,
             hops: Vec::new(),
             response: None,

@@ -187,6 +187,8 @@ pub enum WireError {
 
 #[derive(Clone, Debug)]
 pub struct Exchange {
+    /// Its number in the run, from when it is recorded.
+    pub serial: usize,
     pub request: Request,
     pub hops: Vec<Hop>,
     pub response: Option<Response>,

@@ -10,6 +10,7 @@ mod proxy;
 mod redirect;
 pub mod sse;
 mod tls;
+mod traffic;
 
 use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
@@ -29,6 +30,7 @@ pub use self::pace::Clock;
 use self::pace::HostQueue;
 pub use self::proxy::Proxies;
 pub use self::tls::Certificate;
+use self::traffic::Traffic;
 use crate::lock;
 use crate::secrets::Secrets;
 
@@ -47,6 +49,8 @@ pub struct Settings {
     /// The user's headers, for the target's origin alone.
     pub headers: Headers,
     pub roots: Vec<CertificateDer<'static>>,
+    /// Where the roots came from.
+    pub ca_file: Option<std::path::PathBuf>,
     pub proxies: Proxies,
     pub names: Names,
     pub allow_private: bool,
@@ -64,7 +68,7 @@ pub struct Wire {
     resolver: Resolver,
     tls: Arc<tls::Verifier>,
     hosts: Mutex<HashMap<String, Arc<HostQueue>>>,
-    traffic: Mutex<Vec<Shared>>,
+    traffic: Mutex<Traffic>,
 }
 
 impl Wire {
@@ -240,9 +244,7 @@ impl Wire {
     }
 
     pub fn traffic(&self) -> Vec<Shared> {
-        let mut traffic = lock(&self.traffic).clone();
-        traffic.sort_by_key(|exchange| exchange.started);
-        traffic
+        lock(&self.traffic).in_order()
     }
 
     pub fn patience(&self, request: &Request) -> Duration {
@@ -269,10 +271,6 @@ impl Wire {
         if exchange.request.kind == Kind::OAuth {
             self.secrets.learn_fields(&exchange.text());
         }
-        let exchange = Arc::new(exchange);
-        if self.settings.keep_traffic {
-            lock(&self.traffic).push(exchange.clone());
-        }
-        exchange
+        lock(&self.traffic).add(exchange, self.settings.keep_traffic)
     }
 }

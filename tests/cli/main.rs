@@ -1,11 +1,13 @@
 //! The real binary, as an operator or a pipeline uses it.
 
+mod baselines;
 mod commands;
 mod login;
 mod results;
 mod rmcp_server;
 #[cfg(unix)]
 mod scripts;
+mod views;
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};

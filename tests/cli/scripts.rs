@@ -51,3 +51,19 @@ fn smoke_agent_interop_adds_gemini_only_with_its_redirect_uri() {
         .exits(0, "3 of 3 clients work")
         .exits(0, "https://own.test/callback");
 }
+
+#[test]
+fn the_action_passes_its_inputs_as_data() {
+    let (server, home) = (Server::start(&["--fault", "waf-blocks-claude"]), Home::new());
+    let inputs = [
+        ("INPUT_URL", server.url.as_str()),
+        ("INPUT_PROFILES", "claude,gemini"),
+        ("INPUT_ARGS", "--header\n  X-Note: $(touch pwned) two words\r\n"),
+        ("GITHUB_OUTPUT", "outputs"),
+        ("MCP_SMOKE_BIN", BINARY),
+    ];
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/action/run.sh");
+    Ran::from(home.command("bash").arg(script).envs(inputs).output().unwrap()).exits(1, "1 of 2 clients work");
+    assert_eq!(home.read("outputs"), "outcome=fail\n");
+    assert!(home.read("mcp-smoke-reports/junit.xml").contains("edge.blocked") && !home.0.path().join("pwned").exists());
+}

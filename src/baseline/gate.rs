@@ -1,0 +1,136 @@
+//! The regression gate: a run against a baseline.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::{Baseline, Identity, Run, covered};
+use crate::check::{self, Presence};
+use crate::report::{Mark, Outcome};
+use crate::text::{self, count};
+
+#[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Gate {
+    /// Whether the run was complete, covered the baseline, and nothing got worse.
+    pub success: bool,
+    /// Checks that fail and did not, or that passed and now warn.
+    pub new_failures: Vec<Identity>,
+    /// Checks of the baseline that are gone or skipped.
+    pub missing_checks: Vec<Identity>,
+    /// Clients, protocol versions and transports of the baseline that were not run.
+    pub missing_coverage: Vec<String>,
+    pub fixed_checks: Vec<Identity>,
+    pub known_failures: Vec<Identity>,
+    #[serde(skip)]
+    complete: bool,
+}
+
+/// A run's outcomes, by identity.
+struct Outcomes<'a>(BTreeMap<&'a Identity, Mark>);
+
+impl Outcomes<'_> {
+    fn of(&self, check: &Identity) -> Option<Mark> {
+        self.0.get(check).copied()
+    }
+
+    /// The same client's same check, on any subject, where it was judged.
+    fn siblings(&self, check: &Identity) -> Vec<&Identity> {
+        let same = self.0.iter().filter(|(other, _)| (&other.client, &other.id) == (&check.client, &check.id));
+        same.filter(|(_, mark)| **mark != Mark::Skip).map(|(other, _)| *other).collect()
+    }
+
+    /// Whether a failure that is no longer reported was seen to be gone. Silence alone is no evidence.
+    fn cleared(&self, check: &Identity, stage: &str) -> bool {
+        match check::presence(&check.id, stage) {
+            Presence::Always => false,
+            Presence::ForEachFault | Presence::ForEachSample => !self.siblings(check).is_empty(),
+            Presence::InPlaceOf(id) => self.of(&Identity { id: id.to_owned(), ..check.clone() }) == Some(Mark::Pass),
+        }
+    }
+}
+
+impl Gate {
+    pub fn judge(baseline: &Baseline, run: &Run) -> Self {
+        let now = Outcomes(run.checks.iter().map(|check| (&check.identity, check.outcome)).collect());
+        let mut gate = Self { complete: run.complete, ..Self::default() };
+        let failing = now.0.iter().filter(|(_, mark)| **mark == Mark::Fail).map(|(check, _)| *check);
+        let mut worse: BTreeSet<&Identity> = failing.filter(|check| !baseline.failing.contains_key(check)).collect();
+        for check in &baseline.passing {
+            match (now.of(check), check::presence(&check.id, "")) {
+                (Some(Mark::Pass), _) => {}
+                (Some(Mark::Warn | Mark::Fail), _) => worse.extend([check]),
+                (None, Presence::ForEachFault) if !now.siblings(check).is_empty() => {
+                    worse.extend(now.siblings(check));
+                }
+                (None, Presence::ForEachSample) if !now.siblings(check).is_empty() => {}
+                _ => gate.missing_checks.push(check.clone()),
+            }
+        }
+        for (check, stage) in &baseline.failing {
+            match now.of(check) {
+                Some(Mark::Fail) => &mut gate.known_failures,
+                Some(Mark::Pass | Mark::Warn) => &mut gate.fixed_checks,
+                None if now.cleared(check, stage) => &mut gate.fixed_checks,
+                _ => &mut gate.missing_checks,
+            }
+            .push(check.clone());
+        }
+        let ran: BTreeSet<String> = covered(&run.coverage).collect();
+        gate.missing_coverage = covered(&baseline.coverage).filter(|item| !ran.contains(item)).collect();
+        gate.missing_checks.sort();
+        gate.new_failures = worse.into_iter().cloned().collect();
+        gate.success = run.complete
+            && gate.new_failures.is_empty()
+            && gate.missing_checks.is_empty()
+            && gate.missing_coverage.is_empty();
+        gate
+    }
+
+    /// What an incomplete run did not reach is not held against the server, but it is no pass either.
+    pub fn outcome(&self) -> Outcome {
+        match self.success {
+            true => Outcome::Pass,
+            false if !self.complete && self.new_failures.is_empty() => Outcome::Incomplete,
+            false => Outcome::Fail,
+        }
+    }
+
+    pub fn headline(&self) -> String {
+        let verdict = match self.outcome() {
+            Outcome::Pass => "holds",
+            Outcome::Fail => "trips",
+            Outcome::Incomplete => "cannot tell, since the run is incomplete",
+        };
+        let tallies = [
+            (&self.new_failures, "regression"),
+            (&self.missing_checks, "missing check"),
+            (&self.known_failures, "known failure"),
+            (&self.fixed_checks, "fixed check"),
+        ];
+        let tallies = tallies
+            .into_iter()
+            .filter(|(checks, _)| !checks.is_empty())
+            .map(|(checks, noun)| format!(" · {}", count(checks.len(), noun)));
+        format!("the baseline gate {verdict}{}", tallies.collect::<String>())
+    }
+
+    /// Labelled lines for people. A client's missing checks share one, since a single stop can hide dozens.
+    pub fn details(&self) -> Vec<(&'static str, String)> {
+        const SHOWN: usize = 4;
+        let each = |label: &'static str, checks: &[Identity]| {
+            checks.iter().map(|check| (label, check.to_string())).collect::<Vec<_>>()
+        };
+        let missing = self.missing_checks.chunk_by(|a, b| a.client == b.client).map(|checks| {
+            let more = if checks.len() > SHOWN { format!(" and {} more", checks.len() - SHOWN) } else { String::new() };
+            ("missing", text::list(checks.iter().take(SHOWN).map(Identity::to_string)) + &more)
+        });
+        let not_run = (!self.missing_coverage.is_empty()).then(|| ("not run", text::list(&self.missing_coverage)));
+        each("new", &self.new_failures)
+            .into_iter()
+            .chain(not_run)
+            .chain(missing)
+            .chain(each("fixed", &self.fixed_checks))
+            .collect()
+    }
+}

@@ -1,0 +1,140 @@
+//! Baselines: what a run covered, and which checks passed and failed. They hold any list of checks.
+
+mod file;
+mod gate;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::file::Destination;
+pub use self::gate::Gate;
+use crate::UsageError;
+use crate::report::{Mark, Report};
+
+/// What was run, by kind: clients, protocol versions, transports and so on.
+pub type Coverage = BTreeMap<String, BTreeSet<String>>;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Identity {
+    pub client: String,
+    pub id: String,
+    pub subject: Option<String>,
+}
+
+impl fmt::Display for Identity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let subject = self.subject.as_ref().map(|subject| format!(" \"{subject}\"")).unwrap_or_default();
+        f.write_str(&crate::text::printable(&format!("{} {}{subject}", self.client, self.id)))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Baseline {
+    coverage: Coverage,
+    passing: BTreeSet<Identity>,
+    /// Each with its stage.
+    failing: BTreeMap<Identity, String>,
+}
+
+/// The part of a JSON report that the gate needs. A live run and a stored one are read the same way.
+#[derive(Deserialize)]
+pub struct Run {
+    complete: bool,
+    coverage: Coverage,
+    checks: Vec<Seen>,
+}
+
+#[derive(Deserialize)]
+struct Seen {
+    #[serde(flatten)]
+    identity: Identity,
+    stage: String,
+    outcome: Mark,
+}
+
+impl Run {
+    pub fn of(report: &Report) -> Self {
+        let seen = |check: &crate::report::CheckResult| Seen {
+            identity: Identity {
+                client: check.client.clone(),
+                id: check.id.to_owned(),
+                subject: check.subject.clone(),
+            },
+            stage: check.stage.to_string(),
+            outcome: check.outcome,
+        };
+        Self {
+            complete: report.complete,
+            coverage: report.coverage.clone(),
+            checks: report.checks.iter().map(seen).collect(),
+        }
+    }
+
+    /// The error says why the run is no basis for a gate.
+    pub fn baseline(&self) -> Result<Baseline, &'static str> {
+        let with = |outcome: Mark| self.checks.iter().filter(move |check| check.outcome == outcome);
+        match with(Mark::Pass).next() {
+            _ if !self.complete => Err("the run is incomplete"),
+            None => Err("no check passed, so a gate would let anything through"),
+            Some(_) => Ok(Baseline {
+                coverage: self.coverage.clone(),
+                passing: with(Mark::Pass).map(|check| check.identity.clone()).collect(),
+                failing: with(Mark::Fail).map(|check| (check.identity.clone(), check.stage.clone())).collect(),
+            }),
+        }
+    }
+}
+
+impl Baseline {
+    /// What differs from an earlier baseline, a line each.
+    fn changes_from(&self, earlier: &Self) -> Vec<String> {
+        let entries = |baseline: &Self| -> BTreeMap<String, &str> {
+            let covered = covered(&baseline.coverage).map(|item| (item, "covered"));
+            let passing = baseline.passing.iter().map(|check| (check.to_string(), "passing"));
+            covered.chain(passing).chain(baseline.failing.keys().map(|check| (check.to_string(), "failing"))).collect()
+        };
+        let (before, after) = (entries(earlier), entries(self));
+        let change = |name: &String| match (before.get(name), after.get(name)) {
+            (Some(was), Some(is)) => (was != is).then(|| format!("~ {name}: {was} → {is}")),
+            (Some(was), None) => Some(format!("- {name}: was {was}")),
+            (None, is) => is.map(|is| format!("+ {name}: {is}")),
+        };
+        before.keys().chain(after.keys()).collect::<BTreeSet<_>>().into_iter().filter_map(change).collect()
+    }
+}
+
+/// "clients: claude", and so on.
+fn covered(coverage: &Coverage) -> impl Iterator<Item = String> {
+    coverage
+        .iter()
+        .flat_map(|(kind, items)| items.iter().map(move |item| crate::text::printable(&format!("{kind}: {item}"))))
+}
+
+/// `--baseline-report` and `--write-baseline`, checked before the run.
+#[derive(Default)]
+pub struct Baselines {
+    pub gate: Option<Baseline>,
+    pub destination: Option<Destination>,
+}
+
+impl Baselines {
+    /// Puts the gate's verdict in the report, and writes the new baseline.
+    pub fn apply(&self, report: &mut Report) -> Result<(), UsageError> {
+        if self.gate.is_none() && self.destination.is_none() {
+            return Ok(());
+        }
+        let run = Run::of(report);
+        report.regression_gate = self.gate.as_ref().map(|baseline| Gate::judge(baseline, &run));
+        report.baseline_notes = match (&self.destination, run.baseline()) {
+            (None, _) => Vec::new(),
+            (Some(_), Err(why)) => vec![format!("no baseline was written: {why}")],
+            (Some(destination), Ok(baseline)) => destination.write(&baseline)?,
+        };
+        Ok(())
+    }
+}

@@ -1,0 +1,63 @@
+//! `report` and `baseline`: what earlier runs left behind.
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand, ValueEnum};
+
+use super::console;
+use super::views::pretty;
+use crate::UsageError;
+use crate::baseline::{Baseline, Destination};
+use crate::config::args::ResultArgs;
+use crate::config::env::Env;
+use crate::config::results::Results;
+use crate::matrix::{self, view};
+
+#[derive(Args)]
+pub(super) struct ReportArgs {
+    /// Result files, in any order; - is standard input [default: the file that runs append to]
+    files: Vec<PathBuf>,
+    /// What to print
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    #[value(alias = "md")]
+    Markdown,
+    Html,
+    Json,
+}
+
+#[derive(Subcommand)]
+pub(super) enum BaselineCommand {
+    /// Print the baseline of a JSON report
+    Extract {
+        /// A file that --report wrote
+        report: PathBuf,
+        /// Write it to this file instead
+        #[arg(short, long, value_name = "FILE", alias = "write-baseline")]
+        output: Option<PathBuf>,
+    },
+}
+
+pub(super) fn report(args: &ReportArgs, env: &Env) -> Result<String, UsageError> {
+    let usual: Vec<PathBuf> = Results::new(&ResultArgs::default(), env)?.file.into_iter().collect();
+    let matrix = matrix::read(if args.files.is_empty() { &usual } else { &args.files }, &mut console::say)?;
+    match args.format {
+        Format::Text => Ok(view::text(&matrix)),
+        Format::Markdown => Ok(view::markdown(&matrix)),
+        Format::Html => view::html(&matrix),
+        Format::Json => pretty(&matrix),
+    }
+}
+
+pub(super) fn baseline(BaselineCommand::Extract { report, output }: &BaselineCommand) -> Result<String, UsageError> {
+    let baseline = Baseline::read(report)?;
+    match output {
+        Some(path) => Ok(Destination::new(path)?.write(&baseline)?.join("\n")),
+        None => Ok(baseline.to_text()),
+    }
+}

@@ -1,0 +1,121 @@
+//! Shows reports: on stdout, in the files that were asked for, and to GitHub Actions.
+
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+
+use super::{EXIT_FAILED, EXIT_INCOMPLETE, console};
+use crate::config::env::Env;
+use crate::report::traffic::Exchanged;
+use crate::report::{Outcome, Report, actions, har, html, junit, markdown, terminal};
+use crate::{UsageError, disk};
+
+#[derive(Args)]
+#[command(next_help_heading = "Views")]
+pub(super) struct ViewArgs {
+    /// What to print
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    pub format: Format,
+    /// Also write the JSON report
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// Also write a page with the findings and each client's requests
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Also write Markdown
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+    /// Also write JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Also write the redacted traffic as HAR, tool results included
+    #[arg(long, value_name = "FILE")]
+    har: Option<PathBuf>,
+    /// List every check; twice, the traffic too
+    #[arg(short, long, action = clap::ArgAction::Count)]
+    pub verbose: u8,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(super) enum Format {
+    Text,
+    Json,
+}
+
+pub(super) fn exit_code(outcome: Outcome) -> u8 {
+    match outcome {
+        Outcome::Pass => 0,
+        Outcome::Fail => EXIT_FAILED,
+        Outcome::Incomplete => EXIT_INCOMPLETE,
+    }
+}
+
+pub(super) fn pretty(value: &impl serde::Serialize) -> Result<String, UsageError> {
+    serde_json::to_string_pretty(value).map_err(|error| UsageError(error.to_string()))
+}
+
+impl ViewArgs {
+    pub fn needs_traffic(&self) -> bool {
+        self.verbose > 1 || self.har.is_some() || self.html.is_some()
+    }
+
+    /// Shows one run, and gives its exit code. `written` is how its results were kept.
+    pub fn conclude(&self, report: &Report, written: Result<(), UsageError>, env: &Env) -> Result<u8, UsageError> {
+        let shown = self.show(std::slice::from_ref(report), report, || terminal::render(report, self.verbose), env);
+        written.and(shown).map(|()| exit_code(report.verdict()))
+    }
+
+    /// Every view is made, even after one has failed.
+    pub fn show(
+        &self,
+        reports: &[Report],
+        document: &impl serde::Serialize,
+        text: impl FnOnce() -> String,
+        env: &Env,
+    ) -> Result<(), UsageError> {
+        let save = |path: &Option<PathBuf>, render: &dyn Fn() -> Result<String, UsageError>| {
+            path.as_deref().map_or(Ok(()), |path| disk::save(path, &render()?))
+        };
+        let saved = [
+            save(&self.report, &|| Ok(pretty(document)? + "\n")),
+            save(&self.html, &|| html::render(reports)),
+            save(&self.markdown, &|| Ok(markdown::render(reports))),
+            save(&self.junit, &|| junit::render(reports)),
+            save(&self.har, &|| Ok(har::render(reports))),
+        ];
+        let printed = match self.format {
+            Format::Text => console::print(&text()),
+            Format::Json => {
+                for report in reports {
+                    let traffic: Vec<String> =
+                        report.traffic.iter().filter(|_| self.verbose > 1).flat_map(Exchanged::lines).collect();
+                    traffic
+                        .iter()
+                        .chain(&report.notices)
+                        .chain(&report.baseline_notes)
+                        .for_each(|line| console::say(line));
+                }
+                pretty(document).and_then(|json| console::print(&json))
+            }
+        };
+        self.tell_github(reports, env);
+        saved.into_iter().chain([printed]).collect()
+    }
+
+    /// Nobody asked for this, so it never changes the exit code.
+    fn tell_github(&self, reports: &[Report], env: &Env) {
+        if env.get("GITHUB_ACTIONS") != Some("true") {
+            return;
+        }
+        // The runner reads both streams, and a program may be reading the JSON.
+        reports
+            .iter()
+            .flat_map(actions::annotations)
+            .for_each(|line| console::command(&line, self.format == Format::Text));
+        if let Some(Err(error)) =
+            env.get("GITHUB_STEP_SUMMARY").map(|path| actions::append_summary(Path::new(path), reports))
+        {
+            console::say(&format!("note: cannot write the job summary: {error}"));
+        }
+    }
+}

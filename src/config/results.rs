@@ -1,0 +1,48 @@
+//! Where a run's results go, and what they are held to.
+
+use std::path::PathBuf;
+
+use super::args::ResultArgs;
+use super::env::Env;
+use crate::UsageError;
+use crate::baseline::{Baseline, Baselines, Destination};
+use crate::report::Report;
+use crate::report::results::ResultFile;
+
+const DEFAULT_RESULT_FILE: &str = "results/interop.jsonl";
+
+pub struct Results {
+    pub file: Option<PathBuf>,
+    /// In place of each client's own version.
+    pub runtime_version: Option<String>,
+    pub baselines: Baselines,
+}
+
+impl Results {
+    pub fn new(args: &ResultArgs, env: &Env) -> Result<Self, UsageError> {
+        let file = args
+            .result_file
+            .clone()
+            .unwrap_or_else(|| env.get("INTEROP_RESULT_FILE").unwrap_or(DEFAULT_RESULT_FILE).into());
+        Ok(Self {
+            file: (!args.no_result_file).then_some(file),
+            runtime_version: env.get("CLIENT_RUNTIME_VERSION").map(str::to_owned),
+            baselines: Baselines {
+                gate: args.baseline_report.as_deref().map(Baseline::read).transpose()?,
+                destination: args.write_baseline.as_deref().map(Destination::new).transpose()?,
+            },
+        })
+    }
+
+    pub fn open(&self) -> Result<Option<ResultFile>, UsageError> {
+        self.file.as_deref().map(ResultFile::open).transpose()
+    }
+
+    /// Applies the baselines and appends the summary. The error is the first thing that could not be written.
+    pub fn conclude(&self, report: &mut Report, file: Option<ResultFile>) -> Result<(), UsageError> {
+        let baseline = self.baselines.apply(report);
+        let appended = file.map_or(Ok(()), |file| file.finish(report, self.runtime_version.as_deref()));
+        report.appended_to = self.file.clone().filter(|_| appended.is_ok());
+        appended.and(baseline)
+    }
+}

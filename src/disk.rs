@@ -1,0 +1,63 @@
+//! Writes a file so that a reader sees the old content or the new, never a part.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use crate::UsageError;
+
+const MAX_LINKS: usize = 40;
+
+/// The file that a path stands for, even through a link whose target does not exist yet.
+pub fn resolve(path: &Path) -> io::Result<PathBuf> {
+    let mut path = path.to_owned();
+    for _ in 0..MAX_LINKS {
+        let Ok(target) = fs::read_link(&path) else { return Ok(path) };
+        path = folder_of(&path).join(target);
+    }
+    Err(io::Error::other("too many levels of symbolic links"))
+}
+
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// The new content beside `path`, ready to be renamed, with the owner and permissions of the file that is there.
+pub fn stage(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
+    fs::create_dir_all(folder_of(path))?;
+    let existing = fs::metadata(path).ok();
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    if existing.is_none() {
+        // As for any new file, the umask decides.
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+    }
+    let mut file = builder.prefix(".mcp-smoke-").tempfile_in(folder_of(path))?;
+    file.write_all(bytes)?;
+    if let Some(about) = existing {
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::MetadataExt;
+            // Only root may give a file away; anyone else's new file is theirs already.
+            std::os::unix::fs::fchown(file.as_file(), Some(about.uid()), Some(about.gid())).ok();
+        }
+        file.as_file().set_permissions(about.permissions())?;
+    }
+    file.as_file().sync_all().map(|()| file)
+}
+
+pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let path = resolve(path)?;
+    stage(&path, bytes)?.persist(&path).map(drop).map_err(|error| error.error)
+}
+
+/// Writes what can be made again, in place, so that `/dev/stdout` and pipes work too.
+pub fn save(path: &Path, text: &str) -> Result<(), UsageError> {
+    fs::create_dir_all(folder_of(path)).and_then(|()| fs::write(path, text)).map_err(|error| unwritable(path, &error))
+}
+
+pub fn unwritable(path: &Path, error: &io::Error) -> UsageError {
+    UsageError(format!("cannot write {}: {error}", path.display()))
+}

@@ -1,0 +1,70 @@
+//! Reads result files a line at a time, however they were saved.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use tempfile::NamedTempFile;
+
+use super::evidence::{Reader, Told};
+use crate::UsageError;
+
+const MAX_LINE_MIB: u64 = 4;
+
+pub struct Input {
+    name: String,
+    path: PathBuf,
+    /// The copy of a pipe, which cannot be read twice.
+    _spool: Option<NamedTempFile>,
+}
+
+fn unreadable(name: &str, error: &io::Error) -> UsageError {
+    UsageError(format!("cannot read {name}: {error}"))
+}
+
+impl Input {
+    pub fn open(path: &Path) -> Result<Self, UsageError> {
+        let is_stdin = path == Path::new("-");
+        let name = if is_stdin { "standard input".to_owned() } else { path.display().to_string() };
+        let spooled = |source: &mut dyn Read| {
+            let mut spool = NamedTempFile::new()?;
+            io::copy(source, &mut spool).map(|_| spool)
+        };
+        let spool = match path.is_file() {
+            _ if is_stdin => Some(spooled(&mut io::stdin())),
+            true => None,
+            false => Some(File::open(path).and_then(|mut file| spooled(&mut file))),
+        };
+        let spool = spool.transpose().map_err(|error| unreadable(&name, &error))?;
+        Ok(Self { path: spool.as_ref().map_or(path, NamedTempFile::path).to_owned(), name, _spool: spool })
+    }
+}
+
+/// Visits what each line tells, or why it is skipped.
+pub fn each(inputs: &[Input], visit: &mut dyn FnMut(Result<Told, String>)) -> Result<(), UsageError> {
+    let (mut reader, mut line) = (Reader::default(), Vec::new());
+    for input in inputs {
+        let failed = |error: io::Error| unreadable(&input.name, &error);
+        let decoded =
+            DecodeReaderBytesBuilder::new().utf8_passthru(true).build(File::open(&input.path).map_err(failed)?);
+        let mut source = BufReader::with_capacity(1 << 16, decoded);
+        for number in 1u64.. {
+            line.clear();
+            let read = source.by_ref().take(MAX_LINE_MIB << 20).read_until(b'\n', &mut line).map_err(failed)?;
+            // Files that were joined have a BOM in the middle.
+            let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
+            let told = match read as u64 {
+                0 => break,
+                length if length == MAX_LINE_MIB << 20 && !line.ends_with(b"\n") => {
+                    source.skip_until(b'\n').map_err(failed)?;
+                    Err(format!("it is longer than {MAX_LINE_MIB} MiB"))
+                }
+                _ if text.is_empty() => continue,
+                _ => reader.read(text),
+            };
+            visit(told.map_err(|why| format!("{}, line {number}: skipped, since {why}", input.name)));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,122 @@
+//! The run's exchanges with every secret taken out, for `-vv`, HAR and the HTML timeline.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use http::Method;
+
+use crate::record::Journey;
+use crate::secrets::{MASK, Secrets};
+use crate::wire::{Exchange, Kind, Shared};
+use crate::{describe, text};
+
+const SECRET_HEADERS: [&str; 5] = ["authorization", "proxy-authorization", "cookie", "set-cookie", "mcp-session-id"];
+const SHOWN_BODY_CHARS: usize = 4000;
+
+#[derive(Clone, Debug)]
+pub struct Exchanged {
+    pub serial: usize,
+    pub client: String,
+    /// Whether it was a control, a probe or tidying, and not the client's own path.
+    pub extra: bool,
+    pub started: SystemTime,
+    pub elapsed: Duration,
+    pub method: String,
+    pub url: String,
+    /// The JSON-RPC method, else the path.
+    pub purpose: String,
+    pub status: Option<u16>,
+    pub outcome: String,
+    pub redirects: Vec<String>,
+    pub sent: Message,
+    pub received: Message,
+    /// Whether the answer may hold a tool's result.
+    pub production_data: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Message {
+    pub headers: Vec<(String, String)>,
+    pub body: String,
+}
+
+impl Message {
+    fn new<'a>(headers: impl Iterator<Item = (&'a str, &'a str)>, bytes: &[u8], kind: Kind, secrets: &Secrets) -> Self {
+        let value = |name: &str, value: &str| {
+            if SECRET_HEADERS.contains(&name) { MASK.to_owned() } else { secrets.redact(value) }
+        };
+        Self {
+            headers: headers.map(|(name, own)| (secrets.redact(name), value(name, own))).collect(),
+            body: match kind {
+                // A sign-in page and its form hold hidden fields that no pattern would know for secrets.
+                Kind::Browser if !bytes.is_empty() => {
+                    format!("({} bytes of a sign-in page or form, withheld)", bytes.len())
+                }
+                _ => secrets.redact_lines(&String::from_utf8_lossy(bytes)),
+            },
+        }
+    }
+
+    pub fn header(&self, name: &str) -> &str {
+        self.headers.iter().find(|(own, _)| own == name).map_or("", |(_, value)| value)
+    }
+
+    pub fn short_body(&self) -> String {
+        text::clip(self.body.trim_end(), SHOWN_BODY_CHARS)
+    }
+}
+
+pub(super) fn redacted(traffic: &[Shared], journeys: &[Arc<Journey>], secrets: &Secrets) -> Vec<Exchanged> {
+    let one = |exchange: &Exchange| {
+        let (request, rpc) = (&exchange.request, exchange.request.rpc_method());
+        let own = journeys.iter().find(|journey| journey.profile.name == request.client);
+        // Streams that are resumed or replayed carry results too, so all but the known kinds count as data.
+        let harmless =
+            ["initialize", "server/discover", "ping", "tools/list"].contains(&rpc.as_deref().unwrap_or_default());
+        let may_hold_a_result =
+            exchange.succeeded() || (request.method == Method::POST && !exchange.status_in(&[401, 403]));
+        Exchanged {
+            serial: exchange.serial,
+            client: request.client.clone(),
+            extra: own.is_none_or(|journey| journey.ended.is_some_and(|ended| exchange.started > ended)),
+            started: exchange.started,
+            elapsed: exchange.elapsed,
+            method: request.method.to_string(),
+            url: secrets.redact(request.url.as_str()),
+            purpose: secrets.redact(&text::clip(rpc.as_deref().unwrap_or(request.url.path()), 200)),
+            status: exchange.status(),
+            outcome: secrets.redact(&describe::outcome(exchange)),
+            redirects: exchange
+                .hops
+                .iter()
+                .map(|hop| secrets.redact(&format!("{} to {}", hop.status, hop.to)))
+                .collect(),
+            sent: Message::new(request.headers.iter(), &request.body, request.kind, secrets),
+            received: Message::new(exchange.headers(), exchange.body(), request.kind, secrets),
+            production_data: request.kind == Kind::Mcp && !harmless && may_hold_a_result && !exchange.body().is_empty(),
+        }
+    };
+    traffic.iter().map(|exchange| one(exchange)).collect()
+}
+
+impl Exchanged {
+    pub fn lines(&self) -> Vec<String> {
+        let side = |arrow: char, message: &Message| {
+            let headers = message.headers.iter().map(|(name, value)| format!("{name}: {value}"));
+            headers
+                .chain(message.short_body().lines().map(str::to_owned))
+                .map(|line| format!("  {arrow} {line}"))
+                .collect::<Vec<_>>()
+        };
+        let title = format!(
+            "{}: {} {} → {} in {} ms",
+            self.client,
+            self.method,
+            self.url,
+            self.outcome,
+            self.elapsed.as_millis()
+        );
+        let redirects = self.redirects.iter().map(|redirect| format!("  {redirect}"));
+        [title].into_iter().chain(side('>', &self.sent)).chain(redirects).chain(side('<', &self.received)).collect()
+    }
+}

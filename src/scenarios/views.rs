@@ -1,0 +1,120 @@
+//! Server text stays text in every view, and tool results stay out of most.
+
+use serde_json::{Value, json};
+
+use super::{PLAIN, Played, named, play};
+use crate::demo::faults::{HEALTHY, add_tool};
+use crate::demo::http::Response;
+use crate::report::terminal;
+use crate::tool::schema::{Fit, Schema};
+
+const HOSTILE: &str = "::stop-commands::x <script>alert(1)</script>]]>\u{1b}[2J\u{ffff}\n::error::y ##[error]z | [a](https://evil.test) ``` @all";
+
+/// In the server's name, a tool's name, a header, an error and a page; beside the caller's own token.
+async fn hostile() -> Played {
+    let fault = HEALTHY.setup(|state| add_tool(state, HOSTILE, json!({"type": "object", "required": HOSTILE}))).bend(
+        |site, request| {
+            let words = format!("{} {HOSTILE}", request.bearer());
+            match request.rpc() {
+                "tools/call" if request.header("user-agent") == "node" => {
+                    Some(Response::text(500, "text/plain", words).header("server", "<b>]]>"))
+                }
+                "tools/call" => Some(Response::rpc_error(request, 200, -32603, &words)),
+                _ => site.edit_result(request, "initialize", |result| {
+                    result["serverInfo"] = json!({"name": HOSTILE, "version": request.bearer()})
+                }),
+            }
+        },
+    );
+    play(fault).await
+}
+
+#[tokio::test]
+async fn markup_escapes_and_an_echoed_token_stay_inert_in_every_view() {
+    let played = hostile().await;
+    let [html, markdown, junit, annotations, har] = played.views();
+    let terminal = terminal::render(&played.report, 2);
+    for view in [&html, &markdown, &junit, &annotations, &har, &terminal] {
+        assert!(view.contains("alert(1)") && view.contains("REDACTED"), "{view}");
+        assert!(!view.contains(['\u{1b}', '\u{ffff}']) && !view.contains("##["), "{view}");
+    }
+    let page = dom_query::Document::from(html.as_str());
+    assert!(page.select("script").is_empty() && page.text().contains("<script>alert(1)</script>]]>"));
+    assert!(page.select("a").iter().all(|link| !link.attr("href").unwrap().contains("evil")));
+
+    let parsed = pulldown_cmark::Parser::new_ext(&markdown, pulldown_cmark::Options::all());
+    for event in parsed {
+        use pulldown_cmark::{Event, Tag};
+        match event {
+            Event::Html(html) => assert!(html.starts_with("<pre>") && html.matches('<').count() == 2, "{html}"),
+            Event::Start(Tag::Link { dest_url, .. }) => assert!(!dest_url.contains("evil")),
+            Event::InlineHtml(text) | Event::Code(text) => panic!("{text}"),
+            _ => {}
+        }
+    }
+    let xml = roxmltree::Document::parse(&junit).unwrap();
+    assert!(
+        xml.descendants().any(|node| node.has_tag_name("failure") && node.text().unwrap().contains("</script>]]>"))
+    );
+    assert!(annotations.lines().all(|line| line.starts_with("::error title=") || line.starts_with("::warning title=")));
+    assert_eq!(annotations.lines().count(), played.report.causes().len());
+    assert!(terminal.lines().all(|line| !line.trim_start().starts_with("::")));
+    assert_eq!(Schema::compile(&crate::schemas::report()).check(&played.json()), Fit::Fits);
+}
+
+#[tokio::test]
+async fn only_har_and_the_verbose_terminal_hold_tool_results() {
+    let played = play(named("structured-content-missing")).await;
+    let [html, markdown, junit, annotations, har] = played.views();
+    assert!(
+        [html, markdown, junit, annotations, played.json().to_string(), terminal::render(&played.report, 1)]
+            .iter()
+            .all(|view| !view.contains("Welcome."))
+    );
+    assert!(har.contains("Welcome.") && terminal::render(&played.report, 2).contains("Welcome."));
+}
+
+#[tokio::test]
+async fn the_page_leads_from_the_grid_to_the_fix_and_on_to_the_exchange() {
+    let played = play(named("waf-blocks-claude")).await;
+    let page = dom_query::Document::from(played.views()[0].as_str());
+    let follow = |from: dom_query::Selection<'_>| page.select(&from.attr("href").unwrap());
+    let finding = follow(page.select(".grid td.fail a"));
+    assert!(finding.text().contains("in front of the server") && finding.select(".fix").text().contains("AI-bot rule"));
+    let exchange = follow(finding.select("a[href^='#']")).text();
+    assert!(exchange.contains("user-agent: Claude-User") && exchange.contains("Your request was blocked."));
+    assert!(page.select("[src], link").is_empty());
+}
+
+#[tokio::test]
+async fn junit_counts_what_the_report_counts() {
+    for (fault, failures, errors) in
+        [(PLAIN, "0", "0"), (named("waf-blocks-claude"), "1", "0"), (named("login-needs-a-person"), "0", "5")]
+    {
+        let played = play(fault).await;
+        let junit = &played.views()[2];
+        let xml = roxmltree::Document::parse(junit).unwrap();
+        let counts = ["tests", "failures", "errors"].map(|name| xml.root_element().attribute(name).unwrap());
+        assert_eq!(counts, [(played.report.checks.len() + 1).to_string().as_str(), failures, errors]);
+    }
+}
+
+#[tokio::test]
+async fn har_has_every_request_that_the_server_saw() {
+    let played = play(PLAIN).await;
+    let har: Value = serde_json::from_str(&played.views()[4]).unwrap();
+    let entries = har["log"]["entries"].as_array().unwrap();
+    assert_eq!(entries.len(), played.requests(|_| true).len());
+    assert!(
+        entries.iter().all(|entry| har["log"]["pages"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|page| page["id"] == entry["pageref"]))
+    );
+    assert!(
+        entries.iter().any(|entry| entry["request"]["postData"]["text"]
+            .as_str()
+            .is_some_and(|form| form.contains("code=REDACTED")))
+    );
+}

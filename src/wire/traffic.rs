@@ -1,0 +1,49 @@
+//! The exchanges of a run, numbered, and kept within a budget for the views that show them.
+
+use std::sync::Arc;
+
+use super::{Exchange, Shared};
+use crate::text::ELLIPSIS;
+
+const MAX_EXCHANGES: usize = 10_000;
+const MAX_BODY_BYTES: usize = 8 << 20;
+
+#[derive(Default)]
+pub struct Traffic {
+    kept: Vec<Shared>,
+    count: usize,
+    body_bytes: usize,
+}
+
+impl Traffic {
+    pub fn add(&mut self, mut exchange: Exchange, keep: bool) -> Shared {
+        self.count += 1;
+        exchange.serial = self.count;
+        let exchange = Arc::new(exchange);
+        if keep && self.count <= MAX_EXCHANGES {
+            self.body_bytes += exchange.body().len() + exchange.request.body.len();
+            self.kept.push(if self.body_bytes > MAX_BODY_BYTES { without_bodies(&exchange) } else { exchange.clone() });
+        }
+        exchange
+    }
+
+    pub fn in_order(&self) -> Vec<Shared> {
+        let mut kept = self.kept.clone();
+        kept.sort_by_key(|exchange| exchange.started);
+        kept
+    }
+}
+
+fn without_bodies(exchange: &Exchange) -> Shared {
+    const SMALL: usize = 1024;
+    let mut light = exchange.clone();
+    light
+        .response
+        .iter_mut()
+        .filter(|response| response.body.len() > SMALL)
+        .for_each(|response| response.body = ELLIPSIS.to_string().into());
+    if light.request.body.len() > SMALL {
+        light.request.body = ELLIPSIS.to_string().into();
+    }
+    Arc::new(light)
+}

@@ -1,0 +1,38 @@
+use crate::Home;
+
+const BLOCKED: [&str; 3] = ["demo", "--fault", "waf-blocks-claude"];
+
+#[test]
+fn the_gate_decides_the_exit_code_and_the_summary_carries_both_verdicts() {
+    let home = Home::new();
+    let blocked = |more: &[&str]| home.run(&[&BLOCKED, more].concat());
+    blocked(&["--write-baseline", "b.json", "--report", "full.json"]).exits(1, "1 known failure");
+    assert_eq!(home.run(&["baseline", "extract", "full.json"]).stdout, home.read("b.json"));
+    for file in ["b.json", "full.json"] {
+        blocked(&["--baseline-report", file]).exits(0, "the baseline gate holds").exits(0, "claude stops at connect");
+    }
+    let summary = home.lines("results/interop.jsonl").pop().unwrap();
+    assert!(
+        summary["success"] == false && summary["outcome"] == "fail" && summary["regression_gate"]["success"] == true
+    );
+
+    blocked(&["--baseline-report", "b.json", "--profile", "claude,gemini"]).exits(1, "clients: chatgpt");
+    blocked(&["--baseline-report", "b.json", "--skip", "guards.pkce"]).exits(1, "any guards.pkce");
+    home.run(&["demo", "--baseline-report", "b.json"]).exits(0, "fixed    claude edge.blocked");
+    home.run(&["demo", "--write-baseline", "b.json"]).exits(0, "- claude edge.blocked: was failing");
+    home.run(&["demo", "--write-baseline", "b.json"]).exits(0, "unchanged");
+    blocked(&["--baseline-report", "b.json"]).exits(1, "new      claude edge.blocked");
+}
+
+#[test]
+fn no_baseline_comes_from_an_incomplete_run_or_replaces_another_file() {
+    let home = Home::new();
+    home.run(&["demo", "--fault", "login-needs-a-person", "--write-baseline", "b.json", "--report", "full.json"])
+        .exits(3, "no baseline was written");
+    assert!(!home.0.path().join("b.json").exists());
+    home.run(&["baseline", "extract", "full.json"]).exits(2, "the run is incomplete");
+    home.run(&["demo", "--baseline-report", "b.json"]).exits(2, "cannot read b.json");
+    home.write("notes.txt", "mine");
+    home.run(&["demo", "--write-baseline", "notes.txt"]).exits(2, "will not be overwritten");
+    assert_eq!((home.read("notes.txt").as_str(), home.lines("results/interop.jsonl").len()), ("mine", 1));
+}

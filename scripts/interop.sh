@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the release build against real servers on loopback, installing them under target/lab first.
-# Usage: interop.sh [servers|contract|login|nginx|conformance]...   (default: all)
+# Usage: interop.sh [servers|stdio|contract|login|nginx|conformance]...   (default: all)
 # Needs Python 3.11, openssl, nginx or apt-get, and Node.js 22 or micromamba.
 set -euo pipefail
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
@@ -28,6 +28,13 @@ part_servers() {
   expect "ts2.mjs, 2026-07-28 only" "fail server claude=pass chatgpt=pass mcpjam=pass gemini=fail" "$url"
 }
 
+part_stdio() {
+  expect "everything.mjs over stdio" \
+    "pass server_verified mcpjam=pass gemini=pass claude-code=pass codex=pass inspector=pass cursor=pass vscode=pass" \
+    -- "$(command -v node)" "$lab/everything.mjs" stdio
+  expect_passed stdio.stdout: calls.unasked: calls.unknown-tool:
+}
+
 part_contract() {
   start fastmcp_oauth.py
   expect "FastMCP's scopes and dry run" "pass server_verified $ALL_PASS" "$url" --config "$here/interop/fastmcp.toml" --enable-writes
@@ -43,7 +50,7 @@ part_login() {
 cargo build --quiet --release --locked --manifest-path "$root/Cargo.toml"
 install_node_servers
 install_python_servers
-(($#)) || set -- servers contract login nginx conformance
+(($#)) || set -- servers stdio contract login nginx conformance
 for part in "$@"; do
   declare -F "part_$part" >/dev/null || { echo "error: there is no part '$part'" >&2; exit 2; }
   "part_$part"

@@ -25,6 +25,8 @@ pub fn sender(exchange: &Exchange) -> Party {
             _,
         ) => Party::Network,
         (Some(WireError::Tls(_)), _) => Party::Tls,
+        (Some(WireError::Start(_)), _) => Party::Config,
+        _ if exchange.request.is_stdio() => Party::Server,
         _ if edge::proxy_page(exchange) || edge::bot_check(exchange).is_some() => Party::Proxy,
         (_, Party::Server) if !in_its_own_voice => Party::ServerOrProxy,
         (_, party) => party,

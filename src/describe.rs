@@ -4,6 +4,7 @@ use http::Method;
 use serde_json::Value;
 use url::Url;
 
+use crate::markup;
 use crate::text::excerpt;
 use crate::wire::{Exchange, Headers, Kind, Request};
 
@@ -20,11 +21,18 @@ pub fn place(url: &Url) -> String {
 
 /// "POST /mcp → 403 text/plain, server: cloudflare: blocked"
 pub fn exchange(exchange: &Exchange) -> String {
+    if exchange.request.is_stdio() {
+        return format!(
+            "{} → {}",
+            exchange.request.rpc_method().unwrap_or_else(|| "the start".to_owned()),
+            outcome(exchange)
+        );
+    }
     format!("{} {} → {}", exchange.request.method, exchange.request.url.path(), outcome(exchange))
 }
 
 pub fn outcome(exchange: &Exchange) -> String {
-    let status = exchange.status().map(|status| {
+    let status = exchange.http_status().map(|status| {
         let server = exchange
             .header("server")
             .filter(|_| !exchange.succeeded() && exchange.json().is_null())
@@ -37,6 +45,9 @@ pub fn outcome(exchange: &Exchange) -> String {
     match (status, &exchange.error) {
         (Some(status), Some(error)) => format!("{status}, then {error}"),
         (None, Some(error)) => error.to_string(),
+        (None, None) if exchange.request.is_stdio() => {
+            words(exchange).unwrap_or_else(|| if exchange.body().is_empty() { "sent" } else { "answered" }.to_owned())
+        }
         (status, None) => format!(
             "{}{}",
             status.unwrap_or_default(),
@@ -49,7 +60,7 @@ pub fn outcome(exchange: &Exchange) -> String {
 fn words(exchange: &Exchange) -> Option<String> {
     let body = exchange.json();
     let words = match &body["error"] {
-        _ if exchange.is_html() => title(&exchange.text()),
+        _ if exchange.is_html() => markup::heading(&markup::parse(&exchange.text()), &["title", "h1", "body"]),
         Value::String(code) => [Some(code.as_str()), body["error_description"].as_str()]
             .into_iter()
             .flatten()
@@ -62,27 +73,6 @@ fn words(exchange: &Exchange) -> Option<String> {
         _ => exchange.text(),
     };
     Some(excerpt(words.trim_end().trim_end_matches('.'))).filter(|words| !words.is_empty())
-}
-
-fn without_scripts(html: &str) -> dom_query::Document {
-    let page = dom_query::Document::from(html);
-    page.select("script, style").remove();
-    page
-}
-
-/// What a reader of the page would see.
-pub fn visible_text(html: &str) -> String {
-    without_scripts(html).text().to_string()
-}
-
-/// The heading of a page, in place of its markup.
-fn title(html: &str) -> String {
-    let page = without_scripts(html);
-    ["title", "h1", "body"]
-        .into_iter()
-        .map(|tag| excerpt(&page.select_single(tag).text()))
-        .find(|text| !text.is_empty())
-        .unwrap_or_default()
 }
 
 /// A command that repeats the request. Credentials are left to shell variables.
@@ -150,6 +140,12 @@ mod tests {
 
     #[test]
     fn a_page_is_reduced_to_its_heading() {
-        assert_eq!(title("<script>x()</script><h1>502 Bad\n Gateway</h1><hr>nginx"), "502 Bad Gateway");
+        assert_eq!(
+            markup::heading(
+                &markup::parse("<script>x()</script><h1>502 Bad\n Gateway</h1><hr>nginx"),
+                &["title", "h1", "body"]
+            ),
+            "502 Bad Gateway"
+        );
     }
 }

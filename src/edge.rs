@@ -65,7 +65,7 @@ pub fn cache_in_path(exchange: &Exchange) -> Option<String> {
 /// Whether a proxy wrote this answer itself: it is no JSON, and it is signed by one.
 /// A CDN's header alone proves nothing, since it is on the server's answers too.
 pub fn proxy_page(exchange: &Exchange) -> bool {
-    let body = crate::describe::visible_text(&exchange.text()).to_ascii_lowercase();
+    let body = crate::markup::parse(&exchange.text()).text().to_ascii_lowercase();
     let gateway = matches!(exchange.status(), Some(502..=504 | 520..=530));
     let signed_in_header =
         header(exchange, &["server", "via"], |value| PROXIES.iter().any(|name| value.contains(name))).is_some();

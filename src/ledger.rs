@@ -1,7 +1,9 @@
 //! What this run created on the server, and the tidying of it.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
+use bytes::Bytes;
 use futures_util::future::join_all;
 use http::Method;
 use serde::Serialize;
@@ -45,6 +47,10 @@ pub struct Ledger {
     /// Each with the request that removes it.
     open: Mutex<Vec<(SideEffect, Request)>>,
     left: Mutex<Vec<SideEffect>>,
+    /// The bodies of the requests that would revoke refresh tokens which have been replaced.
+    replaced: Mutex<Vec<Bytes>>,
+    /// Whether the server was seen to refuse such a token, so that they need no revoking.
+    pub refuses_replaced: AtomicBool,
 }
 
 impl Ledger {
@@ -92,6 +98,15 @@ impl Ledger {
         }
     }
 
+    pub fn replaced(&self, flow: &Flow, token: &str) {
+        let revocation = flow
+            .discovery
+            .revocation_endpoint
+            .as_ref()
+            .map(|endpoint| flow.revocation(endpoint, token, "refresh_token"));
+        lock(&self.replaced).extend(revocation.map(|request| request.body));
+    }
+
     pub fn registration(&self, agent: &Agent, client: &Client, registration_endpoint: Option<&Url>) {
         let removal = client.management.as_ref().and_then(|(url, token)| {
             // The token is the registration endpoint's, and goes to no other origin.
@@ -112,9 +127,9 @@ impl Ledger {
         self.add(Thing::Registration, profile, Some(&client.id), Err("kept for --reuse-registration"));
     }
 
-    /// Ends one client's sessions while its token is still good.
-    pub async fn end_sessions(&self, wire: &Arc<Wire>, client: &str) {
-        self.remove(wire, |effect| effect.kind == Thing::Session && effect.client == client).await;
+    /// Removes one client's things of a kind, as soon as it is done with them.
+    pub async fn remove_own(&self, wire: &Arc<Wire>, client: &str, kind: Thing) {
+        self.remove(wire, |effect| effect.kind == kind && effect.client == client).await;
     }
 
     /// Removes everything, each kind while the next still authorizes it, and returns what is left.
@@ -129,7 +144,9 @@ impl Ledger {
 
     async fn remove(&self, wire: &Arc<Wire>, chosen: impl Fn(&SideEffect) -> bool) {
         let due: Vec<(SideEffect, Request)> = lock(&self.open).extract_if(.., |(effect, _)| chosen(effect)).collect();
-        let removals = due.into_iter().map(|(effect, request)| async move {
+        let is_dead =
+            |request: &Request| self.refuses_replaced.load(Relaxed) && lock(&self.replaced).contains(&request.body);
+        let removals = due.into_iter().filter(|(_, request)| !is_dead(request)).map(|(effect, request)| async move {
             let answer = wire.send(request).await.exchange;
             let already_gone = effect.kind == Thing::Session && answer.status_in(&[404]);
             (!answer.succeeded() && !already_gone).then(|| SideEffect {

@@ -3,6 +3,9 @@
 use crate::stage::Party;
 use crate::wire::Shared;
 
+/// A quirk is noted for this many tools.
+pub const MAX_SIGHTINGS: usize = 1000;
+
 /// Whether the specifications allow a quirk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Standing {
@@ -72,6 +75,9 @@ quirks! {
     TokenFirstUseRefused "token-first-use-refused" Wrong Server "accept a token from the moment it is issued: check clock skew, and replication between nodes";
 
     DiscoverCrashes "discover-crashes" Wrong Server "answer an unknown method with a JSON-RPC error, not a 5xx status";
+    DiscoverEndsProcess "discover-ends-process" Wrong Server "answer a request that comes before initialize with a JSON-RPC error, and keep running";
+    DiscoverIgnored "discover-ignored" Wrong Server "answer an unknown method with a JSON-RPC error: clients wait seconds for it at every start";
+    StdoutNoise "stdout-noise" Wrong Server "write logs to stderr: stdout is for JSON-RPC messages alone";
     OldVersion "old-version" Legal Server "upgrade the server's SDK to speak 2025-03-26 or later";
     LegacyTransport "legacy-transport" Wrong Server "serve Streamable HTTP; the HTTP+SSE transport is deprecated";
     IdAsString "id-as-string" Wrong Server "return each request's id unchanged, a number as a number";

@@ -27,6 +27,18 @@ pub struct Finished {
     pub written: Result<(), UsageError>,
 }
 
+/// Does `work` on a runtime of its own, on this thread.
+pub fn block_on<T>(work: impl Future<Output = Result<T, UsageError>>) -> Result<T, UsageError> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(|error| UsageError(format!("cannot start: {error}")))?;
+    let outcome = runtime.block_on(Box::pin(work));
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}
+
 /// Runs the plan. When `interrupt` resolves, requests end, and the run tidies up and reports.
 pub async fn execute(
     plan: &Plan,
@@ -46,10 +58,16 @@ pub async fn until_interrupted<T>(
     interrupt: impl Future<Output = ()>,
     work: impl Future<Output = T>,
 ) -> T {
+    until(interrupt, || wire.clock.interrupt(), work).await
+}
+
+/// Does `work` to its end, and calls `hurry` if `interrupt` resolves first.
+pub async fn until<T>(interrupt: impl Future<Output = ()>, hurry: impl FnOnce(), work: impl Future<Output = T>) -> T {
     let mut work = Box::pin(work);
     tokio::select! {
+        biased;
+        () = interrupt => hurry(),
         done = &mut work => return done,
-        () = interrupt => wire.clock.interrupt(),
     }
     work.await
 }
@@ -68,6 +86,8 @@ pub async fn context<'a>(
         endpoint,
         ledger: Default::default(),
         shelf: Default::default(),
+        room: Default::default(),
+        first_served: Default::default(),
         saved: Default::default(),
         progress,
     }
@@ -95,8 +115,9 @@ async fn examine(
         let checks = publish(&profile.name, check::client(plan, &walk.journey));
         (walk, checks)
     });
-    let (walks, checks): (Vec<_>, Vec<_>) = join_all(clients).await.into_iter().unzip();
-    let record = probe::examine(&context, walks).await;
+    let (clients, documents) = tokio::join!(join_all(clients), probe::documents(&context, &floor));
+    let (walks, checks): (Vec<_>, Vec<_>) = clients.into_iter().unzip();
+    let record = probe::examine(&context, walks, documents).await;
     let checks = checks.into_iter().flatten().chain(publish(ANY, check::server(plan, &record))).collect();
     let side_effects = context.ledger.tidy(wire).await;
     notices.extend(departures(&record.journeys));

@@ -1,6 +1,7 @@
 //! Every secret that a run is given or meets, and the one function that takes them out of text.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex};
 
 use base64::Engine;
@@ -16,8 +17,13 @@ pub const MASK: &str = "REDACTED";
 const TELLING_PREFIX: usize = 12;
 /// A shorter secret is hidden only as a whole word, or it would eat ordinary text.
 const SHORT: usize = 5;
+const LONG: usize = 256;
 /// A value that the server chose is a secret from this length on: cookies also hold `1` and `en`.
 const LEARNT_MIN: usize = 6;
+/// A flood of cookies must not fill memory, or slow redaction down: about a thousand values are learnt.
+/// What the run itself uses as a credential is always added.
+const LEARNT_BYTES: usize = 1 << 20;
+const LEARNT_OVERHEAD: usize = 1 << 10;
 
 /// OAuth's secret fields in JSON or a form. A pattern finds them in broken documents too.
 static SECRET_FIELD: LazyLock<Option<Regex>> = LazyLock::new(|| {
@@ -28,6 +34,7 @@ static SECRET_FIELD: LazyLock<Option<Regex>> = LazyLock::new(|| {
 #[derive(Debug, Default)]
 pub struct Secrets {
     spellings: Mutex<BTreeSet<String>>,
+    learnt: AtomicUsize,
 }
 
 impl Secrets {
@@ -63,7 +70,8 @@ impl Secrets {
 
     /// Remembers a value that the server chose, unless it is too short to be a secret.
     pub fn learn(&self, value: &str) {
-        if value.len() >= LEARNT_MIN {
+        let is_new = value.len() >= LEARNT_MIN && !lock(&self.spellings).contains(value);
+        if is_new && self.learnt.fetch_add(value.len() + LEARNT_OVERHEAD, Relaxed) < LEARNT_BYTES {
             self.add(value);
         }
     }
@@ -86,7 +94,7 @@ impl Secrets {
 
     /// Remembers the parts of a user's URL that look like credentials.
     pub fn add_url(&self, url: &Url) {
-        credentials_in(url).iter().map(String::as_str).chain(url.password()).for_each(|part| self.add(part));
+        credentials_in(url).iter().for_each(|part| self.add(part));
     }
 
     /// The text without secrets, and safe to print.
@@ -132,13 +140,47 @@ fn occurrences(text: &str, secret: &str) -> Vec<(usize, usize)> {
         if hide {
             found.push((start, start + common));
         }
-        from = text.ceil_char_boundary(start + 1);
+        // Looking again at every place inside a long match would take quadratic time.
+        from = if common > LONG { start + common } else { text.ceil_char_boundary(start + 1) };
     }
     found
 }
 
-fn credentials_in(url: &Url) -> Vec<String> {
-    const NAMES: [&str; 8] = ["key", "token", "secret", "auth", "pass", "sig", "code", "credential"];
+/// Whether a parameter, a flag or a variable is named as credentials are.
+fn is_named_secret(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    ["key", "token", "secret", "auth", "pass", "sig", "code", "credential", "bearer"]
+        .iter()
+        .any(|known| name.contains(known))
+}
+
+/// The same, by whole words: `--auth-mode`, `--encode` and `KEYBOARD` hold none.
+pub fn ends_in_secret_word(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let last = name.rsplit(['-', '_']).next().unwrap_or_default();
+    ["key", "token", "secret", "password", "passwd", "bearer"].iter().any(|word| last.ends_with(word))
+        || ["auth", "authorization", "pass", "pat", "cookie"].contains(&last)
+}
+
+/// The parts of a command's arguments that look like credentials.
+pub fn credentials_among(arguments: &[String]) -> Vec<String> {
+    let (mut found, mut after_flag) = (Vec::new(), false);
+    for argument in arguments {
+        let (name, value) = argument.split_once(['=', ':']).unwrap_or((argument, ""));
+        match Url::parse(argument.strip_prefix('-').map_or(argument, |_| value)).ok().filter(Url::has_host) {
+            Some(url) => found.extend(credentials_in(&url)),
+            None if after_flag && !argument.starts_with('-') => found.push(argument.clone()),
+            None if ends_in_secret_word(name) => found.extend(value.split_whitespace().last().map(str::to_owned)),
+            None => {}
+        }
+        after_flag = argument.starts_with('-') && value.is_empty() && ends_in_secret_word(name);
+    }
+    // A reference to a variable is no secret, nor is a switch.
+    found.retain(|part| part.len() >= LEARNT_MIN && !part.starts_with('$'));
+    found
+}
+
+pub fn credentials_in(url: &Url) -> Vec<String> {
     let random = |part: &str| {
         part.len() >= 24
             && part.bytes().filter(u8::is_ascii_digit).count() >= 2
@@ -146,11 +188,16 @@ fn credentials_in(url: &Url) -> Vec<String> {
     };
     let values = url.query().unwrap_or_default().split('&').filter_map(|pair| {
         let (name, value) = pair.split_once('=').unwrap_or(("", pair));
-        let name = name.to_ascii_lowercase();
-        (!value.is_empty() && (NAMES.iter().any(|known| name.contains(known)) || random(value))).then_some(value)
+        (!value.is_empty() && (is_named_secret(name) || random(value))).then_some(value)
     });
-    let mut parts: Vec<String> =
-        url.path().split('/').filter(|segment| random(segment)).chain(values).map(str::to_owned).collect();
+    let mut parts: Vec<String> = url
+        .path()
+        .split('/')
+        .filter(|segment| random(segment))
+        .chain(values)
+        .chain(url.password())
+        .map(str::to_owned)
+        .collect();
     let decoded: Vec<String> = parts.iter().map(|part| percent_decoded(part)).collect();
     parts.extend(decoded);
     parts
@@ -163,6 +210,9 @@ pub fn percent_decoded(text: &str) -> String {
 
 /// The URL as reports name it: its origin whole, and no credential.
 pub fn public_url(url: &Url) -> String {
+    if url.scheme() == crate::wire::stdio::SCHEME {
+        return printable(&percent_decoded(url.as_str()));
+    }
     let secrets = Secrets::default();
     secrets.add_url(url);
     format!(
@@ -236,5 +286,12 @@ mod tests {
             let clean = knowing(&secret).redact(&format!("{text}{secret}{text}"));
             prop_assert!(!clean.contains(&secret));
         }
+    }
+
+    #[test]
+    fn credentials_in_a_command_are_found_and_nothing_else() {
+        let line = "--api-key s3cret-1 --token=s3cret-2 postgres://u:s3cret-3@h/db --header 'Authorization: Bearer s3cret-4' GITHUB_PAT=s3cret-5 --auth-mode browser --no-auth --verbose --key '${KEY_NAME}' server.js";
+        let found: BTreeSet<String> = credentials_among(&shlex::split(line).unwrap()).into_iter().collect();
+        assert_eq!(found, (1..=5).map(|number| format!("s3cret-{number}")).collect());
     }
 }

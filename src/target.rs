@@ -35,6 +35,9 @@ pub fn card_endpoints(card: &Value, base: &Url) -> Vec<Url> {
 
 pub async fn find(agent: &Agent, wait: Duration, notices: &mut Vec<String>) -> Url {
     let (given, began) = (&agent.wire.settings.target, Instant::now());
+    if agent.wire.settings.command.is_some() {
+        return given.clone();
+    }
     let polling = Agent { patience: (!wait.is_zero()).then_some(POLL_PATIENCE.min(wait)), ..agent.clone() };
     let (endpoint, how) = loop {
         let (endpoint, how) = resolve(&polling, given).await;

@@ -59,7 +59,7 @@ expect() {
   echo
   echo "=== $1"
   rm -f "$scratch/report.json"
-  (cd "$scratch" && env -i "$binary" run "${@:3}" --report report.json --result-file "$lab/interop.jsonl") || true
+  (cd "$scratch" && env -i "$binary" run --report report.json --result-file "$lab/interop.jsonl" "${@:3}") || true
   score "$1" "$2" "$(from_report '[report.outcome, report.failure_attribution, ...report.clients.map(c => c.client + "=" + c.outcome)].join(" ")')"
 }
 

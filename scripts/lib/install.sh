@@ -38,10 +38,33 @@ install_nginx() {
   PATH=$PATH:/usr/sbin:$lab/nginx/usr/sbin
   command -v nginx >/dev/null && return
   mkdir -p "$lab/nginx"
+  apt-get update -qq
   (cd "$lab/nginx" && apt-get download -qq nginx && dpkg-deb --extract nginx_*.deb .)
+}
+
+# install_tool PACKAGE PROGRAM
+install_tool() {
+  PATH=$PATH:/usr/sbin command -v "$2" >/dev/null && return
+  apt-get update -qq
+  apt-get install -qq --yes "$1"
 }
 
 install_actionlint() {
   PATH=$PATH:$lab/actionlint/bin
   command -v actionlint >/dev/null || micromamba create --quiet --yes --prefix "$lab/actionlint" --channel conda-forge actionlint
+}
+
+# Sets clients to the folder of their executables. No install script runs but Claude Code's, which links its binary.
+install_clients() {
+  install_tool iproute2 ip
+  install_node
+  mkdir -p "$lab/clients"
+  cp "$root"/scripts/clients/{package.json,package-lock.json} "$lab/clients"
+  when_changed "$lab/clients/package-lock.json" unpack_clients
+  export clients=$lab/clients/node_modules/.bin
+}
+
+unpack_clients() {
+  npm ci --prefix "$lab/clients" --ignore-scripts --no-audit --no-fund --loglevel error
+  (cd "$lab/clients/node_modules/@anthropic-ai/claude-code" && node install.cjs)
 }

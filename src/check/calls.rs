@@ -190,6 +190,9 @@ fn held_to(contract: &CallContract, journey: &Journey, attempt: &Attempt) -> Fin
             return Finding::unfinished(format!("{} asks for a person's input", entry.tool))
                 .fix("give it arguments with which it need not ask");
         }
+        _ if !reply.is_whole() && (!entry.expect.is_empty() || contract.schema.is_some()) => {
+            return too_large(&entry.tool);
+        }
         (Some(complaint), false) => {
             return Finding::fail(Party::Tool, format!("{} → {complaint}", entry.tool)).at(&reply.exchange);
         }
@@ -214,9 +217,17 @@ fn held_to(contract: &CallContract, journey: &Journey, attempt: &Attempt) -> Fin
     }
 }
 
+pub(super) fn too_large(tool: &str) -> Finding {
+    Finding::unfinished(format!(
+        "the result of {tool} is past the limit of what is examined, {} once parsed",
+        text::size(json::MAX_WEIGHT)
+    ))
+    .fix("give it arguments that ask for less")
+}
+
 /// How a result measures up to the protocol and to the tool's own schema.
 pub(super) fn fit(tool: &Tool, reply: &Reply) -> Option<Fit> {
-    let result = reply.result().filter(|_| !reply.is_tool_error() && !reply.needed_person)?;
+    let result = reply.result().filter(|_| !reply.is_tool_error() && !reply.needed_person && !reply.abridged)?;
     let blocks = &result["content"];
     let bad_block = json::items(blocks)
         .iter()
@@ -256,7 +267,7 @@ fn results<'a>(calls: impl Iterator<Item = &'a Call>) -> Finding {
         (_, Some((message, exchange))) => {
             Finding::warn(Party::Tool, message).fix("simplify the outputSchema").at(&exchange)
         }
-        _ if fits.is_empty() => Finding::skip("no call gave a result"),
+        _ if fits.is_empty() => Finding::skip("no call gave a result, or only ones too large to examine"),
         _ => Finding::pass(format!("{} well formed", count(fits.len(), "result"))),
     }
 }
@@ -273,7 +284,11 @@ fn unknown_tool(record: &Record) -> Finding {
         .at(&reply.exchange),
         _ if crate::edge::lost_session(&reply.exchange)
             || reply.exchange.status_in(&[401, 403, 429])
-            || reply.exchange.error.is_some() =>
+            || reply
+                .exchange
+                .error
+                .as_ref()
+                .is_some_and(|error| !matches!(error, crate::wire::WireError::Exited(_))) =>
         {
             Finding::inconclusive(&reply.exchange)
         }
@@ -295,7 +310,7 @@ fn provenance(_: &Plan, record: &Record) -> Vec<Finding> {
     let sent = journeys
         .flat_map(|journey| journey.calls.iter().flatten())
         .filter_map(Call::sent)
-        .filter(|(_, reply)| reply.complaint().is_none());
+        .filter(|(_, reply)| reply.complaint().is_none() && !reply.abridged);
     let mut tags: BTreeMap<&str, Vec<Option<String>>> = BTreeMap::new();
     for (tool, reply) in sent {
         let tag = Some(reply.payload()["meta"]["content_provenance"].clone()).filter(|tag| !tag.is_null());

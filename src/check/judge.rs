@@ -59,6 +59,9 @@ fn settle(plan: &Plan, check: &'static Check, mut finding: Finding, stops_client
         };
         finding = Finding { subject: finding.subject, ..left_out };
     }
+    if plan.is_stdio() && matches!(stage, Stage::Transport | Stage::Guards | Stage::Documents) {
+        finding = Finding { subject: finding.subject, ..Finding::skip("does not apply to stdio") };
+    }
     if plan.strict && finding.verdict == Verdict::Warn {
         finding.verdict = Verdict::Fail;
     }

@@ -13,6 +13,7 @@ mod oauth;
 mod protocol;
 mod quirks;
 pub mod scopes;
+mod stdio;
 mod tools;
 pub mod transport;
 pub mod writes;
@@ -98,6 +99,7 @@ pub fn presence(id: &str, stage: &str) -> Presence {
 
 pub fn all() -> impl Iterator<Item = &'static Check> {
     let topics = [
+        stdio::CHECKS,
         network::CHECKS,
         edge::CHECKS,
         oauth::CHECKS,

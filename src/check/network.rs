@@ -4,7 +4,7 @@ use super::{Check, Finding, HTTP, Rule, SECURITY, rfc};
 use crate::attribution::{addressee, sender};
 use crate::describe;
 use crate::quirk::Quirk;
-use crate::record::{Difference, Journey, Stop, Why};
+use crate::record::{Difference, Journey, Stop, Transport, Why};
 use crate::stage::{Party, Stage};
 use crate::wire::{Exchange, Kind, WireError};
 
@@ -16,18 +16,11 @@ pub const CHECKS: &[Check] = &[
         fix: "look for this request in the logs of the server and of whatever stands in front of it",
         reference: HTTP,
         rule: Rule::Gate(|journey| {
-            journey
-                .contact
-                .as_ref()
-                .map(|first| {
-                    format!(
-                        "{} {} → {}",
-                        first.request.method,
-                        first.request.url.path(),
-                        first.status().unwrap_or_default()
-                    )
-                })
-                .unwrap_or_default()
+            let told = |first: &Exchange| match first.http_status() {
+                Some(status) => format!("{} {} → {status}", first.request.method, first.request.url.path()),
+                None => "the process answers".to_owned(),
+            };
+            journey.contact.as_deref().map(told).unwrap_or_default()
         }),
     },
     Check {
@@ -132,7 +125,9 @@ pub const CHECKS: &[Check] = &[
         holds: "answers are compressed only as the request allowed",
         fix: "compress only with an encoding that Accept-Encoding lists",
         reference: rfc!("9110#section-12.5.3"),
-        rule: Rule::Quirks(&[Quirk::EncodingUnasked], |journey| journey.handshake.is_some()),
+        rule: Rule::Quirks(&[Quirk::EncodingUnasked], |journey| {
+            journey.handshake.as_ref().is_some_and(|handshake| handshake.transport != Transport::Stdio)
+        }),
     },
     Check {
         id: "http.concurrency",
@@ -140,14 +135,12 @@ pub const CHECKS: &[Check] = &[
         holds: "what works alone also works beside other clients",
         fix: "let requests and sessions overlap: look for a shared transport object, a lock or a small pool",
         reference: HTTP,
-        rule: Rule::Client(|_, journey| {
+        rule: Rule::Client(|plan, journey| {
+            let party = if plan.is_stdio() { Party::Server } else { Party::ServerOrProxy };
             let warning = |stop: &Stop| Finding {
                 stage: Some(stop.stage),
                 exchange: stop.exchange.clone(),
-                ..Finding::warn(
-                    Party::ServerOrProxy,
-                    format!("it passes alone, but fails under concurrency: {}", stop.detail),
-                )
+                ..Finding::warn(party, format!("it passes alone, but fails under concurrency: {}", stop.detail))
             };
             journey.crowded_out.iter().map(warning).collect()
         }),

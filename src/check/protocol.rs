@@ -2,7 +2,7 @@
 
 use super::{Check, Finding, HTTP, Rule, spec};
 use crate::quirk::Quirk;
-use crate::record::{Journey, Why};
+use crate::record::{Journey, Transport, Why};
 use crate::stage::{Party, Stage};
 
 const VERSIONING: &str = spec!("2026-07-28/basic/versioning");
@@ -41,7 +41,10 @@ pub const CHECKS: &[Check] = &[
         fix: "answer a notification with 202 and no body",
         reference: HTTP,
         rule: Rule::Quirks(&[Quirk::Notification200, Quirk::Notification204], |journey| {
-            journey.handshake.as_ref().is_some_and(|handshake| handshake.notified && !handshake.http_sse)
+            journey
+                .handshake
+                .as_ref()
+                .is_some_and(|handshake| handshake.notified && handshake.transport == Transport::StreamableHttp)
         }),
     },
     Check {

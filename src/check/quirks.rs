@@ -6,7 +6,7 @@ use super::{Check, Finding, Verdict};
 use crate::config::Plan;
 use crate::profile::Grade;
 use crate::profile::behaviour::Reaction;
-use crate::quirk::{Quirk, Sighting, Standing};
+use crate::quirk::{MAX_SIGHTINGS, Quirk, Sighting, Standing};
 use crate::record::{Journey, Why};
 use crate::text;
 
@@ -41,12 +41,7 @@ pub fn findings(plan: &Plan, journey: &Journey, check: &Check, own: &[Quirk], ha
         let finding = Finding::new(*verdict, worst.quirk.party(), format!("{}{consequence}", details.join("; ")))
             .fix(fixes.join("; "));
         let stage = journey.stop.as_ref().filter(|stop| stop.why == Why::Quirk(worst.quirk)).map(|stop| stop.stage);
-        Some(Finding {
-            subject: subject.map(|name| text::clip(name, 200)),
-            exchange: worst.exchange.clone(),
-            stage,
-            ..finding
-        })
+        Some(Finding { subject: subject.map(str::to_owned), exchange: worst.exchange.clone(), stage, ..finding })
     };
     let findings = capped(by_subject.iter().filter_map(merge).collect());
     if !findings.is_empty() {
@@ -71,7 +66,11 @@ pub fn capped(mut findings: Vec<Finding>) -> Vec<Finding> {
     let rest = findings.split_off(findings.len().min(MAX_SUBJECTS));
     findings.extend(rest.first().map(|next| Finding {
         subject: Some("(further tools)".to_owned()),
-        message: format!("{} more like these", rest.len()),
+        message: format!(
+            "{}{} more like these",
+            if rest.len() + MAX_SUBJECTS < MAX_SIGHTINGS { "" } else { "at least " },
+            rest.len()
+        ),
         ..next.clone()
     }));
     findings

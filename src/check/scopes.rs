@@ -200,8 +200,9 @@ fn session_binding(record: &Record) -> Finding {
     let Some(swap) = record.swaps.first() else {
         return Finding::skip("there are no two scopes with sessions and different tools");
     };
-    let allowed = visit_of(record, &swap.token_of).and_then(ScopeVisit::tool_names).unwrap_or_default();
-    let Some(result) = swap.swapped.result() else {
+    let allowed =
+        BTreeSet::from_iter(visit_of(record, &swap.token_of).and_then(ScopeVisit::tool_names).unwrap_or_default());
+    let Some(listed) = swap.swapped.listed(crate::tool::MAX_TOOLS) else {
         return if matches!(swap.swapped.exchange.status(), Some(400..=404 | 200)) {
             Finding::pass("the other token is refused")
         } else {
@@ -209,10 +210,10 @@ fn session_binding(record: &Record) -> Finding {
         };
     };
     match text::list(
-        json::items(&result["tools"])
+        listed
             .iter()
-            .filter_map(|tool| tool["name"].as_str())
-            .filter(|name| !allowed.contains(name)),
+            .filter_map(|tool| Some(json::object(tool.as_bytes())?["name"].as_str()?.to_owned()))
+            .filter(|name| !allowed.contains(name.as_str())),
     ) {
         none if none.is_empty() => Finding::pass("the tools follow the token"),
         kept => Finding::warn(

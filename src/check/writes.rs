@@ -66,6 +66,7 @@ fn dry_run(record: &Record, probe: &WriteProbe, outcome: &DryRun) -> Finding {
         DryRun::Refused(attempt) => reply_to(tool, attempt, listed()).map(|_| Finding::skip("not sent")),
         DryRun::WitnessFailed(attempt) => reply_to(witness, attempt, listed()).map(|reply| match reply.exchange.cut_short() {
             true => Finding::inconclusive(&reply.exchange),
+            false if !reply.is_whole() => super::calls::too_large(witness),
             false => Finding::fail(Party::Tool, format!("the probe was not sent: its witness {witness} → {}", reply.complaint().unwrap_or_default())).at(&reply.exchange),
         }),
         DryRun::WitnessPathEmpty => Ok(Finding::fail(Party::Config, format!("the probe was not sent: the witness's path matches nothing in {witness}")).fix("give a path that matches, such as the list itself")),
@@ -88,6 +89,7 @@ fn answered(probe: &WriteProbe, sent: &SentDryRun, witness: &str) -> Finding {
         (_, Some(complaint)) if exchange.status_in(&[401, 403]) => Finding::fail(Party::Config, format!("the credential of the scope {} may not call {name}: {complaint}", probe.scope)).fix("give that scope a token that may write"),
         (_, Some(complaint)) => Finding::fail(if exchange.succeeded() { Party::Tool } else { attribution::sender(exchange) }, format!("the dry run of {name} → {complaint}")),
         _ if reply.needed_person => Finding::unfinished(format!("{name} asks for a person's input")).fix("give it arguments with which it need not ask"),
+        _ if !reply.is_whole() => super::calls::too_large(name),
         _ if !problems.is_empty() => Finding::fail(Party::Tool, format!("the dry run of {name}: {}", problems.join("; "))),
         (Some((_, None)), _) => Finding::unfinished(format!("the witness {witness} could not be read after the dry run")).fix("check by hand that nothing was written, and run again"),
         (Some(_), _) => Finding::pass(format!("answered as expected, and {witness} did not change")),

@@ -10,6 +10,7 @@ use super::{EXIT_FAILED, console};
 use crate::config::Plan;
 use crate::config::args::{NetworkArgs, RunArgs};
 use crate::config::env::Env;
+use crate::config::server::Server;
 use crate::journey::Context;
 use crate::store::Store;
 use crate::wire::Wire;
@@ -75,7 +76,7 @@ async fn with_context(
     work: impl AsyncFnOnce(&Context<'_>, &Store) -> Result<String, String>,
 ) -> Result<u8, UsageError> {
     let plan = Plan::load(
-        args.url.as_deref(),
+        Server::given(args.url.as_deref(), &[], env)?,
         &RunArgs { config: args.config.clone(), network: args.network.clone(), ..RunArgs::default() },
         env,
     )?;

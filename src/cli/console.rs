@@ -71,7 +71,7 @@ impl Progress {
         self.show(&stages.iter().map(|(name, stage)| format!("{name}: {stage}")).collect::<Vec<_>>().join("  "));
     }
 
-    fn show(&self, line: &str) {
+    pub fn show(&self, line: &str) {
         if self.live {
             write!(io::stderr(), "{CLEAR_LINE}{}", text::clip(line, PROGRESS_WIDTH)).ok();
         }
@@ -84,16 +84,20 @@ impl Drop for Progress {
     }
 }
 
-/// Resolves on Ctrl-C or SIGTERM.
-pub async fn interrupted() {
+/// Resolves on Ctrl-C or SIGTERM. It listens from this call on, not only once it is awaited.
+pub fn interrupted() -> impl Future<Output = ()> {
     #[cfg(unix)]
-    let terminated =
-        async { tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()).ok()?.recv().await };
+    let (interrupt, terminate) = {
+        use tokio::signal::unix::{SignalKind, signal};
+        (signal(SignalKind::interrupt()), signal(SignalKind::terminate()))
+    };
     #[cfg(not(unix))]
-    let terminated = std::future::pending::<Option<()>>();
-    tokio::select! {
-        Ok(()) = tokio::signal::ctrl_c() => {}
-        Some(()) = terminated => {}
-        else => std::future::pending().await,
+    let (interrupt, terminate) = (tokio::signal::windows::ctrl_c(), tokio::signal::windows::ctrl_close());
+    async {
+        tokio::select! {
+        Some(()) = async { interrupt.ok()?.recv().await } => {}
+            Some(()) = async { terminate.ok()?.recv().await } => {}
+            else => std::future::pending().await,
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! `demo`.
 
+use std::time::Duration;
+
 use clap::Args;
 
 use super::console;
@@ -7,8 +9,10 @@ use super::views::ViewArgs;
 use crate::check::Verdict;
 use crate::config::args::RunArgs;
 use crate::config::env::Env;
+use crate::config::server::Server;
 use crate::demo::faults::{self, HEALTHY};
-use crate::demo::{BEARERS, Demo};
+use crate::demo::site::Site;
+use crate::demo::{BEARERS, Demo, stdio, tools};
 use crate::{UsageError, text};
 
 #[derive(Args)]
@@ -25,6 +29,15 @@ pub(super) struct DemoArgs {
     /// The loopback port to serve on [default: any free one]
     #[arg(long, requires = "serve")]
     port: Option<u16>,
+    /// Use stdin and stdout in place of HTTP
+    #[arg(long, conflicts_with_all = ["port", "latency"])]
+    stdio: bool,
+    /// Delay every answer
+    #[arg(long, value_name = "MILLISECONDS")]
+    latency: Option<u16>,
+    /// Offer this many more tools
+    #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
+    more_tools: u16,
     #[command(flatten)]
     run: RunArgs,
     #[command(flatten)]
@@ -43,15 +56,38 @@ pub(super) async fn demo(args: DemoArgs, env: &Env) -> Result<u8, UsageError> {
         })
     };
     let fault = args.fault.as_deref().map_or(Ok(&HEALTHY), named)?;
-    let demo = Demo::start(fault, args.port.unwrap_or(0), args.serve).await?;
-    if !args.serve {
-        return super::run::run(demo.plan(args.run, env)?, &args.view, env).await;
+    let over_stdio = args.stdio || fault.habit.is_some();
+    let furnish = |site: &Site| {
+        site.state().latency = Duration::from_millis(args.latency.unwrap_or(0).into());
+        site.state().tools.extend((0..args.more_tools.into()).map(tools::filler));
+    };
+    if over_stdio && args.serve {
+        let site = Site::new(String::new(), fault);
+        furnish(&site);
+        return Ok(stdio::serve(&site, fault.habit).unwrap_or(super::EXIT_FAILED));
     }
+    let demo = Demo::start(fault, args.port.unwrap_or(0), args.serve).await?;
+    furnish(&demo.site);
+    if !args.serve {
+        let plan = if over_stdio { demo.plan_for(as_process(&args)?, args.run, env) } else { demo.plan(args.run, env) };
+        return super::run::run(plan?, &args.view, env).await;
+    }
+    let interrupted = console::interrupted();
     console::print(demo.url.as_str())?;
     console::say(&BEARERS.map(|(scope, token)| format!("{}_BEARER={token}", scope.to_uppercase())).join(" "));
     demo.ca_file.iter().for_each(|path| console::say(&format!("--ca-cert {}", path.display())));
-    console::interrupted().await;
+    interrupted.await;
     Ok(0)
+}
+
+/// This program again, as the server.
+fn as_process(args: &DemoArgs) -> Result<Server, UsageError> {
+    let mut words = ["mcp-smoke", "demo", "--serve", "--stdio"].map(str::to_owned).to_vec();
+    words.extend(args.fault.iter().map(|fault| format!("--fault={fault}")));
+    words.extend((args.more_tools > 0).then(|| format!("--more-tools={}", args.more_tools)));
+    let (mut server, own) = (Server::local_or_missing(&words, Default::default(), None)?, super::own_program()?);
+    server.command.iter_mut().for_each(|launch| launch.program.clone_from(&own));
+    Ok(server)
 }
 
 fn listing(fault: &faults::Fault) -> String {

@@ -12,10 +12,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use self::views::ViewArgs;
-
-use crate::config::Plan;
-use crate::config::args::{NetworkArgs, RunArgs};
+use crate::config::args::NetworkArgs;
 use crate::config::env::Env;
 use crate::profile::{self, Library};
 use crate::{UsageError, check};
@@ -38,15 +35,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Walk each client's path to a server
-    Run {
-        /// The MCP endpoint, or a bare origin [default: `url` in smoke.toml]
-        url: Option<String>,
-        #[command(flatten)]
-        run: RunArgs,
-        #[command(flatten)]
-        view: ViewArgs,
-    },
+    /// Walk each client's path to a server, or to several
+    Run(run::Args),
     /// The same run against an embedded server, healthy or with a named fault
     Demo(demo::DemoArgs),
     /// Write a commented smoke.toml from what a live server offers
@@ -85,25 +75,20 @@ enum Command {
 pub fn main() -> ExitCode {
     let (cli, env) = (Cli::parse(), Env::of_process());
     console::choose_colour(&env);
-    let outcome = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-        .map_err(|error| UsageError(format!("cannot start: {error}")))
-        .and_then(|runtime| {
-            let outcome = runtime.block_on(Box::pin(dispatch(cli.command, &env)));
-            // A name lookup that hangs must not hold up the exit.
-            runtime.shutdown_background();
-            outcome
-        });
+    let outcome = crate::runner::block_on(dispatch(cli.command, &env));
     ExitCode::from(outcome.unwrap_or_else(|error| {
         console::error(&error.0);
         EXIT_USAGE
     }))
 }
 
+fn own_program() -> Result<PathBuf, UsageError> {
+    std::env::current_exe().map_err(|error| UsageError(format!("cannot find this program's own file: {error}")))
+}
+
 async fn dispatch(command: Command, env: &Env) -> Result<u8, UsageError> {
     let text = match command {
-        Command::Run { url, run, view } => return run::run(Plan::load(url.as_deref(), &run, env)?, &view, env).await,
+        Command::Run(args) => return run::command(args, env).await,
         Command::Demo(args) => return demo::demo(args, env).await,
         Command::Init { url, config, network } => return run::init(&url, &config, network, env).await,
         Command::Login(args) => return account::login(args, env).await,

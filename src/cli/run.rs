@@ -11,11 +11,51 @@ use crate::config::Plan;
 use crate::config::args::{NetworkArgs, RunArgs};
 use crate::config::env::Env;
 use crate::config::file::{DEFAULT_NAME, File};
+use crate::config::fleet::{Fleet, FleetArgs};
 use crate::config::network::parse_target;
-use crate::report::{Outcome, terminal};
+use crate::config::server::Server;
+use crate::report::{Outcome, fleet, terminal};
 use crate::runner::{self, Finished};
 use crate::secrets::public_url;
 use crate::{UsageError, text};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The MCP endpoint, or a bare origin; or several [default: `url` in smoke.toml]
+    #[arg(value_name = "URL")]
+    urls: Vec<String>,
+    /// The command that starts a local server, to test over stdio
+    #[arg(last = true, conflicts_with_all = ["urls", "targets", "shard"])]
+    command: Vec<String>,
+    #[command(flatten)]
+    run: RunArgs,
+    #[command(flatten)]
+    fleet: FleetArgs,
+    #[command(flatten)]
+    view: ViewArgs,
+}
+
+pub(super) async fn command(args: Args, env: &Env) -> Result<u8, UsageError> {
+    if args.fleet.applies(&args.urls) {
+        return survey(Fleet::load(&args.urls, &args.fleet, &args.run, env)?, &args.view, env).await;
+    }
+    let server = Server::given(args.urls.first().map(String::as_str), &args.command, env)?;
+    run(Plan::load(server, &args.run, env)?, &args.view, env).await
+}
+
+async fn survey(mut servers: Fleet, view: &ViewArgs, env: &Env) -> Result<u8, UsageError> {
+    servers.notices.iter().for_each(|notice| console::say(&format!("note: {notice}")));
+    servers.plans.iter_mut().for_each(|(_, plan)| plan.network.keep_traffic = view.needs_traffic());
+    let (total, began) = (text::count(servers.plans.len(), "server"), std::time::Instant::now());
+    let progress = Progress::start(&format!("testing {total}"));
+    let done =
+        crate::fleet::run(servers, |done| progress.show(&format!("{done} of {total} done")), console::interrupted())
+            .await?;
+    drop(progress);
+    let report = fleet::FleetReport::new(&done.names, &done.reports, began.elapsed());
+    let shown = view.show(&done.reports, &report, || report.render(view.verbose), env);
+    done.written.and(shown).map(|()| exit_code(report.outcome))
+}
 
 async fn execute(plan: &Plan) -> Result<Finished, UsageError> {
     let verb = if plan.wait.is_zero() { "testing" } else { "waiting for, then testing" };
@@ -41,7 +81,7 @@ pub(super) async fn init(url: &str, path: &Path, network: NetworkArgs, env: &Env
         )));
     }
     let mut plan =
-        Plan::new(Some(parse_target(url)?), &RunArgs { network, ..RunArgs::unrecorded() }, env, &File::none())?;
+        Plan::new(Some(parse_target(url)?.into()), &RunArgs { network, ..RunArgs::unrecorded() }, env, &File::none())?;
     // Looking around is no occasion for a dry run, whatever the environment says.
     plan.contract.writes.clear();
     let Finished { report, record, .. } = execute(&plan).await?;

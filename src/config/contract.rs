@@ -72,11 +72,19 @@ pub struct Contract {
     /// Empty without `--enable-writes`.
     pub writes: Vec<WriteProbe>,
     pub documents: Vec<(String, DocumentEntry)>,
+    /// A local process takes no token, so any scope will do without one.
+    local: bool,
 }
 
 impl Contract {
-    pub fn new(file: &File, env: &Env, enable_writes: bool, assert_scopes: bool) -> Result<Self, UsageError> {
-        let mut contract = Self { scopes: scopes(file, env, assert_scopes)?, ..Self::default() };
+    pub fn new(
+        file: &File,
+        env: &Env,
+        enable_writes: bool,
+        assert_scopes: bool,
+        local: bool,
+    ) -> Result<Self, UsageError> {
+        let mut contract = Self { scopes: scopes(file, env, assert_scopes, local)?, local, ..Self::default() };
         let mut subjects = Subjects::default();
         for entry in &file.entries.call {
             let call = entry.get_ref();
@@ -143,7 +151,7 @@ impl Contract {
     }
 
     fn require(&mut self, name: &str) -> Result<(), String> {
-        if name == ANONYMOUS && self.scope(name).is_none() {
+        if (name == ANONYMOUS || self.local) && self.scope(name).is_none() {
             self.scopes.insert(0, scope(name, Credential::Anonymous, ScopeEntry::default()));
         }
         let known = self.scopes.iter().map(|scope| scope.name.as_str());
@@ -160,6 +168,10 @@ impl Subjects {
         *uses += 1;
         if *uses == 1 { name.to_owned() } else { format!("{name} #{uses}") }
     }
+}
+
+pub fn is_bearer_variable(name: &str) -> bool {
+    name.strip_suffix("_BEARER").is_some_and(|scope| LADDER.contains(&&*scope.to_lowercase()))
 }
 
 fn no_credential(name: &str) -> String {
@@ -179,7 +191,7 @@ fn scope(name: &str, credential: Credential, entry: ScopeEntry) -> Scope {
     }
 }
 
-fn scopes(file: &File, env: &Env, asserted: bool) -> Result<Vec<Scope>, UsageError> {
+fn scopes(file: &File, env: &Env, asserted: bool, local: bool) -> Result<Vec<Scope>, UsageError> {
     let written = |name: &str| file.entries.scope.iter().find(|(key, _)| key.get_ref() == name);
     let others = file.entries.scope.keys().map(|key| key.get_ref().as_str()).filter(|name| !LADDER.contains(name));
     let mut scopes = Vec::new();
@@ -190,7 +202,8 @@ fn scopes(file: &File, env: &Env, asserted: bool) -> Result<Vec<Scope>, UsageErr
         };
         let variables =
             if LADDER[1..].contains(&name) { expectations_from(env, name, &mut entry)? } else { Vec::new() };
-        let given = match (credential(name, &entry, env).map_err(located)?, written(name).is_some()) {
+        let given = if local { Some(Credential::Anonymous) } else { credential(name, &entry, env).map_err(located)? };
+        let given = match (given, written(name).is_some() || !variables.is_empty()) {
             (Some(Credential::Anonymous), false) => continue,
             (given, _) => given,
         };

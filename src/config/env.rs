@@ -1,6 +1,7 @@
 //! The environment, as a value.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use crate::UsageError;
@@ -30,6 +31,29 @@ impl Env {
             None | Some("0" | "false" | "no" | "off") => Ok(false),
             Some(_) => Err(UsageError(format!("{name} must be 1 or 0"))),
         }
+    }
+
+    /// Windows spells it `Path`.
+    pub fn path(&self) -> Option<&str> {
+        self.raw("PATH").or_else(|| self.raw("Path"))
+    }
+
+    pub fn only(&self, keep: impl Fn(&str) -> bool) -> Self {
+        self.0.iter().filter(|(name, _)| keep(name)).collect()
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str).filter(|name| self.raw(name).is_some())
+    }
+
+    /// What any program needs in order to run, and no credential.
+    pub fn basic(&self) -> Self {
+        const NAMES: &str = "APPDATA COMSPEC HOME HOMEDRIVE HOMEPATH LANG LOCALAPPDATA LOGNAME PATH PATHEXT PROGRAMFILES SHELL SYSTEMDRIVE SYSTEMROOT TEMP TERM TMPDIR USER USERNAME USERPROFILE";
+        self.only(|name| NAMES.split(' ').any(|basic| basic.eq_ignore_ascii_case(name)))
+    }
+
+    pub fn for_child(&self) -> BTreeMap<OsString, OsString> {
+        self.0.iter().map(|(name, value)| (name.into(), value.into())).collect()
     }
 
     /// Where sign-ins and kept registrations live.

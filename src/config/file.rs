@@ -184,7 +184,7 @@ impl File {
 }
 
 /// The file's `url` alone: an ignored file need not have its other variables set.
-fn own_url(source: &Source, env: &Env) -> Result<Option<Url>, UsageError> {
+pub fn own_url(source: &Source, env: &Env) -> Result<Option<Url>, UsageError> {
     let table = source.table()?;
     let Some((entry, text)) = table.get_ref().get("url").and_then(|entry| Some((entry, entry.get_ref().as_str()?)))
     else {

@@ -4,9 +4,12 @@ pub mod args;
 pub mod contract;
 pub mod env;
 pub mod file;
+pub mod fleet;
 pub mod network;
 pub mod results;
+pub mod server;
 mod skip;
+mod targets;
 #[cfg(test)]
 mod tests;
 
@@ -22,13 +25,16 @@ use self::env::Env;
 use self::file::File;
 use self::network::parse_target;
 use self::results::Results;
+use self::server::Server;
 use self::skip::Skips;
 use crate::oauth::{Login, StaticClients};
-use crate::profile::{DEFAULTS, Library, Profile};
+use crate::profile::{BASE, DEFAULTS, Library, Profile};
 use crate::secrets::Secrets;
 use crate::stage::Stage;
 use crate::store::Store;
 use crate::{UsageError, text, wire};
+
+const WRITE_SWITCHES: [&str; 2] = ["SMOKE_ENABLE_WRITES", "MCP_SMOKE_ENABLE_WRITES"];
 
 /// Everything that a run will do, checked before any request is sent.
 pub struct Plan {
@@ -54,6 +60,8 @@ pub struct Plan {
 #[command(no_binary_name = true)]
 struct Arguments {
     url: Option<String>,
+    #[arg(last = true)]
+    command: Vec<String>,
     #[command(flatten)]
     run: RunArgs,
 }
@@ -64,15 +72,20 @@ impl Plan {
     pub fn from_args(arguments: impl IntoIterator<Item = impl Into<std::ffi::OsString>>) -> Result<Self, UsageError> {
         let arguments = <Arguments as clap::Parser>::try_parse_from(arguments.into_iter().map(Into::into))
             .map_err(|error| UsageError(error.to_string()))?;
-        Self::load(arguments.url.as_deref(), &arguments.run, &Env::of_process())
+        let env = Env::of_process();
+        Self::load(Server::given(arguments.url.as_deref(), &arguments.command, &env)?, &arguments.run, &env)
+    }
+
+    pub(crate) fn is_stdio(&self) -> bool {
+        self.network.command.is_some()
     }
 
     /// Reads the named or the found `smoke.toml`.
-    pub(crate) fn load(url: Option<&str>, args: &RunArgs, env: &Env) -> Result<Self, UsageError> {
-        let (target, mut notices) = (url.map(parse_target).transpose()?, Vec::new());
+    pub(crate) fn load(target: Option<Server>, args: &RunArgs, env: &Env) -> Result<Self, UsageError> {
+        let mut notices = Vec::new();
         let file = File::find(
             args.config.as_deref(),
-            target.as_ref(),
+            target.as_ref().map(|target| &target.url),
             env,
             &Skips::new(&args.skip)?.unused_tables(),
             &mut notices,
@@ -80,23 +93,24 @@ impl Plan {
         Ok(Self { notices, ..Self::new(target, args, env, &file)? })
     }
 
-    pub(crate) fn new(target: Option<Url>, args: &RunArgs, env: &Env, file: &File) -> Result<Self, UsageError> {
+    pub(crate) fn new(target: Option<Server>, args: &RunArgs, env: &Env, file: &File) -> Result<Self, UsageError> {
         let written = file
             .entries
             .url
             .as_ref()
             .map(|url| parse_target(url.get_ref()).map_err(|error| file.error(url, error)))
             .transpose()?;
-        let target = target
-            .or(written)
-            .ok_or_else(|| UsageError("no server to test: give its URL, or set `url` in smoke.toml".to_owned()))?;
+        let target = target.or(written.map(Server::from)).ok_or_else(|| {
+            UsageError("no server to test: give its URL or `-- COMMAND`, or set `url` in smoke.toml".to_owned())
+        })?;
         let (library, secrets) = (Library::load()?, Arc::new(Secrets::default()));
-        let profiles = profiles(&library, args, env, file)?;
-        let enable_writes =
-            args.enable_writes || env.flag("SMOKE_ENABLE_WRITES")? || env.flag("MCP_SMOKE_ENABLE_WRITES")?;
+        let local = target.command.is_some();
+        target.hide_from(&secrets);
+        let profiles = profiles(&library, args, env, file, local)?;
+        let enable_writes = args.enable_writes || env.flag(WRITE_SWITCHES[0])? || env.flag(WRITE_SWITCHES[1])?;
         let skip = Skips::new(&args.skip)?;
         let contract =
-            Contract::new(file, env, enable_writes && !skip.stage(Stage::Writes), !skip.stage(Stage::Scopes))?;
+            Contract::new(file, env, enable_writes && !skip.stage(Stage::Writes), !skip.stage(Stage::Scopes), local)?;
         for scope in &contract.scopes {
             if let Credential::Bearer(bearer) = &scope.credential {
                 secrets.add(&bearer.token);
@@ -105,7 +119,7 @@ impl Plan {
         let documents = contract.documents.iter().flat_map(|(_, document)| {
             [&document.url].into_iter().chain(document.same_as.as_ref().map(|other| &other.url))
         });
-        documents.filter_map(|url| target.join(url).ok()).for_each(|url| secrets.add_url(&url));
+        documents.filter_map(|url| target.url.join(url).ok()).for_each(|url| secrets.add_url(&url));
         let wait = args.wait.unwrap_or_default();
         let store = env.state_folder().map(Store);
         if args.reuse_registration && store.is_none() {
@@ -120,7 +134,7 @@ impl Plan {
                 library.all().iter().chain(&profiles).map(Arc::as_ref),
                 &secrets,
             )?,
-            tester: Arc::new(library.tester()?),
+            tester: library.tester()?,
             login: login(file, &secrets)?,
             static_clients: static_clients(file, &library, &profiles, &secrets)?,
             skip,
@@ -139,12 +153,27 @@ impl Plan {
     }
 }
 
-fn profiles(library: &Library, args: &RunArgs, env: &Env, file: &File) -> Result<Vec<Arc<Profile>>, UsageError> {
+fn profiles(
+    library: &Library,
+    args: &RunArgs,
+    env: &Env,
+    file: &File,
+    local: bool,
+) -> Result<Vec<Arc<Profile>>, UsageError> {
+    let able = || library.all().iter().filter(|profile| !local || profile.does.stdio.starts);
+    let usual = || able().map(|profile| profile.name.clone()).filter(|name| name != BASE);
     let named = |names: &[String], folder: &Path| -> Result<Vec<Arc<Profile>>, UsageError> {
         let mut chosen: Vec<Arc<Profile>> = Vec::new();
         for name in names.iter().map(|name| name.trim()).filter(|name| !name.is_empty()) {
-            for profile in if name == "all" { library.all().to_vec() } else { vec![library.find(name, folder)?] } {
+            for profile in if name == "all" { able().cloned().collect() } else { vec![library.find(name, folder)?] } {
                 match chosen.iter().find(|other| other.name == profile.name) {
+                    _ if local && !profile.does.stdio.starts => {
+                        return Err(UsageError(format!(
+                            "`{}` cannot start a local server; these can: {}",
+                            profile.name,
+                            text::list(usual())
+                        )));
+                    }
                     Some(other) if Arc::ptr_eq(other, &profile) => {}
                     Some(_) => {
                         return Err(UsageError(format!(
@@ -161,6 +190,7 @@ fn profiles(library: &Library, args: &RunArgs, env: &Env, file: &File) -> Result
     let chosen = match &file.entries.profiles {
         _ if !args.profile.is_empty() => named(&args.profile, Path::new(""))?,
         Some(written) => named(written.get_ref(), &file.folder).map_err(|error| file.error(written, error))?,
+        None if local => named(&usual().collect::<Vec<_>>(), Path::new(""))?,
         None => named(&DEFAULTS.map(str::to_owned), Path::new(""))?,
     };
     chosen.into_iter().map(|profile| with_redirect_from(env, profile)).collect()

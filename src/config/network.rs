@@ -11,6 +11,7 @@ use url::Url;
 
 use super::args::NetworkArgs;
 use super::env::Env;
+use super::server::Server;
 use crate::UsageError;
 use crate::profile::Profile;
 use crate::secrets::{Secrets, percent_decoded};
@@ -38,7 +39,7 @@ pub fn parse_target(text: &str) -> Result<Url, UsageError> {
 }
 
 pub fn settings<'a>(
-    mut target: Url,
+    Server { url: mut target, command }: Server,
     args: &NetworkArgs,
     wait: Duration,
     env: &Env,
@@ -46,13 +47,17 @@ pub fn settings<'a>(
     secrets: &Secrets,
 ) -> Result<Settings, UsageError> {
     let mut headers = Headers::default();
-    secrets.add_url(&target);
+    if command.is_none() {
+        secrets.add_url(&target);
+    } else if !args.header.is_empty() {
+        return Err(UsageError("--header is for a URL; a command takes its settings from the environment".to_owned()));
+    }
     if let Some(basic) = take_credentials(&mut target, secrets) {
         headers.set("authorization", &basic);
     }
     for (number, header) in args.header.iter().enumerate() {
         let (name, value) = parse_header(header).ok_or_else(|| {
-            UsageError(format!("--header number {} must look like 'Name: value', on one line", number + 1))
+            UsageError(format!("header number {} must look like 'Name: value', on one line", number + 1))
         })?;
         hide_header(name, value, secrets);
         headers.set(name, value);
@@ -64,6 +69,8 @@ pub fn settings<'a>(
     Ok(Settings {
         off_limits: vendor_urls(profiles, &target),
         target,
+        command,
+        hosts: Default::default(),
         timeout: args.timeout.unwrap_or(DEFAULT_TIMEOUT),
         deadline: args.deadline.unwrap_or(DEFAULT_DEADLINE + wait),
         headers,

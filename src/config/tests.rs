@@ -13,7 +13,7 @@ fn plan(flags: &str, env: &[(&str, &str)], toml: &str) -> Result<Plan, String> {
         &env,
         &Skips::new(&arguments.run.skip).map_err(|error| error.0)?.unused_tables(),
     );
-    file.and_then(|file| Plan::new(Some(parse_target("http://127.0.0.1:1/mcp")?), &arguments.run, &env, &file))
+    file.and_then(|file| Plan::new(Some(parse_target("http://127.0.0.1:1/mcp")?.into()), &arguments.run, &env, &file))
         .map_err(|error| error.0)
 }
 

@@ -168,7 +168,10 @@ async fn answer(State(site): State<Arc<Site>>, request: axum::extract::Request) 
         headers: head.headers,
         json: serde_json::from_slice(&body).unwrap_or_default(),
     };
-    let response = site.answer(&request);
+    let (response, latency) = (site.answer(&request), site.state().latency);
+    if !latency.is_zero() {
+        tokio::time::sleep(latency).await;
+    }
     if !response.delay.is_zero() {
         site.waiting.fetch_add(1, Relaxed);
         tokio::time::sleep(response.delay).await;

@@ -108,7 +108,8 @@ impl Site {
 
     fn dispatch(&self, request: &Request, level: usize) -> Response {
         let params = &request.json["params"];
-        let tools = self.state().tools.clone();
+        let listed = |(_, tool): &&(&str, Value)| request.rpc() == "tools/list" || tool["name"] == request.tool();
+        let tools: Vec<_> = self.state().tools.iter().filter(listed).cloned().collect();
         let within = |scope: &str| SCOPES[..=level].contains(&scope);
         match (request.rpc(), tools.iter().find(|(_, tool)| tool["name"] == request.tool())) {
             ("initialize", _) => {

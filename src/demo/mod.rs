@@ -5,8 +5,9 @@ pub mod http;
 mod mcp;
 mod oauth;
 pub mod site;
+pub mod stdio;
 mod tls;
-mod tools;
+pub mod tools;
 
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
@@ -25,6 +26,7 @@ use crate::config::Plan;
 use crate::config::args::RunArgs;
 use crate::config::env::Env;
 use crate::config::file::File;
+use crate::config::server::Server;
 use crate::source::Source;
 use crate::wire::address::Names;
 
@@ -78,7 +80,11 @@ impl Demo {
     }
 
     /// The user's flags, completed by the fault's. Of their environment only what concerns results is used.
-    pub fn plan(&self, mut args: RunArgs, outer: &Env) -> Result<Plan, UsageError> {
+    pub fn plan(&self, args: RunArgs, outer: &Env) -> Result<Plan, UsageError> {
+        self.plan_for(self.url.clone().into(), args, outer)
+    }
+
+    pub fn plan_for(&self, server: Server, mut args: RunArgs, outer: &Env) -> Result<Plan, UsageError> {
         (self.fault.flags)(&mut args);
         args.network.ca_cert = args.network.ca_cert.or_else(|| self.ca_file.clone());
         let passed_on = ["INTEROP_RESULT_FILE", "CLIENT_RUNTIME_VERSION"]
@@ -99,7 +105,7 @@ impl Demo {
             Some(path) => File::find(Some(path), None, &env, &[], &mut Vec::new())?,
             None => File::parse(Source::new("the fault's smoke.toml", self.fault.config), "".as_ref(), &env, &[])?,
         };
-        let mut plan = Plan::new(Some(self.url.clone()), &args, &env, &file)?;
+        let mut plan = Plan::new(Some(server), &args, &env, &file)?;
         // The demo resolves no real name, and connects to nothing but loopback.
         plan.network.names = Names::Staged(
             self.fault

@@ -24,6 +24,8 @@ pub struct State {
     pub modern: bool,
     pub legacy: bool,
     pub login: bool,
+    /// Added to every answer.
+    pub latency: std::time::Duration,
     /// Each with the scope that it needs.
     pub tools: Vec<(&'static str, Value)>,
     pub pages: Vec<String>,
@@ -87,7 +89,7 @@ impl Site {
         before
     }
 
-    pub(super) fn answer(&self, request: &Request) -> Response {
+    pub fn answer(&self, request: &Request) -> Response {
         #[cfg(test)]
         self.state().log.push(request.clone());
         (self.bend)(self, request).unwrap_or_else(|| self.handle(request))

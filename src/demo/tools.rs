@@ -37,6 +37,12 @@ pub fn catalogue() -> Vec<(&'static str, Value)> {
     ]
 }
 
+/// One of many, each with schemas of its own.
+pub fn filler(number: usize) -> (&'static str, Value) {
+    let properties = json!({format!("id_{number}"): {"type": "string", "description": "The record's id."}, "limit": {"type": "integer", "minimum": 1}});
+    ("read", tool(&format!("export_{number}"), "Exports one kind of record.", false, properties, &[]))
+}
+
 impl Site {
     pub(super) fn call(&self, name: &str, arguments: &Value) -> Value {
         let pages = &mut self.state().pages;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
 use serde_json::Value;
+use tokio::sync::Semaphore;
 
 use super::Walker;
 use crate::mcp::{Answer, Session};
@@ -14,6 +15,15 @@ use crate::tool::schema::Fit;
 use crate::tool::{Tool, pick};
 
 const CALLS_AT_ONCE: usize = 4;
+
+/// The calls of all clients together leave room for a client that is still on its way.
+pub struct Room(pub Semaphore);
+
+impl Default for Room {
+    fn default() -> Self {
+        Self(Semaphore::new(5))
+    }
+}
 
 /// Calls a tool by name, if that is safe. `vouched`: the operator says that it is read-only.
 pub async fn attempt(
@@ -54,7 +64,9 @@ impl Walker<'_> {
         planned.extend(
             asked.map(|(index, call)| (call.entry.tool.clone(), call.entry.arguments.clone().into(), Some(index))),
         );
+        let room = &self.context.room.0;
         let calls = stream::iter(planned).map(|(tool, arguments, asked)| async move {
+            let _place = room.acquire().await;
             let entry = asked.map(|index| &plan.contract.calls[index].entry);
             let attempt = attempt(
                 session,

@@ -1,7 +1,6 @@
 //! `tools/list`, page by page, beside the GET stream.
 
-use std::collections::HashSet;
-use std::sync::Arc;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -10,16 +9,16 @@ use super::Walker;
 use crate::describe;
 use crate::mcp::Session;
 use crate::profile::behaviour::Reaction;
-use crate::quirk::{Quirk, Sighting};
-use crate::record::{Catalogue, Stop, Why};
+use crate::quirk::{MAX_SIGHTINGS, Quirk, Sighting};
+use crate::record::{Catalogue, Stop, Transport, Why};
 use crate::stage::Stage;
-use crate::text::{excerpt, short_digest};
-use crate::tool::Tool;
+use crate::text::{clip, excerpt, short_digest};
+use crate::tool::MAX_TOOLS;
+
 use crate::wire::{Shared, WireError};
 
 const MAX_PAGES: usize = 1000;
-const MAX_TOOLS: usize = 50_000;
-const MAX_CATALOGUE_BYTES: usize = 64 << 20;
+
 /// No client waits for the GET stream, so we give it only this long beyond a few round trips.
 const STREAM_GRACE: Duration = Duration::from_millis(1500);
 
@@ -33,7 +32,9 @@ impl Walker<'_> {
         self.session = Some(session.clone());
         self.enter(Stage::Tools)?;
         let (patience, serial) = (self.stream_patience(), self.brief.serial);
-        let opens = self.journey.profile.does.mcp.opens_stream && !session.is_modern() && !session.is_http_sse();
+        let opens = self.journey.profile.does.mcp.opens_stream
+            && !session.is_modern()
+            && session.transport() == Transport::StreamableHttp;
         let stream = async { if opens { Some(session.open_stream(patience).await) } else { None } };
         let (stream, listed) = if serial {
             (stream.await, self.read_pages(&session).await)
@@ -50,7 +51,7 @@ impl Walker<'_> {
     async fn read_pages(&mut self, session: &Session) -> Result<(), Stop> {
         let rules = self.journey.profile.does.mcp.clone();
         let declared = self.journey.handshake.as_ref().is_some_and(|handshake| handshake.declares_tools);
-        let (mut catalogue, mut cursors, mut bytes) = (Catalogue::default(), HashSet::new(), 0);
+        let (mut catalogue, mut cursors) = (Catalogue::default(), HashSet::new());
         let (mut params, mut sightings) = (rules.list_params.clone(), Vec::new());
         loop {
             let reply = session.ask("tools/list", params.clone()).await;
@@ -62,7 +63,7 @@ impl Walker<'_> {
                 None => return Err(Stop::reply(Stage::Tools, &reply)),
             };
             self.inspect(Stage::Tools, session, &reply)?;
-            let tools = result["tools"].as_array().ok_or_else(|| {
+            let tools = reply.listed(MAX_TOOLS).ok_or_else(|| {
                 Stop::answer(Stage::Tools, exchange).because("the result of tools/list has no tools array")
             })?;
             let stop = |why: Why, detail: String| Err(Stop::new(Stage::Tools, why, detail).at(exchange));
@@ -77,9 +78,14 @@ impl Walker<'_> {
             if catalogue.listed.len() + tools.len() > MAX_TOOLS {
                 return stop(Why::Limit, format!("tools/list gives more than the limit of {MAX_TOOLS} tools"));
             }
-            catalogue
-                .listed
-                .extend(tools.iter().map(|tool| self.context.shelf.tool(tool)).inspect(|tool| bytes += tool.size()));
+            for tool in tools {
+                catalogue.listed.push(
+                    self.context
+                        .shelf
+                        .tool(tool)
+                        .map_err(|limit| Stop::new(Stage::Tools, Why::Limit, limit).at(exchange))?,
+                );
+            }
             catalogue.pages += 1;
             catalogue.first_page.get_or_insert_with(|| exchange.clone());
             let cursor = match result.get("nextCursor") {
@@ -108,13 +114,10 @@ impl Walker<'_> {
                     format!("tools/list never ends: the cursor \"{}\" comes again", excerpt(cursor)),
                 );
             }
-            if catalogue.pages == MAX_PAGES || bytes > MAX_CATALOGUE_BYTES {
+            if catalogue.pages == MAX_PAGES {
                 return stop(
                     Why::Limit,
-                    format!(
-                        "tools/list still has a next cursor at the limit of {MAX_PAGES} pages or {} MiB",
-                        MAX_CATALOGUE_BYTES >> 20
-                    ),
+                    format!("tools/list still has a next cursor at the limit of {MAX_PAGES} pages"),
                 );
             }
             params = if params.is_object() { params } else { json!({}) };
@@ -129,26 +132,27 @@ impl Walker<'_> {
 
     /// Keeps the tools that this client would offer.
     fn take_in(&mut self, mut catalogue: Catalogue, mut sightings: Vec<Sighting>, modern: bool) -> Result<(), Stop> {
-        let mut names = HashSet::new();
+        let (mut names, mut counts) = (HashSet::new(), HashMap::new());
         let applies = |quirk: Quirk| {
             if modern { quirk != Quirk::OutputSchemaNotObject } else { quirk != Quirk::HeaderAnnotation }
         };
-        let keeps = |tool: &&Arc<Tool>| {
-            let repeated = (!names.insert(tool.name.clone()))
+        let mut offered = Vec::new();
+        for tool in &catalogue.listed {
+            let repeated = (!names.insert(tool.name.as_str()))
                 .then(|| (Quirk::NameDuplicate, "another tool has the same name".to_owned()));
-            let own: Vec<Sighting> = tool
-                .quirks
-                .iter()
-                .cloned()
-                .chain(repeated)
-                .filter(|(quirk, _)| applies(*quirk))
-                .map(|(quirk, detail)| Sighting { tool: Some(tool.name.clone()), ..quirk.seen(detail) })
-                .collect();
-            let dropped = own.iter().any(|sighting| self.journey.notes.reaction(sighting.quirk) == Reaction::DropsTool);
-            sightings.extend(own);
-            !dropped
-        };
-        catalogue.offered = catalogue.listed.iter().filter(keeps).cloned().collect();
+            let mut dropped = false;
+            for (quirk, detail) in tool.quirks.iter().chain(&repeated).filter(|(quirk, _)| applies(*quirk)) {
+                dropped |= self.journey.notes.reaction(*quirk) == Reaction::DropsTool;
+                let count = counts.entry(*quirk).or_insert(0);
+                *count += 1;
+                sightings.extend(
+                    (*count <= MAX_SIGHTINGS)
+                        .then(|| Sighting { tool: Some(clip(&tool.name, 200)), ..quirk.seen(detail) }),
+                );
+            }
+            offered.extend((!dropped).then(|| tool.clone()));
+        }
+        catalogue.offered = offered;
         self.journey.catalogue = Some(catalogue);
         self.journey.notes.meet_all(Stage::Tools, sightings)
     }

@@ -1,5 +1,7 @@
 //! Either era's handshake, and the fallbacks between them.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::Walker;
@@ -10,6 +12,7 @@ use crate::quirk::Quirk;
 use crate::record::{Handshake, Stop, Why};
 use crate::stage::Stage;
 use crate::text::{self, excerpt};
+use crate::wire::WireError;
 use crate::{describe, json};
 
 /// The errors by which a 2026-07-28 server says that the request itself is wrong.
@@ -23,23 +26,29 @@ fn offered_versions(reply: &Reply) -> Option<Vec<&str>> {
     }
 }
 
+/// Whether a refused `initialize` leaves hope for `server/discover`.
+pub(super) fn may_be_modern_only(stop: &Stop) -> bool {
+    matches!(stop.why, Why::Version | Why::RpcError(_))
+        && stop.exchange.as_ref().is_none_or(|answer| !answer.status_in(&[401, 403]))
+}
+
 impl Walker<'_> {
     pub(super) async fn handshake(&mut self) -> Result<Session, Stop> {
+        if self.context.plan.is_stdio() {
+            return self.handshake_over_stdio().await;
+        }
         let era = self.journey.profile.does.mcp.era;
         let mut refused = None;
         if era == Era::ModernFirst {
-            match self.discover_server().await? {
+            match self.discover_server(None).await? {
                 Ok(session) => return Ok(session),
                 Err(reply) => refused = Some(reply),
             }
         }
         let outcome = self.initialize().await;
         if era == Era::LegacyFirst
-            && outcome.as_ref().is_err_and(|stop| {
-                matches!(stop.why, Why::Version | Why::RpcError(_))
-                    && stop.exchange.as_ref().is_none_or(|answer| !answer.status_in(&[401, 403]))
-            })
-            && let Ok(Ok(session)) = self.discover_server().await
+            && outcome.as_ref().is_err_and(may_be_modern_only)
+            && let Ok(Ok(session)) = self.discover_server(None).await
         {
             return Ok(session);
         }
@@ -52,10 +61,16 @@ impl Walker<'_> {
     }
 
     /// The inner error is an answer after which a client falls back to `initialize`.
-    async fn discover_server(&mut self) -> Result<Result<Session, Reply>, Stop> {
+    pub(super) async fn discover_server(&mut self, patience: Option<Duration>) -> Result<Result<Session, Reply>, Stop> {
         let mut session = self.new_session();
         session.version = Some(MODERN.to_owned());
-        let reply = session.ask("server/discover", json!({})).await;
+        let reply = session
+            .send(
+                session
+                    .prepare("server/discover", json!({}))
+                    .with(|manner| manner.patience = patience.or(manner.patience)),
+            )
+            .await;
         self.note_contact(&reply);
         let exchange = &reply.exchange;
         match reply.result() {
@@ -63,6 +78,11 @@ impl Walker<'_> {
                 self.shake(&session, &reply, &result["_meta"][format!("{META}serverInfo")]);
                 self.inspect(Stage::Initialize, &session, &reply)?;
                 Ok(Ok(session))
+            }
+            _ if exchange.request.is_stdio()
+                && matches!(exchange.error, Some(WireError::Timeout(_) | WireError::Exited(_))) =>
+            {
+                Ok(Err(reply))
             }
             _ if exchange.error.is_some()
                 || exchange.status_in(&[401, 429])
@@ -75,7 +95,7 @@ impl Walker<'_> {
         }
     }
 
-    async fn initialize(&mut self) -> Result<Session, Stop> {
+    pub(super) async fn initialize(&mut self) -> Result<Session, Stop> {
         let mcp = &self.agent.profile.does.mcp;
         let params =
             json!({"protocolVersion": mcp.version, "capabilities": mcp.capabilities, "clientInfo": mcp.client_info});
@@ -95,7 +115,7 @@ impl Walker<'_> {
                     (reply, session) = (older.ask("initialize", params).await, older);
                 }
                 (stream, None) if stream.status_in(&[401]) || (stream.is_event_stream() && stream.error.is_some()) => {
-                    reply = Reply { exchange: stream, answer: Answer::Missing, ..reply }
+                    reply = Reply::new(stream, Answer::Missing)
                 }
                 _ => {}
             }
@@ -169,7 +189,7 @@ impl Walker<'_> {
         let field = |name: &str| info[name].as_str().map(excerpt);
         self.journey.handshake = Some(Handshake {
             version: session.version.clone().unwrap_or_default(),
-            http_sse: session.is_http_sse(),
+            transport: session.transport(),
             server_name: field("name"),
             server_version: field("version"),
             declares_tools: reply.result().is_some_and(|result| !result["capabilities"]["tools"].is_null()),
@@ -194,7 +214,7 @@ impl Walker<'_> {
     pub(super) fn inspect(&mut self, stage: Stage, session: &Session, reply: &Reply) -> Result<(), Stop> {
         let Some(result) = reply.result() else { return Ok(()) };
         let (request, exchange) = (&reply.exchange.request, &reply.exchange);
-        let method = request.headers.get("mcp-method").unwrap_or_default();
+        let method = || request.rpc_method().unwrap_or_default();
         let required: &[&str] =
             if stage == Stage::Calls { &["resultType"] } else { &["resultType", "ttlMs", "cacheScope"] };
         let missing = text::list(required.iter().filter(|field| session.is_modern() && result[**field].is_null()));
@@ -202,17 +222,22 @@ impl Walker<'_> {
             encoding != "identity"
                 && !request.headers.get("accept-encoding").is_some_and(|accepted| accepted.contains(encoding))
         });
-        let sightings = [
-            reply.id_as_string.then(|| Quirk::IdAsString.seen("a numeric id comes back as a string")),
-            (!missing.is_empty())
-                .then(|| Quirk::ModernFieldsMissing.seen(format!("the {MODERN} result of {method} lacks {missing}"))),
-            encoding.map(|encoding| {
-                Quirk::EncodingUnasked.seen(format!(
-                    "an answer is compressed with {}, which the request did not accept",
-                    excerpt(&encoding)
-                ))
-            }),
-        ];
+        let sightings =
+            [
+                session.process.as_ref().and_then(|process| process.noise.get()).map(|line| {
+                    Quirk::StdoutNoise.seen(format!("stdout has a line that is no JSON-RPC message: {line}"))
+                }),
+                reply.id_as_string.then(|| Quirk::IdAsString.seen("a numeric id comes back as a string")),
+                (!missing.is_empty()).then(|| {
+                    Quirk::ModernFieldsMissing.seen(format!("the {MODERN} result of {} lacks {missing}", method()))
+                }),
+                encoding.map(|encoding| {
+                    Quirk::EncodingUnasked.seen(format!(
+                        "an answer is compressed with {}, which the request did not accept",
+                        excerpt(&encoding)
+                    ))
+                }),
+            ];
         self.journey.notes.meet_all(stage, sightings.into_iter().flatten().map(|sighting| sighting.at(exchange)))
     }
 }

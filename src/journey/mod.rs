@@ -5,13 +5,16 @@ mod catalogue;
 mod handshake;
 mod reach;
 mod sign_in;
+mod stdio;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::watch;
 use url::Url;
 
 pub use self::calls::attempt;
+pub use self::stdio::revisit;
 use crate::agent::Agent;
 use crate::config::Plan;
 use crate::config::contract::Credential;
@@ -32,6 +35,9 @@ pub struct Context<'a> {
     pub endpoint: Url,
     pub ledger: Ledger,
     pub shelf: Shelf,
+    pub room: calls::Room,
+    /// The first client that the server has served something.
+    pub first_served: watch::Sender<Option<Arc<Profile>>>,
     pub saved: saved::Cache,
     pub progress: &'a (dyn Fn(&str, Stage) + Sync),
 }
@@ -87,18 +93,25 @@ struct Walker<'a> {
     journey: Journey,
     session: Option<Session>,
     renewals: sign_in::Renewals,
+    /// Over stdio: the process, before any handshake.
+    started: Option<Session>,
 }
 
 /// Takes a journey on from what it already holds: a new one starts at the first request.
 pub async fn walk(context: &Context<'_>, journey: Journey, brief: Brief) -> Walk {
-    let agent = Agent { patience: brief.patience, ..Agent::new(&context.wire, &journey.profile) };
-    let mut walker = Walker { context, brief, agent, journey, session: None, renewals: sign_in::Renewals::default() };
+    let mut walker = Walker::new(context, journey, brief);
     walker.journey.stop = walker.travel().await.err();
+    walker.leave_process().await;
     walker.journey.ended = Some(std::time::SystemTime::now());
     Walk { journey: walker.journey, session: walker.session }
 }
 
-impl Walker<'_> {
+impl<'a> Walker<'a> {
+    fn new(context: &'a Context<'a>, journey: Journey, brief: Brief) -> Self {
+        let agent = Agent { patience: brief.patience, ..Agent::new(&context.wire, &journey.profile) };
+        Self { context, brief, agent, journey, session: None, renewals: sign_in::Renewals::default(), started: None }
+    }
+
     async fn travel(&mut self) -> Result<(), Stop> {
         if self.journey.contact.is_none() {
             self.enter(Stage::Connect)?;
@@ -142,11 +155,19 @@ impl Walker<'_> {
         }
         if self.brief.until.is_none() && self.brief.scope.is_none() {
             (self.context.progress)(&self.journey.profile.name, stage);
+            if matches!(stage, Stage::Register | Stage::Tools) {
+                self.context
+                    .first_served
+                    .send_modify(|first| _ = first.get_or_insert_with(|| self.journey.profile.clone()));
+            }
         }
         Ok(())
     }
 
     fn new_session(&self) -> Session {
+        if let Some(started) = &self.started {
+            return started.clone();
+        }
         Session::new(
             &self.agent,
             &self.context.endpoint,

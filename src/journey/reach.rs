@@ -14,6 +14,10 @@ use crate::wire::address::is_public;
 
 impl Walker<'_> {
     pub(super) async fn reach(&mut self) -> Result<(), Stop> {
+        if self.context.plan.is_stdio() {
+            self.journey.reach_waived = Some("the server is a local process");
+            return Ok(());
+        }
         let addresses = self.context.wire.target_addresses().await;
         self.journey.reach_waived = match &addresses[..] {
             [] => Some("the name has no address here"),

@@ -1,8 +1,10 @@
-//! MCP over HTTP, in both eras: builds requests, and waits for their answers.
+//! MCP over HTTP and stdio, in both eras: builds requests, and waits for their answers.
 
 mod mirror;
 mod reply;
+mod stdio;
 mod stream;
+mod waiting;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -12,9 +14,12 @@ use serde_json::{Map, Value, json};
 use url::Url;
 
 pub use self::reply::{Answer, Reply};
-use self::stream::{Listener, Waiting};
+use self::stream::Listener;
+use self::waiting::Waiting;
 use crate::agent::Agent;
+use crate::record::Transport;
 use crate::tool::Tool;
+use crate::wire::stdio::Process;
 use crate::wire::{Kind, Request, Shared};
 
 pub const MODERN: &str = "2026-07-28";
@@ -38,8 +43,9 @@ pub struct Session {
     pub version: Option<String>,
     pub id: Option<String>,
     next_id: Arc<AtomicU64>,
-    /// With HTTP+SSE, the requests whose answers are due on the stream.
+    /// With HTTP+SSE and stdio, the requests whose answers are due.
     waiting: Option<Arc<Waiting>>,
+    pub process: Option<Arc<Process>>,
     /// Held only so that the stream closes with the last copy of the session.
     _listener: Option<Arc<Listener>>,
 }
@@ -55,6 +61,7 @@ impl Session {
             id: None,
             next_id: Arc::default(),
             waiting: None,
+            process: None,
             _listener: None,
         }
     }
@@ -64,7 +71,15 @@ impl Session {
     }
 
     pub fn is_http_sse(&self) -> bool {
-        self.waiting.is_some()
+        self.transport() == Transport::HttpSse
+    }
+
+    pub fn transport(&self) -> Transport {
+        match (&self.process, &self.waiting) {
+            (Some(_), _) => Transport::Stdio,
+            (_, Some(_)) => Transport::HttpSse,
+            _ => Transport::StreamableHttp,
+        }
     }
 
     /// A request to the endpoint with this session's headers.
@@ -147,15 +162,19 @@ impl Session {
             params.extend((!responses.is_empty()).then(|| ("inputResponses".to_owned(), responses.into())));
             let needed_person = reply.needed_person
                 || result["inputRequests"].as_object().is_some_and(|asked| asked.values().any(reply::needs_person));
-            reply = Reply { needed_person, ..self.send(self.prepare_call(tool, arguments, params)).await };
+            reply = self.send(self.prepare_call(tool, arguments, params)).await;
+            reply.needed_person = needed_person;
         }
         reply.needed_person |= reply.result().is_some_and(|result| result["resultType"] == "input_required");
         reply
     }
 
     pub async fn notify(&self, method: &str) -> Shared {
-        let open =
-            self.agent.wire.open(self.http(Method::POST).json(&json!({"jsonrpc": "2.0", "method": method}))).await;
+        let request = self.http(Method::POST).json(&json!({"jsonrpc": "2.0", "method": method}));
+        if let Some(process) = &self.process {
+            return self.send_to_process(process, request, &Value::Null, None).await.exchange;
+        }
+        let open = self.agent.wire.open(request).await;
         // No client waits for a stream in answer to a notification.
         if open.exchange.is_event_stream() { open.finish() } else { open.read_all().await.exchange }
     }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::json::{self, JsonError};
+use crate::json::{self, JsonError, Message};
 use crate::text::{excerpt, json_excerpt};
-use crate::wire::Shared;
+use crate::wire::{Share, Shared};
 
 #[derive(Clone, Debug)]
 pub enum Answer {
@@ -31,9 +31,46 @@ pub struct Reply {
     pub id_as_string: bool,
     /// Whether the server asked for something that only a person or a model can give.
     pub needed_person: bool,
+    /// Whether part of the message was left out, for want of memory.
+    pub abridged: bool,
+    /// The `tools` of a listing, as text.
+    tools: Option<Arc<Box<str>>>,
+    _share: Option<Arc<Share>>,
 }
 
+/// A message from the server, or why there is none.
+pub(super) type Incoming = Result<(Message, Share), Answer>;
+
 impl Reply {
+    pub fn new(exchange: Shared, answer: Answer) -> Self {
+        Self { exchange, answer, id_as_string: false, needed_person: false, abridged: false, tools: None, _share: None }
+    }
+
+    pub(super) fn to(id: &Value, exchange: Shared, incoming: Incoming) -> Self {
+        match incoming {
+            Ok((message, share)) => Self {
+                id_as_string: message.value["id"].is_string() && id.is_number(),
+                abridged: message.abridged,
+                tools: message.tools.map(Arc::new),
+                _share: Some(Arc::new(share)),
+                ..Self::new(exchange, answer_in(message.value, id))
+            },
+            Err(_) if exchange.error.is_some() => Self::new(exchange, Answer::Missing),
+            Err(answer) => Self::new(exchange, answer),
+        }
+    }
+
+    /// The definitions in a result of `tools/list`; at most one more than `limit`.
+    pub fn listed(&self, limit: usize) -> Option<Vec<&str>> {
+        json::raw_items(self.tools.as_ref().filter(|_| self.result().is_some())?, limit)
+    }
+
+    /// Whether the payload is all that the server sent.
+    pub fn is_whole(&self) -> bool {
+        let text = self.result().filter(|result| result["structuredContent"].is_null()).and_then(first_text);
+        !self.abridged && !text.is_some_and(|text| matches!(json::parse(text.as_bytes()), Err(JsonError::TooHeavy(_))))
+    }
+
     pub fn result(&self) -> Option<&Value> {
         if let Answer::Result(result) = &self.answer { Some(result) } else { None }
     }
@@ -87,11 +124,11 @@ pub(super) fn same_id(id: &Value, sent: &Value) -> bool {
 
 pub(super) fn answer_in(mut message: Value, sent: &Value) -> Answer {
     if let Some(code) = message["error"]["code"].as_i64() {
-        let error = &message["error"];
+        let error = &mut message["error"];
         return Answer::Error {
             code,
             message: error["message"].as_str().unwrap_or_default().to_owned(),
-            data: error["data"].clone(),
+            data: error["data"].take(),
         };
     }
     if message["jsonrpc"] != "2.0" {
@@ -121,6 +158,17 @@ pub(super) fn unattended(request: &Value) -> Option<Value> {
         "elicitation/create" => Some(json!({"action": "cancel"})),
         _ => None,
     }
+}
+
+/// The response to a server's request; `None` for a notification.
+pub(super) fn response_to(request: &Value) -> Option<Value> {
+    let id = request.get("id")?;
+    Some(match unattended(request) {
+        Some(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
+        None => {
+            json!({"jsonrpc": "2.0", "id": id, "error": {"code": super::METHOD_NOT_FOUND, "message": "Method not found"}})
+        }
+    })
 }
 
 pub(super) fn needs_person(request: &Value) -> bool {

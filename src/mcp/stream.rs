@@ -1,28 +1,30 @@
 //! Reads answers from JSON bodies and event streams, and answers the server's own requests meanwhile.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use http::Method;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
-use super::reply::{self, Answer, Reply};
-use super::{METHOD_NOT_FOUND, Session};
-use crate::json::{self, JsonError};
-use crate::lock;
+use super::Session;
+use super::reply::{self, Answer, Incoming, Reply};
+use crate::json::{self, JsonError, Message};
+
 use crate::wire::sse::{Event, Parser};
-use crate::wire::{Open, Request, Shared, WireError};
+use crate::wire::{Open, Request, Share, Shared, WireError};
 
 const MAX_RESUMPTIONS: usize = 5;
 const DEFAULT_RETRY: Duration = Duration::from_secs(1);
 
-pub(super) type Waiting = Mutex<Vec<(Value, oneshot::Sender<Result<Value, JsonError>>)>>;
+/// A decoded chunk may hold millions of events, so the parser gets it in slices.
+const SLICE: usize = 64 << 10;
 
 /// Reads a session's own stream until the session is dropped.
-pub(super) struct Listener(JoinHandle<()>);
+pub(super) struct Listener(pub JoinHandle<()>);
 
 impl Drop for Listener {
     fn drop(&mut self) {
@@ -33,12 +35,13 @@ impl Drop for Listener {
 struct Events {
     open: Open,
     parser: Parser,
+    unread: Bytes,
     needed_person: bool,
 }
 
 impl Events {
     fn new(open: Open) -> Self {
-        Self { open, parser: Parser::default(), needed_person: false }
+        Self { open, parser: Parser::default(), unread: Bytes::new(), needed_person: false }
     }
 
     async fn next(&mut self) -> Option<Event> {
@@ -46,24 +49,29 @@ impl Events {
             if let Some(event) = self.parser.pop() {
                 return Some(event);
             }
-            let chunk = self.open.chunk().await?;
-            if let Err(error) = self.parser.push(&chunk) {
+            if self.unread.is_empty() {
+                self.unread = Bytes::new();
+                self.unread = self.open.chunk(self.parser.held()).await?.into();
+            }
+            if let Err(error) = self.parser.push(&self.unread.split_to(SLICE.min(self.unread.len()))) {
+                self.unread.clear();
                 self.open.fail(error);
             }
         }
     }
 
     /// The next message that answers a request. The server's requests are answered on the way.
-    async fn response(&mut self, session: &Session) -> Option<Result<Value, JsonError>> {
+    async fn response(&mut self, session: &Session, listing: bool) -> Option<Result<(Message, Share), JsonError>> {
         loop {
             let event = self.next().await?;
             if !["", "message"].contains(&event.name.as_str()) {
                 continue;
             }
-            match json::parse(&event.data) {
-                Ok(message) if message.get("method").is_some() => {
-                    self.needed_person |= reply::needs_person(&message);
-                    session.respond(&message).await;
+            let listing = listing || session.waiting.as_ref().is_some_and(|waiting| waiting.has_listing());
+            match session.agent.wire.memory.parse(&event.data, listing) {
+                Ok((message, _)) if message.value.get("method").is_some() => {
+                    self.needed_person |= reply::needs_person(&message.value);
+                    session.respond(&message.value).await;
                 }
                 other => return Some(other),
             }
@@ -73,12 +81,12 @@ impl Events {
 
 impl Session {
     pub async fn send(&self, request: Request) -> Reply {
-        let id = json::object(&request.body).unwrap_or_default()["id"].take();
-        let due = self.waiting.as_ref().map(|waiting| {
-            let (sender, receiver) = oneshot::channel();
-            lock(waiting).push((id.clone(), sender));
-            receiver
-        });
+        let sent = json::object(&request.body).unwrap_or_default();
+        let (id, listing) = (&sent["id"], sent["method"] == "tools/list");
+        let due = self.waiting.as_ref().map(|waiting| waiting.expect(id, listing));
+        if let Some(process) = &self.process {
+            return self.send_to_process(process, request, id, due).await;
+        }
         let mut open = self.agent.wire.open(request).await;
         let (accepted, mut needed_person) = (open.exchange.succeeded(), false);
         let (exchange, message) = match due {
@@ -88,39 +96,35 @@ impl Session {
             }
             _ if accepted && open.exchange.is_event_stream() => {
                 let mut events = Events::new(open);
-                let message = self.read_events(&mut events, &id).await;
+                let message = self.read_events(&mut events, id, listing).await;
                 needed_person = events.needed_person;
                 (events.open.finish(), message)
             }
             _ => {
                 let fetched = open.read_all().await;
-                let message = message_in_body(&fetched.exchange, &fetched.body);
+                let message = self.message_in_body(&fetched.exchange, &fetched.body, listing);
                 (fetched.exchange, message)
             }
         };
-        let id_as_string = message.as_ref().is_ok_and(|message| message["id"].is_string() && id.is_number());
-        let answer = match message {
-            Ok(message) => reply::answer_in(message, &id),
-            Err(_) if exchange.error.is_some() => Answer::Missing,
-            Err(answer) => answer,
-        };
-        Reply { exchange, answer, id_as_string, needed_person }
+        let mut reply = Reply::to(id, exchange, message);
+        reply.needed_person = needed_person;
+        reply
     }
 
-    async fn read_events(&self, events: &mut Events, id: &Value) -> Result<Value, Answer> {
+    async fn read_events(&self, events: &mut Events, id: &Value, listing: bool) -> Incoming {
         let mut stray = None;
         for _ in 0..=MAX_RESUMPTIONS {
-            while let Some(message) = events.response(self).await {
+            while let Some(message) = events.response(self, listing).await {
                 match message {
-                    Ok(message)
-                        if reply::same_id(&message["id"], id)
-                            || (message["id"].is_null() && message.get("error").is_some()) =>
+                    Ok((message, share))
+                        if reply::same_id(&message.value["id"], id)
+                            || (message.value["id"].is_null() && message.value.get("error").is_some()) =>
                     {
-                        return Ok(message);
+                        return Ok((message, share));
                     }
-                    Ok(other) => {
-                        stray =
-                            Some(reply::answer_in(other, id)).filter(|answer| matches!(answer, Answer::Unreadable(_)))
+                    Ok((other, _)) => {
+                        stray = Some(reply::answer_in(other.value, id))
+                            .filter(|answer| matches!(answer, Answer::Unreadable(_)))
                     }
                     Err(error @ JsonError::Syntax(_)) => stray = Some(reply::unparsed(error)),
                     Err(error) => return Err(reply::unparsed(error)),
@@ -160,11 +164,7 @@ impl Session {
         true
     }
 
-    async fn await_on_stream(
-        &self,
-        open: &mut Open,
-        due: oneshot::Receiver<Result<Value, JsonError>>,
-    ) -> Result<Value, Answer> {
+    async fn await_on_stream(&self, open: &mut Open, due: oneshot::Receiver<Incoming>) -> Incoming {
         let wire = &self.agent.wire;
         let patience = wire.patience(&open.exchange.request);
         match wire
@@ -173,7 +173,7 @@ impl Session {
             .await
             .and_then(|waited| waited.map_err(|_| WireError::Timeout(patience)))
         {
-            Ok(Ok(message)) => message.map_err(reply::unparsed),
+            Ok(Ok(message)) => message,
             Ok(Err(_)) => Err(Answer::Unreadable("the event stream ended without the answer".to_owned())),
             Err(error) => {
                 open.fail(error);
@@ -183,13 +183,7 @@ impl Session {
     }
 
     async fn respond(&self, request: &Value) {
-        let Some(id) = request.get("id") else { return };
-        let response = match reply::unattended(request) {
-            Some(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
-            None => {
-                json!({"jsonrpc": "2.0", "id": id, "error": {"code": METHOD_NOT_FOUND, "message": "Method not found"}})
-            }
-        };
+        let Some(response) = reply::response_to(request) else { return };
         self.agent
             .wire
             .open(self.http(Method::POST).json(&response).with(|manner| manner.urgent = true))
@@ -232,32 +226,30 @@ impl Session {
     fn listening_to(&self, mut events: Events) -> Session {
         let session = self.clone();
         let task = tokio::spawn(async move {
-            while let Some(message) = events.response(&session).await {
-                let Some(waiting) = &session.waiting else { continue };
-                let mut waiting = lock(waiting);
-                let waiter = match &message {
-                    Ok(message) => waiting.iter().position(|(id, _)| reply::same_id(&message["id"], id)),
-                    Err(JsonError::Syntax(_)) => None,
-                    Err(_) => waiting.iter().position(|(_, sender)| !sender.is_closed()),
-                };
-                if let Some(index) = waiter {
-                    waiting.swap_remove(index).1.send(message).ok();
+            while let Some(message) = events.response(&session, false).await {
+                if let Some(waiting) =
+                    session.waiting.as_ref().filter(|_| !matches!(message, Err(JsonError::Syntax(_))))
+                {
+                    waiting.deliver(message.map_err(reply::unparsed));
                 }
             }
-            session.waiting.inspect(|waiting| lock(waiting).clear());
+            session.waiting.inspect(|waiting| waiting.close());
         });
         Session { _listener: Some(Arc::new(Listener(task))), ..self.clone() }
     }
-}
 
-fn message_in_body(exchange: &Shared, body: &[u8]) -> Result<Value, Answer> {
-    if !exchange.succeeded() {
-        return json::object(body).filter(|message| message["error"]["code"].is_i64()).ok_or(Answer::Missing);
-    }
-    match exchange.media_type().as_str() {
-        _ if body.is_empty() => Err(Answer::Unreadable("the answer is empty".to_owned())),
-        _ if exchange.is_html() => Err(Answer::Unreadable("an HTML page came in place of JSON-RPC".to_owned())),
-        "application/json" => json::parse(body).map_err(reply::unparsed),
-        _ => Err(Answer::Unreadable("clients need the Content-Type application/json or text/event-stream".to_owned())),
+    fn message_in_body(&self, exchange: &Shared, body: &[u8], listing: bool) -> Incoming {
+        let parse = || self.agent.wire.memory.parse(body, listing);
+        if !exchange.succeeded() {
+            return parse().ok().filter(|(message, _)| message.value["error"]["code"].is_i64()).ok_or(Answer::Missing);
+        }
+        match exchange.media_type().as_str() {
+            _ if body.is_empty() => Err(Answer::Unreadable("the answer is empty".to_owned())),
+            _ if exchange.is_html() => Err(Answer::Unreadable("an HTML page came in place of JSON-RPC".to_owned())),
+            "application/json" => parse().map_err(reply::unparsed),
+            _ => Err(Answer::Unreadable(
+                "clients need the Content-Type application/json or text/event-stream".to_owned(),
+            )),
+        }
     }
 }

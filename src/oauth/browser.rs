@@ -17,6 +17,9 @@ use crate::text;
 use crate::wire::{Fetched, Kind, MAX_REDIRECTS, Request, Shared, WireError};
 
 const MAX_PAGES: usize = 8;
+/// About what browsers keep for one site.
+const MAX_COOKIES: usize = 180;
+const MAX_COOKIE_BYTES: usize = 8 << 10;
 /// A parsed page is many times the size of its text.
 const MAX_PAGE_BYTES: usize = 2 << 20;
 
@@ -136,7 +139,9 @@ impl<'a> Browser<'a> {
             let fetched = self.agent.wire.send(request.clone().header("cookie", &cookies.join("; "))).await;
             let exchange = &fetched.exchange;
             for (_, cookie) in exchange.headers().filter(|(name, _)| *name == "set-cookie") {
-                self.jar.parse(cookie, &request.url).ok();
+                if cookie.len() <= MAX_COOKIE_BYTES && self.jar.iter_any().count() < MAX_COOKIES {
+                    self.jar.parse(cookie, &request.url).ok();
+                }
             }
             let Some(to) = exchange.location() else { return Ok(Arrival::Page(fetched)) };
             if let Some(directive) = sent.and_then(|sent| csp::forbidding(&sent.policies, &sent.page, &to, true)) {
@@ -193,8 +198,11 @@ impl<'a> Browser<'a> {
     /// The page, unless it is an error or shows that the login was refused.
     fn read(&self, fetched: &Fetched, sent: Option<&Sent>) -> Result<Page, Stop> {
         let exchange = &fetched.exchange;
-        let html = String::from_utf8_lossy(&fetched.body[..fetched.body.len().min(MAX_PAGE_BYTES)]);
-        let page = Page::read(&html, &exchange.request.url, self.login.map_or(&BTreeMap::new(), |login| &login.fields));
+        let html = String::from_utf8_lossy(&fetched.body[..fetched.body.len().min(MAX_PAGE_BYTES)]).into_owned();
+        let (url, values) =
+            (exchange.request.url.clone(), self.login.map(|login| login.fields.clone()).unwrap_or_default());
+        let page = crate::limited::run("reading the page", move || Page::read(&html, &url, &values))
+            .map_err(|why| stop(Why::Limit, why, exchange))?;
         if let Some(sent) = sent.filter(|sent| !sent.form.filled.is_empty()) {
             let asked_again = page.form.as_ref().is_some_and(|form| {
                 form.filled == sent.form.filled || (!form.passwords.is_empty() && !sent.form.passwords.is_empty())

@@ -17,6 +17,7 @@ use crate::text::{self, excerpt};
 use crate::wire::{Kind, Shared};
 
 const MAX_ISSUERS: usize = 5;
+const MAX_METADATA: usize = 2 << 20;
 
 struct Search<'a> {
     agent: &'a Agent,
@@ -135,7 +136,7 @@ impl Search<'_> {
                 continue;
             }
             let fetched = self.agent.get(kind, &url).await;
-            match json::parse(&fetched.body) {
+            match json::parse_within(&fetched.body, MAX_METADATA) {
                 Ok(document)
                     if fetched.exchange.succeeded() && fields.iter().any(|field| document.get(field).is_some()) =>
                 {

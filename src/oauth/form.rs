@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use dom_query::{Document, NodeRef, Selection};
 use url::Url;
 
-use crate::text::excerpt;
+use crate::markup;
 
 const APPROVING: [&str; 17] = [
     "allow",
@@ -55,7 +55,7 @@ pub struct Submission {
 
 impl Page {
     pub fn read(html: &str, url: &Url, values: &BTreeMap<String, String>) -> Self {
-        let document = Document::from(html);
+        let document = markup::parse(html);
         let base = document
             .select_single("base[href]")
             .attr("href")
@@ -80,13 +80,8 @@ impl Page {
         candidates.sort_by_key(|(form, approves)| {
             std::cmp::Reverse((form.filled.len(), !form.passwords.is_empty(), *approves, form.lacking.is_empty()))
         });
-        let title = ["title", "h1"]
-            .into_iter()
-            .map(|tag| excerpt(&document.select_single(tag).text()))
-            .find(|text| !text.is_empty())
-            .unwrap_or_default();
         Self {
-            title,
+            title: markup::heading(&document, &["title", "h1"]),
             policies: metas("content-security-policy"),
             refresh,
             form: candidates.into_iter().next().map(|(form, _)| form),

@@ -62,6 +62,20 @@ impl Floor {
         walk
     }
 
+    /// Does `work` beside the clients, once one has been served or all have ended. It is given one that reached the server.
+    pub async fn beside<T>(&self, context: &Context<'_>, work: impl AsyncFnOnce(Option<Arc<Profile>>) -> T) -> T {
+        let (mut served, mut finished) = (context.first_served.subscribe(), self.finished.subscribe());
+        tokio::select! {
+            _ = served.wait_for(Option::is_some) => {}
+            _ = finished.wait_for(|finished| finished.len() == self.clients) => {}
+        }
+        let contacted =
+            finished.borrow().iter().find(|journey| journey.contact.is_some()).map(|journey| journey.profile.clone());
+        let reached = served.borrow().clone().or(contacted);
+        let _shared = self.room.read().await;
+        work(reached).await
+    }
+
     /// Gives a client that may have suffered from the others a turn by itself.
     async fn alone(&self, context: &Context<'_>, mut first: Walk) -> Walk {
         let explained = first.journey.controls.fresh_connections.iter().any(|answer| answer.succeeded());
@@ -232,7 +246,7 @@ pub fn crowding(context: &Context<'_>, journey: &Journey) -> Option<Stop> {
     };
     let exchange = stop.exchange.as_ref().filter(|exchange| stop.is_unexplained() && !exchange.cut_short())?;
     let overloaded = match &exchange.error {
-        Some(error) => matches!(error, WireError::Timeout(_) | WireError::Broken(_)),
+        Some(error) => matches!(error, WireError::Timeout(_) | WireError::Broken(_) | WireError::Exited(_)),
         None => {
             matches!(exchange.status(), Some(409 | 423 | 500..))
                 || (stop.stage >= Stage::Initialize && exchange.succeeded())

@@ -13,7 +13,9 @@ use crate::oauth::discovery::expand;
 use crate::profile::Profile;
 use crate::record::{Documents, Page};
 use crate::target::CARD_PATHS;
-use crate::wire::Kind;
+use crate::wire::{Kind, MAX_MESSAGE};
+
+const UNASKED_BYTES: usize = 1 << 20;
 
 const RESOURCE_METADATA: [&str; 2] =
     ["/.well-known/oauth-protected-resource", "/.well-known/oauth-protected-resource{path}"];
@@ -26,14 +28,17 @@ pub async fn fetch(context: &Context<'_>, tester: &Arc<Profile>, reachable: bool
     let asked =
         context.plan.contract.documents.iter().filter(|_| wants(&checks::CONTRACT)).map(|(_, document)| async move {
             let (own, other) = (at(&document.url), document.same_as.as_ref().map(|other| at(&other.url)));
-            tokio::join!(page(agent, own), OptionFuture::from(other.map(|url| page(agent, url))))
+            tokio::join!(
+                page(agent, own, MAX_MESSAGE),
+                OptionFuture::from(other.map(|url| page(agent, url, MAX_MESSAGE)))
+            )
         });
     let unasked = |check: &Check, templates: [&str; 2]| {
         join_all(
             expand(&templates, &context.endpoint)
                 .into_iter()
                 .filter(|_| reachable && wants(check))
-                .map(|url| page(brisk, url))
+                .map(|url| page(brisk, url, UNASKED_BYTES))
                 .collect::<Vec<_>>(),
         )
     };
@@ -45,7 +50,10 @@ pub async fn fetch(context: &Context<'_>, tester: &Arc<Profile>, reachable: bool
     Documents { ran: reachable, asked, cards, path_metadata: metadata.pop(), root_metadata: metadata.pop() }
 }
 
-async fn page(agent: &Agent, url: Url) -> Page {
+async fn page(agent: &Agent, url: Url, kept: usize) -> Page {
     let fetched = agent.get(Kind::Document, &url).await;
-    Page { text: String::from_utf8_lossy(&fetched.body).into_owned(), exchange: fetched.exchange }
+    Page {
+        text: String::from_utf8_lossy(&fetched.body[..fetched.body.len().min(kept)]).into_owned(),
+        exchange: fetched.exchange,
+    }
 }

@@ -9,6 +9,7 @@ use crate::mcp::Session;
 use crate::oauth::authorize::{Code, Flow};
 use crate::oauth::{Grant, Jar};
 use crate::record::{GrantProbes, Journey, Redemption, Refresh, Stop};
+use crate::stage::Stage;
 use crate::text::random_id;
 use crate::wire::Shared;
 
@@ -16,6 +17,7 @@ const UNREGISTERED_REDIRECT: &str = "https://unregistered.invalid/callback";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Task {
+    RefreshedToken,
     ReusedRefresh,
     WrongVerifier,
     NoVerifier,
@@ -26,18 +28,21 @@ pub enum Task {
 
 /// Spreads the tasks over the clients that this tester registered.
 pub fn share_out(context: &Context<'_>, journeys: &[Arc<Journey>], lead: Option<usize>) -> Vec<Vec<Task>> {
-    let tasks: [(Task, &Check); 6] = [
-        // First in its lane, while the refreshed grant still stands.
-        (Task::ReusedRefresh, &checks::ROTATION),
-        (Task::NoChallenge, &checks::PKCE),
-        (Task::ReplayedCode, &checks::CODE_REPLAY),
-        (Task::WrongVerifier, &checks::PKCE),
-        (Task::NoVerifier, &checks::PKCE),
-        (Task::ForeignRedirect, &checks::REDIRECT_URI),
+    // With the requests that each adds to its lane. The first two need the refreshed grant to stand still.
+    let tasks: [(Task, &Check, usize); 7] = [
+        (Task::RefreshedToken, &checks::REFRESH, 1),
+        (Task::ReusedRefresh, &checks::ROTATION, 2),
+        (Task::NoChallenge, &checks::PKCE, 2),
+        (Task::ReplayedCode, &checks::CODE_REPLAY, 3),
+        (Task::WrongVerifier, &checks::PKCE, 2),
+        (Task::NoVerifier, &checks::PKCE, 2),
+        (Task::ForeignRedirect, &checks::REDIRECT_URI, 0),
     ];
     let mut lanes = vec![Vec::new(); journeys.len()];
-    for (task, _) in tasks.into_iter().filter(|(_, check)| context.plan.skip.wants(check)) {
+    let mut loads: Vec<usize> = (0..journeys.len()).map(|index| if Some(index) == lead { 3 } else { 0 }).collect();
+    for (task, _, requests) in tasks.into_iter().filter(|(_, check, _)| context.plan.skip.wants(check)) {
         let fits = |journey: &Journey| match (&journey.client, &journey.grant) {
+            (_, Some(grant)) if task == Task::RefreshedToken => grant.refresh.is_some() && journey.passed(Stage::Tools),
             (Some(client), Some(grant)) => {
                 client.is_ours()
                     && (task != Task::NoChallenge || client.secret.is_none())
@@ -45,8 +50,10 @@ pub fn share_out(context: &Context<'_>, journeys: &[Arc<Journey>], lead: Option<
             }
             _ => false,
         };
-        let load = |index: &usize| lanes[*index].len() + if Some(*index) == lead { 2 } else { 0 };
-        if let Some(index) = (0..journeys.len()).filter(|index| fits(&journeys[*index])).min_by_key(load) {
+        if let Some(index) =
+            (0..journeys.len()).filter(|index| fits(&journeys[*index])).min_by_key(|index| loads[*index])
+        {
+            loads[index] += requests;
             lanes[index].push(task);
         }
     }
@@ -59,15 +66,22 @@ struct Prober<'a> {
     jar: Jar,
 }
 
-pub async fn probe(context: &Context<'_>, journey: Journey, tasks: Vec<Task>, leads: bool) -> GrantProbes {
+/// Starts no grant where the server is sound, so it need not wait its turn.
+pub async fn foreign_redirect(
+    context: &Context<'_>,
+    journey: &Journey,
+    tasks: &[Task],
+) -> Option<Result<(bool, Shared), Stop>> {
+    Some(Prober::new(context, journey).filter(|_| tasks.contains(&Task::ForeignRedirect))?.foreign_redirect().await)
+}
+
+pub async fn probe(context: &Context<'_>, journey: &Journey, tasks: &[Task]) -> GrantProbes {
     let mut probes = GrantProbes::default();
-    let Some(mut flow) = context.flow(&journey) else { return probes };
-    flow.agent.patience = Some(PATIENCE * 2);
-    let mut prober = Prober { context, flow, jar: journey.jar.clone() };
+    let Some(mut prober) = Prober::new(context, journey) else { return probes };
     let spent = journey.grant.as_ref().and_then(|grant| grant.refresh.as_deref());
     if let Some(token) = spent.filter(|_| context.plan.skip.wants(&checks::REFRESH)) {
         let outcome = prober.refresh(token).await;
-        let used = match outcome.as_ref().ok().filter(|_| leads) {
+        let used = match outcome.as_ref().ok().filter(|_| tasks.contains(&Task::RefreshedToken)) {
             Some(grant) => Some(prober.present(grant).await),
             None => None,
         };
@@ -80,7 +94,11 @@ pub async fn probe(context: &Context<'_>, journey: Journey, tasks: Vec<Task>, le
                     probes.refreshes.first().and_then(|refresh| refresh.outcome.as_ref().ok()?.refresh.as_deref());
                 if let Some((spent, successor)) = spent.zip(successor).filter(|(spent, successor)| spent != successor) {
                     probes.after_reuse = Some(match prober.refresh(spent).await {
-                        Err(_) => prober.refresh(successor).await,
+                        Err(stop) => {
+                            let is_dead = stop.exchange.is_some_and(|answer| answer.json()["error"] == "invalid_grant");
+                            context.ledger.refuses_replaced.store(is_dead, std::sync::atomic::Ordering::Relaxed);
+                            prober.refresh(successor).await
+                        }
                         tolerated => tolerated,
                     });
                 }
@@ -89,19 +107,29 @@ pub async fn probe(context: &Context<'_>, journey: Journey, tasks: Vec<Task>, le
             Task::NoVerifier => probes.no_verifier = prober.redeem_with(None).await,
             Task::NoChallenge => probes.no_challenge = Some(prober.without_pkce().await),
             Task::ReplayedCode => probes.replayed_code = prober.replay_code().await,
-            Task::ForeignRedirect => probes.foreign_redirect = Some(prober.foreign_redirect().await),
+            Task::RefreshedToken | Task::ForeignRedirect => {}
         }
     }
     probes
 }
 
-impl Prober<'_> {
+impl<'a> Prober<'a> {
+    fn new(context: &'a Context<'a>, journey: &Journey) -> Option<Self> {
+        let mut flow = context.flow(journey)?;
+        flow.agent.patience = Some(PATIENCE * 2);
+        Some(Self { context, flow, jar: journey.jar.clone() })
+    }
+
     fn noted(&self, outcome: Redemption) -> Redemption {
         outcome.inspect(|grant| self.context.ledger.grant(&self.flow, grant))
     }
 
     async fn refresh(&self, token: &str) -> Redemption {
-        self.noted(self.flow.refresh(token).await)
+        let outcome = self.noted(self.flow.refresh(token).await);
+        if outcome.as_ref().is_ok_and(|grant| grant.refresh.as_ref().is_some_and(|successor| successor != token)) {
+            self.context.ledger.replaced(&self.flow, token);
+        }
+        outcome
     }
 
     async fn redeem(&self, code: &Code) -> Redemption {

@@ -3,6 +3,7 @@
 pub mod control;
 mod documents;
 mod grants;
+mod local;
 mod scopes;
 mod session;
 mod variation;
@@ -13,14 +14,44 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 
 pub use self::session::UNKNOWN_VERSION;
+use crate::config::contract::Credential;
 use crate::journey::{Context, Walk};
+use crate::ledger::Thing;
 use crate::profile::{ANY, Profile};
-use crate::record::{GrantProbes, Record, SessionProbes};
+use crate::record::{Documents, GrantProbes, Record, SessionProbes};
 use crate::stage::Stage;
 
+/// Needs no session, so it is done while the clients sign in.
+pub async fn documents(context: &Context<'_>, floor: &control::Floor) -> Documents {
+    if context.plan.is_stdio() {
+        return Documents::default();
+    }
+    floor
+        .beside(context, async |model| {
+            documents::fetch(context, &tester(context, model.as_deref()), model.is_some()).await
+        })
+        .await
+}
+
 /// Runs every probe that applies, and completes the record.
-pub async fn examine(context: &Context<'_>, walks: Vec<Walk>) -> Record {
+pub async fn examine(context: &Context<'_>, walks: Vec<Walk>, documents: Documents) -> Record {
     (context.progress)(ANY, Stage::Guards);
+    let mut record = Record {
+        journeys: walks.iter().map(|walk| Arc::new(walk.journey.clone())).collect(),
+        documents,
+        ..Record::default()
+    };
+    if context.plan.is_stdio() {
+        local::examine(context, &mut record).await
+    } else {
+        over_http(context, walks, &mut record).await
+    }
+    record.cut_short = context.wire.clock.remaining().is_zero();
+    (record.certificates, record.now) = (context.wire.certificates(), jiff::Timestamp::now());
+    record
+}
+
+async fn over_http(context: &Context<'_>, walks: Vec<Walk>, record: &mut Record) {
     // A session is what most transport probes need. Of equals the last is taken: its session is the newest.
     let working = walks.iter().enumerate().filter(|(_, walk)| {
         walk.session.is_some() && walk.journey.passed(Stage::Tools) && walk.journey.failure().is_none()
@@ -30,10 +61,12 @@ pub async fn examine(context: &Context<'_>, walks: Vec<Walk>) -> Record {
             walk.journey.handshake.as_ref().map(|handshake| (handshake.session, handshake.exchange.started))
         })
         .map(|(index, _)| index);
-    let tester =
-        tester(context, lead.map(|index| &walks[index]).or(walks.iter().find(|walk| walk.journey.contact.is_some())));
-    let mut record =
-        Record { journeys: walks.iter().map(|walk| Arc::new(walk.journey.clone())).collect(), ..Record::default() };
+    let tester = tester(
+        context,
+        lead.map(|index| &walks[index])
+            .or(walks.iter().find(|walk| walk.journey.contact.is_some()))
+            .map(|walk| &*walk.journey.profile),
+    );
     // A burst would spoil what runs beside it.
     let burst = match lead.and_then(|index| walks[index].session.as_ref()) {
         Some(session) => session::burst(context, session).await,
@@ -45,17 +78,14 @@ pub async fn examine(context: &Context<'_>, walks: Vec<Walk>) -> Record {
         .zip(tasks)
         .enumerate()
         .map(|(index, (walk, tasks))| lane(context, walk, tasks, Some(index) == lead));
-    let reachable = record.journeys.iter().any(|journey| journey.contact.is_some());
-    let (lanes, documents) = tokio::join!(join_all(lanes), documents::fetch(context, &tester, reachable));
-    for (session, grants) in lanes {
-        record.session = session.unwrap_or(record.session);
+    for (session, grants) in join_all(lanes).await {
+        if let Some(session) = session {
+            record.session = session;
+        }
         record.grants.absorb(grants);
     }
-    (record.documents, record.session.burst) = (documents, burst);
-    scopes::visit_all(context, &tester, &mut record).await;
-    record.cut_short = context.wire.clock.remaining().is_zero();
-    (record.certificates, record.now) = (context.wire.certificates(), jiff::Timestamp::now());
-    record
+    record.session.burst = burst;
+    scopes::visit_all(context, &tester, record).await;
 }
 
 /// One client's share, in order: a new grant may revoke the token that the steps before it need.
@@ -71,14 +101,22 @@ async fn lane(
         None => None,
     };
     drop(session);
-    context.ledger.end_sessions(&context.wire, &journey.profile.name).await;
-    (probes, grants::probe(context, journey, tasks, leads).await)
+    context.ledger.remove_own(&context.wire, &journey.profile.name, Thing::Session).await;
+    let (mut grants, name) = (grants::probe(context, &journey, &tasks).await, &journey.profile.name);
+    (grants.foreign_redirect, ()) = tokio::join!(
+        grants::foreign_redirect(context, &journey, &tasks),
+        context.ledger.remove_own(&context.wire, name, Thing::Token)
+    );
+    // A scope that signs in borrows a client's registration.
+    if !context.plan.contract.scopes.iter().any(|scope| matches!(scope.credential, Credential::OAuth(_))) {
+        context.ledger.remove_own(&context.wire, name, Thing::Registration).await;
+    }
+    (probes, grants)
 }
 
 /// The tester, with the headers of a client that got through: an edge may let in only those that it knows.
-fn tester(context: &Context<'_>, model: Option<&Walk>) -> Arc<Profile> {
+fn tester(context: &Context<'_>, model: Option<&Profile>) -> Arc<Profile> {
     let keys = ["http.user_agent", "http.discovery_user_agent", "http.oauth_user_agent"];
-    let dressed = model
-        .and_then(|walk| context.plan.tester.with(keys.map(|key| (key, walk.journey.profile.fact(key).clone()))).ok());
+    let dressed = model.and_then(|model| context.plan.tester.with(keys.map(|key| (key, model.fact(key).clone()))).ok());
     dressed.map_or_else(|| context.plan.tester.clone(), Arc::new)
 }

@@ -1,5 +1,6 @@
 //! Visits each scope in a fresh session.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
@@ -121,7 +122,8 @@ async fn swap(visits: &[(&str, Walk)]) -> Option<TokenSwap> {
         || visits.iter().filter(|(_, walk)| walk.journey.token().is_some() && walk.journey.passed(Stage::Tools));
     let (wide, wide_walk) = signed_in().max_by_key(|(_, walk)| walk.journey.tools().len())?;
     let sees_less = |walk: &Walk| {
-        wide_walk.journey.tools().iter().any(|tool| walk.journey.tools().iter().all(|other| other.name != tool.name))
+        let own: HashSet<&str> = walk.journey.tools().iter().map(|tool| tool.name.as_str()).collect();
+        wide_walk.journey.tools().iter().any(|tool| !own.contains(tool.name.as_str()))
     };
     let (narrow, narrow_walk) = signed_in().find(|(_, walk)| sees_less(walk))?;
     let session = wide_walk.session.as_ref().filter(|session| session.id.is_some() || session.is_http_sse())?;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::check::{self, Check};
 use crate::journey::Context;
-use crate::mcp::{LEGACY, META, Reply, SESSION_HEADER, Session};
+use crate::mcp::{Answer, LEGACY, META, Reply, SESSION_HEADER, Session};
 use crate::record::{Burst, Journey, SessionProbes};
 use crate::text::random_id;
 use crate::wire::{Request, Shared};
@@ -44,7 +44,6 @@ pub async fn probe(context: &Context<'_>, journey: &Journey, session: &Session) 
         .flat_map(|request| {
             garbage_tokens(journey.token()).into_iter().map(|token| request.clone().bearer(Some(&token)))
         });
-    let names_are_free = journey.tools().iter().all(|tool| tool.name != UNKNOWN_TOOL) && !journey.tools().is_empty();
     let (
         unknown_tool,
         unknown_version,
@@ -55,9 +54,10 @@ pub async fn probe(context: &Context<'_>, journey: &Journey, session: &Session) 
         fresh_connections,
         anonymous_get,
     ) = tokio::join!(
-        send(
-            wants(&check::calls::UNKNOWN_TOOL) && names_are_free,
-            session.prepare("tools/call", json!({"name": UNKNOWN_TOOL, "arguments": {}}))
+        OptionFuture::from(
+            unknown_call(journey, session)
+                .filter(|_| wants(&check::calls::UNKNOWN_TOOL))
+                .map(|request| replay(context, session, request))
         ),
         send(wants(&check::transport::NEGOTIATION) && streamable, with_unknown_version(journey, session)),
         send(
@@ -93,6 +93,11 @@ pub async fn probe(context: &Context<'_>, journey: &Journey, session: &Session) 
         listing,
         listing_without_token,
     }
+}
+
+pub fn unknown_call(journey: &Journey, session: &Session) -> Option<Request> {
+    let name_is_free = journey.tools().iter().all(|tool| tool.name != UNKNOWN_TOOL) && !journey.tools().is_empty();
+    name_is_free.then(|| session.prepare("tools/call", json!({"name": UNKNOWN_TOOL, "arguments": {}})))
 }
 
 /// Sends a request that may open a session, which is then tidied like any other.
@@ -157,15 +162,10 @@ async fn anonymous_get(context: &Context<'_>, session: &Session) -> Shared {
 pub async fn burst(context: &Context<'_>, session: &Session) -> Option<Burst> {
     let size = context.plan.burst.filter(|_| context.plan.skip.wants(&check::transport::BURST))?;
     let listing = || async {
-        let mut reply =
-            session.send(session.prepare("tools/list", Value::Null).with(|manner| manner.once = true)).await;
-        // Thousands of catalogues are not worth keeping.
-        if reply.result().is_some() {
-            let mut exchange = (*reply.exchange).clone();
-            exchange.response.iter_mut().for_each(|response| response.body = Vec::new());
-            (reply.answer, reply.exchange) = (crate::mcp::Answer::Result(json!({}).into()), exchange.into());
-        }
-        reply
+        let reply = session.send(session.prepare("tools/list", Value::Null).with(|manner| manner.once = true)).await;
+        // Of thousands of answers, only whether each was a result is worth keeping.
+        let answer = if reply.result().is_some() { Answer::Result(json!({}).into()) } else { Answer::Missing };
+        Reply::new(reply.exchange.lightened(), answer)
     };
     let replies = join_all((0..size).map(|_| listing())).await;
     let limited = replies.iter().filter(|reply| reply.exchange.status_in(&[429]));

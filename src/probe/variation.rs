@@ -126,10 +126,12 @@ pub fn changes(
     let Some(exchange) = &stop.exchange else { return Vec::new() };
     let kind = exchange.request.kind;
     let mut rounds: [Vec<Change>; 2] = Default::default();
-    for axis in axes(stop, exchange)
-        .into_iter()
-        .filter(|axis| axis.difference != Difference::ListParams || stop.stage == Stage::Tools)
-    {
+    let applies = |axis: &Axis| match axis.difference {
+        Difference::ListParams => stop.stage == Stage::Tools,
+        Difference::Capabilities | Difference::ClientInfo => true,
+        _ => !exchange.request.is_stdio(),
+    };
+    for axis in axes(stop, exchange).into_iter().filter(applies) {
         let values = |profile: &Profile| match axis.difference {
             Difference::UserAgent => json!([user_agent(profile, kind)]),
             _ => axis.keys.iter().map(|key| profile.fact(key).clone()).collect(),

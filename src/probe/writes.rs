@@ -111,7 +111,7 @@ async fn observe(witness: &Witness, (journey, session): (&Journey, &Session)) ->
     match attempt(session, journey.tools(), &witness.tool, &witness.arguments.clone().into(), witness.read_only, true)
         .await
     {
-        Attempt::Sent(_, reply) if reply.complaint().is_none() => {
+        Attempt::Sent(_, reply) if reply.complaint().is_none() && reply.is_whole() => {
             let payload = reply.payload();
             Ok(witness.path.as_ref().map_or_else(
                 || payload.clone().into_owned(),

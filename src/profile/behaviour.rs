@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 pub struct Behaviour {
     pub http: Http,
     pub mcp: Mcp,
+    pub stdio: Stdio,
     pub discovery: Discovery,
     pub registration: Registration,
     pub oauth: OAuth,
@@ -49,6 +50,13 @@ pub enum Era {
     Legacy,
     LegacyFirst,
     ModernFirst,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Stdio {
+    pub starts: bool,
+    pub probes: bool,
+    pub probe_seconds: u32,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -15,7 +15,7 @@ use crate::source::Source;
 use crate::{UsageError, text};
 
 const FORMAT: u32 = 1;
-const BASE: &str = "spec";
+pub const BASE: &str = "spec";
 
 macro_rules! built_in {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../profiles/", $name, ".toml")))),*] };
@@ -50,6 +50,7 @@ struct File {
     evidence: BTreeMap<String, Arc<Evidence>>,
     http: Section,
     mcp: Section,
+    stdio: Section,
     discovery: Section,
     registration: Section,
     oauth: Section,
@@ -63,6 +64,11 @@ pub struct Library(Vec<Arc<Profile>>);
 
 impl Library {
     pub fn load() -> Result<Self, UsageError> {
+        static BUILT: OnceLock<Result<Library, String>> = OnceLock::new();
+        BUILT.get_or_init(|| Self::build().map_err(|error| error.0)).clone().map_err(UsageError)
+    }
+
+    fn build() -> Result<Self, UsageError> {
         let mut library = Self(Vec::new());
         for (name, text) in BUILT_IN {
             let profile = library.read(&Source::new(name, text), name)?;
@@ -101,9 +107,17 @@ impl Library {
     }
 
     /// The client that the tester is when it imitates nobody: it takes whatever it can use.
-    pub fn tester(&self) -> Result<Profile, UsageError> {
+    pub fn tester(&self) -> Result<Arc<Profile>, UsageError> {
+        static TESTER: OnceLock<Arc<Profile>> = OnceLock::new();
+        if let Some(tester) = TESTER.get() {
+            return Ok(tester.clone());
+        }
         // Legacy first, because only that era has sessions to examine.
-        let changes = [("mcp.era", "legacy-first".into()), ("discovery.guesses_endpoints", "always".into())];
+        let changes = [
+            ("mcp.era", "legacy-first".into()),
+            ("discovery.guesses_endpoints", "always".into()),
+            ("stdio.probes", false.into()),
+        ];
         let mut tester = self.named(BASE)?.with(changes).map_err(|error| UsageError(error.to_string()))?;
         tester
             .facts
@@ -111,7 +125,9 @@ impl Library {
             .filter(|(key, _)| key.starts_with("reacts."))
             .for_each(|(_, fact)| fact.value = "accepts".into());
         tester.does.reacts.values_mut().for_each(|reaction| *reaction = Reaction::Accepts);
-        Ok(Profile { name: ANY.to_owned(), title: "the tester".to_owned(), ..tester })
+        Ok(TESTER
+            .get_or_init(|| Arc::new(Profile { name: ANY.to_owned(), title: "the tester".to_owned(), ..tester }))
+            .clone())
     }
 
     fn read(&self, source: &Source, default_name: &str) -> Result<Profile, UsageError> {
@@ -127,6 +143,7 @@ impl Library {
         let sections = [
             ("http", &file.http),
             ("mcp", &file.mcp),
+            ("stdio", &file.stdio),
             ("discovery", &file.discovery),
             ("registration", &file.registration),
             ("oauth", &file.oauth),

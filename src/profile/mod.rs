@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use self::behaviour::{Behaviour, Reaction};
-pub use self::file::Library;
+pub use self::file::{BASE, Library};
 pub use self::show::{details, overview};
 use crate::quirk::Quirk;
 

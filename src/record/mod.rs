@@ -109,10 +109,27 @@ impl Journey {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Transport {
+    StreamableHttp,
+    HttpSse,
+    Stdio,
+}
+
+impl Transport {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::StreamableHttp => "streamable-http",
+            Self::HttpSse => "http+sse",
+            Self::Stdio => "stdio",
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Handshake {
     pub version: String,
-    pub http_sse: bool,
+    pub transport: Transport,
     pub server_name: Option<String>,
     pub server_version: Option<String>,
     pub declares_tools: bool,

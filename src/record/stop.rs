@@ -94,7 +94,9 @@ impl Stop {
     /// The JSON object in a successful answer.
     pub fn json_in(stage: Stage, fetched: &Fetched) -> Result<Value, Self> {
         let stop = || Self::answer(stage, &fetched.exchange);
-        match json::parse(&fetched.body) {
+        // What these answers hold is kept in many spellings, for redaction.
+        const MAX_WEIGHT: usize = 256 << 10;
+        match json::parse_within(&fetched.body, MAX_WEIGHT) {
             _ if !fetched.exchange.succeeded() => Err(stop()),
             Ok(document) if document.is_object() => Ok(document),
             Ok(_) | Err(json::JsonError::Syntax(_)) => Err(stop().because(if fetched.exchange.is_html() {
@@ -141,7 +143,10 @@ impl Notes {
             detail: sighting.detail.clone(),
             exchange: sighting.exchange.clone(),
         });
-        self.sightings.push(sighting);
+        // What every result shows is noted once.
+        let repeats = sighting.tool.is_none()
+            && self.sightings.iter().any(|known| (known.quirk, &known.tool) == (sighting.quirk, &None));
+        self.sightings.extend((!repeats).then_some(sighting));
         stop.map_or(Ok(()), Err)
     }
 

@@ -101,6 +101,9 @@ impl<'a> Builder<'a> {
 
     fn evidence(&self, exchange: &Exchange) -> Evidence {
         let request = &exchange.request;
+        if request.is_stdio() {
+            return Evidence { request: request.rpc_method(), exchange: Some(exchange.serial), ..Evidence::default() };
+        }
         let mut user_headers = Headers::default();
         self.wire.user_headers(request).for_each(|(name, _)| user_headers.set(name, ""));
         let rpc_method = request.rpc_method().map(|method| format!(" ({method})")).unwrap_or_default();
@@ -202,10 +205,7 @@ impl<'a> Builder<'a> {
             outcome: outcome_of(checks.iter().filter(|check| check.client == *name)),
             stopped_at,
             protocol_version: journey.handshake.as_ref().map(|handshake| handshake.version.clone()),
-            transport: journey
-                .handshake
-                .as_ref()
-                .map(|handshake| if handshake.http_sse { "http+sse" } else { "streamable-http" }),
+            transport: journey.handshake.as_ref().map(|handshake| handshake.transport.name()),
             tool_count: (stopped_at.is_some() || journey.catalogue.is_some()).then(|| journey.tools().len()),
             call_count: journey.calls.iter().flatten().filter(|call| call.sent().is_some()).count(),
             stages: stages(&Stage::JOURNEY, name, checks),

@@ -3,6 +3,7 @@
 pub(crate) mod actions;
 pub(crate) mod build;
 mod cause;
+pub(crate) mod fleet;
 pub(crate) mod har;
 pub(crate) mod html;
 pub(crate) mod junit;

@@ -19,12 +19,7 @@ pub fn render(report: &Report, verbosity: u8) -> String {
     blocks.extend((verbosity > 0).then(|| every_check(report)));
     blocks.extend(report.causes().iter().map(|one| cause(one, verbosity)));
     blocks.extend([closing(report), gate(report), report.baseline_notes.clone()]);
-    blocks
-        .into_iter()
-        .filter(|block| !block.is_empty())
-        .map(|block| block.iter().map(|line| line.trim_end()).collect::<Vec<_>>().join("\n"))
-        .collect::<Vec<_>>()
-        .join("\n\n")
+    joined(blocks)
 }
 
 pub fn symbol(mark: Mark) -> ColoredString {
@@ -142,7 +137,7 @@ fn every_check(report: &Report) -> Vec<String> {
     lines
 }
 
-fn cause(cause: &Cause<'_>, verbosity: u8) -> Vec<String> {
+pub fn cause(cause: &Cause<'_>, verbosity: u8) -> Vec<String> {
     let fault = cause.party().map(|party| format!(" · fault: {}", party.to_string().bold())).unwrap_or_default();
     let mut lines = vec![format!("{} {}{fault} · {}", symbol(cause.mark), cause.headline.bold(), cause.id)];
     let shown = if verbosity > 0 { cause.messages.len() } else { MESSAGES_SHOWN };
@@ -171,13 +166,23 @@ fn gate(report: &Report) -> Vec<String> {
     [headline].into_iter().chain(gate.details().iter().map(|(name, value)| field(name, value))).collect()
 }
 
-fn closing(report: &Report) -> Vec<String> {
-    let tally = match report.outcome {
-        Outcome::Pass => report.tally().green(),
-        Outcome::Fail => report.tally().red(),
-        Outcome::Incomplete => report.tally().cyan(),
+pub fn last_line(report: &Report, outcome: Outcome, tally: &str, duration: &str) -> String {
+    let tally = match outcome {
+        Outcome::Pass => tally.green(),
+        Outcome::Fail => tally.red(),
+        Outcome::Incomplete => tally.cyan(),
     };
     let appended = report.appended_to.as_ref().map(|path| format!(" · appended to {}", path.display()));
-    let last = format!("{} · {}{}", tally.bold(), report.duration(), appended.unwrap_or_default());
+    format!("{} · {duration}{}", tally.bold(), appended.unwrap_or_default())
+}
+
+/// Lines in blocks, with a blank line between those that have any.
+pub fn joined(blocks: Vec<Vec<String>>) -> String {
+    let lines = |block: &Vec<String>| block.iter().map(|line| line.trim_end()).collect::<Vec<_>>().join("\n");
+    blocks.iter().filter(|block| !block.is_empty()).map(lines).collect::<Vec<_>>().join("\n\n")
+}
+
+fn closing(report: &Report) -> Vec<String> {
+    let last = last_line(report, report.outcome, &report.tally(), &report.duration());
     report.leftovers().map(|left| left.dimmed().to_string()).into_iter().chain([last]).collect()
 }

@@ -81,10 +81,10 @@ pub(super) fn redacted(traffic: &[Shared], journeys: &[Arc<Journey>], secrets: &
             extra: own.is_none_or(|journey| journey.ended.is_some_and(|ended| exchange.started > ended)),
             started: exchange.started,
             elapsed: exchange.elapsed,
-            method: request.method.to_string(),
+            method: if request.is_stdio() { "STDIN".to_owned() } else { request.method.to_string() },
             url: secrets.redact(request.url.as_str()),
             purpose: secrets.redact(&text::clip(rpc.as_deref().unwrap_or(request.url.path()), 200)),
-            status: exchange.status(),
+            status: exchange.http_status(),
             outcome: secrets.redact(&describe::outcome(exchange)),
             redirects: exchange
                 .hops

@@ -49,7 +49,8 @@ async fn every_fault_fires_its_check_and_blames_its_party() {
             tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(problem(fault))
         })
     };
-    let problems: Vec<String> = stream::iter(faults::all())
+    // The faults of a process need the binary, and are played in tests/cli/stdio.rs.
+    let problems: Vec<String> = stream::iter(faults::all().filter(|fault| fault.habit.is_none()))
         .map(apart)
         .buffered(3)
         .filter_map(|problem| async { problem.unwrap() })

@@ -5,13 +5,21 @@ pub mod pick;
 pub mod schema;
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use serde_json::Value;
 
 use self::schema::{Fit, Schema};
+use crate::json::JsonError;
 use crate::quirk::Quirk;
 use crate::{json, lock};
+
+pub const MAX_TOOLS: usize = 50_000;
+/// For all definitions of a run together.
+const MAX_SHELF: usize = 64 << 20;
+/// A tool that is called stays parsed and compiled, so a heavier one is not called unasked.
+const MAX_CALLED_WEIGHT: usize = 1 << 20;
 
 #[derive(Debug)]
 pub struct Tool {
@@ -24,33 +32,46 @@ pub struct Tool {
     rank: Option<pick::Rank>,
     /// Kept as text, which is far smaller; few tools are ever parsed again.
     text: Arc<str>,
+    /// Of the text, without indentation.
+    size: usize,
     definition: OnceLock<Value>,
     input: OnceLock<Schema>,
     output: OnceLock<Schema>,
 }
 
 impl Tool {
-    fn new(definition: &Value, text: Arc<str>) -> Self {
+    fn new(text: Arc<str>) -> Result<Self, JsonError> {
+        let light = json::parse_within(text.as_bytes(), MAX_CALLED_WEIGHT);
+        let (callable, definition) = (light.is_ok(), &light.or_else(|_| json::parse(text.as_bytes()))?);
         let defect = ["inputSchema", "outputSchema"]
             .into_iter()
             .filter(|field| !definition[*field].is_null())
             .find_map(|field| Some(format!("{field}: {}", schema::defect(&definition[field])?)));
         let read_only = definition["annotations"]["readOnlyHint"] == true;
-        Self {
+        Ok(Self {
+            size: if text.contains('\n') { definition.to_string().len() } else { text.len() },
             name: definition["name"].as_str().unwrap_or_default().to_owned(),
             read_only,
             quirks: lint::quirks(definition),
-            rank: if read_only && defect.is_none() { pick::rank(definition) } else { None },
+            rank: if read_only && callable && defect.is_none() { pick::rank(definition) } else { None },
             defect,
             text,
             definition: OnceLock::new(),
             input: OnceLock::new(),
             output: OnceLock::new(),
-        }
+        })
     }
 
     pub fn size(&self) -> usize {
-        self.text.len()
+        self.size
+    }
+
+    /// About how much memory it takes.
+    fn weight(&self) -> usize {
+        size_of::<Self>()
+            + self.text.len()
+            + self.name.len()
+            + self.quirks.iter().map(|(_, detail)| detail.len() + 64).sum::<usize>()
     }
 
     pub fn definition(&self) -> &Value {
@@ -83,12 +104,28 @@ impl Tool {
 
 /// Every distinct definition that the run has seen.
 #[derive(Debug, Default)]
-pub struct Shelf(Mutex<HashMap<Arc<str>, Arc<Tool>>>);
+pub struct Shelf {
+    tools: Mutex<HashMap<Arc<str>, Arc<Tool>>>,
+    weight: AtomicUsize,
+}
 
 impl Shelf {
-    pub fn tool(&self, definition: &Value) -> Arc<Tool> {
-        let text: Arc<str> = definition.to_string().into();
-        lock(&self.0).entry(text.clone()).or_insert_with(|| Arc::new(Tool::new(definition, text))).clone()
+    /// The error names the limit that the definition runs into.
+    pub fn tool(&self, text: &str) -> Result<Arc<Tool>, String> {
+        let mut tools = lock(&self.tools);
+        if let Some(known) = tools.get(text) {
+            return Ok(known.clone());
+        }
+        if self.weight.load(Relaxed) + text.len() > MAX_SHELF {
+            return Err(format!(
+                "the tools' definitions come to more than the limit of {}",
+                crate::text::size(MAX_SHELF)
+            ));
+        }
+        let tool = Arc::new(Tool::new(text.into()).map_err(|error| format!("a tool's definition is {error}"))?);
+        self.weight.fetch_add(tool.weight(), Relaxed);
+        tools.insert(tool.text.clone(), tool.clone());
+        Ok(tool)
     }
 }
 
@@ -102,7 +139,8 @@ mod tests {
     fn only_a_declared_boolean_proves_a_dry_run() {
         let takes = |declared: Value| {
             Shelf::default()
-                .tool(&json!({"inputSchema": {"properties": {"dry_run": declared}}}))
+                .tool(&json!({"inputSchema": {"properties": {"dry_run": declared}}}).to_string())
+                .unwrap()
                 .takes_boolean("dry_run")
         };
         assert!(takes(json!({"type": "boolean"})));

@@ -70,7 +70,7 @@ mod tests {
     use crate::tool::Shelf;
 
     fn picked(tools: &[Value]) -> Vec<(String, Value)> {
-        let tools: Vec<_> = tools.iter().map(|tool| Shelf::default().tool(tool)).collect();
+        let tools: Vec<_> = tools.iter().map(|tool| Shelf::default().tool(&tool.to_string()).unwrap()).collect();
         unasked_calls(&tools).into_iter().map(|(tool, arguments)| (tool.name.clone(), arguments)).collect()
     }
 

@@ -1,17 +1,19 @@
 //! JSON Schema, confined to one module. No `$ref` is ever fetched.
 
-use std::sync::{Arc, mpsc};
-use std::time::Duration;
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
 
-use jsonschema::{Draft, ValidationError};
+use jsonschema::{Draft, PatternOptions, ValidationError};
 use serde_json::Value;
 
 use crate::secrets::percent_decoded;
 use crate::text::{clip, excerpt};
+use crate::{json, limited};
 
-/// A schema can be built to make validation take for ever.
-const TIME_LIMIT: Duration = Duration::from_secs(2);
-const STACK_BYTES: usize = 16 << 20;
+/// How many subschemas may apply to one value, with every `$ref` written out.
+const MAX_EXPANSION: u64 = 100_000;
+/// For the compiled patterns of one schema together.
+const PATTERN_BYTES: usize = 8 << 20;
 
 const ONE: [&str; 11] = [
     "items",
@@ -120,7 +122,11 @@ pub enum Fit {
 
 /// A compiled schema, or why it could not be compiled.
 #[derive(Clone, Debug)]
-pub struct Schema(Result<Arc<jsonschema::Validator>, String>);
+pub struct Schema {
+    validator: Result<Arc<jsonschema::Validator>, String>,
+    /// Once it has run out of time, it is not tried again.
+    cut_off: OnceLock<String>,
+}
 
 impl Schema {
     pub fn compile(schema: &Value) -> Self {
@@ -128,7 +134,19 @@ impl Schema {
         // An unknown dialect would be looked up.
         schema.as_object_mut().map(|keywords| keywords.shift_remove("$schema"));
         let build = move || {
+            let (mut patterns, mut sizes, mut largest) = (0, HashMap::new(), 0);
+            walk(&schema, &mut |_, node| {
+                patterns += usize::from(node.get("pattern").is_some())
+                    + node["patternProperties"].as_object().map_or(0, |map| map.len());
+                largest = expansion(&schema, node, &mut sizes, 0).max(largest);
+            });
+            if largest > MAX_EXPANSION {
+                return Err(format!(
+                    "validation was cut off, since its $refs expand past the limit of {MAX_EXPANSION} subschemas"
+                ));
+            }
             jsonschema::options()
+                .with_pattern_options(PatternOptions::fancy_regex().size_limit(PATTERN_BYTES / patterns.max(1)))
                 .offline()
                 .with_draft(draft)
                 .should_validate_formats(false)
@@ -136,28 +154,30 @@ impl Schema {
                 .map(Arc::new)
                 .map_err(|error| excerpt(&error.to_string()))
         };
-        Self(within_limit(build).flatten())
+        Self { validator: limited::run("validation", build).flatten(), cut_off: OnceLock::new() }
     }
 
     pub fn problem(&self) -> Option<&str> {
-        self.0.as_ref().err().map(String::as_str)
+        self.validator.as_ref().err().map(String::as_str)
     }
 
     pub fn check(&self, value: &Value) -> Fit {
-        let verdict = self.0.clone().and_then(|validator| {
-            let value = value.clone();
-            // Masked, because the value may be production data.
-            within_limit(move || {
-                (!validator.is_valid(&value))
-                    .then(|| {
-                        validator
-                            .validate(&value)
-                            .err()
-                            .map(|error| format!("at {}: {}", place(&error), excerpt(&error.masked().to_string())))
-                    })
-                    .flatten()
-            })
-        });
+        let verdict =
+            self.cut_off.get().map_or_else(|| self.validator.clone(), |why| Err(why.clone())).and_then(|validator| {
+                let value = value.clone();
+                // Masked, because the value may be production data.
+                limited::run("validation", move || {
+                    (!validator.is_valid(&value))
+                        .then(|| {
+                            validator
+                                .validate(&value)
+                                .err()
+                                .map(|error| format!("at {}: {}", place(&error), excerpt(&error.masked().to_string())))
+                        })
+                        .flatten()
+                })
+                .inspect_err(|why| drop(self.cut_off.set(why.clone())))
+            });
         match verdict {
             Ok(None) => Fit::Fits,
             Ok(Some(problem)) => Fit::Breaks(problem),
@@ -166,16 +186,22 @@ impl Schema {
     }
 }
 
-/// Runs `work` on a thread that is abandoned if it takes too long.
-fn within_limit<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, String> {
-    let (sender, receiver) = mpsc::channel();
-    std::thread::Builder::new()
-        .stack_size(STACK_BYTES)
-        .spawn(move || sender.send(work()).is_ok())
-        .map_err(|error| error.to_string())?;
-    receiver
-        .recv_timeout(TIME_LIMIT)
-        .map_err(|_| format!("validation was cut off at the limit of {} s", TIME_LIMIT.as_secs()))
+/// How many subschemas apply to the same value as `node`. A cycle counts as beyond the limit.
+fn expansion(root: &Value, node: &Value, known: &mut HashMap<*const Value, u64>, depth: usize) -> u64 {
+    const BEYOND: u64 = MAX_EXPANSION + 1;
+    if let Some(size) =
+        known.get(&std::ptr::from_ref(node)).copied().or((depth > 4 * json::MAX_DEPTH).then_some(BEYOND))
+    {
+        return size;
+    }
+    known.insert(node, BEYOND);
+    let referred = node["$ref"].as_str().and_then(|reference| resolve(root, reference));
+    let listed = ["allOf", "anyOf", "oneOf"].into_iter().flat_map(|keyword| json::items(&node[keyword]));
+    let single = ["not", "if", "then", "else"].into_iter().filter_map(|keyword| node.get(keyword));
+    let inner: u64 = listed.chain(single).chain(referred).map(|inner| expansion(root, inner, known, depth + 1)).sum();
+    let size = BEYOND.min(inner + 1);
+    known.insert(node, size);
+    size
 }
 
 #[cfg(test)]
@@ -224,5 +250,20 @@ mod tests {
             panic!()
         };
         assert!(problem.contains("number") && !problem.contains("private"), "{problem}");
+    }
+
+    #[test]
+    fn references_that_explode_or_loop_are_refused_and_recursion_is_not() {
+        use serde_json::json;
+        let step = |level: usize| json!({"$ref": format!("#/$defs/{}", level + 1)});
+        let mut doubling = json!({"$ref": "#/$defs/0", "$defs": {"60": {}}});
+        (0..60).for_each(|level| doubling["$defs"][level.to_string()] = json!({"allOf": [step(level), step(level)]}));
+        for schema in [doubling, json!({"anyOf": [{"$ref": "#"}]})] {
+            assert!(
+                matches!(Schema::compile(&schema).check(&json!({})), Fit::Unknown(why) if why.contains("limit of 100000"))
+            );
+        }
+        let tree = Schema::compile(&json!({"type": "array", "items": {"$ref": "#"}}));
+        assert!(tree.check(&json!([[]])) == Fit::Fits && matches!(tree.check(&json!([1])), Fit::Breaks(_)));
     }
 }

@@ -3,14 +3,13 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::decode::Decoder;
 use super::pace::Turn;
 use super::{Exchange, MAX_MESSAGE, Request, Shared, Wire, WireError};
 
-/// How much of a body the record keeps.
-const RECORDED_BYTES: usize = 64 * 1024;
 /// How long a stream is given to close after its answer, so that the connection can be reused.
 const LINGER: Duration = Duration::from_millis(250);
 
@@ -27,10 +26,12 @@ pub struct Open {
     pub(super) turn: Option<Turn>,
     pub(super) began: Instant,
     patience: Option<Duration>,
+    /// Held while the reader holds much of the body.
+    place: Option<OwnedSemaphorePermit>,
 }
 
 impl Open {
-    pub(super) fn new(wire: &Arc<Wire>, request: Request) -> Self {
+    pub fn new(wire: &Arc<Wire>, request: Request) -> Self {
         let patience = Some(wire.patience(&request));
         let exchange = Exchange {
             serial: 0,
@@ -42,20 +43,24 @@ impl Open {
             elapsed: Duration::ZERO,
             overlapped: false,
         };
-        Self { exchange, wire: wire.clone(), source: None, decoder: None, turn: None, began: Instant::now(), patience }
+        Self {
+            exchange,
+            wire: wire.clone(),
+            source: None,
+            decoder: None,
+            turn: None,
+            began: Instant::now(),
+            patience,
+            place: None,
+        }
     }
 
     /// The next decoded bytes; `None` at the end, or after an error that the exchange then holds.
-    pub async fn chunk(&mut self) -> Option<Vec<u8>> {
-        match self.read().await {
+    /// `held` is how much of the body the caller still holds.
+    pub async fn chunk(&mut self, held: usize) -> Option<Vec<u8>> {
+        match self.read(held).await {
             Ok(Some(bytes)) => {
-                if let Some(response) = &mut self.exchange.response {
-                    let room = RECORDED_BYTES.saturating_sub(response.body.len());
-                    response.body.extend_from_slice(&bytes[..room.min(bytes.len())]);
-                    if room > 0 && room < bytes.len() {
-                        response.body.extend_from_slice(crate::text::ELLIPSIS.to_string().as_bytes());
-                    }
-                }
+                self.keep(&bytes);
                 return Some(bytes);
             }
             Ok(None) => self.source = None,
@@ -64,17 +69,31 @@ impl Open {
         None
     }
 
-    async fn read(&mut self) -> Result<Option<Vec<u8>>, WireError> {
+    /// Keeps the start of the body for the record.
+    pub fn keep(&mut self, bytes: &[u8]) {
+        if let Some(response) = &mut self.exchange.response {
+            response.keep(bytes);
+        }
+    }
+
+    async fn read(&mut self, held: usize) -> Result<Option<Vec<u8>>, WireError> {
         let Some(source) = &mut self.source else { return Ok(None) };
         let (began, patience) = (self.began, self.patience);
+        let work = async {
+            self.wire.memory.make_room(&mut self.place, held).await;
+            let chunk = source.chunk().await;
+            // A small chunk may decode to a whole message.
+            if self.decoder.is_some() {
+                self.wire.memory.make_room(&mut self.place, usize::MAX).await;
+            }
+            chunk
+        };
         let next = async {
             match patience {
                 // A timeout polls its work first, so a body that never pauses must be stopped here.
                 Some(patience) if began.elapsed() >= patience => Err(WireError::Timeout(patience)),
-                Some(patience) => {
-                    timeout_at(began + patience, source.chunk()).await.map_err(|_| WireError::Timeout(patience))
-                }
-                None => Ok(source.chunk().await),
+                Some(patience) => timeout_at(began + patience, work).await.map_err(|_| WireError::Timeout(patience)),
+                None => Ok(work.await),
             }
         };
         let chunk = self.wire.clock.within(self.exchange.request.manner.tidying, next).await??;
@@ -102,7 +121,7 @@ impl Open {
 
     pub async fn read_all(mut self) -> Fetched {
         let mut body = Vec::new();
-        while let Some(chunk) = self.chunk().await {
+        while let Some(chunk) = self.chunk(body.len()).await {
             if body.len() + chunk.len() > MAX_MESSAGE {
                 self.fail(WireError::TooLarge);
                 body = Vec::new();

@@ -6,6 +6,11 @@ use std::sync::{Arc, Mutex};
 use super::{MAX_MESSAGE, WireError};
 use crate::lock;
 
+/// The 8 MiB that RFC 9659 allows.
+const ZSTD_WINDOW_LOG: u32 = 23;
+/// How a brotli stream begins that asks for more than the 16 MiB window of RFC 7932.
+const BROTLI_LARGE_WINDOW: u8 = 0x11;
+
 /// Refuses to grow past the limit, so that a small chunk cannot expand without bound.
 #[derive(Clone, Default)]
 struct Capped(Arc<Mutex<Vec<u8>>>);
@@ -28,6 +33,7 @@ pub struct Decoder {
     encoding: String,
     input: Box<dyn Write + Send + Sync>,
     output: Capped,
+    started: bool,
 }
 
 impl Decoder {
@@ -40,14 +46,20 @@ impl Decoder {
             "deflate" => Box::new(flate2::write::ZlibDecoder::new(output.clone())),
             "br" => Box::new(brotli_decompressor::DecompressorWriter::new(output.clone(), 8192)),
             "zstd" => Box::new(
-                zstd::stream::write::Decoder::new(output.clone()).map_err(|_| WireError::Encoding(encoding.clone()))?,
+                zstd::stream::write::Decoder::new(output.clone())
+                    .and_then(|mut decoder| decoder.window_log_max(ZSTD_WINDOW_LOG).map(|()| decoder))
+                    .map_err(|_| WireError::Encoding(encoding.clone()))?,
             ),
             _ => return Err(WireError::Encoding(encoding)),
         };
-        Ok(Some(Self { encoding, input, output }))
+        Ok(Some(Self { encoding, input, output, started: false }))
     }
 
     pub fn push(&mut self, chunk: &[u8]) -> Result<Vec<u8>, WireError> {
+        let first = chunk.first().filter(|_| !std::mem::replace(&mut self.started, true));
+        if self.encoding == "br" && first.is_some_and(|byte| byte & 0x7f == BROTLI_LARGE_WINDOW) {
+            return Err(WireError::Encoding(self.encoding.clone()));
+        }
         match self.input.write_all(chunk).and_then(|()| self.input.flush()) {
             Ok(()) => Ok(std::mem::take(&mut *lock(&self.output.0))),
             Err(error) if error.kind() == io::ErrorKind::FileTooLarge => Err(WireError::TooLarge),

@@ -44,6 +44,16 @@ impl Headers {
         self.0.push((name.to_ascii_lowercase(), value.to_owned()));
     }
 
+    /// Keeps the first fields, up to twice `chars`.
+    pub fn clip(&mut self, chars: usize) {
+        let mut total = 0;
+        self.0.retain_mut(|(name, value)| {
+            *value = crate::text::clip(value, chars);
+            total += name.len() + value.len();
+            total <= 2 * chars
+        });
+    }
+
     pub fn remove(&mut self, name: &str) {
         self.0.retain(|(key, _)| !key.eq_ignore_ascii_case(name));
     }
@@ -130,6 +140,10 @@ impl Request {
         self
     }
 
+    pub fn is_stdio(&self) -> bool {
+        self.url.scheme() == super::stdio::SCHEME
+    }
+
     /// The JSON-RPC method that the body asks for.
     pub fn rpc_method(&self) -> Option<String> {
         json::object(&self.body)?["method"].as_str().map(str::to_owned)
@@ -142,6 +156,23 @@ pub struct Response {
     pub headers: Headers,
     /// The start of the decoded body.
     pub body: Vec<u8>,
+}
+
+impl Response {
+    pub const KEPT: usize = 64 << 10;
+
+    pub fn new(status: u16, headers: Headers) -> Self {
+        Self { status, headers, body: Vec::new() }
+    }
+
+    /// Adds to the body, up to what a record keeps.
+    pub fn keep(&mut self, bytes: &[u8]) {
+        let room = Self::KEPT.saturating_sub(self.body.len());
+        self.body.extend_from_slice(&bytes[..room.min(bytes.len())]);
+        if room > 0 && room < bytes.len() {
+            self.body.extend_from_slice(crate::text::ELLIPSIS.to_string().as_bytes());
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -183,6 +214,10 @@ pub enum WireError {
     Forbidden(String),
     #[error("the request cannot be sent ({0})")]
     Unsendable(String),
+    #[error("the command cannot be started: {0}")]
+    Start(String),
+    #[error("the process {0}")]
+    Exited(String),
 }
 
 #[derive(Clone, Debug)]
@@ -204,6 +239,11 @@ pub type Shared = Arc<Exchange>;
 impl Exchange {
     pub fn status(&self) -> Option<u16> {
         self.response.as_ref().map(|response| response.status)
+    }
+
+    /// The status as people may be told it: stdio has none.
+    pub fn http_status(&self) -> Option<u16> {
+        self.status().filter(|_| !self.request.is_stdio())
     }
 
     pub fn status_in(&self, statuses: &[u16]) -> bool {

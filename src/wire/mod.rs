@@ -1,18 +1,21 @@
-//! The only door to the network: limits, redirects, timing and recording. It judges nothing.
+//! The only door to a server: limits, redirects, timing and recording. It judges nothing.
 
 pub mod address;
 mod body;
+pub mod child;
 mod decode;
 mod exchange;
 mod failure;
+mod memory;
 mod pace;
 mod proxy;
 mod redirect;
 pub mod sse;
+pub mod stdio;
 mod tls;
 mod traffic;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
@@ -26,8 +29,9 @@ use self::address::{Names, Resolver, is_public};
 pub use self::body::{Fetched, Open};
 use self::decode::Decoder;
 pub use self::exchange::{Exchange, Headers, Hop, Kind, Request, Response, Shared, WireError};
-pub use self::pace::Clock;
-use self::pace::HostQueue;
+use self::memory::Memory;
+pub use self::memory::Share;
+pub use self::pace::{Clock, Hosts};
 pub use self::proxy::Proxies;
 pub use self::tls::Certificate;
 use self::traffic::Traffic;
@@ -44,6 +48,9 @@ const TIDY_PATIENCE: Duration = Duration::from_secs(5);
 #[derive(Clone)]
 pub struct Settings {
     pub target: Url,
+    /// For a server that is a local process.
+    pub command: Option<child::Launch>,
+    pub hosts: Arc<Hosts>,
     pub timeout: Duration,
     pub deadline: Duration,
     /// The user's headers, for the target's origin alone.
@@ -67,7 +74,8 @@ pub struct Wire {
     unpooled: reqwest::Client,
     resolver: Resolver,
     tls: Arc<tls::Verifier>,
-    hosts: Mutex<HashMap<String, Arc<HostQueue>>>,
+    pub memory: Memory,
+    processes: Arc<pace::Crowd>,
     traffic: Mutex<Traffic>,
 }
 
@@ -96,7 +104,8 @@ impl Wire {
             unpooled,
             resolver,
             tls,
-            hosts: Mutex::default(),
+            memory: Memory::default(),
+            processes: Arc::default(),
             traffic: Mutex::default(),
         }))
     }
@@ -115,7 +124,7 @@ impl Wire {
                 return open;
             }
             if let Some(wait) = self.backoff(&open.exchange) {
-                self.queue(&request.url).pause(wait);
+                self.settings.hosts.queue(&request.url).pause(wait);
             } else if matches!(open.exchange.error, Some(WireError::Broken(_))) && !request.manner.fresh_connection {
                 // The clients share our pool, so a connection that closed while idle is not their fault.
                 request.manner.fresh_connection = true;
@@ -147,10 +156,11 @@ impl Wire {
     }
 
     async fn attempt(self: &Arc<Self>, request: Request) -> Open {
-        let (queue, manner, patience) = (self.queue(&request.url), request.manner, self.patience(&request));
+        let (queue, manner, patience) =
+            (self.settings.hosts.queue(&request.url), request.manner, self.patience(&request));
         let mut open = Open::new(self, request);
         let work = async {
-            open.turn = Some(queue.turn(manner.urgent).await);
+            open.turn = Some(queue.turn(manner.urgent, open.exchange.request.kind).await);
             (open.began, open.exchange.started) = (Instant::now(), SystemTime::now());
             timeout_at(open.began + patience, self.follow(&mut open)).await.map_err(|_| WireError::Timeout(patience))?
         };
@@ -165,8 +175,7 @@ impl Wire {
         loop {
             open.exchange.response = None;
             let source = self.hop(&request).await?;
-            let response =
-                Response { status: source.status().as_u16(), headers: source.headers().into(), body: Vec::new() };
+            let response = Response::new(source.status().as_u16(), source.headers().into());
             self.learn_headers(&request.url, &response.headers);
             open.exchange.response = Some(response);
             let Some(to) = open.exchange.location().filter(|_| !request.manner.manual_redirects) else {
@@ -250,10 +259,6 @@ impl Wire {
     pub fn patience(&self, request: &Request) -> Duration {
         let own = if request.manner.tidying { Some(TIDY_PATIENCE) } else { request.manner.patience };
         own.unwrap_or(Duration::MAX).min(self.settings.timeout)
-    }
-
-    fn queue(&self, url: &Url) -> Arc<HostQueue> {
-        lock(&self.hosts).entry(url.host_str().unwrap_or_default().to_owned()).or_default().clone()
     }
 
     fn learn_headers(&self, url: &Url, headers: &Headers) {

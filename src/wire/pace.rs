@@ -1,13 +1,15 @@
 //! Time and politeness: the run's deadline, and how much is asked of one host at once.
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::{Instant, sleep_until};
+use url::{Host, Url};
 
-use super::WireError;
+use super::{Kind, WireError};
 use crate::lock;
 
 pub const MAX_IN_FLIGHT: usize = 8;
@@ -51,44 +53,83 @@ impl Clock {
     }
 }
 
+/// The queues of all hosts. The runs of a fleet share them.
+#[derive(Debug, Default)]
+pub struct Hosts(Mutex<HashMap<String, Arc<HostQueue>>>);
+
+impl Hosts {
+    pub fn queue(&self, url: &Url) -> Arc<HostQueue> {
+        // On loopback, each port is another program.
+        let local = matches!(url.host(), Some(Host::Domain("localhost")))
+            || url
+                .host_str()
+                .and_then(|host| host.trim_matches(['[', ']']).parse::<std::net::IpAddr>().ok())
+                .is_some_and(|address| address.is_loopback());
+        let key = if local { url.authority() } else { url.host_str().unwrap_or_default() };
+        lock(&self.0).entry(key.to_owned()).or_default().clone()
+    }
+}
+
+/// Counts what is under way together: requests to a host, or a server's processes.
+#[derive(Debug, Default)]
+pub struct Crowd {
+    arrived: AtomicUsize,
+    present: AtomicUsize,
+}
+
+#[derive(Debug)]
+pub struct Turn {
+    crowd: Arc<Crowd>,
+    number: usize,
+    joined_others: bool,
+    permits: [Option<OwnedSemaphorePermit>; 2],
+}
+
+impl Crowd {
+    pub fn join(self: &Arc<Self>) -> Turn {
+        let joined_others = self.present.fetch_add(1, Relaxed) > 0;
+        Turn { crowd: self.clone(), number: self.arrived.fetch_add(1, Relaxed), joined_others, permits: [None, None] }
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        self.crowd.present.fetch_sub(1, Relaxed);
+    }
+}
+
 #[derive(Debug)]
 pub struct HostQueue {
-    ordinary: Arc<Semaphore>,
-    /// One place is kept for answers to the server's requests: all the others may be waiting for one.
-    urgent: Arc<Semaphore>,
+    all: Arc<Semaphore>,
+    /// MCP requests leave one place free: all of them may be waiting for our answer to a request of the server's.
+    mcp: Arc<Semaphore>,
     paused_until: Mutex<Instant>,
-    started: AtomicUsize,
+    crowd: Arc<Crowd>,
 }
 
 impl Default for HostQueue {
     fn default() -> Self {
         Self {
-            ordinary: Arc::new(Semaphore::new(MAX_IN_FLIGHT - 1)),
-            urgent: Arc::new(Semaphore::new(1)),
+            all: Arc::new(Semaphore::new(MAX_IN_FLIGHT)),
+            mcp: Arc::new(Semaphore::new(MAX_IN_FLIGHT - 1)),
             paused_until: Mutex::new(Instant::now()),
-            started: AtomicUsize::new(0),
+            crowd: Arc::default(),
         }
     }
 }
 
-/// A place among the requests in flight.
-#[derive(Debug)]
-pub struct Turn {
-    queue: Arc<HostQueue>,
-    number: usize,
-    joined_others: bool,
-    _permit: Option<OwnedSemaphorePermit>,
-}
-
 impl HostQueue {
-    pub async fn turn(self: &Arc<Self>, urgent: bool) -> Turn {
-        let permit = if urgent { &self.urgent } else { &self.ordinary }.clone().acquire_owned().await.ok();
+    /// A place among the requests in flight.
+    pub async fn turn(&self, urgent: bool, kind: Kind) -> Turn {
+        let mcp = if kind == Kind::Mcp && !urgent { self.mcp.clone().acquire_owned().await.ok() } else { None };
+        let permits = [mcp, self.all.clone().acquire_owned().await.ok()];
         let paused_until = *lock(&self.paused_until);
         if paused_until > Instant::now() {
             sleep_until(paused_until).await;
         }
-        let joined_others = self.ordinary.available_permits() + 2 < MAX_IN_FLIGHT;
-        Turn { queue: self.clone(), number: self.started.fetch_add(1, Relaxed), joined_others, _permit: permit }
+        let mut turn = self.crowd.join();
+        turn.permits = permits;
+        turn
     }
 
     /// Holds back every request to the host, as its `Retry-After` asked.
@@ -100,6 +141,6 @@ impl HostQueue {
 
 impl Turn {
     pub fn overlapped(&self) -> bool {
-        self.joined_others || self.queue.started.load(Relaxed) > self.number + 1
+        self.joined_others || self.crowd.arrived.load(Relaxed) > self.number + 1
     }
 }

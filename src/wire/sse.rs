@@ -8,6 +8,9 @@ use std::time::Duration;
 
 use super::{MAX_MESSAGE, WireError};
 
+/// For the fields other than data. No server takes a longer id back in a header.
+const MAX_FIELD: usize = 64 << 10;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Event {
     pub name: String,
@@ -29,7 +32,7 @@ impl Parser {
     pub fn push(&mut self, chunk: &[u8]) -> Result<(), WireError> {
         for piece in chunk.split_inclusive(|byte| matches!(byte, b'\r' | b'\n')) {
             let completes_crlf = std::mem::replace(&mut self.after_cr, piece.ends_with(b"\r")) && piece == b"\n";
-            if self.line.len() + self.building.data.len() + piece.len() > MAX_MESSAGE {
+            if self.held() + piece.len() > MAX_MESSAGE {
                 return Err(WireError::TooLarge);
             }
             match piece {
@@ -55,7 +58,11 @@ impl Parser {
 
     /// Whether bytes are held that no blank line has closed. Clients discard those.
     pub fn has_unclosed_event(&self) -> bool {
-        !self.line.is_empty() || !self.building.data.is_empty()
+        self.held() > 0
+    }
+
+    pub fn held(&self) -> usize {
+        self.line.len() + self.building.data.len()
     }
 
     fn end_line(&mut self) {
@@ -73,7 +80,7 @@ impl Parser {
         let mut parts = line.splitn(2, |byte| *byte == b':');
         let (field, value) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
         let value = value.strip_prefix(b" ").unwrap_or(value);
-        let text = || String::from_utf8_lossy(value).into_owned();
+        let text = || String::from_utf8_lossy(&value[..value.len().min(MAX_FIELD)]).into_owned();
         match field {
             b"data" => {
                 self.building.data.extend_from_slice(value);

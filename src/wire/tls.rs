@@ -22,19 +22,26 @@ pub struct Certificate {
     pub trusted: bool,
 }
 
+type Platform = OnceLock<Result<rustls_platform_verifier::Verifier, Error>>;
+
 #[derive(Debug)]
 pub struct Verifier {
     provider: Arc<CryptoProvider>,
     extra_roots: Vec<CertificateDer<'static>>,
     /// Loading the system's roots is slow and can fail, so it waits for the first handshake.
-    platform: OnceLock<Result<rustls_platform_verifier::Verifier, Error>>,
+    platform: Arc<Platform>,
     seen: Mutex<BTreeMap<String, Certificate>>,
 }
 
 impl Verifier {
     pub fn new(extra_roots: Vec<CertificateDer<'static>>) -> Arc<Self> {
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-        Arc::new(Self { provider, extra_roots, platform: OnceLock::new(), seen: Mutex::default() })
+        // The runs of a fleet have the same roots, and load them once.
+        static LATEST: Mutex<Option<(Vec<CertificateDer<'static>>, Arc<Platform>)>> = Mutex::new(None);
+        let mut latest = lock(&LATEST);
+        latest.take_if(|(roots, _)| *roots != extra_roots);
+        let platform = latest.get_or_insert_with(|| (extra_roots.clone(), Arc::default())).1.clone();
+        Arc::new(Self { provider, extra_roots, platform, seen: Mutex::default() })
     }
 
     pub fn client_config(self: &Arc<Self>) -> Result<ClientConfig, Error> {

@@ -21,8 +21,11 @@ impl Traffic {
         exchange.serial = self.count;
         let exchange = Arc::new(exchange);
         if keep && self.count <= MAX_EXCHANGES {
-            self.body_bytes += exchange.body().len() + exchange.request.body.len();
-            self.kept.push(if self.body_bytes > MAX_BODY_BYTES { without_bodies(&exchange) } else { exchange.clone() });
+            let headers = exchange.headers().chain(exchange.request.headers.iter());
+            self.body_bytes += exchange.body().len()
+                + exchange.request.body.len()
+                + headers.map(|(_, value)| value.len()).sum::<usize>();
+            self.kept.push(if self.body_bytes > MAX_BODY_BYTES { exchange.lightened() } else { exchange.clone() });
         }
         exchange
     }
@@ -34,16 +37,21 @@ impl Traffic {
     }
 }
 
-fn without_bodies(exchange: &Exchange) -> Shared {
-    const SMALL: usize = 1024;
-    let mut light = exchange.clone();
-    light
-        .response
-        .iter_mut()
-        .filter(|response| response.body.len() > SMALL)
-        .for_each(|response| response.body = ELLIPSIS.to_string().into());
-    if light.request.body.len() > SMALL {
-        light.request.body = ELLIPSIS.to_string().into();
+impl Exchange {
+    /// A copy without what is bulky, for when many are kept.
+    pub fn lightened(&self) -> Shared {
+        const SMALL: usize = 1024;
+        let mut light = self.clone();
+        light.request.headers.clip(SMALL);
+        if light.request.body.len() > SMALL {
+            light.request.body = ELLIPSIS.to_string().into();
+        }
+        if let Some(response) = &mut light.response {
+            response.headers.clip(SMALL);
+            if response.body.len() > SMALL {
+                response.body = ELLIPSIS.to_string().into();
+            }
+        }
+        Arc::new(light)
     }
-    Arc::new(light)
 }

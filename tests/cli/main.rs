@@ -2,11 +2,13 @@
 
 mod baselines;
 mod commands;
+mod fleets;
 mod login;
 mod results;
 mod rmcp_server;
 #[cfg(unix)]
 mod scripts;
+mod stdio;
 mod views;
 
 use std::io::{BufRead, BufReader};
@@ -81,6 +83,20 @@ impl Home {
         self.command(BINARY).envs(env.iter().copied()).args(arguments).output().unwrap().into()
     }
 
+    fn spawn(&self, arguments: &[&str]) -> Child {
+        self.command(BINARY).args(arguments).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    }
+
+    fn has_a_line(&self, name: &str) -> bool {
+        std::fs::read_to_string(self.0.path().join(name)).is_ok_and(|text| text.ends_with('\n'))
+    }
+
+    #[cfg(unix)]
+    fn signal(&self, name: &str, child: Child) -> Ran {
+        self.command("sh").args(["-c", &format!("kill -{name} {}", child.id())]).status().unwrap();
+        child.wait_with_output().unwrap().into()
+    }
+
     fn read(&self, name: &str) -> String {
         std::fs::read_to_string(self.0.path().join(name)).unwrap()
     }
@@ -97,10 +113,20 @@ impl Home {
 impl From<std::process::Output> for Ran {
     fn from(output: std::process::Output) -> Self {
         Self {
-            code: output.status.code().unwrap(),
+            code: output.status.code().unwrap_or(-1),
             stdout: String::from_utf8(output.stdout).unwrap(),
             stderr: String::from_utf8(output.stderr).unwrap(),
         }
+    }
+}
+
+/// Waits for something that another process does.
+#[track_caller]
+fn eventually(mut holds: impl FnMut() -> bool) {
+    let began = std::time::Instant::now();
+    while !holds() {
+        assert!(began.elapsed().as_secs() < 60, "it never happened");
+        std::thread::sleep(std::time::Duration::from_millis(10));
     }
 }
 

@@ -92,17 +92,43 @@ fn a_full_disk_is_an_error_and_the_report_is_still_shown() {
 #[cfg(unix)]
 #[test]
 fn a_signal_ends_the_run_as_incomplete() {
-    let (silent, home) = (std::net::TcpListener::bind("127.0.0.1:0").unwrap(), Home::new());
-    let url = format!("http://{}/mcp", silent.local_addr().unwrap());
-    let child = home
-        .command(crate::BINARY)
-        .args(["run", &url])
-        .stdout(std::process::Stdio::piped())
-        .stderr(std::process::Stdio::piped())
-        .spawn()
-        .unwrap();
-    let _under_way = silent.accept().unwrap();
-    home.command("sh").args(["-c", &format!("kill -TERM {}", child.id())]).status().unwrap();
-    crate::Ran::from(child.wait_with_output().unwrap()).exits(3, "interrupted");
-    assert_eq!(home.lines("results/interop.jsonl")[0]["outcome"], "incomplete");
+    for signal in ["TERM", "INT"] {
+        let (silent, home) = (std::net::TcpListener::bind("127.0.0.1:0").unwrap(), Home::new());
+        let child = home.spawn(&["run", &format!("http://{}/mcp", silent.local_addr().unwrap())]);
+        let _under_way = silent.accept().unwrap();
+        home.signal(signal, child).exits(3, "interrupted");
+        assert_eq!(home.lines("results/interop.jsonl")[0]["outcome"], "incomplete");
+    }
+}
+
+#[test]
+fn after_a_kill_the_failures_so_far_are_there() {
+    let home = Home::new();
+    let mut child =
+        home.spawn(&["demo", "--fault", "waf-blocks-claude", "--latency", "300", "--result-file", "out.jsonl"]);
+    crate::eventually(|| home.has_a_line("out.jsonl"));
+    child.kill().unwrap();
+    child.wait().unwrap();
+    home.run(&["demo", "--result-file", "out.jsonl"]).exits(0, "appended");
+    let lines = home.lines("out.jsonl");
+    assert_eq!((&lines[0]["dimension"], &lines.last().unwrap()["outcome"]), (&json!("edge.blocked"), &json!("pass")));
+}
+
+#[test]
+fn thirty_two_runs_append_only_whole_lines() {
+    let home = Home::new();
+    let runs: Vec<_> =
+        (0..32).map(|_| home.spawn(&["demo", "--fault", "closed-port", "--result-file", "out.jsonl"])).collect();
+    runs.into_iter().for_each(|run| assert_eq!(run.wait_with_output().unwrap().status.code(), Some(1)));
+    let lines = home.lines("out.jsonl");
+    assert_eq!((lines.len(), lines.iter().filter(|line| line["kind"] == "summary").count()), (32 * 5, 32));
+}
+
+#[test]
+fn a_closed_pipe_changes_neither_the_exit_code_nor_the_results() {
+    let (home, (reader, writer)) = (Home::new(), std::io::pipe().unwrap());
+    drop(reader);
+    let status =
+        home.command(crate::BINARY).args(["demo", "-vv"]).stdout(writer.try_clone().unwrap()).stderr(writer).status();
+    assert_eq!((status.unwrap().code(), home.lines("results/interop.jsonl").len()), (Some(0), 1));
 }

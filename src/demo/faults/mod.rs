@@ -5,6 +5,7 @@ mod edge;
 mod guards;
 mod oauth;
 mod protocol;
+mod stdio;
 
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use serde_json::Value;
 
 use super::http::{Request, Response};
 use super::site::{Site, State};
+use super::stdio::Habit;
 use crate::check::Verdict;
 use crate::config::args::RunArgs;
 use crate::stage::Party;
@@ -47,6 +49,8 @@ pub struct Fault {
     pub hosts: &'static [(&'static str, &'static str)],
     pub closed: bool,
     pub forgotten_client: bool,
+    /// For a fault that only a process can have.
+    pub habit: Option<Habit>,
 }
 
 pub const HEALTHY: Fault = Fault {
@@ -65,10 +69,13 @@ pub const HEALTHY: Fault = Fault {
     hosts: &[],
     closed: false,
     forgotten_client: false,
+    habit: None,
 };
 
 pub fn all() -> impl Iterator<Item = &'static Fault> {
-    [edge::FAULTS, oauth::FAULTS, protocol::FAULTS, guards::FAULTS, contracts::FAULTS].into_iter().flatten()
+    [edge::FAULTS, oauth::FAULTS, protocol::FAULTS, guards::FAULTS, contracts::FAULTS, stdio::FAULTS]
+        .into_iter()
+        .flatten()
 }
 
 const fn fails(name: &'static str, fires: &'static str, blames: Party, about: &'static str) -> Fault {
@@ -106,6 +113,10 @@ impl Fault {
 
     pub const fn hosts(self, hosts: &'static [(&'static str, &'static str)]) -> Self {
         Self { hosts, ..self }
+    }
+
+    pub const fn local(self, habit: Habit) -> Self {
+        Self { habit: Some(habit), ..self }
     }
 
     /// Without 2026-07-28, so that every client has a session.

@@ -1,30 +1,39 @@
 //! JSON from a server: parsed within limits, and read without trusting its shape.
 
-use serde::Deserialize;
+pub mod commented;
+mod weighed;
+
 use serde_json::Value;
+
+pub use self::weighed::Message;
 
 pub const MAX_DEPTH: usize = 128;
 /// A parsed value is many times the size of its text, so the byte limit alone does not bound memory.
-pub const MAX_VALUES: usize = 1_000_000;
+pub const MAX_WEIGHT: usize = 32 << 20;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum JsonError {
     #[error("JSON nested deeper than the limit of {MAX_DEPTH} levels")]
     TooDeep,
-    #[error("JSON with more values than the limit of {MAX_VALUES}")]
-    TooManyValues,
+    #[error("JSON that is larger, once parsed, than the limit of {}", crate::text::size(*.0))]
+    TooHeavy(usize),
     #[error("invalid JSON ({0})")]
     Syntax(String),
 }
 
 pub fn parse(bytes: &[u8]) -> Result<Value, JsonError> {
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    measure(bytes)?;
-    let mut reader = serde_json::Deserializer::from_slice(bytes);
-    reader.disable_recursion_limit();
-    Value::deserialize(&mut reader)
-        .and_then(|value| reader.end().map(|()| value))
-        .map_err(|error| JsonError::Syntax(error.to_string()))
+    parse_within(bytes, MAX_WEIGHT)
+}
+
+/// The whole document, if it takes no more than `limit` bytes of memory.
+pub fn parse_within(bytes: &[u8], limit: usize) -> Result<Value, JsonError> {
+    let parsed = weighed::read(bytes, limit, false)?;
+    if parsed.abridged { Err(JsonError::TooHeavy(limit)) } else { Ok(parsed.value) }
+}
+
+/// A JSON-RPC message, abridged to about `limit` bytes of memory. With `listing`, `result.tools` is left as text.
+pub fn message(bytes: &[u8], limit: usize, listing: bool) -> Result<Message, JsonError> {
+    weighed::read(bytes, limit, listing)
 }
 
 /// The document, if it is a JSON object.
@@ -32,24 +41,9 @@ pub fn object(bytes: &[u8]) -> Option<Value> {
     parse(bytes).ok().filter(Value::is_object)
 }
 
-fn measure(bytes: &[u8]) -> Result<(), JsonError> {
-    let (mut depth, mut values, mut in_string, mut escaped) = (0usize, 0usize, false, false);
-    for &byte in bytes {
-        match byte {
-            _ if escaped => escaped = false,
-            b'\\' if in_string => escaped = true,
-            b'"' => in_string = !in_string,
-            _ if in_string => {}
-            b'[' | b'{' => (depth, values) = (depth + 1, values + 1),
-            b']' | b'}' => depth = depth.saturating_sub(1),
-            b',' => values += 1,
-            _ => {}
-        }
-        if depth > MAX_DEPTH {
-            return Err(JsonError::TooDeep);
-        }
-    }
-    if values > MAX_VALUES { Err(JsonError::TooManyValues) } else { Ok(()) }
+/// The items of an array, each as text; at most one more than `limit` of them.
+pub fn raw_items(array: &str, limit: usize) -> Option<Vec<&str>> {
+    weighed::raw_items(array, limit)
 }
 
 /// The strings of an array; nothing for any other value.
@@ -97,8 +91,25 @@ mod tests {
 
     #[test]
     fn a_flood_of_small_values_is_refused() {
-        let flood = format!("[{}0]", "0,".repeat(MAX_VALUES));
-        assert_eq!(parse(flood.as_bytes()), Err(JsonError::TooManyValues));
+        let flood = format!("[{}0]", "0,".repeat(1_000_000));
+        assert_eq!(parse(flood.as_bytes()), Err(JsonError::TooHeavy(MAX_WEIGHT)));
+    }
+
+    #[test]
+    fn an_abridged_message_keeps_its_envelope() {
+        let text = json!({"result": {"rows": vec![json!({"a": "b"}); 5000], "isError": true}, "id": 7}).to_string();
+        let read = message(text.as_bytes(), 10_000, false).unwrap();
+        assert!(read.abridged && read.weight < 12_000 && items(&read.value["result"]["rows"]).len() < 100);
+        assert_eq!((&read.value["id"], &read.value["result"]["isError"]), (&json!(7), &json!(true)));
+    }
+
+    #[test]
+    fn a_listing_stays_text() {
+        let read =
+            message(br#"{"result": {"tools": [ {"name": "a"}, 2, 3 ], "nextCursor": "n"}}"#, 10_000, true).unwrap();
+        assert_eq!(read.value, json!({"result": {"nextCursor": "n"}}));
+        assert_eq!(raw_items(read.tools.as_deref().unwrap(), 1), Some(vec![r#"{"name": "a"}"#, "2"]));
+        assert_eq!(raw_items("{}", 1), None);
     }
 
     #[test]
@@ -113,6 +124,11 @@ mod tests {
         fn brackets_in_strings_are_not_nesting(text in r#"[\[\{"\\a]{0,400}"#) {
             let value = json!([text]);
             prop_assert_eq!(parse(value.to_string().as_bytes()), Ok(value));
+        }
+
+        #[test]
+        fn it_reads_what_serde_json_reads(text in r#"([\[\]{},:]|"a"|"b"|-?[0-9]{1,21}|1e3|null|true){1,9}"#) {
+            prop_assert_eq!(parse(text.as_bytes()).ok(), serde_json::from_str(&text).ok());
         }
     }
 }

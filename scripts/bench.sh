@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Measures the release build against its targets, and fails if one is missed. docs/performance.md has the method.
+# Usage: bench.sh [inspector|latency|tools|fleet|report|hostile]...   (default: all)
+# Needs Linux, Python 3.11, GNU time, iproute2, unshare, and Node.js 22 or micromamba.
+set -euo pipefail
+here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+# shellcheck source=scripts/lib/install.sh
+source "$here/lib/install.sh"
+# shellcheck source=scripts/lib/isolate.sh
+source "$here/lib/isolate.sh"
+
+if ! is_isolated; then
+  cargo build --quiet --release --locked --manifest-path "$root/Cargo.toml"
+  install_tool time /usr/bin/time
+  install_clients
+fi
+isolate "$here/bench.sh" "$@"
+python3 -B "$here/bench/bench.py" "$root/target/release/mcp-smoke" "$@"

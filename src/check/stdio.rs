@@ -1,0 +1,58 @@
+//! A server that is a local process.
+
+use super::{Check, Finding, Rule, spec};
+use crate::attribution::sender;
+use crate::quirk::Quirk;
+use crate::record::{Journey, Stop, Transport};
+use crate::stage::Stage;
+use crate::wire::WireError;
+
+const STDIO: &str = spec!("2026-07-28/basic/transports/stdio");
+
+pub const CHECKS: &[Check] = &[
+    Check {
+        id: "stdio.process",
+        stage: None,
+        holds: "the process starts, and runs until its stdin closes",
+        fix: "read its stderr, and run the command by hand: check its arguments, variables and working folder",
+        reference: STDIO,
+        rule: Rule::Cause(|_, stop| {
+            by_error(stop, |error| matches!(error, WireError::Start(_) | WireError::Exited(_)))
+        }),
+    },
+    Check {
+        id: "stdio.answered",
+        stage: None,
+        holds: "the process answers each request in time",
+        fix: "write each message as one line that ends in a newline, and flush stdout; if it is only slow to start, raise --timeout",
+        reference: STDIO,
+        rule: Rule::Cause(|_, stop| by_error(stop, |error| matches!(error, WireError::Timeout(_)))),
+    },
+    Check {
+        id: "stdio.stdout",
+        stage: Some(Stage::Initialize),
+        holds: "stdout holds only JSON-RPC messages",
+        fix: "write logs to stderr",
+        reference: STDIO,
+        rule: Rule::Quirks(&[Quirk::StdoutNoise], is_local),
+    },
+    Check {
+        id: "stdio.discover",
+        stage: Some(Stage::Initialize),
+        holds: "the process answers server/discover, if only with an error",
+        fix: "answer an unknown method with a JSON-RPC error",
+        reference: STDIO,
+        rule: Rule::Quirks(&[Quirk::DiscoverEndsProcess, Quirk::DiscoverIgnored], |journey| {
+            is_local(journey) && journey.profile.does.stdio.probes
+        }),
+    },
+];
+
+fn is_local(journey: &Journey) -> bool {
+    journey.handshake.as_ref().is_some_and(|handshake| handshake.transport == Transport::Stdio)
+}
+
+fn by_error(stop: &Stop, applies: fn(&WireError) -> bool) -> Option<Finding> {
+    let exchange = stop.exchange.as_ref().filter(|exchange| exchange.request.is_stdio())?;
+    exchange.error.as_ref().is_some_and(applies).then(|| Finding::fail(sender(exchange), &stop.detail))
+}

@@ -1,0 +1,190 @@
+//! Builds values while it counts their memory, and leaves out what does not fit.
+
+use std::cell::Cell;
+use std::fmt;
+
+use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use super::{JsonError, MAX_DEPTH};
+
+/// Bytes of memory for a value, and further for a member of an object, with the slack of growing collections.
+const VALUE_WEIGHT: usize = 96;
+const MEMBER_WEIGHT: usize = 128;
+/// Past the limit, the two outer objects still keep this many members, and strings this many bytes.
+const ENVELOPE_MEMBERS: usize = 32;
+const SHORT_STRING: usize = 1024;
+
+pub struct Message {
+    pub value: Value,
+    /// `result.tools`, taken out of the value.
+    pub tools: Option<Box<str>>,
+    pub abridged: bool,
+    pub weight: usize,
+    /// The start of its text, where no HTTP answer has recorded that.
+    pub start: Vec<u8>,
+}
+
+#[derive(Default)]
+struct Scale {
+    limit: usize,
+    weight: Cell<usize>,
+    abridged: Cell<bool>,
+    tools: Cell<Option<Box<str>>>,
+}
+
+impl Scale {
+    fn add(&self, weight: usize) {
+        self.weight.set(self.weight.get() + weight);
+    }
+
+    fn is_full(&self) -> bool {
+        self.weight.get() > self.limit
+    }
+
+    fn string(&self, text: &str) -> String {
+        let fits = text.len() <= SHORT_STRING || self.weight.get() + text.len() <= self.limit;
+        self.abridged.set(self.abridged.get() || !fits);
+        let kept = if fits { text.to_owned() } else { crate::text::clip(text, SHORT_STRING / 4) };
+        self.add(kept.len());
+        kept
+    }
+}
+
+pub fn read(bytes: &[u8], limit: usize, listing: bool) -> Result<Message, JsonError> {
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    check_depth(bytes)?;
+    let (scale, mut reader) = (Scale { limit, ..Scale::default() }, serde_json::Deserializer::from_slice(bytes));
+    reader.disable_recursion_limit();
+    let value = Node { scale: &scale, depth: 0, listing }
+        .deserialize(&mut reader)
+        .and_then(|value| reader.end().map(|()| value))
+        .map_err(|error| JsonError::Syntax(error.to_string()))?;
+    Ok(Message {
+        value,
+        tools: scale.tools.take(),
+        abridged: scale.abridged.get(),
+        weight: scale.weight.get(),
+        start: Vec::new(),
+    })
+}
+
+fn check_depth(bytes: &[u8]) -> Result<(), JsonError> {
+    let (mut depth, mut in_string, mut escaped) = (0usize, false, false);
+    for &byte in bytes {
+        match byte {
+            _ if escaped => escaped = false,
+            b'\\' if in_string => escaped = true,
+            b'"' => in_string = !in_string,
+            _ if in_string => {}
+            b'[' | b'{' if depth == MAX_DEPTH => return Err(JsonError::TooDeep),
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+#[derive(Clone, Copy)]
+struct Node<'a> {
+    scale: &'a Scale,
+    depth: usize,
+    /// Whether the way to `result.tools` leads through here.
+    listing: bool,
+}
+
+impl<'de> DeserializeSeed<'de> for Node<'_> {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, reader: D) -> Result<Value, D::Error> {
+        self.scale.add(VALUE_WEIGHT);
+        reader.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Node<'_> {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("JSON")
+    }
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Value, E> {
+        Ok(self.scale.string(text).into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut source: A) -> Result<Value, A::Error> {
+        let (mut items, inner) = (Vec::new(), Node { depth: self.depth + 1, listing: false, ..self });
+        while !self.scale.is_full() {
+            let Some(item) = source.next_element_seed(inner)? else { break };
+            items.push(item);
+        }
+        while self.scale.is_full() && source.next_element::<IgnoredAny>()?.is_some() {
+            self.scale.abridged.set(true);
+        }
+        items.shrink_to_fit();
+        Ok(items.into())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut source: A) -> Result<Value, A::Error> {
+        let mut members = Vec::new();
+        while let Some(key) = source.next_key::<String>()? {
+            let in_envelope = self.depth < 2 && members.len() < ENVELOPE_MEMBERS && key.len() <= SHORT_STRING;
+            if self.listing && self.depth == 1 && key == "tools" {
+                self.scale.tools.set(Some(source.next_value::<Box<RawValue>>()?.into()));
+            } else if in_envelope || self.scale.weight.get() + key.len() <= self.scale.limit {
+                self.scale.add(MEMBER_WEIGHT + key.len());
+                let listing = self.listing && self.depth == 0 && key == "result";
+                members.push((key, source.next_value_seed(Node { depth: self.depth + 1, listing, ..self })?));
+            } else {
+                source.next_value::<IgnoredAny>()?;
+                self.scale.abridged.set(true);
+            }
+        }
+        Ok(Map::from_iter(members).into())
+    }
+}
+
+struct RawItems(usize);
+
+impl<'de> Visitor<'de> for RawItems {
+    type Value = Vec<&'de str>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an array")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut source: A) -> Result<Self::Value, A::Error> {
+        let mut items = Vec::new();
+        while let Some(item) = source.next_element::<&RawValue>()? {
+            items.extend((items.len() <= self.0).then(|| item.get()));
+        }
+        Ok(items)
+    }
+}
+
+pub fn raw_items(array: &str, limit: usize) -> Option<Vec<&str>> {
+    serde_json::Deserializer::from_str(array).deserialize_seq(RawItems(limit)).ok()
+}

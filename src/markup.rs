@@ -1,0 +1,39 @@
+//! A server's HTML, parsed so that its tree stays in proportion to its text.
+
+use std::sync::LazyLock;
+
+use dom_query::Document;
+use regex::Regex;
+
+use crate::text::excerpt;
+
+const MAX_TAGS: usize = 20_000;
+
+/// The parser copies open formatting elements into every later block, so their number would be squared.
+static FORMATTING: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"(?i-u)(</?)(?:a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)([\s/>])").ok());
+
+pub fn parse(html: &str) -> Document {
+    let html = html.match_indices('<').nth(MAX_TAGS).map_or(html, |(end, _)| &html[..end]);
+    let page = Document::from(&*FORMATTING.as_ref().map_or(html.into(), |tags| tags.replace_all(html, "${1}span$2")));
+    page.select("script, style").remove();
+    page
+}
+
+/// The first of these elements that has any text.
+pub fn heading(page: &Document, tags: &[&str]) -> String {
+    tags.iter().map(|tag| excerpt(&page.select_single(tag).text())).find(|text| !text.is_empty()).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn formatting_elements_are_not_multiplied() {
+        let open: String = (0..200).map(|number| format!("<b id={number}>")).collect();
+        let page = parse(&format!("<h1>A <B>title</B></h1><p>{open}{}", "<p>x".repeat(200)));
+        assert!(page.select("*").length() < 500);
+        assert_eq!(heading(&page, &["title", "h1"]), "A title");
+    }
+}

@@ -1,0 +1,100 @@
+//! A session with a server that is a process of our own.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use tokio::sync::oneshot::Receiver;
+use tokio::time::timeout;
+
+use super::Session;
+use super::reply::{self, Answer, Incoming, Reply};
+use super::stream::Listener;
+use super::waiting::Waiting;
+use crate::json::JsonError;
+use crate::text::excerpt;
+use crate::wire::stdio::{Lines, Process};
+use crate::wire::{Headers, Open, Request, Response, Shared, Wire, WireError};
+
+impl Session {
+    /// Starts the server. The error is an exchange that says why it could not be.
+    pub async fn with_process(self) -> Result<Self, Shared> {
+        let wire = self.agent.wire.clone();
+        let (process, lines) =
+            wire.clock.within(false, async { wire.start_process() }).await.flatten().map_err(|error| {
+                let mut open = Open::new(&wire, self.http(http::Method::POST));
+                open.fail(error);
+                open.finish()
+            })?;
+        let (process, waiting) = (Arc::new(process), Arc::new(Waiting::default()));
+        let reader = tokio::spawn(read(wire, process.clone(), lines, waiting.clone()));
+        Ok(Self { process: Some(process), waiting: Some(waiting), _listener: Some(Arc::new(Listener(reader))), ..self })
+    }
+
+    /// Whether a request that timed out has still had no answer.
+    pub fn was_ignored(&self) -> bool {
+        self.waiting.as_ref().is_some_and(|waiting| waiting.has_abandoned())
+    }
+
+    /// An answer is recorded as a 200, and a notification as a 202, so that one record serves both transports.
+    pub(super) async fn send_to_process(
+        &self,
+        process: &Process,
+        request: Request,
+        id: &Value,
+        due: Option<Receiver<Incoming>>,
+    ) -> Reply {
+        let (wire, line) = (&self.agent.wire, request.body.clone());
+        let patience = wire.patience(&request);
+        let mut open = Open::new(wire, Request { headers: Headers::default(), ..request });
+        let work = async {
+            process.write(&line).await;
+            match due {
+                Some(due) if process.ended.get().is_none() => due.await.ok(),
+                Some(_) => None,
+                None => Some(Err(Answer::Missing)),
+            }
+        };
+        let outcome = wire.clock.within(false, timeout(patience, work)).await.and_then(|waited| {
+            let gone = || process.ended.get().cloned().unwrap_or(WireError::Interrupted);
+            waited.map_err(|_| WireError::Timeout(patience))?.ok_or_else(gone)
+        });
+        let status = if id.is_null() { 202 } else { 200 };
+        open.exchange.response = outcome.is_ok().then(|| Response::new(status, Headers::default()));
+        open.exchange.overlapped = process.overlapped();
+        let incoming = outcome.unwrap_or_else(|error| {
+            open.fail(error);
+            Err(Answer::Missing)
+        });
+        incoming.iter().for_each(|(message, _)| open.keep(&message.start));
+        Reply::to(id, open.finish(), incoming)
+    }
+}
+
+async fn read(wire: Arc<Wire>, process: Arc<Process>, mut lines: Lines, waiting: Arc<Waiting>) {
+    let why = loop {
+        let line = match lines.next(&wire, &process).await {
+            Ok(line) if line.trim_ascii().is_empty() => continue,
+            Ok(line) => line,
+            Err(why) => break why,
+        };
+        match wire.memory.parse(&line, waiting.has_listing()) {
+            Ok((message, _)) if message.value["jsonrpc"] == "2.0" && message.value.get("method").is_some() => {
+                if let Some(response) = reply::response_to(&message.value) {
+                    process.write(response.to_string().as_bytes()).await;
+                }
+            }
+            Ok((mut message, share)) if message.value["jsonrpc"] == "2.0" => {
+                message.start = line[..line.len().min(Response::KEPT + 1)].into();
+                waiting.deliver(Ok((message, share)));
+            }
+            Ok(_) | Err(JsonError::Syntax(_)) => {
+                process.noise.get_or_init(|| excerpt(&String::from_utf8_lossy(&line)));
+            }
+            Err(error) => waiting.deliver(Err(reply::unparsed(error))),
+        }
+        // Lines may never stop coming, and the requests that wait must still time out.
+        tokio::task::consume_budget().await;
+    };
+    process.ended.set(why).ok();
+    waiting.close();
+}

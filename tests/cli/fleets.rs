@@ -1,0 +1,84 @@
+use serde_json::{Value, json};
+
+use crate::{BINARY, Home, READ_BEARER, Server};
+
+fn outcomes(report: &Value) -> Vec<&str> {
+    report["servers"].as_array().unwrap().iter().map(|server| server["outcome"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn each_server_has_a_row_and_a_summary_and_a_silent_one_holds_up_none() {
+    let (home, silent) = (Home::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let (good, bad) = (Server::start(&[]), Server::start(&["--fault", "gateway-502"]));
+    let child = home.spawn(&[
+        "run",
+        &format!("http://{}/mcp", silent.local_addr().unwrap()),
+        &good.url,
+        &bad.url,
+        "--jobs",
+        "2",
+    ]);
+    let summaries = || {
+        std::fs::read_to_string(home.0.path().join("results/interop.jsonl"))
+            .unwrap_or_default()
+            .matches("\"summary\"")
+            .count()
+    };
+    crate::eventually(|| summaries() == 2);
+    drop(silent);
+    let ran = crate::Ran::from(child.wait_with_output().unwrap());
+    ran.exits(1, "1 of 3 servers pass").exits(1, &format!("✓ {}", good.url)).exits(1, "fault: proxy · edge.gateway");
+    assert_eq!(summaries(), 3);
+}
+
+#[test]
+fn no_server_gets_anothers_credentials() {
+    let (home, [a, b]) = (Home::new(), [(); 2].map(|()| Server::start(&["--fault", "login-needs-a-person"])));
+    let run =
+        |more: &[&str]| home.run_with(&[("READ_BEARER", READ_BEARER)], &[&["run", "--format", "json"], more].concat());
+    assert_eq!(
+        outcomes(&run(&[&a.url, &b.url]).exits(3, "which server they are for: READ_BEARER").json()),
+        ["incomplete"; 2]
+    );
+    run(&[&a.url, &b.url, "--header", "X-Key: abcd"]).exits(2, "every server");
+    let list = json!({"mcpServers": {
+        "a": {"url": a.url, "headers": {"Authorization": "Bearer ${READ_BEARER}"}},
+        "b": {"url": b.url},
+        "local": {"command": BINARY, "args": ["demo", "--serve", "--stdio"]},
+        "gone": {"command": "no-such-server"},
+    }});
+    home.write("mcp.json", &list.to_string());
+    let ran = run(&["--targets", "mcp.json"]);
+    assert!(
+        outcomes(&ran.json()) == ["pass", "incomplete", "pass", "fail"] && !ran.stdout.contains(READ_BEARER),
+        "{}",
+        ran.stdout
+    );
+    home.write("smoke.toml", "[scope.read]\ntoken = '${READ_BEARER}'");
+    run(&[&a.url, &b.url]).exits(2, "holds credentials");
+    home.write("smoke.toml", &format!("url = '{}'\n{}", b.url, home.read("smoke.toml")));
+    assert_eq!(outcomes(&run(&[&a.url, &b.url]).json()), ["incomplete", "pass"]);
+}
+
+#[test]
+fn shards_split_the_list_and_report_merges_them() {
+    let (home, servers) = (Home::new(), [(); 3].map(|()| Server::start(&[])));
+    home.write("list", &servers.iter().chain(&servers).map(|server| format!("{}\r\n", server.url)).collect::<String>());
+    let run = |shard: &str, file: &str| {
+        home.run(&["run", "--targets", "list", "--profile", "gemini", "--shard", shard, "--result-file", file])
+    };
+    run("1/2", "one").exits(0, "2 of 2 servers");
+    run("2/2", "two").exits(0, "1 of 1 server");
+    run("0/2", "none").exits(2, "from 1 to N");
+    run("4/4", "none").exits(2, "no server to test");
+    assert_eq!(home.run(&["report", "one", "two", "--format", "json"]).json()["servers"].as_array().unwrap().len(), 3);
+}
+
+#[test]
+fn the_deadline_is_for_the_whole_fleet() {
+    let silent = [(); 3].map(|()| std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let [a, b, c] = silent.each_ref().map(|listener| format!("http://{}/mcp", listener.local_addr().unwrap()));
+    Home::new().run(&["run", &a, &b, &c, "--jobs", "1", "--deadline", "0.5"]).exits(3, "3 could not finish");
+    silent[2].set_nonblocking(true).unwrap();
+    assert!(silent[2].accept().is_err());
+}

@@ -1,0 +1,105 @@
+use serde_json::json;
+
+use crate::{BINARY, Home};
+
+const SERVE: [&str; 5] = ["--", BINARY, "demo", "--serve", "--stdio"];
+
+#[test]
+fn the_clients_that_start_servers_walk_both_eras() {
+    let report = Home::new().run(&["demo", "--stdio", "--strict", "--format", "json"]).exits(0, "").json();
+    let coverage = &report["coverage"];
+    assert_eq!(
+        coverage["clients"],
+        json!(["claude-code", "codex", "cursor", "gemini", "inspector", "mcpjam", "vscode"])
+    );
+    assert_eq!(
+        (&coverage["protocol_versions"], &coverage["transports"]),
+        (&json!(["2025-11-25", "2026-07-28"]), &json!(["stdio"]))
+    );
+}
+
+#[test]
+fn every_fault_of_a_process_fires_its_check() {
+    let home = Home::new();
+    let listing = home.run(&["demo", "--list-faults"]).stdout;
+    let faults: Vec<Vec<&str>> = listing
+        .lines()
+        .filter(|line| line.starts_with("stdio-"))
+        .map(|line| line.split_whitespace().collect())
+        .collect();
+    assert!(!faults.is_empty());
+    for fault in faults {
+        let ran = home.run(&["demo", "--fault", fault[0], "--profile", "claude-code,gemini"]);
+        ran.exits(i32::from(fault[2] == "fail:"), &format!("fault: {} · {}", fault[3], fault[1]));
+        assert_eq!(ran.stdout.matches("fault: ").count(), 1, "{}", ran.stdout);
+    }
+}
+
+#[test]
+fn contracts_and_baselines_work_as_over_http() {
+    let home = Home::new();
+    let contract = "profiles = ['codex']\n[scope.read]\ntools = ['list_pages']\n[[call]]\ntool = 'list_pages'\nexpect = [{ path = '$.success', equals = true }]";
+    home.write("smoke.toml", contract);
+    let run = |flags: &[&str]| home.run(&[&["run", "-v"], flags, &SERVE].concat());
+    run(&["--write-baseline", "b.json", "--enable-writes"]).exits(0, "✓ writes.dry-run").exits(0, "✓ scopes.tools");
+    run(&["--baseline-report", "b.json", "--enable-writes"]).exits(0, "the baseline gate holds");
+    home.write("smoke.toml", &contract.replace("true", "false"));
+    run(&["--baseline-report", "b.json"]).exits(1, "new      codex calls.contract");
+}
+
+#[test]
+fn what_cannot_work_is_a_usage_error() {
+    let home = Home::new();
+    home.run(&["run", "--", "no-such-server"]).exits(2, "`no-such-server` is not found");
+    home.run(&[&["run", "--profile", "claude"][..], &SERVE].concat()).exits(2, "`claude` cannot start a local server");
+}
+
+#[cfg(unix)]
+#[test]
+fn an_early_exit_shows_its_stderr_and_no_secret() {
+    let script = "echo \"cannot sign in with $API_KEY$READ_BEARER\" >&2; exit 7";
+    let env = [("API_KEY", "s3cret-key"), ("READ_BEARER", "not-for-it")];
+    Home::new()
+        .run_with(&env, &["run", "--", "sh", "-c", script])
+        .exits(1, "(exit status: 7); stderr: cannot sign in with REDACTED\n");
+}
+
+#[cfg(unix)]
+#[test]
+fn the_limits_hold_on_stdout() {
+    let run = |script: &str, seconds: &str| {
+        Home::new().run(&["run", "--profile", "gemini", "--timeout", seconds, "--", "sh", "-c", script])
+    };
+    run("cat /dev/zero", "30").exits(1, "limit of 16 MiB");
+    run("read x; printf '%0200d\\n' 0 | tr 0 '['; cat >/dev/null", "30").exits(1, "limit of 128 levels");
+    run("yes", "1").exits(1, "timed out after 1.0 s; stdout had a line that is no JSON-RPC message: y");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn no_child_outlives_the_run_however_it_ends() {
+    let stubborn = "trap '' TERM HUP; setsid sleep 600 & a=$!; env -i sleep 600 & echo $$ $a $! >pids; wait";
+    for signal in [None, Some("INT"), Some("KILL")] {
+        let home = Home::new();
+        let child = home.spawn(&[
+            "run",
+            "--profile",
+            "gemini",
+            "--timeout",
+            if signal.is_some() { "60" } else { "1" },
+            "--",
+            "sh",
+            "-c",
+            stubborn,
+        ]);
+        crate::eventually(|| home.has_a_line("pids"));
+        match signal {
+            Some(signal) => home.signal(signal, child),
+            None => child.wait_with_output().unwrap().into(),
+        };
+        let is_gone = |pid: &str| {
+            std::fs::read_to_string(format!("/proc/{pid}/stat")).ok().is_none_or(|stat| stat.contains(") Z "))
+        };
+        crate::eventually(|| home.read("pids").split_whitespace().all(is_gone));
+    }
+}

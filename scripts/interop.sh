@@ -51,10 +51,4 @@ cargo build --quiet --release --locked --manifest-path "$root/Cargo.toml"
 install_node_servers
 install_python_servers
 (($#)) || set -- servers stdio contract login nginx conformance
-for part in "$@"; do
-  declare -F "part_$part" >/dev/null || { echo "error: there is no part '$part'" >&2; exit 2; }
-  "part_$part"
-  stop_all
-done
-echo "interop: $passed passed, $failed failed"
-((failed == 0))
+run_parts interop "$@"

@@ -36,16 +36,18 @@ pub fn stage(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
     }
     let mut file = builder.prefix(".mcp-smoke-").tempfile_in(folder_of(path))?;
     file.write_all(bytes)?;
-    if let Some(about) = existing {
-        #[cfg(unix)]
-        {
-            use std::os::unix::fs::MetadataExt;
-            // Only root may give a file away; anyone else's new file is theirs already.
-            std::os::unix::fs::fchown(file.as_file(), Some(about.uid()), Some(about.gid())).ok();
-        }
-        file.as_file().set_permissions(about.permissions())?;
-    }
+    existing.map(|about| match_owner_and_permissions(file.as_file(), &about)).transpose()?;
     file.as_file().sync_all().map(|()| file)
+}
+
+pub fn match_owner_and_permissions(file: &fs::File, model: &fs::Metadata) -> io::Result<()> {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::MetadataExt;
+        // Only root may give a file away; anyone else's new file is theirs already.
+        std::os::unix::fs::fchown(file, Some(model.uid()), Some(model.gid())).ok();
+    }
+    file.set_permissions(model.permissions())
 }
 
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {

@@ -19,6 +19,7 @@ mod attribution;
 mod baseline;
 mod check;
 mod cli;
+mod clients;
 mod config;
 mod demo;
 mod describe;

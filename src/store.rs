@@ -1,10 +1,11 @@
-//! Sign-ins and registrations that outlive a run: owner-only files, replaced atomically under a lock.
+//! Sign-ins, registrations and whatever else outlives a run: owner-only files, replaced atomically under a lock.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::oauth::Client;
@@ -67,7 +68,7 @@ impl Store {
         let paths = fs::read_dir(&self.0).into_iter().flatten().flatten().map(|entry| entry.path());
         let saved = paths
             .filter(|path| path.extension().is_some_and(|extension| extension == "json"))
-            .filter_map(|path| read(&path).ok().flatten());
+            .filter_map(|path| read::<Saved>(&path, FORMAT).ok().flatten());
         saved
             .filter(|saved| saved.resource == resource && saved.tokens.is_some())
             .map(|saved| self.sign_in(&saved.issuer, resource))
@@ -75,14 +76,14 @@ impl Store {
     }
 }
 
-fn read(path: &Path) -> Result<Option<Saved>, String> {
+pub fn read<T: DeserializeOwned>(path: &Path, known_format: u32) -> Result<Option<T>, String> {
     let unreadable = |why: &dyn std::fmt::Display| format!("cannot read {}: {why}", path.display());
     let bytes = match fs::read(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         other => other.map_err(|error| unreadable(&error))?,
     };
     let document = crate::json::parse(&bytes).map_err(|error| unreadable(&error))?;
-    if document["format"].as_u64().is_some_and(|format| format > FORMAT.into()) {
+    if document["format"].as_u64().is_some_and(|format| format > known_format.into()) {
         return Err(unreadable(&"its format needs a newer mcp-smoke"));
     }
     // serde's own message could quote a token.
@@ -91,7 +92,7 @@ fn read(path: &Path) -> Result<Option<Saved>, String> {
 
 impl Slot {
     pub fn load(&self) -> Result<Option<Saved>, String> {
-        read(&self.path)
+        read(&self.path, FORMAT)
     }
 
     pub fn save(&self, client: &Client, tokens: Option<Tokens>) -> Result<(), String> {
@@ -102,46 +103,50 @@ impl Slot {
             client: client.clone(),
             tokens,
         };
-        let write = || -> io::Result<()> {
-            // A temporary file is created for its owner alone.
-            let mut file = tempfile::NamedTempFile::new_in(self.folder()?)?;
-            file.write_all(&serde_json::to_vec_pretty(&saved)?)?;
-            file.as_file().sync_all()?;
-            file.persist(&self.path).map(drop).map_err(|error| error.error)
-        };
-        write().map_err(|error| format!("cannot write {}: {error}", self.path.display()))
+        write(&self.path, &saved)
     }
 
     pub fn delete(&self) -> Result<(), String> {
         fs::remove_file(&self.path).map_err(|error| format!("cannot delete {}: {error}", self.path.display()))
     }
 
-    /// Keeps other runs out until the file that comes back is dropped. The lock is on a second file, since saving replaces the first.
     pub async fn lock(&self) -> Result<File, String> {
-        let failed = |why: &dyn std::fmt::Display| format!("cannot lock {}: {why}", self.path.display());
-        let file = self
-            .folder()
-            .and_then(|_| private(File::options().create(true).append(true)).open(self.path.with_extension("lock")))
-            .map_err(|error| failed(&error))?;
-        let began = std::time::Instant::now();
-        loop {
-            match file.try_lock() {
-                Ok(()) => return Ok(file),
-                Err(fs::TryLockError::WouldBlock) if began.elapsed() < LOCK_PATIENCE => {
-                    tokio::time::sleep(LOCK_POLL).await
-                }
-                Err(error) => return Err(failed(&error)),
-            }
+        lock_beside(&self.path).await
+    }
+}
+
+pub fn write(path: &Path, content: &impl Serialize) -> Result<(), String> {
+    let write = || -> io::Result<()> {
+        // A temporary file is created for its owner alone.
+        let mut file = tempfile::NamedTempFile::new_in(folder_for(path)?)?;
+        file.write_all(&serde_json::to_vec_pretty(content)?)?;
+        file.as_file().sync_all()?;
+        file.persist(path).map(drop).map_err(|error| error.error)
+    };
+    write().map_err(|error| format!("cannot write {}: {error}", path.display()))
+}
+
+/// Keeps other runs out until the file that comes back is dropped. The lock is on a second file, since saving replaces the first.
+pub async fn lock_beside(path: &Path) -> Result<File, String> {
+    let failed = |why: &dyn std::fmt::Display| format!("cannot lock {}: {why}", path.display());
+    let file = folder_for(path)
+        .and_then(|_| private(File::options().create(true).append(true)).open(path.with_extension("lock")))
+        .map_err(|error| failed(&error))?;
+    let began = std::time::Instant::now();
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(fs::TryLockError::WouldBlock) if began.elapsed() < LOCK_PATIENCE => tokio::time::sleep(LOCK_POLL).await,
+            Err(error) => return Err(failed(&error)),
         }
     }
+}
 
-    fn folder(&self) -> io::Result<&Path> {
-        let folder = self.path.parent().unwrap_or(Path::new("."));
-        let mut builder = fs::DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(true).create(folder).map(|()| folder)
-    }
+fn folder_for(path: &Path) -> io::Result<&Path> {
+    let (folder, mut builder) = (crate::disk::folder_of(path), fs::DirBuilder::new());
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder).map(|()| folder)
 }
 
 fn private(options: &mut fs::OpenOptions) -> &mut fs::OpenOptions {
@@ -159,7 +164,7 @@ mod tests {
         for sample in ["sign-in-1.json", "registration-1.json"] {
             let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats").join(sample);
             let original: serde_json::Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
-            assert_eq!(serde_json::to_value(read(&path).unwrap().unwrap()).unwrap(), original);
+            assert_eq!(serde_json::to_value(read::<Saved>(&path, FORMAT).unwrap().unwrap()).unwrap(), original);
         }
     }
 

@@ -24,6 +24,19 @@ start() {
   await_port "$port" || { cat "$scratch/servers.log" >&2; echo "error: $url did not start" >&2; exit 1; }
 }
 
+# start_demo [FLAG...]: sets url.
+start_demo() {
+  port=$(free_port)
+  "$binary" demo --serve --port "$port" "$@" >"$scratch/demo.log" 2>&1 &
+  started+=($!)
+  until grep -qs BEARER "$scratch/demo.log"; do
+    kill -0 $! || { cat "$scratch/demo.log" >&2; exit 1; }
+    sleep 0.02
+  done
+  url=$(head -n 1 "$scratch/demo.log")
+  rm "$scratch/demo.log"
+}
+
 await_port() {
   for _ in {1..600}; do
     (: <>"/dev/tcp/127.0.0.1/$1") 2>/dev/null && return
@@ -69,4 +82,16 @@ expect_passed() {
   for check in "$@"; do
     score "$check" pass "$(from_report 'report.checks.find(c => c.id + ":" + (c.subject ?? "") == process.argv[2])?.outcome' "$check")"
   done
+}
+
+# run_parts TITLE PART...: calls each function part_PART, and fails if any score is wrong.
+run_parts() {
+  local part
+  for part in "${@:2}"; do
+    declare -F "part_$part" >/dev/null || { echo "error: there is no part '$part'" >&2; exit 2; }
+    "part_$part"
+    stop_all
+  done
+  echo "$1: $passed passed, $failed failed"
+  ((failed == 0))
 }

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Real clients run with loopback as their only network, and with nothing of the caller's environment.
 
-# isolate SCRIPT [ARGUMENT...]: starts the script again in a network namespace of its own, unless it is in one.
+# isolate [NAME=VALUE...] SCRIPT [ARGUMENT...]: starts the script again in a network namespace of its own, unless it is in one.
 isolate() {
   if [[ -n ${MCP_SMOKE_ISOLATED:-} ]]; then
     ip link set lo up

@@ -1,6 +1,7 @@
 //! Arguments, the terminal and exit codes.
 
 mod account;
+mod clients;
 mod console;
 mod demo;
 mod history;
@@ -54,6 +55,9 @@ enum Command {
     /// Work with baselines, offline
     #[command(subcommand)]
     Baseline(history::BaselineCommand),
+    /// Configure and drive the real clients on this machine
+    #[command(subcommand)]
+    Clients(clients::ClientsCommand),
     /// Sign in once through a browser, for later runs to use
     Login(account::LoginArgs),
     /// Revoke and delete a saved sign-in
@@ -91,6 +95,7 @@ async fn dispatch(command: Command, env: &Env) -> Result<u8, UsageError> {
         Command::Run(args) => return run::command(args, env).await,
         Command::Demo(args) => return demo::demo(args, env).await,
         Command::Init { url, config, network } => return run::init(&url, &config, network, env).await,
+        Command::Clients(command) => return clients::clients(command, env).await,
         Command::Login(args) => return account::login(args, env).await,
         Command::Logout(args) => return account::logout(args, env).await,
         Command::Report(args) => history::report(&args, env)?,

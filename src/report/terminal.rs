@@ -156,7 +156,7 @@ pub fn cause(cause: &Cause<'_>, verbosity: u8) -> Vec<String> {
     lines
 }
 
-fn field(name: &str, value: &str) -> String {
+pub fn field(name: &str, value: &str) -> String {
     format!("    {}{value}", format!("{name:<9}").dimmed())
 }
 

@@ -1,6 +1,8 @@
 //! The real binary, as an operator or a pipeline uses it.
 
 mod baselines;
+#[cfg(unix)]
+mod clients;
 mod commands;
 mod fleets;
 mod login;

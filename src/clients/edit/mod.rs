@@ -1,0 +1,163 @@
+//! Adds, replaces and removes one entry in a client's file by splicing its text, so that no other byte changes.
+//!
+//! The crates that edit these formats reflow lines or drop CRLF and the BOM, so they serve only to find the places.
+
+mod json;
+#[cfg(test)]
+mod tests;
+mod toml;
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::json::commented::Dialect;
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Syntax {
+    Json(Dialect),
+    Toml,
+}
+
+/// What had to be put around the first entry, and goes again with the last. The ledger stores it.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Scaffold {
+    /// The outermost object, in a file that had none.
+    pub root: bool,
+    /// The table of servers.
+    pub container: bool,
+    /// The line break before the closing brace of an object that was empty.
+    pub padding: String,
+}
+
+pub type Splice = (Range<usize>, String);
+/// An offset, and what is wrong there.
+type Problem = (usize, String);
+
+pub struct Document<'a> {
+    syntax: Syntax,
+    container: &'a str,
+    bom: &'a str,
+    text: &'a str,
+    value: Value,
+}
+
+pub struct Edit {
+    pub text: String,
+    pub diff: String,
+    /// `None` if the entry went among others.
+    pub scaffold: Option<Scaffold>,
+}
+
+impl<'a> Document<'a> {
+    /// The error begins with the line.
+    pub fn parse(whole: &'a str, syntax: Syntax, container: &'a str) -> Result<Self, String> {
+        let (bom, text) = whole.split_at(if whole.starts_with('\u{feff}') { 3 } else { 0 });
+        let value = match syntax {
+            Syntax::Json(dialect) => json::read(text, dialect, container),
+            Syntax::Toml => toml::read(text, container),
+        };
+        let value = value.map_err(|(at, problem)| {
+            format!("line {}: {problem}", text.bytes().take(at).filter(|byte| *byte == b'\n').count() + 1)
+        })?;
+        Ok(Self { syntax, container, bom, text, value })
+    }
+
+    pub fn servers(&self) -> impl Iterator<Item = (&String, &Value)> {
+        self.value[self.container].as_object().into_iter().flatten()
+    }
+
+    pub fn server(&self, name: &str) -> Option<&Value> {
+        self.value[self.container].get(name)
+    }
+
+    /// The names of the other settings.
+    pub fn settings(&self) -> impl Iterator<Item = &String> {
+        self.value.as_object().into_iter().flat_map(Map::keys).filter(|key| *key != self.container)
+    }
+
+    pub fn put(&self, name: &str, entry: &Value) -> Result<Edit, String> {
+        let spliced = match self.syntax {
+            Syntax::Json(dialect) => json::put(self.text, dialect, self.container, name, entry),
+            Syntax::Toml => toml::put(self.text, self.container, name, entry).map(|splices| (splices, None)),
+        };
+        spliced
+            .and_then(|(splices, scaffold)| Some(Edit { scaffold, ..self.checked(splices, name, Some(entry))? }))
+            .ok_or_else(|| UNSAFE.to_owned())
+    }
+
+    pub fn remove(&self, name: &str, scaffold: &Scaffold) -> Result<Edit, String> {
+        let splices = match self.syntax {
+            Syntax::Json(dialect) => json::remove(self.text, dialect, self.container, name, scaffold),
+            Syntax::Toml => toml::remove(self.text, self.container, name),
+        };
+        splices.and_then(|splices| self.checked(splices, name, None)).ok_or_else(|| UNSAFE.to_owned())
+    }
+
+    /// Applies splices, and reads the result back: it must have `entry` under the name, and mean the same otherwise.
+    fn checked(&self, mut splices: Vec<Splice>, name: &str, entry: Option<&Value>) -> Option<Edit> {
+        splices.sort_by_key(|(range, _)| range.start);
+        let text = self.bom.to_owned() + &apply(self.text, &splices, true, str::to_owned)?;
+        let after = Document::parse(&text, self.syntax, self.container).ok()?;
+        let others = |document: &Document<'_>| {
+            let servers = document.servers().filter(|(other, _)| *other != name);
+            let settings = document.settings().map(|key| (key, &document.value[key]));
+            servers
+                .chain(settings)
+                .map(|(key, value)| format!("{key} {value}"))
+                .collect::<std::collections::BTreeSet<_>>()
+        };
+        if after.server(name) != entry || others(&after) != others(self) {
+            return None;
+        }
+        let [old, new] =
+            [false, true].map(|changed| apply(self.text, &splices, changed, elided).map(|text| text.replace('\r', "")));
+        let diff = similar::TextDiff::from_lines(&old?, &new?)
+            .unified_diff()
+            .context_radius(0)
+            .missing_newline_hint(false)
+            .to_string();
+        Some(Edit { text, diff, scaffold: None })
+    }
+}
+
+const UNSAFE: &str = "it is laid out so that the entry cannot be changed without touching the rest; edit it by hand";
+
+fn apply(text: &str, splices: &[Splice], changed: bool, between: impl Fn(&str) -> String) -> Option<String> {
+    let (mut result, mut copied) = (String::new(), 0);
+    for (range, new) in splices {
+        result += &between(text.get(copied..range.start)?);
+        result += if changed { new } else { text.get(range.clone())? };
+        copied = range.end;
+    }
+    Some(result + &between(text.get(copied..)?))
+}
+
+/// Only the punctuation at each line's ends: what is not ours may be another server's secret.
+fn elided(text: &str) -> String {
+    let plain = |c: char| c.is_whitespace() || "{}[],".contains(c);
+    let line = |line: &str| match line.trim_start_matches(plain) {
+        "" => line.to_owned(),
+        rest => format!("{}…{}", &line[..line.len() - rest.len()], &rest[rest.trim_end_matches(plain).len()..]),
+    };
+    text.split_inclusive('\n').map(line).collect()
+}
+
+fn newline(text: &str) -> &'static str {
+    if text.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r')) { "\r\n" } else { "\n" }
+}
+
+fn line_start(text: &str, at: usize) -> usize {
+    text[..at].rfind('\n').map_or(0, |end| end + 1)
+}
+
+fn insert(at: usize, text: impl Into<String>) -> Splice {
+    (at..at, text.into())
+}
+
+fn delete(range: Range<usize>) -> Splice {
+    (range, String::new())
+}

@@ -1,0 +1,74 @@
+//! A client's file on disk: read once, backed up, and replaced only if it is still what was read.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use crate::disk;
+
+const MAX_MIB: u64 = 64;
+
+pub struct ClientFile {
+    pub path: PathBuf,
+    /// `None` if there is no such file.
+    pub text: Option<String>,
+}
+
+fn content(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    match fs::metadata(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Ok(about) if !about.is_file() => Err(io::Error::other("it is not a regular file")),
+        Ok(about) if about.len() > MAX_MIB << 20 => {
+            Err(io::Error::other(format!("it is larger than the limit of {MAX_MIB} MiB")))
+        }
+        _ => fs::read(path).map(Some),
+    }
+}
+
+impl ClientFile {
+    pub fn read(path: &Path) -> Result<Self, String> {
+        let bytes = content(path).map_err(|error| format!("it cannot be read: {error}"))?;
+        let text = bytes.map(String::from_utf8).transpose().map_err(|error| {
+            let line = error.as_bytes()[..error.utf8_error().valid_up_to()].split(|byte| *byte == b'\n').count();
+            format!("line {line}: this is not UTF-8 text")
+        })?;
+        Ok(Self { path: path.to_owned(), text })
+    }
+
+    /// A rename would get past the permission, and whoever set it meant something by it.
+    pub fn is_read_only(&self) -> bool {
+        fs::metadata(&self.path).is_ok_and(|about| about.permissions().readonly())
+    }
+
+    /// A free name beside the file; `None` for a file that is not there.
+    pub fn backup_path(&self) -> Option<PathBuf> {
+        let stamp = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ").to_string();
+        let numbered = |number: usize| {
+            let suffix = if number > 1 { format!("-{number}") } else { String::new() };
+            self.path.with_added_extension(format!("mcp-smoke-{stamp}{suffix}.bak"))
+        };
+        self.text.as_ref().and_then(|_| (1..).map(numbered).find(|path| path.symlink_metadata().is_err()))
+    }
+
+    pub fn replace(&self, new: &str, backup: Option<&Path>) -> io::Result<()> {
+        let target = disk::resolve(&self.path)?;
+        let staged = disk::stage(&target, new.as_bytes())?;
+        let copy = self.text.as_ref().zip(backup).map(|(old, backup)| {
+            let mut copy = tempfile::NamedTempFile::new_in(disk::folder_of(backup))?;
+            copy.write_all(old.as_bytes())?;
+            disk::match_owner_and_permissions(copy.as_file(), &fs::metadata(&target)?)?;
+            copy.as_file().sync_all()?;
+            copy.persist_noclobber(backup).map(|_| backup).map_err(|error| error.error)
+        });
+        let copy = copy.transpose()?;
+        // Clients know nothing of our lock, so this look comes as late as it can.
+        let replaced = content(&target).and_then(|now| match self.text.as_deref() {
+            then if then.map(str::as_bytes) != now.as_deref() => {
+                Err(io::Error::other("it has changed since it was read; close the client, and run this again"))
+            }
+            Some(_) => staged.persist(&target).map(drop).map_err(|error| error.error),
+            None => staged.persist_noclobber(&target).map(drop).map_err(|error| error.error),
+        });
+        replaced.inspect_err(|_| drop(copy.map(fs::remove_file)))
+    }
+}

@@ -1,0 +1,64 @@
+use std::os::unix::fs::PermissionsExt;
+
+use crate::{BINARY, Home, Ran};
+
+const URL: &str = "https://mcp.example.test/mcp";
+
+impl Home {
+    /// Runs `clients …` with only this home's own programs to find.
+    pub fn clients(&self, arguments: &[&str]) -> Ran {
+        self.command(BINARY).env("PATH", self.0.path()).arg("clients").args(arguments).output().unwrap().into()
+    }
+
+    pub fn program(&self, name: &str, script: &str) {
+        self.write(name, &format!("#!/bin/sh\n{script}"));
+        std::fs::set_permissions(self.0.path().join(name), PermissionsExt::from_mode(0o755)).unwrap();
+    }
+}
+
+#[test]
+fn a_server_goes_into_the_detected_clients_and_out_again() {
+    let home = Home::new();
+    let install =
+        |more: &[&str]| home.clients(&[&["install", URL, "--client", "all", "--name", "site"], more].concat());
+    install(&["--yes"]).exits(1, "not detected");
+    home.program("claude", "");
+    home.write(".claude.json", "{\n  \"theme\": \"dark\"\n}");
+    home.clients(&["detect"]).exits(0, "1 of 6 clients detected");
+    install(&[]).exits(0, "nothing was written; --yes changes 1 file");
+    install(&["--yes"]).exits(0, "added `site`").exits(0, "then: cp ").exits(0, "start a new Claude Code session");
+    assert_eq!(install(&["--yes", "--format", "json"]).json()["clients"][2]["action"], "none");
+    assert_eq!(home.clients(&["detect", "--format", "json"]).json()["clients"][2]["managed"][0], "site");
+    home.clients(&["remove", "--client", "all", "--name", "site"]).exits(0, "would remove");
+    home.clients(&["remove", "--client", "all", "--name", "site", "--yes"]).exits(0, "changed 1 file");
+    assert_eq!(home.read(".claude.json"), "{\n  \"theme\": \"dark\"\n}");
+}
+
+#[test]
+fn a_conflict_exits_with_1_and_a_refusal_with_2() {
+    let home = Home::new();
+    let plan = |name: &str| home.clients(&["plan", "--client", "claude-code", "--name", name, "--", "server"]);
+    home.write(".claude.json", r#"{"mcpServers": {"site": {}}}"#);
+    plan("site").exits(1, "conflict");
+    plan("a.b").exits(2, "letters, digits");
+    home.write(".claude.json", "{\n,}");
+    plan("site").exits(2, "line 2");
+    home.clients(&["detect", "--client", "vs-code"]).exits(2, "did you mean `vscode`");
+}
+
+#[test]
+fn installs_at_one_moment_lose_nothing() {
+    let home = Home::new();
+    let names: Vec<String> = (0..8).map(|number| format!("s{number}")).collect();
+    std::thread::scope(|scope| {
+        for name in &names {
+            scope.spawn(|| {
+                home.clients(&["install", URL, "--client", "codex", "--name", name, "--yes"]).exits(0, "added").code
+            });
+        }
+    });
+    for name in &names {
+        home.clients(&["remove", "--client", "codex", "--name", name, "--yes"]).exits(0, "removed");
+    }
+    assert_eq!(home.read(".codex/config.toml"), "");
+}

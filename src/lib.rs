@@ -37,6 +37,7 @@ mod markup;
 mod matrix;
 mod mcp;
 mod oauth;
+mod observe;
 mod probe;
 mod profile;
 mod quirk;

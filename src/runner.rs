@@ -8,8 +8,9 @@ use futures_util::future::join_all;
 use crate::agent::Agent;
 use crate::config::Plan;
 use crate::journey::Context;
+use crate::ledger::SideEffect;
 use crate::probe::control::Floor;
-use crate::profile::ANY;
+
 use crate::record::{Journey, Record};
 use crate::report::Report;
 use crate::report::build::{Builder, now};
@@ -102,26 +103,43 @@ async fn examine(
     let (began, mut notices) = ((Instant::now(), now()), plan.notices.clone());
     let context = context(plan, wire, progress, &mut notices).await;
     let builder = Builder::new(plan, wire, &context.endpoint, began);
-    let publish = |client: &str, judged: Vec<check::Judged>| {
-        let checks = builder.checks(client, judged);
-        results.inspect(|results| {
-            results.failures(&builder.run_id, &builder.base_url, &builder.runtime_version(client), &checks)
-        });
-        checks
-    };
     let floor = Floor::new(plan.profiles.len());
     let clients = plan.profiles.iter().map(|profile| async {
         let walk = floor.walk(&context, profile).await;
-        let checks = publish(&profile.name, check::client(plan, &walk.journey));
+        let checks = builder.publish(results, Some(&walk.journey), check::client(plan, &walk.journey));
         (walk, checks)
     });
     let (clients, documents) = tokio::join!(join_all(clients), probe::documents(&context, &floor));
     let (walks, checks): (Vec<_>, Vec<_>) = clients.into_iter().unzip();
     let record = probe::examine(&context, walks, documents).await;
-    let checks = checks.into_iter().flatten().chain(publish(ANY, check::server(plan, &record))).collect();
+    let checks =
+        checks.into_iter().flatten().chain(builder.publish(results, None, check::server(plan, &record))).collect();
     let side_effects = context.ledger.tidy(wire).await;
     notices.extend(departures(&record.journeys));
     (builder.report(&record, checks, side_effects, notices), record)
+}
+
+/// Reports on real clients, each with its findings. `adjust` sees the report before any baseline does.
+pub fn conclude_real(
+    builder: Builder<'_>,
+    record: &Record,
+    judged: Vec<Vec<check::Judged>>,
+    side_effects: Vec<SideEffect>,
+    notices: Vec<String>,
+    adjust: impl FnOnce(&mut Report),
+) -> (Report, Result<(), UsageError>) {
+    let plan = builder.plan;
+    let (results, opened) = plan.results.open().map_or_else(|error| (None, Err(error)), |results| (results, Ok(())));
+    let checks = record
+        .journeys
+        .iter()
+        .zip(judged)
+        .flat_map(|(journey, judged)| builder.publish(results.as_ref(), Some(journey), judged))
+        .collect();
+    let mut report = builder.report(record, checks, side_effects, notices);
+    adjust(&mut report);
+    let written = plan.results.conclude(&mut report, results);
+    (report, opened.and(written))
 }
 
 /// Where a client's path was not the real client's, which the reader of a pass should know.

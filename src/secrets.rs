@@ -11,6 +11,7 @@ use url::{Url, form_urlencoded};
 
 use crate::lock;
 use crate::text::{ELLIPSIS, printable};
+use crate::wire::{Exchange, Headers, Kind};
 
 pub const MASK: &str = "REDACTED";
 /// So much of a secret's start is hidden wherever it stands: servers echo shortened tokens.
@@ -90,6 +91,66 @@ impl Secrets {
                 self.learn(&value);
             }
         }
+    }
+
+    /// From an answer's headers.
+    pub fn learn_headers(&self, url: &Url, headers: &Headers) {
+        headers
+            .all("set-cookie")
+            .filter_map(|cookie| cookie.split(';').next())
+            .for_each(|pair| self.learn_cookie(pair));
+        headers.all("mcp-session-id").for_each(|session| self.learn(session));
+        if let Some(to) = headers.get("location").and_then(|to| url.join(to).ok()) {
+            self.learn_redirect(&to);
+        }
+    }
+
+    fn learn_cookie(&self, pair: &str) {
+        self.learn(pair.split_once('=').map_or(pair, |(_, value)| value).trim_matches('"'));
+    }
+
+    /// From an exchange that others made. A header that is not known to be plain is taken for a secret.
+    pub fn learn_exchange(&self, exchange: &Exchange) {
+        const PLAIN: [&str; 13] = [
+            "host",
+            "user-agent",
+            "origin",
+            "accept",
+            "content-",
+            "connection",
+            "cache-",
+            "sec-",
+            "mcp-protocol",
+            "mcp-method",
+            "mcp-name",
+            "x-forwarded-host",
+            "x-forwarded-proto",
+        ];
+        // What differs in every request would use up the room for secrets.
+        const TRACING: [&str; 5] = ["trace", "-ray", "request-id", "baggage", "mcp-param"];
+        let request = &exchange.request;
+        for (name, value) in request.headers.iter() {
+            match name {
+                "cookie" => value.split(';').for_each(|pair| self.learn_cookie(pair)),
+                _ if PLAIN.iter().any(|plain| name.starts_with(plain))
+                    || TRACING.iter().any(|word| name.contains(word)) => {}
+                _ => self.learn(value.rsplit(' ').next().unwrap_or_default()),
+            }
+        }
+        credentials_in(&request.url).iter().for_each(|part| self.learn(part));
+        exchange.response.iter().for_each(|response| self.learn_headers(&request.url, &response.headers));
+        if request.kind == Kind::OAuth {
+            let fields = form_urlencoded::parse(&request.body)
+                .filter(|(name, _)| is_named_secret(name) || name.contains("assertion"));
+            fields.for_each(|(_, value)| self.learn(&value));
+            [String::from_utf8_lossy(&request.body).into_owned(), exchange.text()]
+                .iter()
+                .for_each(|text| self.learn_fields(text));
+        }
+    }
+
+    pub fn absorb(&self, other: &Self) {
+        lock(&self.spellings).extend(lock(&other.spellings).iter().cloned());
     }
 
     /// Remembers the parts of a user's URL that look like credentials.
@@ -210,7 +271,7 @@ pub fn percent_decoded(text: &str) -> String {
 
 /// The URL as reports name it: its origin whole, and no credential.
 pub fn public_url(url: &Url) -> String {
-    if url.scheme() == crate::wire::stdio::SCHEME {
+    if !url.has_host() {
         return printable(&percent_decoded(url.as_str()));
     }
     let secrets = Secrets::default();

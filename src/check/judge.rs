@@ -14,6 +14,9 @@ pub struct Judged {
 
 /// One client's findings.
 pub fn client(plan: &Plan, journey: &Journey) -> Vec<Judged> {
+    if let Some(real) = &journey.real {
+        return suite(plan, super::real::findings(plan, journey, real));
+    }
     let explained = journey.stop.as_ref().and_then(|stop| explain(journey, stop));
     let blocker = explained.as_ref().map(|(check, _)| check.id);
     let mut judged = Vec::new();
@@ -23,7 +26,7 @@ pub fn client(plan: &Plan, journey: &Journey) -> Vec<Judged> {
             (Rule::Gate(words), _) => vec![gate(check, *words, journey, blocker)],
             (Rule::Quirks(own, occasion), _) => quirks::findings(plan, journey, check, own, occasion(journey)),
             (Rule::Client(rule), _) => rule(plan, journey),
-            (Rule::Cause(_) | Rule::Server(_), _) => Vec::new(),
+            (Rule::Cause(_) | Rule::Server(_) | Rule::Suite, _) => Vec::new(),
         };
         judged.extend(findings.into_iter().map(|finding| settle(plan, check, finding, blocker == Some(check.id))));
     }
@@ -41,6 +44,11 @@ pub fn server(plan: &Plan, record: &Record) -> Vec<Judged> {
     }
     findings.extend(calls::in_scopes(plan, record));
     findings.extend(record.scopes.iter().filter_map(|visit| scopes::failed_visit(plan, visit)));
+    suite(plan, findings)
+}
+
+/// Findings that are made already, in order.
+pub fn suite(plan: &Plan, findings: Vec<(&'static Check, Finding)>) -> Vec<Judged> {
     let mut judged: Vec<Judged> =
         findings.into_iter().map(|(check, finding)| settle(plan, check, finding, false)).collect();
     judged.sort_by_key(|judged| judged.stage);
@@ -96,6 +104,10 @@ fn unfinished(stop: &Stop) -> Finding {
         (Why::NeedsPerson, _) => {
             (stop.detail.clone(), "set READ_BEARER, fill in [login] in smoke.toml, or run `mcp-smoke login URL` once")
         }
+        (Why::OutOfSight, _) => (
+            stop.detail.clone(),
+            "let the client finish, with a longer --idle; with OAuth, put the observer behind the server's public URL",
+        ),
         (Why::VendorOnly, _) => (
             format!("{}, and the server offers no dynamic registration", stop.detail),
             "give a pre-registered client under [client.NAME] in smoke.toml",
@@ -119,6 +131,7 @@ fn unfinished(stop: &Stop) -> Finding {
 fn by_the_answer(journey: &Journey, stop: &Stop) -> Finding {
     let party = match (stop.why, &stop.exchange) {
         (Why::OwnInput, _) => Party::Config,
+        (Why::Unexplained, _) => Party::Unknown,
         (Why::RpcError(_), _) => Party::Server,
         (Why::Answer | Why::NoMetadata, Some(exchange)) => attribution::sender(exchange),
         (_, Some(exchange)) => attribution::addressee(exchange),

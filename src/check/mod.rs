@@ -12,6 +12,7 @@ mod network;
 mod oauth;
 mod protocol;
 mod quirks;
+pub mod real;
 pub mod scopes;
 mod stdio;
 mod tools;
@@ -19,7 +20,7 @@ pub mod transport;
 pub mod writes;
 
 pub use self::finding::{Finding, Verdict};
-pub use self::judge::{Judged, client, server};
+pub use self::judge::{Judged, client, server, suite};
 use crate::config::Plan;
 use crate::quirk::Quirk;
 use crate::record::{Journey, Record, Stop};
@@ -65,6 +66,8 @@ pub enum Rule {
     Quirks(&'static [Quirk], fn(&Journey) -> bool),
     Client(fn(&Plan, &Journey) -> Vec<Finding>),
     Server(fn(&Plan, &Record) -> Vec<Finding>),
+    /// A suite for clients supplies the findings.
+    Suite,
 }
 
 impl Check {
@@ -112,6 +115,7 @@ pub fn all() -> impl Iterator<Item = &'static Check> {
         scopes::CHECKS,
         writes::CHECKS,
         documents::CHECKS,
+        real::CHECKS,
     ];
     topics.into_iter().flatten()
 }

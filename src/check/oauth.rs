@@ -286,6 +286,13 @@ fn token_refused(journey: &Journey, stop: &Stop) -> Option<Finding> {
         )
     };
     Some(match (&journey.grant, &journey.bearer, journey.controls.culprit(), wrong_audience(journey)) {
+        (None, None, ..) if journey.real.is_some() && exchange.request.headers.get("authorization").is_none() => {
+            return None;
+        }
+        (None, None, ..) if journey.real.is_some() => Finding::fail(
+            if journey.passed(Stage::Token) { Party::Server } else { Party::Unknown },
+            format!("the server refuses the client's token, and no other followed: {refusal}"),
+        ),
         (None, Some(bearer), ..) => given(&bearer.source),
         (None, None, ..) => given("the Authorization of --header"),
         (_, _, Some(culprit), _) => Finding::fail(

@@ -42,6 +42,8 @@ pub(super) enum ClientsCommand {
         #[arg(long)]
         yes: bool,
     },
+    #[command(flatten)]
+    Drive(Box<super::drive::DriveCommand>),
 }
 
 #[derive(Args)]
@@ -82,6 +84,7 @@ fn entry_name(name: &str) -> Result<String, &'static str> {
 
 pub(super) async fn clients(command: ClientsCommand, env: &Env) -> Result<u8, UsageError> {
     match command {
+        ClientsCommand::Drive(command) => super::drive::drive(*command, env).await,
         ClientsCommand::Detect { client, format } => detect(&client, format, env).await,
         ClientsCommand::Plan(server) => install(server, false, "`clients install` with --yes", env).await,
         ClientsCommand::Install { server, yes } => install(server, yes, "--yes", env).await,

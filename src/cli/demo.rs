@@ -64,7 +64,7 @@ pub(super) async fn demo(args: DemoArgs, env: &Env) -> Result<u8, UsageError> {
     if over_stdio && args.serve {
         let site = Site::new(String::new(), fault);
         furnish(&site);
-        return Ok(stdio::serve(&site, fault.habit).unwrap_or(super::EXIT_FAILED));
+        return Ok(stdio::serve(&site, fault.habit).await.unwrap_or(super::EXIT_FAILED));
     }
     let demo = Demo::start(fault, args.port.unwrap_or(0), args.serve).await?;
     furnish(&demo.site);

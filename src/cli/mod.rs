@@ -4,7 +4,9 @@ mod account;
 mod clients;
 mod console;
 mod demo;
+mod drive;
 mod history;
+mod observe;
 mod run;
 mod views;
 
@@ -55,6 +57,8 @@ enum Command {
     /// Work with baselines, offline
     #[command(subcommand)]
     Baseline(history::BaselineCommand),
+    /// Stand in front of a server, and show where real clients stop
+    Observe(observe::ObserveArgs),
     /// Configure and drive the real clients on this machine
     #[command(subcommand)]
     Clients(clients::ClientsCommand),
@@ -96,6 +100,7 @@ async fn dispatch(command: Command, env: &Env) -> Result<u8, UsageError> {
         Command::Demo(args) => return demo::demo(args, env).await,
         Command::Init { url, config, network } => return run::init(&url, &config, network, env).await,
         Command::Clients(command) => return clients::clients(command, env).await,
+        Command::Observe(args) => return observe::observe(args, env).await,
         Command::Login(args) => return account::login(args, env).await,
         Command::Logout(args) => return account::logout(args, env).await,
         Command::Report(args) => history::report(&args, env)?,
@@ -126,7 +131,11 @@ mod tests {
         let manual = include_str!("../../docs/usage.md");
         Cli::command().debug_assert();
         let top = Cli::command();
-        for command in top.get_subcommands().flat_map(|command| command.get_subcommands().chain([command])) {
+        for command in top
+            .get_subcommands()
+            .flat_map(|command| command.get_subcommands().chain([command]))
+            .filter(|command| !command.is_hide_set())
+        {
             assert!(
                 ["`", " "].iter().any(|before| manual.contains(&format!("{before}{}", command.get_name()))),
                 "{}",

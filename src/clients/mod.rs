@@ -2,6 +2,8 @@
 
 pub mod app;
 pub mod change;
+pub mod conformance;
+pub mod drive;
 pub mod edit;
 pub mod entry;
 mod file;
@@ -9,4 +11,5 @@ mod ledger;
 pub mod machine;
 #[cfg(test)]
 mod tests;
+pub mod verify;
 pub mod view;

@@ -88,7 +88,7 @@ fn seconds_or_zero(text: &str) -> Result<Duration, String> {
     seconds.map(Duration::from_secs_f64).ok_or_else(|| format!("give a number of seconds, at most {LONGEST_SECONDS}"))
 }
 
-fn seconds(text: &str) -> Result<Duration, String> {
+pub fn seconds(text: &str) -> Result<Duration, String> {
     Some(seconds_or_zero(text)?)
         .filter(|duration| !duration.is_zero())
         .ok_or_else(|| "give more than 0 seconds".to_owned())

@@ -80,6 +80,12 @@ impl Plan {
         self.network.command.is_some()
     }
 
+    /// For a command that walks no path of its own: it has no contract, credential or forward proxy.
+    pub(crate) fn for_results(subject: Url, args: &RunArgs, env: &Env) -> Result<Self, UsageError> {
+        let env = env.only(|name| results::VARIABLES.contains(&name));
+        Ok(Self { profiles: Vec::new(), ..Self::new(Some(subject.into()), args, &env, &File::none())? })
+    }
+
     /// Reads the named or the found `smoke.toml`.
     pub(crate) fn load(target: Option<Server>, args: &RunArgs, env: &Env) -> Result<Self, UsageError> {
         let mut notices = Vec::new();

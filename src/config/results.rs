@@ -10,6 +10,7 @@ use crate::report::Report;
 use crate::report::results::ResultFile;
 
 const DEFAULT_RESULT_FILE: &str = "results/interop.jsonl";
+pub const VARIABLES: [&str; 2] = ["INTEROP_RESULT_FILE", "CLIENT_RUNTIME_VERSION"];
 
 pub struct Results {
     pub file: Option<PathBuf>,

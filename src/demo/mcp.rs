@@ -115,6 +115,7 @@ impl Site {
             ("initialize", _) => {
                 let version =
                     LEGACY.into_iter().find(|version| params["protocolVersion"] == *version).unwrap_or(LEGACY[0]);
+                let version = self.state().only_version.clone().unwrap_or(version.to_owned());
                 success(
                     request,
                     json!({"protocolVersion": version, "capabilities": {"tools": {}}, "serverInfo": about()}),

@@ -1,6 +1,7 @@
 //! An embedded MCP server with named faults. It shares no protocol logic with the tester.
 
 pub mod faults;
+pub mod fixtures;
 pub mod http;
 mod mcp;
 mod oauth;
@@ -87,7 +88,7 @@ impl Demo {
     pub fn plan_for(&self, server: Server, mut args: RunArgs, outer: &Env) -> Result<Plan, UsageError> {
         (self.fault.flags)(&mut args);
         args.network.ca_cert = args.network.ca_cert.or_else(|| self.ca_file.clone());
-        let passed_on = ["INTEROP_RESULT_FILE", "CLIENT_RUNTIME_VERSION"]
+        let passed_on = crate::config::results::VARIABLES
             .into_iter()
             .filter_map(|name| Some((name.to_owned(), outer.get(name)?.to_owned())));
         let bearers = BEARERS

@@ -23,6 +23,8 @@ pub struct State {
     pub open: bool,
     pub modern: bool,
     pub legacy: bool,
+    /// What `initialize` answers, whatever is asked for.
+    pub only_version: Option<String>,
     pub login: bool,
     /// Added to every answer.
     pub latency: std::time::Duration,

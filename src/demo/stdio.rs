@@ -1,11 +1,13 @@
 //! The demo's endpoint over stdin and stdout.
 
-use std::io::{self, BufRead, Write};
+use std::io::{self, Write};
 
+use futures_util::StreamExt;
 use http::{HeaderMap, Method};
 use serde_json::Value;
+use tokio::io::{AsyncBufReadExt, BufReader};
 
-use super::http::Request;
+use super::http::{Body, Request};
 use super::site::Site;
 
 /// What a process does with a message, in place of only answering it.
@@ -18,11 +20,12 @@ pub enum Misstep {
 pub type Habit = fn(&Request) -> Option<Misstep>;
 
 /// Serves until stdin closes, and returns the exit code.
-pub fn serve(site: &Site, habit: Option<Habit>) -> io::Result<u8> {
+pub async fn serve(site: &Site, habit: Option<Habit>) -> io::Result<u8> {
     site.state().open = true;
     let mut session = None;
-    for line in io::stdin().lock().lines() {
-        let request = as_request(serde_json::from_str(&line?).unwrap_or_default(), session.as_ref());
+    let mut lines = BufReader::new(tokio::io::stdin()).lines();
+    while let Some(line) = lines.next_line().await? {
+        let request = as_request(serde_json::from_str(&line).unwrap_or_default(), session.as_ref());
         match habit.and_then(|habit| habit(&request)) {
             Some(Misstep::Print(words)) => writeln!(io::stdout(), "{words}")?,
             Some(Misstep::Exit(words)) => return writeln!(io::stderr(), "{words}").map(|()| 1),
@@ -35,6 +38,14 @@ pub fn serve(site: &Site, habit: Option<Habit>) -> io::Result<u8> {
             response.document().filter(|_| !request.json["id"].is_null() && !request.rpc().is_empty())
         {
             writeln!(io::stdout(), "{message}")?;
+        }
+        if let Body::Stream(events) = response.body {
+            tokio::spawn(events.for_each(|event| async move {
+                String::from_utf8_lossy(&event)
+                    .lines()
+                    .filter_map(|line| line.strip_prefix("data: "))
+                    .for_each(|message| drop(writeln!(io::stdout(), "{message}")));
+            }));
         }
     }
     Ok(0)

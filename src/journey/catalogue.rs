@@ -10,7 +10,7 @@ use crate::describe;
 use crate::mcp::Session;
 use crate::profile::behaviour::Reaction;
 use crate::quirk::{MAX_SIGHTINGS, Quirk, Sighting};
-use crate::record::{Catalogue, Stop, Transport, Why};
+use crate::record::{Catalogue, Journey, Stop, Transport, Why};
 use crate::stage::Stage;
 use crate::text::{clip, excerpt, short_digest};
 use crate::tool::MAX_TOOLS;
@@ -127,11 +127,18 @@ impl Walker<'_> {
             sightings
                 .insert(0, Quirk::ToolsUndeclared.seen("the server has tools, but its capabilities do not say so"));
         }
-        self.take_in(catalogue, sightings, session.is_modern())
+        self.journey.take_in(catalogue, sightings, session.is_modern())
     }
+}
 
+impl Journey {
     /// Keeps the tools that this client would offer.
-    fn take_in(&mut self, mut catalogue: Catalogue, mut sightings: Vec<Sighting>, modern: bool) -> Result<(), Stop> {
+    pub fn take_in(
+        &mut self,
+        mut catalogue: Catalogue,
+        mut sightings: Vec<Sighting>,
+        modern: bool,
+    ) -> Result<(), Stop> {
         let (mut names, mut counts) = (HashSet::new(), HashMap::new());
         let applies = |quirk: Quirk| {
             if modern { quirk != Quirk::OutputSchemaNotObject } else { quirk != Quirk::HeaderAnnotation }
@@ -142,7 +149,7 @@ impl Walker<'_> {
                 .then(|| (Quirk::NameDuplicate, "another tool has the same name".to_owned()));
             let mut dropped = false;
             for (quirk, detail) in tool.quirks.iter().chain(&repeated).filter(|(quirk, _)| applies(*quirk)) {
-                dropped |= self.journey.notes.reaction(*quirk) == Reaction::DropsTool;
+                dropped |= self.notes.reaction(*quirk) == Reaction::DropsTool;
                 let count = counts.entry(*quirk).or_insert(0);
                 *count += 1;
                 sightings.extend(
@@ -153,8 +160,8 @@ impl Walker<'_> {
             offered.extend((!dropped).then(|| tool.clone()));
         }
         catalogue.offered = offered;
-        self.journey.catalogue = Some(catalogue);
-        self.journey.notes.meet_all(Stage::Tools, sightings)
+        self.catalogue = Some(catalogue);
+        self.notes.meet_all(Stage::Tools, sightings)
     }
 }
 

@@ -26,6 +26,28 @@ fn offered_versions(reply: &Reply) -> Option<Vec<&str>> {
     }
 }
 
+/// The version that an answer to `initialize` agrees on, if a client can use it.
+pub fn initialized<'a>(reply: &'a Reply, asked: &str, refusal: impl FnOnce() -> Stop) -> Result<&'a str, Stop> {
+    let version = reply.result().and_then(|result| result["protocolVersion"].as_str());
+    let wrong_version = |detail: String| Stop::new(Stage::Initialize, Why::Version, detail).at(&reply.exchange);
+    let Some(result) = reply.result() else {
+        return Err(offered_versions(reply).map_or_else(refusal, |offered| {
+            wrong_version(format!("the server speaks only {}, and refuses initialize at {asked}", text::list(offered)))
+        }));
+    };
+    let Some(version) = version.filter(|version| LEGACY.contains(version)) else {
+        return Err(wrong_version(format!(
+            "initialize answers the protocol version {}, which the client does not know",
+            excerpt(version.unwrap_or("(none)"))
+        )));
+    };
+    if let Some(field) = ["capabilities", "serverInfo"].into_iter().find(|field| !result[*field].is_object()) {
+        return Err(Stop::answer(Stage::Initialize, &reply.exchange)
+            .because(&format!("the result of initialize has no {field} object")));
+    }
+    Ok(version)
+}
+
 /// Whether a refused `initialize` leaves hope for `server/discover`.
 pub(super) fn may_be_modern_only(stop: &Stop) -> bool {
     matches!(stop.why, Why::Version | Why::RpcError(_))
@@ -125,31 +147,10 @@ impl Walker<'_> {
         self.context
             .ledger
             .session(&reply.exchange, version.filter(|version| LEGACY.contains(version)).unwrap_or(&asked));
-        let wrong_version = |detail: String| Stop::new(Stage::Initialize, Why::Version, detail).at(&reply.exchange);
-        let Some(result) = reply.result() else {
-            return Err(offered_versions(&reply).map_or_else(
-                || self.refusal(&reply),
-                |offered| {
-                    wrong_version(format!(
-                        "the server speaks only {}, and refuses initialize at {asked}",
-                        text::list(offered)
-                    ))
-                },
-            ));
-        };
-        let Some(version) = version.filter(|version| LEGACY.contains(version)) else {
-            return Err(wrong_version(format!(
-                "initialize answers the protocol version {}, which the client does not know",
-                excerpt(version.unwrap_or("(none)"))
-            )));
-        };
-        if let Some(field) = ["capabilities", "serverInfo"].into_iter().find(|field| !result[*field].is_object()) {
-            return Err(Stop::answer(Stage::Initialize, &reply.exchange)
-                .because(&format!("the result of initialize has no {field} object")));
-        }
+        let version = initialized(&reply, &asked, || self.refusal(&reply))?;
         (session.version, session.id) =
             (Some(version.to_owned()), reply.exchange.header(SESSION_HEADER).map(str::to_owned));
-        self.shake(&session, &reply, &result["serverInfo"]);
+        self.shake(&session, &reply, reply.result().map_or(&Value::Null, |result| &result["serverInfo"]));
         self.inspect(Stage::Initialize, &session, &reply)?;
         if version == OLDEST && !session.is_http_sse() {
             self.journey.notes.meet(

@@ -14,6 +14,7 @@ use tokio::sync::watch;
 use url::Url;
 
 pub use self::calls::attempt;
+pub use self::handshake::initialized;
 pub use self::stdio::revisit;
 use crate::agent::Agent;
 use crate::config::Plan;

@@ -15,7 +15,7 @@ use super::reply::{self, Answer, Incoming, Reply};
 use crate::json::{self, JsonError, Message};
 
 use crate::wire::sse::{Event, Parser};
-use crate::wire::{Open, Request, Share, Shared, WireError};
+use crate::wire::{Open, Request, Share, Shared, Wire, WireError};
 
 const MAX_RESUMPTIONS: usize = 5;
 const DEFAULT_RETRY: Duration = Duration::from_secs(1);
@@ -102,7 +102,7 @@ impl Session {
             }
             _ => {
                 let fetched = open.read_all().await;
-                let message = self.message_in_body(&fetched.exchange, &fetched.body, listing);
+                let message = message_in_body(&self.agent.wire, &fetched.exchange, &fetched.body, listing);
                 (fetched.exchange, message)
             }
         };
@@ -237,19 +237,32 @@ impl Session {
         });
         Session { _listener: Some(Arc::new(Listener(task))), ..self.clone() }
     }
+}
 
-    fn message_in_body(&self, exchange: &Shared, body: &[u8], listing: bool) -> Incoming {
-        let parse = || self.agent.wire.memory.parse(body, listing);
-        if !exchange.succeeded() {
-            return parse().ok().filter(|(message, _)| message.value["error"]["code"].is_i64()).ok_or(Answer::Missing);
-        }
-        match exchange.media_type().as_str() {
-            _ if body.is_empty() => Err(Answer::Unreadable("the answer is empty".to_owned())),
-            _ if exchange.is_html() => Err(Answer::Unreadable("an HTML page came in place of JSON-RPC".to_owned())),
-            "application/json" => parse().map_err(reply::unparsed),
-            _ => Err(Answer::Unreadable(
-                "clients need the Content-Type application/json or text/event-stream".to_owned(),
-            )),
-        }
+impl Reply {
+    /// The reply to a request that another client sent. From an event stream, `answer` is the one event.
+    pub fn overheard(wire: &Wire, exchange: &Shared, request: &Value, answer: &[u8]) -> Self {
+        let listing = request["method"] == "tools/list";
+        let incoming = match exchange.succeeded() && exchange.is_event_stream() {
+            true if answer.is_empty() => {
+                Err(Answer::Unreadable("the event stream ended without the answer".to_owned()))
+            }
+            true => wire.memory.parse(answer, listing).map_err(reply::unparsed),
+            false => message_in_body(wire, exchange, answer, listing),
+        };
+        Self::to(&request["id"], exchange.clone(), incoming)
+    }
+}
+
+fn message_in_body(wire: &Wire, exchange: &Shared, body: &[u8], listing: bool) -> Incoming {
+    let parse = || wire.memory.parse(body, listing);
+    if !exchange.succeeded() {
+        return parse().ok().filter(|(message, _)| message.value["error"]["code"].is_i64()).ok_or(Answer::Missing);
+    }
+    match exchange.media_type().as_str() {
+        _ if body.is_empty() => Err(Answer::Unreadable("the answer is empty".to_owned())),
+        _ if exchange.is_html() => Err(Answer::Unreadable("an HTML page came in place of JSON-RPC".to_owned())),
+        "application/json" => parse().map_err(reply::unparsed),
+        _ => Err(Answer::Unreadable("clients need the Content-Type application/json or text/event-stream".to_owned())),
     }
 }

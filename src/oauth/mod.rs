@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
-pub use self::browser::{Jar, Login};
+pub use self::browser::{Browser, Jar, Login};
 use self::challenge::Challenge;
 use crate::json;
 use crate::record::Stop;

@@ -171,7 +171,7 @@ impl Client {
     }
 }
 
-fn quirks(answer: &Value, exchange: &Shared) -> Vec<Sighting> {
+pub fn quirks(answer: &Value, exchange: &Shared) -> Vec<Sighting> {
     let fields = |value: Value| {
         Some(text::list(OPTIONAL_FIELDS.into_iter().filter(|field| {
             answer.get(field) == Some(&value)

@@ -131,7 +131,7 @@ impl Flow {
     }
 }
 
-fn grant_in(fetched: Fetched) -> Result<Grant, Stop> {
+pub fn grant_in(fetched: Fetched) -> Result<Grant, Stop> {
     let answer = Stop::json_in(Stage::Token, &fetched)?;
     let Some(access) =
         json::text(&answer["access_token"]).filter(|token| token.bytes().all(|byte| byte.is_ascii_graphic()))

@@ -1,5 +1,6 @@
 //! What happened in a run. Journeys and probes write it; checks only read it.
 
+mod real;
 mod server;
 mod stop;
 
@@ -7,6 +8,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+pub use self::real::Real;
 pub use self::server::*;
 pub use self::stop::{Notes, Stop, Why};
 use crate::config::contract::Bearer;
@@ -48,6 +50,8 @@ pub struct Journey {
     pub crowded_out: Option<Stop>,
     /// When the walk was over. What the client sent later were controls, probes and tidying.
     pub ended: Option<std::time::SystemTime>,
+    /// For a real client, in place of what a walk of ours would have recorded.
+    pub real: Option<Real>,
 }
 
 impl Journey {
@@ -73,6 +77,7 @@ impl Journey {
             controls: Controls::default(),
             crowded_out: None,
             ended: None,
+            real: None,
         }
     }
 
@@ -86,6 +91,7 @@ impl Journey {
     /// Whether the client got through a stage.
     pub fn passed(&self, stage: Stage) -> bool {
         let reached = match stage {
+            _ if let Some(real) = &self.real => real.passed.contains_key(&stage),
             Stage::Connect => self.contact.is_some(),
             Stage::Discovery => self.discovery.is_some(),
             Stage::Register => self.client.is_some(),

@@ -36,6 +36,14 @@ pub enum Why {
     NeedsPerson,
     /// Only the vendor could go on.
     VendorOnly,
+    /// A real client did not go on after a right answer.
+    ClientStopped,
+    /// What a real client did next could not be seen.
+    OutOfSight,
+    /// A real client failed, and nothing shows why.
+    Unexplained,
+    /// The run ended while a real client was under way.
+    CutShort,
     /// `--skip`, or the end of a control.
     NotAsked,
 }
@@ -117,7 +125,7 @@ impl Stop {
     pub fn is_unfinished(&self) -> bool {
         let held_up = self.is_unexplained()
             && self.exchange.as_ref().is_some_and(|exchange| exchange.cut_short() || exchange.status_in(&[429]));
-        held_up || matches!(self.why, Why::NeedsPerson | Why::VendorOnly)
+        held_up || matches!(self.why, Why::NeedsPerson | Why::VendorOnly | Why::OutOfSight | Why::CutShort)
     }
 }
 

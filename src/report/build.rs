@@ -6,6 +6,7 @@ use std::time::Instant;
 use jiff::Timestamp;
 use url::Url;
 
+use super::results::ResultFile;
 use super::{
     Advice, CheckResult, ClientResult, Evidence, FORMAT, Mark, Outcome, Report, ScopeResult, Server, Source, traffic,
 };
@@ -14,8 +15,8 @@ use crate::check::{self, Judged, Rule, Verdict};
 use crate::config::Plan;
 use crate::ledger::SideEffect;
 use crate::profile::ANY;
-use crate::record::{Journey, Record, Why};
-use crate::secrets::public_url;
+use crate::record::{Journey, Record, Transport, Why};
+use crate::secrets::{Secrets, public_url};
 use crate::stage::{Party, Stage};
 use crate::wire::{Exchange, Headers, Wire};
 use crate::{describe, text};
@@ -44,28 +45,46 @@ pub struct Builder<'a> {
     pub run_id: String,
     pub base_url: String,
     began: (Instant, String),
+    secrets: &'a Secrets,
 }
 
 impl<'a> Builder<'a> {
     pub fn new(plan: &'a Plan, wire: &'a Wire, endpoint: &Url, began: (Instant, String)) -> Self {
-        Self { plan, wire, run_id: text::random_id(), base_url: public_url(endpoint), began }
+        Self { plan, wire, run_id: text::random_id(), base_url: public_url(endpoint), began, secrets: &plan.secrets }
+    }
+
+    /// With other secrets than the plan's.
+    pub fn redacting(self, secrets: &'a Secrets) -> Self {
+        Self { secrets, ..self }
     }
 
     fn clean(&self, text: &str) -> String {
-        self.plan.secrets.redact(text)
+        self.secrets.redact(text)
     }
 
-    pub fn runtime_version(&self, client: &str) -> String {
-        let own = self
-            .plan
-            .profiles
-            .iter()
-            .find(|profile| profile.name == client)
-            .map_or(env!("CARGO_PKG_VERSION"), |profile| &profile.version);
-        text::printable(self.plan.results.runtime_version.as_deref().unwrap_or(own))
+    /// A client's, or without one the tester's.
+    fn runtime_version(&self, journey: Option<&Journey>) -> String {
+        let own = journey.map_or(env!("CARGO_PKG_VERSION"), |journey| {
+            journey.real.as_ref().map_or(&journey.profile.version, |real| &real.version)
+        });
+        self.clean(self.plan.results.runtime_version.as_deref().unwrap_or(own))
     }
 
-    pub fn checks(&self, client: &str, judged: Vec<Judged>) -> Vec<CheckResult> {
+    /// Redacts the findings of a client, or of the server, and appends the failures among them.
+    pub fn publish(
+        &self,
+        results: Option<&ResultFile>,
+        journey: Option<&Journey>,
+        judged: Vec<Judged>,
+    ) -> Vec<CheckResult> {
+        let checks = self.checks(journey.map_or(ANY, |journey| &journey.profile.name), judged);
+        results.inspect(|results| {
+            results.failures(&self.run_id, &self.base_url, &self.runtime_version(journey), source(journey), &checks)
+        });
+        checks
+    }
+
+    fn checks(&self, client: &str, judged: Vec<Judged>) -> Vec<CheckResult> {
         let result = |Judged { check, stage, finding }: Judged| {
             let outcome = match finding.verdict {
                 Verdict::Pass => Mark::Pass,
@@ -139,11 +158,11 @@ impl<'a> Builder<'a> {
         let outcome = Some(outcome_of(checks.iter()))
             .filter(|outcome| *outcome != Outcome::Pass || !record.cut_short)
             .unwrap_or(Outcome::Incomplete);
-        let handshake = record
-            .journeys
-            .iter()
-            .filter_map(|journey| journey.handshake.as_ref())
-            .max_by_key(|handshake| handshake.server_name.is_some());
+        let named = record.journeys.iter().filter_map(|journey| match (&journey.real, &journey.handshake) {
+            (Some(real), _) => Some((&real.server_name, &real.server_version)),
+            (_, handshake) => handshake.as_ref().map(|handshake| (&handshake.server_name, &handshake.server_version)),
+        });
+        let server = named.max_by_key(|(name, _)| name.is_some());
         let clean = |text: &Option<String>| text.as_deref().map(|text| self.clean(text));
         let cut = (record.cut_short && checks.iter().all(|check| !check.incomplete))
             .then(|| "the run was cut short before its probes were done".to_owned());
@@ -162,11 +181,8 @@ impl<'a> Builder<'a> {
             partial: self.plan.skip.shortens_journey(),
             skipped: self.plan.skip.0.clone(),
             duration_ms: self.began.0.elapsed().as_millis() as u64,
-            server: handshake
-                .map(|handshake| Server {
-                    name: clean(&handshake.server_name),
-                    version: clean(&handshake.server_version),
-                })
+            server: server
+                .map(|(name, version)| Server { name: clean(name), version: clean(version) })
                 .unwrap_or_default(),
             coverage: coverage(&clients),
             clients,
@@ -184,9 +200,10 @@ impl<'a> Builder<'a> {
                 .map(|effect| SideEffect { id: clean(&effect.id), reason: self.clean(&effect.reason), ..effect })
                 .collect(),
             notices: notices.iter().chain(&cut).map(|notice| self.clean(notice)).collect(),
-            traffic: traffic::redacted(&self.wire.traffic(), &record.journeys, &self.plan.secrets),
+            traffic: traffic::redacted(&self.wire.traffic(), &record.journeys, self.secrets),
             regression_gate: None,
             baseline_notes: Vec::new(),
+            tallies: Vec::new(),
             appended_to: None,
             checks,
             run_id: self.run_id,
@@ -197,11 +214,12 @@ impl<'a> Builder<'a> {
     fn client(&self, journey: &Journey, checks: &[CheckResult]) -> ClientResult {
         let name = &journey.profile.name;
         let stopped_at = journey.stop.as_ref().filter(|stop| stop.why != Why::NotAsked).map(|stop| stop.stage);
-        ClientResult {
+        let imitated = ClientResult {
             client: name.clone(),
             title: text::printable(&journey.profile.title),
-            client_runtime_version: self.runtime_version(name),
-            source: Source::Imitated,
+            client_runtime_version: self.runtime_version(Some(journey)),
+            source: source(Some(journey)),
+            differences: Vec::new(),
             outcome: outcome_of(checks.iter().filter(|check| check.client == *name)),
             stopped_at,
             protocol_version: journey.handshake.as_ref().map(|handshake| handshake.version.clone()),
@@ -209,8 +227,21 @@ impl<'a> Builder<'a> {
             tool_count: (stopped_at.is_some() || journey.catalogue.is_some()).then(|| journey.tools().len()),
             call_count: journey.calls.iter().flatten().filter(|call| call.sent().is_some()).count(),
             stages: stages(&Stage::JOURNEY, name, checks),
+        };
+        let Some(real) = &journey.real else { return imitated };
+        ClientResult {
+            protocol_version: real.protocol_version.as_deref().map(|version| self.clean(version)),
+            transport: real.transport.map(Transport::name),
+            tool_count: real.tool_count.or(stopped_at.map(|_| 0)),
+            call_count: real.call_count,
+            differences: real.differences.iter().map(|difference| self.clean(difference)).collect(),
+            ..imitated
         }
     }
+}
+
+fn source(journey: Option<&Journey>) -> Source {
+    if journey.is_some_and(|journey| journey.real.is_some()) { Source::Real } else { Source::Imitated }
 }
 
 pub fn coverage(clients: &[ClientResult]) -> Coverage {

@@ -84,6 +84,11 @@ fn blocks(report: &Report) -> Vec<String> {
         format!("**Scope {}:** {}", escape(&scope.scope), escape(if tools.is_empty() { "no tools" } else { &tools }))
     })));
     blocks.extend(report.causes().iter().flat_map(cause));
+    for client in &report.clients {
+        blocks.push(list(client.differences.iter().map(|difference| {
+            format!("**{} differs from its profile:** {}", escape(&client.client), escape(difference))
+        })));
+    }
     blocks.extend(report.leftovers().map(|left| escape(&left)));
     blocks
 }

@@ -76,6 +76,9 @@ pub struct Report {
     /// What became of `--write-baseline`.
     #[serde(skip)]
     pub(crate) baseline_notes: Vec<String>,
+    /// For a client under its suites, in place of the grid of stages.
+    #[serde(skip)]
+    pub(crate) tallies: Vec<String>,
     #[serde(skip)]
     pub(crate) appended_to: Option<PathBuf>,
 }
@@ -144,6 +147,9 @@ pub(crate) struct ClientResult {
     pub transport: Option<&'static str>,
     pub tool_count: Option<usize>,
     pub call_count: usize,
+    /// Where a real client did otherwise than its profile.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub differences: Vec<String>,
     pub stages: BTreeMap<Stage, Mark>,
 }
 

@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::build::now;
-use super::{CheckResult, ClientResult, FORMAT, Mark, Outcome, Report, Server};
+use super::{CheckResult, ClientResult, FORMAT, Mark, Outcome, Report, Server, Source};
 use crate::baseline::Gate;
 use crate::stage::{Party, Stage};
 use crate::{UsageError, lock};
@@ -46,6 +46,9 @@ pub struct Line<'a> {
 enum Details<'a> {
     Failure {
         subject: Option<&'a str>,
+        /// Absent for an imitated client.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        source: Option<Source>,
         stage: Stage,
         message: &'a str,
         fix: &'a str,
@@ -95,7 +98,14 @@ impl ResultFile {
     }
 
     /// Appends a line for each of one client's failures.
-    pub fn failures(&self, run_id: &str, base_url: &str, runtime_version: &str, checks: &[CheckResult]) {
+    pub fn failures(
+        &self,
+        run_id: &str,
+        base_url: &str,
+        runtime_version: &str,
+        source: Source,
+        checks: &[CheckResult],
+    ) {
         let failed = checks.iter().filter(|check| check.outcome == Mark::Fail);
         for (check, advice) in failed.filter_map(|check| Some((check, check.advice.as_ref()?))) {
             self.append(&Line {
@@ -111,6 +121,7 @@ impl ResultFile {
                 failure_attribution: advice.failure_attribution,
                 details: Details::Failure {
                     subject: check.subject.as_deref(),
+                    source: Some(source).filter(|source| *source == Source::Real),
                     stage: check.stage,
                     message: &check.message,
                     fix: &advice.fix,

@@ -17,8 +17,8 @@ pub fn render(report: &Report, verbosity: u8) -> String {
     let traffic = report.traffic.iter().filter(|_| verbosity > 1).flat_map(Exchanged::lines).collect();
     let mut blocks = vec![traffic, heading(report), grid(report), scope_table(report, verbosity)];
     blocks.extend((verbosity > 0).then(|| every_check(report)));
-    blocks.extend(report.causes().iter().map(|one| cause(one, verbosity)));
-    blocks.extend([closing(report), gate(report), report.baseline_notes.clone()]);
+    blocks.extend(report.causes().iter().map(|one| cause(one, verbosity.max((!report.tallies.is_empty()).into()))));
+    blocks.extend([differences(report), closing(report), gate(report), report.baseline_notes.clone()]);
     joined(blocks)
 }
 
@@ -43,6 +43,9 @@ fn heading(report: &Report) -> Vec<String> {
 }
 
 fn grid(report: &Report) -> Vec<String> {
+    if !report.tallies.is_empty() {
+        return report.tallies.clone();
+    }
     let width = report
         .clients
         .iter()
@@ -121,6 +124,18 @@ fn scope_table(report: &Report, verbosity: u8) -> Vec<String> {
         format!("{name:width$}{}", cells.collect::<String>())
     };
     [header.dimmed().to_string()].into_iter().chain(rows.iter().map(row)).collect()
+}
+
+fn differences(report: &Report) -> Vec<String> {
+    let differing = report.clients.iter().filter(|client| !client.differences.is_empty());
+    let block = |client: &ClientResult| {
+        let lines = client.differences.iter().map(|difference| format!("    {difference}"));
+        [format!("{} differs from its profile", client.client).bold().to_string()]
+            .into_iter()
+            .chain(lines)
+            .collect::<Vec<_>>()
+    };
+    differing.flat_map(block).collect()
 }
 
 fn every_check(report: &Report) -> Vec<String> {

@@ -66,7 +66,7 @@ impl Message {
     }
 }
 
-pub(super) fn redacted(traffic: &[Shared], journeys: &[Arc<Journey>], secrets: &Secrets) -> Vec<Exchanged> {
+pub fn redacted(traffic: &[Shared], journeys: &[Arc<Journey>], secrets: &Secrets) -> Vec<Exchanged> {
     let one = |exchange: &Exchange| {
         let (request, rpc) = (&exchange.request, exchange.request.rpc_method());
         let own = journeys.iter().find(|journey| journey.profile.name == request.client);

@@ -64,7 +64,9 @@ impl ClientResult {
             _ if self.mark(stage) == Mark::Skip || self.stopped_at == Some(stage) => None,
             Stage::Initialize => self.protocol_version.clone(),
             Stage::Tools => self.tool_count.map(|count| count.to_string()),
-            Stage::Calls => Some(self.call_count.to_string()),
+            Stage::Calls => {
+                Some(self.call_count.to_string()).filter(|_| self.call_count > 0 || self.source == Source::Imitated)
+            }
             _ => None,
         }
         .unwrap_or_default()
@@ -95,6 +97,16 @@ impl CheckResult {
 impl Report {
     /// "3 of 4 clients work"
     pub(crate) fn tally(&self) -> String {
+        if !self.tallies.is_empty() {
+            let with = |mark: Mark| self.checks.iter().filter(|check| check.mark() == mark).count();
+            return format!(
+                "{}: {} pass, {} warn, {} fail",
+                text::list(self.clients.iter().map(ClientResult::label)),
+                count(with(Mark::Pass), "check"),
+                with(Mark::Warn),
+                with(Mark::Fail)
+            );
+        }
         let with = |outcome: Outcome| self.clients.iter().filter(|client| client.outcome == outcome).count();
         let verb = match (self.partial, self.clients.len()) {
             (true, _) => "got through the stages asked for",

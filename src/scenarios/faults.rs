@@ -12,7 +12,9 @@ use crate::report::{Mark, Outcome};
 #[test]
 fn every_check_has_a_fault() {
     let fired: HashSet<&str> = faults::all().map(|fault| fault.fires).collect();
-    let without: Vec<&str> = check::all().map(|check| check.id).filter(|id| !fired.contains(id)).collect();
+    // Those of real clients fire in tests/cli/observe.rs and tests/cli/drive.rs.
+    let without: Vec<&str> =
+        check::all().map(|check| check.id).filter(|id| !fired.contains(id) && !id.starts_with("client.")).collect();
     assert!(without.is_empty(), "no demo fault makes these fire: {without:?}");
     assert_eq!(faults::all().map(|fault| fault.name).collect::<HashSet<_>>().len(), faults::all().count());
 }

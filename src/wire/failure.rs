@@ -15,17 +15,24 @@ fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn
     })
 }
 
+fn root_cause(error: &(dyn Error + 'static)) -> String {
+    causes(error).last().map(ToString::to_string).unwrap_or_default()
+}
+
 impl Wire {
     pub(super) fn classify(&self, error: &reqwest::Error, url: &Url) -> WireError {
-        let host = url.host_str().unwrap_or_default();
-        let root = causes(error).last().map(ToString::to_string).unwrap_or_default();
+        if error.is_builder() {
+            return WireError::Unsendable(root_cause(error));
+        }
+        self.classify_cause(error, error.is_connect(), url)
+    }
+
+    pub(super) fn classify_cause(&self, error: &(dyn Error + 'static), while_connecting: bool, url: &Url) -> WireError {
+        let (host, root) = (url.host_str().unwrap_or_default(), root_cause(error));
         if let Some(tls) = causes(error).find_map(|cause| cause.downcast_ref::<rustls::Error>()) {
             return WireError::Tls(self.tls.describe(host, tls));
         }
-        if error.is_builder() {
-            return WireError::Unsendable(root);
-        }
-        if !error.is_connect() {
+        if !while_connecting {
             return WireError::Broken(root);
         }
         if self.settings.proxies.for_url(url).is_some() {

@@ -10,8 +10,11 @@ mod memory;
 mod pace;
 mod proxy;
 mod redirect;
+pub mod relay;
 pub mod sse;
 pub mod stdio;
+pub mod tap;
+pub mod terminal;
 mod tls;
 mod traffic;
 
@@ -64,6 +67,13 @@ pub struct Settings {
     /// URLs that begin with one of these are never contacted: vendors' callbacks.
     pub off_limits: Vec<String>,
     pub keep_traffic: bool,
+}
+
+impl Settings {
+    /// For a process of our own on this machine: no header, proxy or guard of the server's applies.
+    pub fn for_own_process(&self, target: Url) -> Self {
+        Self { target, headers: Headers::default(), proxies: Proxies::default(), keep_traffic: false, ..self.clone() }
+    }
 }
 
 pub struct Wire {
@@ -176,7 +186,7 @@ impl Wire {
             open.exchange.response = None;
             let source = self.hop(&request).await?;
             let response = Response::new(source.status().as_u16(), source.headers().into());
-            self.learn_headers(&request.url, &response.headers);
+            self.secrets.learn_headers(&request.url, &response.headers);
             open.exchange.response = Some(response);
             let Some(to) = open.exchange.location().filter(|_| !request.manner.manual_redirects) else {
                 let encoding = open.exchange.header("content-encoding").filter(|_| request.method != Method::HEAD);
@@ -259,17 +269,6 @@ impl Wire {
     pub fn patience(&self, request: &Request) -> Duration {
         let own = if request.manner.tidying { Some(TIDY_PATIENCE) } else { request.manner.patience };
         own.unwrap_or(Duration::MAX).min(self.settings.timeout)
-    }
-
-    fn learn_headers(&self, url: &Url, headers: &Headers) {
-        for cookie in headers.all("set-cookie") {
-            let pair = cookie.split(';').next().unwrap_or_default();
-            self.secrets.learn(pair.split_once('=').map_or(pair, |(_, value)| value).trim_matches('"'));
-        }
-        headers.all("mcp-session-id").for_each(|session| self.secrets.learn(session));
-        if let Some(to) = headers.get("location").and_then(|to| url.join(to).ok()) {
-            self.secrets.learn_redirect(&to);
-        }
     }
 
     fn record(&self, exchange: Exchange) -> Shared {

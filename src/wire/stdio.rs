@@ -8,7 +8,7 @@ use tokio::process::{ChildStdin, ChildStdout};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
-use super::child::Family;
+use super::child::{Family, Launch};
 use super::pace::Turn;
 use super::{MAX_MESSAGE, Wire, WireError};
 use crate::{lock, text};
@@ -44,9 +44,13 @@ impl Tail {
         Self(kept, task)
     }
 
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&lock(&self.0)).into_owned()
+    }
+
     /// Its last lines, on one line. The frames of a stack trace would crowd out its message.
     pub fn words(&self) -> String {
-        let kept = String::from_utf8_lossy(&lock(&self.0)).into_owned();
+        let kept = self.text();
         let telling = kept
             .lines()
             .map(text::excerpt)
@@ -55,7 +59,7 @@ impl Tail {
         lines[lines.len().saturating_sub(STDERR_LINES)..].join(" | ")
     }
 
-    pub async fn settle(&self) {
+    async fn settle(&self) {
         timeout(SETTLING, async {
             while !self.1.is_finished() {
                 sleep(Duration::from_millis(2)).await
@@ -86,8 +90,11 @@ pub struct Lines(BufReader<ChildStdout>);
 
 impl Wire {
     pub fn start_process(&self) -> Result<(Process, Lines), WireError> {
+        self.start(self.settings.command.as_ref().ok_or_else(|| WireError::Start("there is none".to_owned()))?)
+    }
+
+    pub fn start(&self, launch: &Launch) -> Result<(Process, Lines), WireError> {
         let failed = |why: &dyn std::fmt::Display| WireError::Start(why.to_string());
-        let launch = self.settings.command.as_ref().ok_or_else(|| failed(&"there is none"))?;
         let mut family = launch.piped().map_err(|error| failed(&error))?;
         let (stdout, stderr) =
             family.child.stdout.take().zip(family.child.stderr.take()).ok_or_else(|| failed(&"it has no pipes"))?;
@@ -119,7 +126,7 @@ impl Process {
         lock(&self.family).as_mut()?.0.child.try_wait().ok()?
     }
 
-    async fn exit(&self) -> std::process::ExitStatus {
+    pub async fn exit(&self) -> std::process::ExitStatus {
         loop {
             match self.status() {
                 Some(status) => return status,
@@ -165,6 +172,7 @@ impl Lines {
             let end = bytes.iter().position(|byte| *byte == b'\n');
             let piece = &bytes[..end.unwrap_or(bytes.len())];
             match (bytes.is_empty(), line.len() + piece.len() > MAX_MESSAGE) {
+                (true, _) if !line.is_empty() => return Ok(line),
                 (true, _) => return Err(process.obituary().await),
                 (_, true) => return Err(WireError::TooLarge),
                 _ => line.extend_from_slice(piece),

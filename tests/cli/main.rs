@@ -6,6 +6,7 @@ mod clients;
 mod commands;
 mod fleets;
 mod login;
+mod observe;
 mod results;
 mod rmcp_server;
 #[cfg(unix)]

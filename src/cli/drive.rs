@@ -1,0 +1,175 @@
+//! `clients verify` and `clients conformance`, and the two commands that the latter starts itself.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Subcommand};
+
+use super::console::{self, Progress};
+use super::views::ViewArgs;
+use super::{EXIT_FAILED, own_program};
+use crate::UsageError;
+use crate::clients::conformance::{self, MODES, Suites, adapter};
+use crate::clients::drive::{Executable, Kind};
+use crate::clients::verify::verify;
+use crate::config::Plan;
+use crate::config::args::{NetworkArgs, ResultArgs, RunArgs, seconds};
+use crate::config::env::Env;
+use crate::config::network::parse_target;
+use crate::config::server::{Server, find_program};
+use crate::demo::site::Site;
+use crate::demo::{fixtures, stdio};
+use crate::wire::Wire;
+
+const CONFORMANCE_DEADLINE: Duration = Duration::from_secs(3600);
+
+#[derive(Subcommand)]
+pub(super) enum DriveCommand {
+    /// Have a real client sign in to a server, list its tools and call the safe ones
+    Verify(VerifyArgs),
+    /// Test a client with the official conformance suite and our fixtures
+    Conformance(ConformanceArgs),
+    #[command(hide = true)]
+    Adapter {
+        client: Kind,
+        executable: PathBuf,
+        #[arg(value_parser = seconds)]
+        timeout: Duration,
+        url: String,
+    },
+    #[command(hide = true)]
+    Fixture { name: String, mode: String },
+}
+
+#[derive(Args)]
+pub(super) struct VerifyArgs {
+    /// The MCP endpoint, or a bare origin [default: `url` in smoke.toml]
+    url: Option<String>,
+    /// The client to drive
+    #[arg(long, value_enum)]
+    client: Kind,
+    /// Its executable [default: the one on PATH]
+    #[arg(long, value_name = "PATH")]
+    executable: Option<String>,
+    /// Where [login] and [client.NAME] are [default: ./smoke.toml, if present]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(flatten)]
+    results: ResultArgs,
+    #[command(flatten)]
+    network: NetworkArgs,
+    #[command(flatten)]
+    view: ViewArgs,
+}
+
+#[derive(Args)]
+pub(super) struct ConformanceArgs {
+    /// The client's executable, by name or path
+    executable: String,
+    /// Which client it is [default: by the executable's name]
+    #[arg(long, value_enum)]
+    client: Option<Kind>,
+    /// The executable of an installed @modelcontextprotocol/conformance; without it, only the fixtures run
+    #[arg(long, value_name = "PATH")]
+    conformance_cli: Option<String>,
+    /// The protocol versions to test
+    #[arg(long, value_name = "A,B", value_delimiter = ',', default_value = "all", value_parser = ["all", MODES[0], MODES[1], MODES[2]])]
+    mode: Vec<String>,
+    /// The limit for one step of the client's [default: 30]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// The limit for the whole run [default: 3600]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    deadline: Option<Duration>,
+    #[command(flatten)]
+    results: ResultArgs,
+    #[command(flatten)]
+    view: ViewArgs,
+}
+
+pub(super) async fn drive(command: DriveCommand, env: &Env) -> Result<u8, UsageError> {
+    match command {
+        DriveCommand::Verify(args) => verify_server(args, env).await,
+        DriveCommand::Conformance(args) => test_client(args, env).await,
+        DriveCommand::Adapter { client, executable, timeout, url } => {
+            let (url, network) =
+                (parse_target(&url)?, NetworkArgs { timeout: Some(timeout), ..NetworkArgs::default() });
+            let plan = Plan::for_results(url.clone(), &RunArgs { network, ..RunArgs::unrecorded() }, env)?;
+            let wire = Wire::new(plan.network.clone(), plan.secrets.clone()).map_err(UsageError)?;
+            let executable = Executable { kind: client, path: executable };
+            let played = crate::runner::until_interrupted(
+                &wire,
+                console::interrupted(),
+                adapter::play(&executable, url, &wire, env),
+            )
+            .await;
+            Ok(played.inspect_err(|words| console::say(&plan.secrets.redact(words))).map_or(EXIT_FAILED, |()| 0))
+        }
+        DriveCommand::Fixture { name, mode } => {
+            let fixture = fixtures::ALL
+                .iter()
+                .find(|fixture| fixture.name == name)
+                .ok_or_else(|| UsageError(format!("there is no fixture `{name}`")))?;
+            let site = Site::new(String::new(), &fixture.server);
+            fixtures::prepare(&site, &mode, false);
+            Ok(stdio::serve(&site, None).await.unwrap_or(EXIT_FAILED))
+        }
+    }
+}
+
+async fn verify_server(args: VerifyArgs, env: &Env) -> Result<u8, UsageError> {
+    let executable = Executable::find(Some(args.client), args.executable.as_deref(), env)?;
+    let name = args.client.names().0;
+    // A real client makes only the calls that are safe unasked.
+    let skip = ["scopes", "writes", crate::check::calls::CONTRACT.id].map(str::to_owned).to_vec();
+    let run = RunArgs {
+        profile: vec![name.to_owned()],
+        config: args.config,
+        results: args.results,
+        network: args.network,
+        skip,
+        ..RunArgs::default()
+    };
+    let mut plan = Plan::load(Server::given(args.url.as_deref(), &[], env)?, &run, env)?;
+    if plan.network.headers.iter().next().is_some() {
+        return Err(UsageError(
+            "a real client is given no --header, and no password in a URL; for a token, set READ_BEARER".to_owned(),
+        ));
+    }
+    (plan.network.keep_traffic, plan.skip) = (args.view.needs_traffic(), Default::default());
+    plan.contract.calls.clear();
+    let progress =
+        Progress::start(&format!("driving the real {name} to {}", crate::secrets::public_url(&plan.network.target)));
+    let (report, written) = verify(&plan, &executable, env, console::interrupted()).await?;
+    drop(progress);
+    args.view.conclude(&report, written, env)
+}
+
+async fn test_client(args: ConformanceArgs, env: &Env) -> Result<u8, UsageError> {
+    let suites = Suites {
+        executable: Executable::find(args.client, Some(&args.executable), env)?,
+        own_program: own_program()?,
+        official: args
+            .conformance_cli
+            .map(|path| {
+                find_program(&path, env.path(), None).map_err(|error| UsageError(format!("--conformance-cli: {error}")))
+            })
+            .transpose()?,
+        modes: MODES.into_iter().filter(|mode| args.mode.iter().any(|asked| asked == mode || asked == "all")).collect(),
+    };
+    let name = suites.executable.kind.names().0;
+    let subject = url::Url::parse(&format!("client:{name}")).map_err(|error| UsageError(error.to_string()))?;
+    // Every server of the suites is on loopback, so no proxy applies and no address is too private.
+    let network = NetworkArgs {
+        timeout: args.timeout,
+        deadline: args.deadline.or(Some(CONFORMANCE_DEADLINE)),
+        allow_private: true,
+        ..NetworkArgs::default()
+    };
+    let plan = Plan::for_results(subject, &RunArgs { network, results: args.results, ..RunArgs::default() }, env)?;
+    let progress = Progress::start(&format!("testing the real {name}"));
+    let (report, written) =
+        conformance::run(&plan, &suites, &env.basic(), &|case| progress.show(case), console::interrupted()).await?;
+    drop(progress);
+    args.view.conclude(&report, written, env)
+}

@@ -27,6 +27,9 @@ mod disk;
 mod edge;
 mod expect;
 mod fleet;
+#[cfg(any(fuzzing, test))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod init;
 mod journey;
 mod json;

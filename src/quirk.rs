@@ -92,6 +92,7 @@ quirks! {
     ToolsUndeclared "tools-undeclared" Wrong Server "declare \"tools\": {} in the server's capabilities";
     CursorNull "cursor-null" Wrong Server "leave nextCursor out on the last page";
     CursorEmpty "cursor-empty" Wrong Server "leave nextCursor out on the last page";
+    CursorRepeats "cursor-repeats" Wrong Server "honour `cursor`, and leave nextCursor out on the last page";
     LaterPagesUnread "later-pages-unread" Wrong Server "return every tool on the first page";
     ToolNameless "tool-nameless" Wrong Tool "give every tool a name";
     ToolNull "tool-null" Wrong Tool "leave unset fields out instead of sending null";

@@ -11,7 +11,7 @@ isolate() {
   local how=(--net) home status=0
   ((EUID == 0)) || how+=(--user --map-root-user)
   home=$(mktemp -d)
-  unshare "${how[@]}" env -i MCP_SMOKE_ISOLATED=1 HOME="$home" LANG=C.UTF-8 \
+  unshare "${how[@]}" env -i MCP_SMOKE_ISOLATED=1 HOME="$home" NODE_COMPILE_CACHE="$home/node-cache" LANG=C.UTF-8 \
     PATH="${clients:?}:$(dirname "$(command -v node)"):/usr/bin:/bin:/usr/sbin:/sbin" "$@" || status=$?
   rm -rf "$home"
   exit "$status"

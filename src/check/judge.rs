@@ -108,6 +108,7 @@ fn unfinished(stop: &Stop) -> Finding {
             stop.detail.clone(),
             "let the client finish, with a longer --idle; with OAuth, put the observer behind the server's public URL",
         ),
+        (Why::CutShort, _) => (stop.detail.clone(), "run again, with a longer --timeout or --deadline"),
         (Why::VendorOnly, _) => (
             format!("{}, and the server offers no dynamic registration", stop.detail),
             "give a pre-registered client under [client.NAME] in smoke.toml",

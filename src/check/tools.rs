@@ -51,7 +51,10 @@ pub const CHECKS: &[Check] = &[
         holds: "the client sees every page, and knows the last",
         fix: "return all tools on one page, without nextCursor",
         reference: PAGINATION,
-        rule: Rule::Quirks(&[Quirk::CursorNull, Quirk::CursorEmpty, Quirk::LaterPagesUnread], has_tools),
+        rule: Rule::Quirks(
+            &[Quirk::CursorNull, Quirk::CursorEmpty, Quirk::CursorRepeats, Quirk::LaterPagesUnread],
+            has_tools,
+        ),
     },
     Check {
         id: "tools.definition",

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::drive::{Ability, Driver, Executable, Listing, Setup};
+use super::drive::{Ability, Driver, Executable, Listing, NO_ANSWER, Setup};
 use super::entry::Connection;
 use crate::config::Plan;
 use crate::config::env::Env;
@@ -47,7 +47,7 @@ pub async fn verify(
                 .iter()
                 .map(|bearer| format!("sign-in needs a person, so the client was given {}", bearer.source)),
         );
-        let mut driver = Driver::new(executable, &setup, &wire, env).map_err(UsageError)?;
+        let mut driver = Driver::new(executable, &setup, &wire, env).await.map_err(UsageError)?;
         let (real, failure) = drive(&context, &mut driver, executable, &control).await;
         side_effects.extend(left_by(&driver, &control, setup.client.is_some()));
         let stuck = driver.browsed.stop.take();
@@ -184,9 +184,11 @@ fn judge(
             _ if cut_short => Stop::new(stage, Why::CutShort, said),
             (Some(stop), _) => {
                 real.control = Some(said);
-                stop.clone()
+                Stop { stage: if stop.stage == Stage::Calls { stage } else { stop.stage }, ..stop.clone() }
             }
             (None, Some(stuck)) => stuck,
+            // A slow machine looks the same as a client that hangs.
+            (None, None) if words.contains(NO_ANSWER) => Stop::new(stage, Why::CutShort, words),
             (None, None) if predicted.is_none() => {
                 real.control = Some("the same path works when the client's profile walks it".to_owned());
                 Stop::new(stage, Why::ClientStopped, said)

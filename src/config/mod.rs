@@ -9,7 +9,7 @@ pub mod network;
 pub mod results;
 pub mod server;
 mod skip;
-mod targets;
+pub mod targets;
 #[cfg(test)]
 mod tests;
 

@@ -76,8 +76,13 @@ pub const ALL: &[Fixture] = &[
     fixture("sse-framing", Want::Tools(1), probe, |site, request| {
         let lines: String =
             format!("{:#}", listing(site, request)?).lines().map(|line| format!("data:{line}\r\n")).collect();
-        let text = format!("\u{feff}: opening\r\n\r\nevent: other\r\ndata: {{}}\r\n\r\nunknown: field\r\n{lines}\r\n");
+        let text = format!("\u{feff}: opening\r\n\r\n{lines}\r\n");
         Some(paced(text.as_bytes().chunks(41).map(<[u8]>::to_vec).collect(), Duration::from_millis(2)))
+    })
+    .http(),
+    fixture("sse-unknown-fields", Want::Tools(1), probe, |site, request| {
+        let ignorable = b"event: other\ndata: {}\n\nunknown: field\n".to_vec();
+        Some(paced(vec![ignorable, event(&listing(site, request)?)], Duration::ZERO))
     })
     .http(),
     fixture("sse-keep-alives", Want::Tools(1), probe, |site, request| {

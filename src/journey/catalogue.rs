@@ -75,6 +75,13 @@ impl Walker<'_> {
                 );
                 break;
             }
+            if rules.ends_cursor_loop
+                && result["nextCursor"].as_str().is_some_and(|cursor| cursors.contains(&short_digest(cursor)))
+            {
+                sightings
+                    .push(Quirk::CursorRepeats.seen("a cursor comes again, so the client stops paging").at(exchange));
+                break;
+            }
             if catalogue.listed.len() + tools.len() > MAX_TOOLS {
                 return stop(Why::Limit, format!("tools/list gives more than the limit of {MAX_TOOLS} tools"));
             }
@@ -147,7 +154,7 @@ impl Journey {
         for tool in &catalogue.listed {
             let repeated = (!names.insert(tool.name.as_str()))
                 .then(|| (Quirk::NameDuplicate, "another tool has the same name".to_owned()));
-            let mut dropped = false;
+            let mut dropped = tool.defect.is_some() && self.profile.does.mcp.drops_invalid_schemas;
             for (quirk, detail) in tool.quirks.iter().chain(&repeated).filter(|(quirk, _)| applies(*quirk)) {
                 dropped |= self.notes.reaction(*quirk) == Reaction::DropsTool;
                 let count = counts.entry(*quirk).or_insert(0);

@@ -1,6 +1,6 @@
 //! The dated compatibility matrix and its history, from result files. Memory grows with servers, not with lines.
 
-mod evidence;
+pub mod evidence;
 mod history;
 mod lines;
 #[cfg(test)]
@@ -67,7 +67,7 @@ enum Standing {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-enum Column {
+pub enum Column {
     Connect,
     Discovery,
     Oauth,
@@ -81,7 +81,7 @@ impl Column {
 }
 
 #[derive(Clone, Serialize)]
-struct Cell {
+pub struct Cell {
     outcome: Mark,
     /// The protocol version, or a count.
     detail: Option<String>,

@@ -138,11 +138,13 @@ impl Flow {
         };
         self.agent.wire.secrets.add(&code);
         match param("state") {
-            None => return stop(Why::State, "the redirect has no state".to_owned()),
+            None if self.agent.profile.does.oauth.requires_state => {
+                return stop(Why::State, "the redirect has no state".to_owned());
+            }
             Some(state) if state != *pending.state.secret() => {
                 return stop(Why::State, "the redirect's state is not the one that was sent".to_owned());
             }
-            Some(_) => {}
+            _ => {}
         }
         match (param("iss"), self.discovery.says("issuer").as_str()) {
             (None, _) if self.discovery.promises_iss() => {

@@ -3,9 +3,9 @@
 pub mod authorize;
 mod browser;
 pub mod challenge;
-mod csp;
+pub mod csp;
 pub mod discovery;
-mod form;
+pub mod form;
 pub mod register;
 pub mod token;
 

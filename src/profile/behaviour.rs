@@ -42,6 +42,8 @@ pub struct Mcp {
     pub list_params: Value,
     pub follows_cursor: bool,
     pub follows_empty_cursor: bool,
+    pub ends_cursor_loop: bool,
+    pub drops_invalid_schemas: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -112,6 +114,7 @@ pub struct OAuth {
     pub adds_scopes: Vec<String>,
     pub adds_to_no_scope: bool,
     pub prompts_consent: bool,
+    pub requires_state: bool,
     pub resource: ResourceChoice,
     pub resource_without_metadata: bool,
     pub secret_in: SecretPlace,

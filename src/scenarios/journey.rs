@@ -294,3 +294,21 @@ async fn one_erring_tool_is_a_warning_and_errors_are_told_apart() {
         "500 text/html: Internal Server Error",
     );
 }
+
+#[tokio::test]
+async fn measured_clients_go_on_where_the_specification_would_stop() {
+    for (fault, client, tools) in [
+        ("cursor-repeats", "claude-code", 3),
+        ("schema-is-not-a-schema", "claude-code", 3),
+        ("state-lost", "inspector", 5),
+    ] {
+        let played =
+            super::play_with(super::named(fault), |plan| plan.profiles = vec![plan.library.named(client).unwrap()])
+                .await;
+        assert_eq!(
+            (played.report.clients[0].stopped_at, played.report.clients[0].tool_count),
+            (None, Some(tools)),
+            "{fault}"
+        );
+    }
+}

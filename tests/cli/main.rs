@@ -4,6 +4,8 @@ mod baselines;
 #[cfg(unix)]
 mod clients;
 mod commands;
+#[cfg(unix)]
+mod drive;
 mod fleets;
 mod login;
 mod observe;
@@ -121,6 +123,11 @@ impl From<std::process::Output> for Ran {
             stderr: String::from_utf8(output.stderr).unwrap(),
         }
     }
+}
+
+#[cfg(target_os = "linux")]
+fn is_gone(pid: &str) -> bool {
+    std::fs::read_to_string(format!("/proc/{pid}/stat")).ok().is_none_or(|stat| stat.contains(") Z "))
 }
 
 /// Waits for something that another process does.

@@ -97,9 +97,6 @@ fn no_child_outlives_the_run_however_it_ends() {
             Some(signal) => home.signal(signal, child),
             None => child.wait_with_output().unwrap().into(),
         };
-        let is_gone = |pid: &str| {
-            std::fs::read_to_string(format!("/proc/{pid}/stat")).ok().is_none_or(|stat| stat.contains(") Z "))
-        };
-        crate::eventually(|| home.read("pids").split_whitespace().all(is_gone));
+        crate::eventually(|| home.read("pids").split_whitespace().all(crate::is_gone));
     }
 }

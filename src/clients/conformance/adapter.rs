@@ -46,12 +46,14 @@ pub async fn play(executable: &Executable, url: Url, wire: &Arc<Wire>, env: &Env
         document: (scenario == "auth/basic-cimd").then(|| DOCUMENT.to_owned()),
         ..Setup::new(Connection::Url { url, bearer: None })
     };
-    let mut driver = Driver::new(executable, &setup, wire, env)?;
+    let mut driver = Driver::new(executable, &setup, wire, env).await?;
     // With nothing filled in, the defaults are the client's to apply.
     let answer = if scenario.starts_with("elicitation") { json!({}) } else { json!({"confirmed": true}) };
+    // That scenario's server can only list.
+    let makes_calls = executable.kind.can(Ability::Call) && scenario != "json-schema-ref-no-deref";
     let attempt = async |driver: &mut Driver| {
         let (listing, mut outcome) = (driver.connect(None).await?, Ok(()));
-        for (tool, arguments) in calls(&listing, &context).into_iter().filter(|_| executable.kind.can(Ability::Call)) {
+        for (tool, arguments) in calls(&listing, &context).into_iter().filter(|_| makes_calls) {
             outcome = outcome.and(driver.call(&tool, &arguments, Some(&answer)).await.map(drop));
         }
         outcome

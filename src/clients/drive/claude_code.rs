@@ -20,7 +20,7 @@ pub struct ClaudeCode {
 }
 
 impl ClaudeCode {
-    pub fn new(sandbox: &mut Sandbox, setup: &Setup) -> Result<Self, String> {
+    pub async fn new(sandbox: &mut Sandbox, setup: &Setup) -> Result<Self, String> {
         sandbox.set(
             [
                 "DISABLE_TELEMETRY",
@@ -31,8 +31,17 @@ impl ClaudeCode {
             .map(|name| (name, "1")),
         );
         sandbox.set(setup.document.iter().map(|url| ("MCP_OAUTH_CLIENT_METADATA_URL", url)));
-        let more = setup.client.as_ref().map_or(json!({}), |client| json!({"oauth": {"clientId": client.client_id}}));
-        sandbox.write(".claude.json", &setup.settings("claude-code", json!({}), more)?.to_string())?;
+        let mut more =
+            setup.client.as_ref().map_or(json!({}), |client| json!({"oauth": {"clientId": client.client_id}}));
+        setup.callback_port().iter().for_each(|port| more["oauth"]["callbackPort"] = json!(port));
+        let settings = setup.settings("claude-code", json!({}), more)?;
+        if setup.client.as_ref().is_some_and(|client| client.client_secret.is_some()) {
+            // Only this command puts a secret, from the environment, into its own store.
+            let entry = settings["mcpServers"][SERVER].to_string();
+            sandbox.start(&["mcp", "add-json", "--scope", "user", "--client-secret", SERVER, &entry])?.finish().await?;
+        } else {
+            sandbox.write(".claude.json", &settings.to_string())?;
+        }
         let talk =
             sandbox.start(&["-p", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json"])?;
         Ok(Self { wire: sandbox.wire.clone(), talk, next_id: 0 })

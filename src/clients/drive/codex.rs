@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::sandbox::SECRET_VARIABLE;
 use super::talk::{POLL, step};
 use super::{Listing, SERVER, Sandbox, Setup, Status, Talk};
 use crate::wire::Wire;
@@ -29,7 +28,10 @@ impl Codex {
         let mut more = json!({});
         if let Some(client) = &setup.client {
             more["oauth"] = json!({"client_id": client.client_id});
-            client.client_secret.iter().for_each(|_| more["oauth"]["client_secret_env_var"] = json!(SECRET_VARIABLE));
+            // It has no way to name a variable for this.
+            client.client_secret.iter().for_each(|secret| more["oauth"]["client_secret"] = json!(secret));
+            client.redirect_uri.iter().for_each(|uri| more["oauth"]["callback_url"] = json!(uri));
+            setup.callback_port().iter().for_each(|port| more["oauth"]["callback_port"] = json!(port));
         }
         sandbox.write(
             ".codex/config.toml",
@@ -68,6 +70,8 @@ impl Codex {
                         continue;
                     }
                     (Some("authenticationRequired"), _) => Status::NeedsSignIn,
+                    // It sees no need to sign in when a 401 has no challenge, but its user would.
+                    (_, Some(error)) if error.contains("HTTP 401") => Status::NeedsSignIn,
                     (_, Some(error)) => Status::Failed(readable(error)),
                     (Some("connected") | None, None) => {
                         let tools =

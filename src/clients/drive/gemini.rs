@@ -11,6 +11,8 @@ use crate::wire::terminal::Terminal;
 
 /// It takes a key that follows a burst of input for part of a paste.
 const KEY_PAUSE: Duration = Duration::from_millis(400);
+/// What it shows when it has taken a line for a prompt.
+const PROMPTED: [&str; 3] = ["Thinking", "Trying to reach", "API Error"];
 
 pub struct Gemini {
     terminal: Terminal,
@@ -19,7 +21,8 @@ pub struct Gemini {
 
 impl Gemini {
     pub fn new(sandbox: &mut Sandbox, setup: &Setup) -> Result<Self, String> {
-        // The key only selects a way of signing in to the model, which is never asked.
+        // The key only selects a way of signing in to the model. Should a command be taken for a prompt, nothing listens.
+        sandbox.set([("GOOGLE_GEMINI_BASE_URL", "http://127.0.0.1:0")]);
         sandbox.set([
             ("GEMINI_API_KEY", "placeholder"),
             ("GEMINI_CLI_NO_RELAUNCH", "true"),
@@ -39,6 +42,7 @@ impl Gemini {
         let mut more = json!({});
         if let Some(client) = &setup.client {
             more["oauth"] = json!({"clientId": client.client_id});
+            client.redirect_uri.iter().for_each(|uri| more["oauth"]["redirectUri"] = json!(uri));
             client.client_secret.iter().for_each(|_| {
                 more["oauth"]["clientSecret"] = json!(format!("${{{}}}", super::sandbox::SECRET_VARIABLE))
             });
@@ -71,22 +75,39 @@ impl Gemini {
         if !std::mem::replace(&mut self.has_prompt, true) {
             self.until(&["Type your message"]).await?;
         }
-        // Keys that come before it is ready are lost.
+        loop {
+            self.type_in(line).await?;
+            let shown = self.enter(&[phrases, &PROMPTED].concat()).await?;
+            if phrases.iter().any(|phrase| shown.contains(phrase)) {
+                return Ok(shown);
+            }
+            // Its commands load in the background. Until they have, a command is a prompt, which Escape cancels.
+            self.terminal.press("\u{1b}");
+            sleep(KEY_PAUSE * 2).await;
+        }
+    }
+
+    /// Keys that come before it is ready are lost.
+    async fn type_in(&mut self, line: &str) -> Result<(), String> {
         loop {
             self.terminal.clear();
             self.terminal.press(&format!("\u{15}{line} "));
             if let Ok(typed) = tokio::time::timeout(KEY_PAUSE * 8, self.until(&[line])).await {
-                break typed.map(drop)?;
+                return typed.map(drop);
             }
         }
-        self.confirm(phrases).await
     }
 
-    async fn confirm(&mut self, phrases: &[&str]) -> Result<String, String> {
+    /// Enter also says yes to the question before a sign-in. It may be lost, and does nothing on an empty line.
+    async fn enter(&mut self, phrases: &[&str]) -> Result<String, String> {
         sleep(KEY_PAUSE).await;
         self.terminal.clear();
-        self.terminal.press("\r");
-        self.until(phrases).await?;
+        loop {
+            self.terminal.press("\r");
+            if let Ok(shown) = tokio::time::timeout(KEY_PAUSE * 3, self.until(phrases)).await {
+                break shown.map(drop)?;
+            }
+        }
         sleep(KEY_PAUSE).await;
         Ok(self.terminal.shown())
     }
@@ -107,10 +128,12 @@ impl Gemini {
     pub async fn sign_in(&mut self, sandbox: &Sandbox) -> Result<(), String> {
         const FAILED: &str = "Failed to auth";
         step(&sandbox.wire, async {
-            let mut shown = self.command(&format!("/mcp auth {SERVER}"), &["Do you want to continue", FAILED]).await?;
-            if !shown.contains(FAILED) {
-                shown = self.confirm(&["Successfully authenticated and re", "Successfully re", FAILED]).await?;
-            }
+            let shown = self
+                .command(
+                    &format!("/mcp auth {SERVER}"),
+                    &["Successfully authenticated and re", "Successfully re", FAILED],
+                )
+                .await?;
             shown.lines().find(|line| line.contains(FAILED)).map_or(Ok(()), |line| Err(line.trim().to_owned()))
         })
         .await

@@ -154,12 +154,12 @@ pub struct Driver {
 }
 
 impl Driver {
-    pub fn new(executable: &Executable, setup: &Setup, wire: &Arc<Wire>, env: &Env) -> Result<Self, String> {
+    pub async fn new(executable: &Executable, setup: &Setup, wire: &Arc<Wire>, env: &Env) -> Result<Self, String> {
         let mut sandbox = Sandbox::new(wire, &executable.path, env)?;
         sandbox.pass_on(setup);
         let client = match executable.kind {
             Kind::Codex => Client::Codex(codex::Codex::new(&sandbox, setup)?),
-            Kind::ClaudeCode => Client::ClaudeCode(claude_code::ClaudeCode::new(&mut sandbox, setup)?),
+            Kind::ClaudeCode => Client::ClaudeCode(claude_code::ClaudeCode::new(&mut sandbox, setup).await?),
             Kind::Gemini => Client::Gemini(gemini::Gemini::new(&mut sandbox, setup)?),
             Kind::Inspector => Client::Inspector(inspector::Inspector::new(&mut sandbox, setup)?),
         };

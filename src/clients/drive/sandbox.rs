@@ -15,7 +15,7 @@ use crate::wire::Wire;
 use crate::wire::child::Launch;
 
 pub const BEARER_VARIABLE: &str = "SMOKE_SERVER_BEARER";
-pub const SECRET_VARIABLE: &str = "SMOKE_CLIENT_SECRET";
+pub const SECRET_VARIABLE: &str = "MCP_CLIENT_SECRET";
 /// The "browser" only notes the URL, for ours to follow.
 const OPENER: &str = "#!/bin/sh\nprintf '%s\\n' \"$1\" >>\"${0%/*}/../urls\"\n";
 
@@ -34,6 +34,10 @@ pub struct Setup {
 impl Setup {
     pub fn new(connection: Connection) -> Self {
         Self { connection, modern: false, bearer: None, client: None, document: None }
+    }
+
+    pub fn callback_port(&self) -> Option<u16> {
+        url::Url::parse(self.client.as_ref()?.redirect_uri.as_ref()?).ok()?.port()
     }
 
     /// A client's `settings`, with the server's entry and `more` in that.
@@ -63,7 +67,8 @@ impl Sandbox {
             .tempdir()
             .map_err(|error| format!("cannot make a scratch home: {error}"))?;
         let network = outer.only(|name| {
-            ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"].contains(&name.to_uppercase().as_str())
+            ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "NODE_COMPILE_CACHE"]
+                .contains(&name.to_uppercase().as_str())
         });
         let launch = Launch {
             program: program.to_owned(),
@@ -97,7 +102,7 @@ impl Sandbox {
         Ok(sandbox)
     }
 
-    /// Secrets go by the environment, not by a file or an argument.
+    /// Where a client can take them so, secrets go by the environment.
     pub fn pass_on(&mut self, setup: &Setup) {
         let secret = setup.client.as_ref().and_then(|client| client.client_secret.as_ref());
         self.set(

@@ -1,0 +1,92 @@
+//! What the targets under `fuzz/` run: each parser of ours, with what must hold of it. It is in no release.
+
+use serde_json::{Value, json};
+
+use crate::clients::edit::{Document, Syntax};
+use crate::json::commented::Dialect;
+use crate::oauth::challenge::Challenge;
+use crate::secrets::Secrets;
+use crate::source::Source;
+use crate::wire::sse::Parser;
+use crate::{config, json, matrix, oauth, tool};
+
+/// Events do not depend on where the bytes are cut.
+pub fn events(data: &[u8]) {
+    let read = |size: usize| {
+        let mut parser = Parser::default();
+        data.chunks(size).for_each(|chunk| drop(parser.push(chunk)));
+        (std::iter::from_fn(|| parser.pop()).collect::<Vec<_>>(), parser.last_id, parser.retry)
+    };
+    assert_eq!(read(1), read(data.len().max(1)));
+}
+
+/// JSON is read as serde_json reads it, and whatever it holds can be examined as a tool.
+pub fn messages(data: &[u8]) {
+    if let Ok(expected) = serde_json::from_slice::<Value>(data) {
+        assert_eq!(json::parse(data), Ok(expected));
+    }
+    if let Ok(message) = json::message(data, 500, true) {
+        let listed = message.tools.as_deref().and_then(|tools| json::raw_items(tools, 3)).unwrap_or_default();
+        for text in listed.into_iter().chain(str::from_utf8(data)) {
+            tool::Shelf::default().tool(text).ok();
+        }
+    }
+}
+
+/// A challenge, a policy and a login page.
+pub fn sign_in(data: &[u8]) {
+    let text = String::from_utf8_lossy(data).into_owned();
+    let Ok(page) = url::Url::parse("https://a.test/login") else { return };
+    Challenge::parse(&text);
+    oauth::form::Page::read(&text, &page, &[("password".to_owned(), "p".to_owned())].into());
+    oauth::csp::forbidding(&[text], &page, &page, false);
+}
+
+/// Whatever surrounds a secret, it is not shown, and neither is a control character.
+pub fn redaction(data: &[u8]) {
+    const SECRET: &str = "s3cret-tok3n";
+    let (text, secrets) = (String::from_utf8_lossy(data), Secrets::default());
+    secrets.add(SECRET);
+    secrets.learn_fields(&text);
+    text.lines().take(2).for_each(|line| secrets.add(line));
+    crate::secrets::credentials_among(&text.split(' ').map(str::to_owned).collect::<Vec<_>>());
+    let shown = secrets.redact(&format!("{text}{SECRET}{text}"));
+    assert!(!shown.contains(SECRET) && !shown.contains(char::is_control));
+}
+
+/// A list of servers, a `smoke.toml` and a result line.
+pub fn files(data: &[u8]) {
+    let (source, env) = (Source::new("file", &String::from_utf8_lossy(data)), [("A", "b")].into_iter().collect());
+    config::targets::parse(&source).iter().flatten().for_each(|entry| drop(entry.resolve(&env)));
+    config::file::File::parse(source, "".as_ref(), &env, &[]).ok();
+    matrix::evidence::Reader::default().read(data).ok();
+}
+
+/// An entry that could be put into a client's file comes out without a trace.
+pub fn edits(data: &[u8]) {
+    let Ok(text) = str::from_utf8(data) else { return };
+    for syntax in [Syntax::Json(Dialect::CommentsAndTrailingCommas), Syntax::Toml] {
+        let Ok(before) = Document::parse(text, syntax, "s") else { continue };
+        before.remove("x", &Default::default()).ok();
+        let Ok(edit) = before.put("x", &json!({"url": "u"})) else { continue };
+        let back = Document::parse(&edit.text, syntax, "s")
+            .and_then(|after| after.remove("x", &edit.scaffold.unwrap_or_default()));
+        assert!(before.server("x").is_some() || back.is_ok_and(|back| back.text == text));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_target_holds_on_its_seeds() {
+        let targets: [fn(&[u8]); 6] = [events, messages, sign_in, redaction, files, edits];
+        let seeds: Vec<_> = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/seeds")).unwrap().collect();
+        assert!(!seeds.is_empty());
+        for seed in seeds {
+            let data = std::fs::read(seed.unwrap().path()).unwrap();
+            targets.iter().for_each(|target| target(&data));
+        }
+    }
+}

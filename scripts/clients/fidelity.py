@@ -80,7 +80,7 @@ def verdict(client: Any, with_calls: bool) -> str:
 
 
 def trial(client: str, fault: str) -> Trial:
-    predicted = report(fault, "run", "--timeout", "3", "--profile", client, "--skip", "transport,guards,documents,calls.result")
+    predicted = report(fault, "run", "--timeout", "3", "--profile", client, "--skip", "transport,guards,documents")
     seen = report(fault, "clients", "verify", "--timeout", "40", "--client", client)
     real = seen["clients"][0]
     with_calls = real["call_count"] > 0

@@ -226,23 +226,27 @@ pub(super) fn too_large(tool: &str) -> Finding {
 }
 
 /// How a result measures up to the protocol and to the tool's own schema.
-pub(super) fn fit(tool: &Tool, reply: &Reply) -> Option<Fit> {
+pub fn fit(tool: &Tool, reply: &Reply) -> Option<Fit> {
     let result = reply.result().filter(|_| !reply.is_tool_error() && !reply.needed_person && !reply.abridged)?;
     let blocks = &result["content"];
     let bad_block = json::items(blocks)
         .iter()
         .any(|block| !block["type"].is_string() || (block["type"] == "text" && !block["text"].is_string()));
-    Some(match (tool.output_schema(), result.get("structuredContent")) {
-        _ if bad_block || !(blocks.is_array() || (blocks.is_null() && result.get("structuredContent").is_some())) => {
-            Fit::Breaks("the result's content is not a list of typed blocks".to_owned())
-        }
+    if bad_block || !(blocks.is_array() || (blocks.is_null() && result.get("structuredContent").is_some())) {
+        return Some(Fit::Breaks("the result's content is not a list of typed blocks".to_owned()));
+    }
+    Some(structured_fit(tool, result))
+}
+
+pub fn structured_fit(tool: &Tool, result: &serde_json::Value) -> Fit {
+    match (tool.output_schema(), result.get("structuredContent")) {
         (None, _) => Fit::Fits,
         (Some(_), None) => Fit::Breaks("it has an outputSchema, but its result has no structuredContent".to_owned()),
         (Some(schema), Some(content)) => match schema.check(content) {
             Fit::Breaks(problem) => Fit::Breaks(format!("structuredContent does not fit its outputSchema {problem}")),
             other => other,
         },
-    })
+    }
 }
 
 fn results<'a>(calls: impl Iterator<Item = &'a Call>) -> Finding {

@@ -18,7 +18,8 @@ use crate::report::Report;
 use crate::report::build::{Builder, now};
 use crate::stage::Stage;
 use crate::text::{self, count};
-use crate::tool::{Shelf, pick};
+use crate::tool::schema::Fit;
+use crate::tool::{Shelf, Tool, pick};
 use crate::wire::Wire;
 use crate::{UsageError, check, runner};
 
@@ -112,18 +113,32 @@ async fn drive(
     }
     real.passed.insert(Stage::Tools, format!("the client lists {}", count(listing.tools.len(), "tool")));
     let mut unanswered = None;
-    for (tool, arguments) in safe_calls(&listing, control).into_iter().filter(|_| executable.kind.can(Ability::Call)) {
+    for (definition, arguments) in
+        safe_calls(&listing, control).into_iter().filter(|_| executable.kind.can(Ability::Call))
+    {
+        let tool = definition.name.clone();
         let outcome = driver.call(&tool, &arguments, None).await;
         let complaint = match &outcome {
             Ok(result) if result["isError"] == true => {
                 Some(format!("isError: {}", result["content"][0]["text"].as_str().unwrap_or_default()))
             }
-            other => other.as_ref().err().cloned(),
+            Ok(result) => {
+                if let Fit::Breaks(problem) = check::calls::structured_fit(&definition, result) {
+                    Some(problem)
+                } else {
+                    None
+                }
+            }
+            Err(words) => Some(words.clone()),
         };
         // A client does not say whether the tool erred or the call was lost. The control knows which it is likely to be.
         let control_met = |call: &crate::record::Call| {
             call.tool == tool
-                && call.sent().is_some_and(|(_, reply)| reply.complaint().is_some() || reply.needed_person)
+                && call.sent().is_some_and(|(tool, reply)| {
+                    reply.complaint().is_some()
+                        || reply.needed_person
+                        || matches!(check::calls::fit(tool, reply), Some(Fit::Breaks(_)))
+                })
         };
         let is_the_tools = control.passed(Stage::Calls) && control.calls.iter().flatten().any(control_met);
         unanswered = unanswered
@@ -142,7 +157,7 @@ async fn drive(
 }
 
 /// By the rule for unasked calls: from the definitions that the control saw, else from those that the client shows.
-fn safe_calls(listing: &Listing, control: &Journey) -> Vec<(String, serde_json::Value)> {
+fn safe_calls(listing: &Listing, control: &Journey) -> Vec<(Arc<Tool>, serde_json::Value)> {
     let shelf = Shelf::default();
     let shown: Vec<_> = listing
         .tools
@@ -151,11 +166,7 @@ fn safe_calls(listing: &Listing, control: &Journey) -> Vec<(String, serde_json::
         .filter_map(|tool| shelf.tool(&tool.to_string()).ok())
         .collect();
     let calls = pick::unasked_calls(if control.tools().is_empty() { &shown } else { control.tools() });
-    calls
-        .into_iter()
-        .filter(|(tool, _)| listing.names().contains(&tool.name.as_str()))
-        .map(|(tool, arguments)| (tool.name.clone(), arguments))
-        .collect()
+    calls.into_iter().filter(|(tool, _)| listing.names().contains(&tool.name.as_str())).collect()
 }
 
 /// The control's journey, with the real client's ending. `stuck` is where the real client's browser stopped.
@@ -180,16 +191,17 @@ fn judge(
         let explains = |stop: &&Stop| {
             !real.passed.contains_key(&stop.stage) || (stage == Stage::Tools && stop.stage == Stage::Initialize)
         };
-        match (predicted.as_ref().filter(explains), stuck) {
+        let on_the_way = predicted.as_ref().filter(|stop| stop.stage != Stage::Calls || stage == Stage::Calls);
+        match (on_the_way.filter(explains), stuck) {
             _ if cut_short => Stop::new(stage, Why::CutShort, said),
             (Some(stop), _) => {
                 real.control = Some(said);
-                Stop { stage: if stop.stage == Stage::Calls { stage } else { stop.stage }, ..stop.clone() }
+                stop.clone()
             }
             (None, Some(stuck)) => stuck,
             // A slow machine looks the same as a client that hangs.
             (None, None) if words.contains(NO_ANSWER) => Stop::new(stage, Why::CutShort, words),
-            (None, None) if predicted.is_none() => {
+            (None, None) if on_the_way.is_none() => {
                 real.control = Some("the same path works when the client's profile walks it".to_owned());
                 Stop::new(stage, Why::ClientStopped, said)
             }
@@ -197,10 +209,9 @@ fn judge(
         }
     });
     let stage = |stop: &Option<Stop>| stop.as_ref().map(|stop| stop.stage);
-    if stage(&predicted) != stage(&journey.stop)
-        && !cut_short
-        && real.passed.contains_key(&Stage::Calls) | (stage(&predicted) != Some(Stage::Calls))
-    {
+    let was_put_to_the_test = journey.stop.as_ref().is_none_or(|stop| stop.why != Why::CutShort)
+        && (real.call_count > 0 || stage(&predicted) != Some(Stage::Calls));
+    if stage(&predicted) != stage(&journey.stop) && was_put_to_the_test {
         let ending =
             predicted.map_or("gets through".to_owned(), |stop| format!("stops at {}: {}", stop.stage, stop.detail));
         real.differences.push(format!("the profile {ending}"));

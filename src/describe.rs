@@ -91,7 +91,9 @@ pub fn curl(
     words.extend(url.contains(['[', '{']).then(|| "-g".to_owned()));
     words.push(quote(url));
     words.extend(ca_file.map(|path| format!("--cacert {}", quote(&path.to_string_lossy()))));
-    for (name, value) in request.headers.iter().filter(|(name, _)| user_headers.get(name).is_none()) {
+    for (name, value) in request.headers.iter().filter(|(name, _)| {
+        user_headers.get(name).is_none() && !["content-length", "connection", "transfer-encoding"].contains(name)
+    }) {
         words.push(match name {
             "user-agent" => format!("-A {}", quote(value)),
             "authorization" if value.starts_with("Basic ") => "-u \"$CLIENT_ID:$CLIENT_SECRET\"".to_owned(),

@@ -60,6 +60,20 @@ pub fn save(path: &Path, text: &str) -> Result<(), UsageError> {
     fs::create_dir_all(folder_of(path)).and_then(|()| fs::write(path, text)).map_err(|error| unwritable(path, &error))
 }
 
+/// Links are not followed.
+pub fn files_under(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries
+        .flat_map(|entry| {
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                files_under(&entry.path())
+            } else {
+                vec![entry.path()]
+            }
+        })
+        .collect()
+}
+
 pub fn unwritable(path: &Path, error: &io::Error) -> UsageError {
     UsageError(format!("cannot write {}: {error}", path.display()))
 }

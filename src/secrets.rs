@@ -21,7 +21,7 @@ const SHORT: usize = 5;
 const LONG: usize = 256;
 /// A value that the server chose is a secret from this length on: cookies also hold `1` and `en`.
 const LEARNT_MIN: usize = 6;
-/// A flood of cookies must not fill memory, or slow redaction down: about a thousand values are learnt.
+/// A flood of cookies must not fill memory, or slow redaction down: up to a thousand values are learnt.
 /// What the run itself uses as a credential is always added.
 const LEARNT_BYTES: usize = 1 << 20;
 const LEARNT_OVERHEAD: usize = 1 << 10;
@@ -72,7 +72,7 @@ impl Secrets {
     /// Remembers a value that the server chose, unless it is too short to be a secret.
     pub fn learn(&self, value: &str) {
         let is_new = value.len() >= LEARNT_MIN && !lock(&self.spellings).contains(value);
-        if is_new && self.learnt.fetch_add(value.len() + LEARNT_OVERHEAD, Relaxed) < LEARNT_BYTES {
+        if is_new && self.learnt.fetch_add(4 * value.len() + LEARNT_OVERHEAD, Relaxed) < LEARNT_BYTES {
             self.add(value);
         }
     }
@@ -147,6 +147,13 @@ impl Secrets {
                 .iter()
                 .for_each(|text| self.learn_fields(text));
         }
+    }
+
+    /// From a text that may quote a token which we never saw.
+    pub fn learn_likely(&self, text: &str) {
+        text.split(|c: char| !c.is_ascii_alphanumeric() && !"-_.~+".contains(c))
+            .filter(|word| looks_random(word))
+            .for_each(|word| self.learn(word));
     }
 
     pub fn absorb(&self, other: &Self) {
@@ -241,20 +248,22 @@ pub fn credentials_among(arguments: &[String]) -> Vec<String> {
     found
 }
 
+fn looks_random(part: &str) -> bool {
+    part.len() >= 24
+        && !["http:", "https:", "http%3A", "https%3A"].iter().any(|scheme| part.starts_with(scheme))
+        && part.bytes().filter(u8::is_ascii_digit).count() >= 2
+        && part.split(['-', '_', '.']).any(|run| run.len() > 12)
+}
+
 pub fn credentials_in(url: &Url) -> Vec<String> {
-    let random = |part: &str| {
-        part.len() >= 24
-            && part.bytes().filter(u8::is_ascii_digit).count() >= 2
-            && part.split(['-', '_', '.']).any(|run| run.len() > 12)
-    };
     let values = url.query().unwrap_or_default().split('&').filter_map(|pair| {
         let (name, value) = pair.split_once('=').unwrap_or(("", pair));
-        (!value.is_empty() && (is_named_secret(name) || random(value))).then_some(value)
+        (!value.is_empty() && (is_named_secret(name) || looks_random(value))).then_some(value)
     });
     let mut parts: Vec<String> = url
         .path()
         .split('/')
-        .filter(|segment| random(segment))
+        .filter(|segment| looks_random(segment))
         .chain(values)
         .chain(url.password())
         .map(str::to_owned)
@@ -354,5 +363,11 @@ mod tests {
         let line = "--api-key s3cret-1 --token=s3cret-2 postgres://u:s3cret-3@h/db --header 'Authorization: Bearer s3cret-4' GITHUB_PAT=s3cret-5 --auth-mode browser --no-auth --verbose --key '${KEY_NAME}' server.js";
         let found: BTreeSet<String> = credentials_among(&shlex::split(line).unwrap()).into_iter().collect();
         assert_eq!(found, (1..=5).map(|number| format!("s3cret-{number}")).collect());
+    }
+
+    #[test]
+    fn a_url_in_a_query_is_no_credential() {
+        let url = Url::parse("https://a.test/authorize?resource=http%3A%2F%2F127.0.0.1%3A9001%2Fmcp").unwrap();
+        assert!(credentials_in(&url).is_empty());
     }
 }

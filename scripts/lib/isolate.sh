@@ -9,7 +9,7 @@ isolate() {
     return
   fi
   local how=(--net) home status=0
-  ((EUID == 0)) || how+=(--user --map-root-user)
+  unshare --net true 2>/dev/null || how+=(--user --map-root-user)
   home=$(mktemp -d)
   unshare "${how[@]}" env -i MCP_SMOKE_ISOLATED=1 HOME="$home" NODE_COMPILE_CACHE="$home/node-cache" LANG=C.UTF-8 \
     PATH="${clients:?}:$(dirname "$(command -v node)"):/usr/bin:/bin:/usr/sbin:/sbin" "$@" || status=$?

@@ -10,8 +10,8 @@ os.environ["FASTMCP_CHECK_FOR_UPDATES"] = "off"  # read at import; otherwise it 
 
 from fastmcp import FastMCP
 from fastmcp.server.auth import require_scopes
-from fastmcp.server.auth.auth import ClientRegistrationOptions, RevocationOptions
 from fastmcp.server.auth.providers.in_memory import InMemoryOAuthProvider
+from mcp.server.auth.settings import ClientRegistrationOptions, RevocationOptions
 
 port = int(sys.argv[1])
 auth = InMemoryOAuthProvider(

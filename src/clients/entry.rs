@@ -94,7 +94,11 @@ impl Templates {
                 }
             }
         }
-        Ok(entry)
+        // As people write an entry.
+        let leading = ["type", "command", "url", "httpUrl"]
+            .into_iter()
+            .filter_map(|key| Some((key.to_owned(), entry.get(key)?.clone())));
+        Ok(leading.chain(entry.as_object().cloned().unwrap_or_default()).collect())
     }
 }
 

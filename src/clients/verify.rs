@@ -53,6 +53,11 @@ pub async fn verify(
         side_effects.extend(left_by(&driver, &control, setup.client.is_some()));
         let stuck = driver.browsed.stop.take();
         driver.close().await;
+        failure
+            .iter()
+            .map(|(_, words)| words)
+            .chain(real.calls.iter().flat_map(|(_, words)| words))
+            .for_each(|words| wire.secrets.learn_likely(words));
         let journey = judge(control, Real { version, ..real }, failure, stuck, wire.clock.remaining().is_zero());
         let judged = vec![check::client(plan, &journey)];
         let record = Record { journeys: vec![Arc::new(journey)], ..Record::default() };

@@ -110,6 +110,6 @@ fn block(change: &Change, name: &str) -> Vec<String> {
     });
     let before = lines([("why", change.reason.clone()), ("keeps", kept), ("backup", backup)]);
     let after =
-        lines([("restore", change.restore.clone().filter(|_| change.changed)), ("restart", change.restart.clone())]);
+        lines([("restore", change.restore.clone().filter(|_| change.changed)), ("next", change.restart.clone())]);
     opening(change, mark, &what).into_iter().chain(before).chain(diff).chain(after).collect()
 }

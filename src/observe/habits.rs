@@ -18,8 +18,10 @@ const MAX_FACT_BYTES: usize = 4096;
 #[derive(Clone, Default)]
 pub struct Habits {
     facts: BTreeMap<&'static str, Value>,
-    /// Whether it has sent JSON-RPC, or been challenged: a scanner that asks for metadata is no client.
+    /// Whether it has shown that it speaks MCP: a scanner that asks for metadata is no client.
     pub is_mcp_client: bool,
+    /// For a client that has sent no JSON-RPC yet.
+    first_agent: Option<String>,
 }
 
 pub struct Identity {
@@ -56,7 +58,9 @@ impl Habits {
             Kind::OAuth => vec![("http.oauth_user_agent", header("user-agent"))],
             _ => Vec::new(),
         };
+        self.first_agent.get_or_insert_with(|| text::clip(request.headers.get("user-agent").unwrap_or_default(), 200));
         self.is_mcp_client |= !method.is_empty()
+            || request.headers.get("mcp-protocol-version").is_some()
             || (request.kind == Kind::Mcp
                 && header("accept").as_str().is_some_and(|accept| accept.contains("event-stream")));
         seen.extend(client_info(message).map(|info| ("mcp.client_info", info.clone())));
@@ -99,7 +103,12 @@ impl Habits {
     }
 
     pub fn identity(&self, library: &Library) -> Identity {
-        let agent = self.facts.get("http.user_agent").and_then(Value::as_str).unwrap_or_default();
+        let agent = self
+            .facts
+            .get("http.user_agent")
+            .and_then(Value::as_str)
+            .or(self.first_agent.as_deref())
+            .unwrap_or_default();
         let product = |agent: &str| agent.split('/').next().unwrap_or_default().to_owned();
         let only = |key: &str, test: &dyn Fn(&Value) -> bool| {
             let mut fitting =

@@ -1,7 +1,7 @@
 //! An answer whose body is still arriving.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, timeout, timeout_at};
@@ -33,16 +33,7 @@ pub struct Open {
 impl Open {
     pub fn new(wire: &Arc<Wire>, request: Request) -> Self {
         let patience = Some(wire.patience(&request));
-        let exchange = Exchange {
-            serial: 0,
-            request,
-            hops: Vec::new(),
-            response: None,
-            error: None,
-            started: SystemTime::now(),
-            elapsed: Duration::ZERO,
-            overlapped: false,
-        };
+        let exchange = Exchange::begin(request);
         Self {
             exchange,
             wire: wire.clone(),

@@ -237,6 +237,20 @@ pub struct Exchange {
 pub type Shared = Arc<Exchange>;
 
 impl Exchange {
+    /// One that starts now.
+    pub fn begin(request: Request) -> Self {
+        Self {
+            serial: 0,
+            request,
+            hops: Vec::new(),
+            response: None,
+            error: None,
+            started: SystemTime::now(),
+            elapsed: Duration::ZERO,
+            overlapped: false,
+        }
+    }
+
     pub fn status(&self) -> Option<u16> {
         self.response.as_ref().map(|response| response.status)
     }

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use http::Method;
 use tokio::sync::mpsc;
@@ -97,16 +97,7 @@ impl Tap {
         url.set_query(head.uri.query());
         let request =
             Request { headers: Headers::from(&head.headers), ..Request::new("", Kind::Mcp, head.method.clone(), &url) };
-        let exchange = Exchange {
-            serial: self.serial.fetch_add(1, Relaxed),
-            request,
-            hops: Vec::new(),
-            response: None,
-            error: None,
-            started: SystemTime::now(),
-            elapsed: Duration::ZERO,
-            overlapped: false,
-        };
+        let exchange = Exchange { serial: self.serial.fetch_add(1, Relaxed), ..Exchange::begin(request) };
         let copying = Copying {
             exchange,
             request: Vec::new(),

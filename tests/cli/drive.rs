@@ -55,13 +55,16 @@ fn a_real_client_is_recorded_as_real_and_leaves_nothing_running() {
 #[test]
 fn the_control_decides_whose_fault_a_real_clients_failure_is() {
     let home = Home::new();
-    scripted_codex(&home, json!({"runtimeStatus": "failed", "toolsError": "it broke"}));
+    scripted_codex(
+        &home,
+        json!({"runtimeStatus": "failed", "toolsError": "it broke on 0123456789abcdef0123456789abcdef"}),
+    );
     for (flags, verdict) in
         [(&[][..], "fault: client · client.went-on"), (&["--fault", "gateway-502"], "fault: proxy · edge.gateway")]
     {
         home.clients(&["verify", &Server::start(flags).url, "--client", "codex"])
             .exits(1, verdict)
-            .exits(1, "the client says: it broke");
+            .exits(1, "the client says: it broke on REDACTED");
     }
 }
 

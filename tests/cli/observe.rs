@@ -15,7 +15,7 @@ struct Observer {
 impl Observer {
     fn start(home: &Home, url: &str, more: &[&str]) -> Self {
         let mut process =
-            home.spawn(&[&["observe", url, "--listen", "127.0.0.1:0", "--idle", "1.5", "--once"], more].concat());
+            home.spawn(&[&["observe", url, "--listen", "127.0.0.1:0", "--idle", "3", "--once"], more].concat());
         let (mut log, mut line) = (BufReader::new(process.stderr.take().unwrap()), String::new());
         log.read_line(&mut line).unwrap();
         Self { process, address: line.split('/').nth(2).unwrap().to_owned(), log }
@@ -164,4 +164,27 @@ fn a_sign_in_that_goes_on_elsewhere_blames_nobody() {
     )
     .unwrap();
     observer.verdict().exits(3, "which does not pass through the observer");
+}
+
+#[test]
+fn whole_sign_ins_are_followed_across_user_agents() {
+    let (home, server) = (Home::new(), Server::start(&[]));
+    let observer = Observer::start(&home, &server.url, &["--format", "json", "--har", "seen.har"]);
+    // As a forward proxy, the observer stands behind the server's own URL.
+    let proxy = format!("http://{}", observer.address);
+    for profile in ["claude", "codex", "gemini"] {
+        let flags =
+            ["run", &server.url, "--profile", profile, "--skip", "guards,transport,documents", "--no-result-file"];
+        home.run_with(&[("HTTP_PROXY", &proxy)], &flags).exits(0, "works");
+    }
+    let report = observer.verdict().exits(0, "").json();
+    let seen = |client: &Value| {
+        json!([client["client"], client["stages"]["token"], client["tool_count"], client["differences"]])
+    };
+    assert_eq!(
+        report["clients"].as_array().unwrap().iter().map(seen).collect::<Value>(),
+        json!([["claude", "pass", 3, null], ["codex", "pass", 3, null], ["gemini", "pass", 5, null]])
+    );
+    // Every code, token and session of the demo's is 32 hexadecimal digits.
+    assert!(home.read("seen.har").split(|c: char| !c.is_ascii_hexdigit()).all(|word| word.len() != 32));
 }

@@ -106,17 +106,14 @@ async fn play(
         &folder.to_string_lossy(),
     ];
     let (_, complaint) = sandbox.start(&flags)?.output().await?;
-    let written = find(&folder, "checks.json")
+    let written = crate::disk::files_under(&folder)
+        .into_iter()
+        .find(|path| path.ends_with("checks.json"))
         .ok_or_else(|| complaint.clone().unwrap_or_else(|| "it wrote no checks.json".to_owned()))?;
     let checks =
         json::parse(&std::fs::read(&written).map_err(|error| error.to_string())?).map_err(|error| error.to_string())?;
     let said = std::fs::read_to_string(written.with_file_name("stderr.txt")).unwrap_or_default();
     Ok(findings(&checks, complaint.is_none(), &said))
-}
-
-fn find(folder: &Path, name: &str) -> Option<std::path::PathBuf> {
-    let mut entries = std::fs::read_dir(folder).ok()?.flatten();
-    entries.find_map(|entry| if entry.file_name() == name { Some(entry.path()) } else { find(&entry.path(), name) })
 }
 
 /// The worst of each check id, and one finding for the scenario itself. Some scenarios want the client to fail.

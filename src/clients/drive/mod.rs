@@ -207,6 +207,7 @@ impl Driver {
 
     /// Lets it end its sessions.
     pub async fn close(mut self) {
+        self.sandbox.learn_secrets();
         each!(&mut self.client, client => client.close().await);
     }
 }

@@ -131,6 +131,17 @@ impl Sandbox {
         Ok(())
     }
 
+    /// The tokens that the client has stored, which a server may echo in an error that the client repeats.
+    pub fn learn_secrets(&self) {
+        let is_small_json = |path: &PathBuf| {
+            path.extension().is_some_and(|extension| extension == "json")
+                && path.metadata().is_ok_and(|about| about.len() < 64 << 10)
+        };
+        for path in crate::disk::files_under(self.home.path()).into_iter().filter(is_small_json) {
+            self.wire.secrets.learn_fields(&std::fs::read_to_string(path).unwrap_or_default());
+        }
+    }
+
     pub fn launch(&self, arguments: &[&str]) -> Launch {
         Launch { arguments: arguments.iter().map(|argument| (*argument).to_owned()).collect(), ..self.launch.clone() }
     }

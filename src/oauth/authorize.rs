@@ -146,11 +146,16 @@ impl Flow {
             }
             _ => {}
         }
+        let differs = |iss: &str, issuer: &str| {
+            iss != issuer
+                && !(self.agent.profile.does.oauth.iss_ignores_slash
+                    && iss.trim_end_matches('/') == issuer.trim_end_matches('/'))
+        };
         match (param("iss"), self.discovery.says("issuer").as_str()) {
             (None, _) if self.discovery.promises_iss() => {
                 stop(Why::Iss, "the metadata promises iss (RFC 9207), but the redirect has none".to_owned())
             }
-            (Some(iss), Some(issuer)) if iss != issuer => stop(
+            (Some(iss), Some(issuer)) if differs(&iss, issuer) => stop(
                 Why::Iss,
                 format!("the redirect's iss is {}, but the metadata's issuer is {}", excerpt(&iss), excerpt(issuer)),
             ),

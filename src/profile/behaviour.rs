@@ -115,6 +115,7 @@ pub struct OAuth {
     pub adds_to_no_scope: bool,
     pub prompts_consent: bool,
     pub requires_state: bool,
+    pub iss_ignores_slash: bool,
     pub resource: ResourceChoice,
     pub resource_without_metadata: bool,
     pub secret_in: SecretPlace,

@@ -301,6 +301,7 @@ async fn measured_clients_go_on_where_the_specification_would_stop() {
         ("cursor-repeats", "claude-code", 3),
         ("schema-is-not-a-schema", "claude-code", 3),
         ("state-lost", "inspector", 5),
+        ("iss-differs", "gemini", 5),
     ] {
         let played =
             super::play_with(super::named(fault), |plan| plan.profiles = vec![plan.library.named(client).unwrap()])

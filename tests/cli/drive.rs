@@ -16,6 +16,7 @@ while read -r line; do
   id=${{line#*:}}
   case $line in
     *mcpServerStatus*) echo "{{\"id\":${{id%%,*}},\"result\":"'{status}}}' ;;
+    *tool/call*) echo "{{\"id\":${{id%%,*}},"'"result":{{"structuredContent":{{"success":true}}}}}}' ;;
     *'"id"'*) echo "{{\"id\":${{id%%,*}},\"result\":{{}}}}" ;;
   esac
 done"#

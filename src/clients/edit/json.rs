@@ -125,9 +125,7 @@ impl<'a> Layout<'a> {
         let space = self.after_content(member.start());
         let ends_line = self.text[end..].trim_start_matches([',', ' ', '\t']).starts_with(['\r', '\n']);
         let gap = &self.text[self.tokens.get(self.tokens_before(member.start()).checked_sub(1)?)?.end()..space];
-        let after_comment = self.text[space..member.start()].contains('\n')
-            && gap[line_start(gap, gap.len())..].replace("*/", " ").contains("//");
-        let start = if after_comment && !ends_line { member.start() } else { space };
+        let start = if ends_in_line_comment(gap) && !ends_line { member.start() } else { space };
         Some(comma.map(|at| delete(at..at + 1)).into_iter().chain([delete(start..end)]).collect())
     }
 
@@ -135,6 +133,15 @@ impl<'a> Layout<'a> {
         let around = [&self.text[object.start() + 1..member.start()], &self.text[member.end()..object.end() - 1]];
         around.iter().all(|text| text.trim_matches(|c: char| c.is_whitespace() || c == ',').is_empty())
     }
+}
+
+/// `gap` holds only comments and white space.
+fn ends_in_line_comment(mut gap: &str) -> bool {
+    while let Some(end) = gap.trim_start().get(..2).map(|opening| if opening == "//" { "\n" } else { "*/" }) {
+        let Some((_, rest)) = gap.trim_start()[2..].split_once(end) else { return true };
+        gap = rest;
+    }
+    false
 }
 
 pub fn put(

@@ -12,7 +12,6 @@ use crate::{UsageError, runner};
 
 pub struct Surveyed {
     /// In the order of the list.
-    pub names: Vec<Option<String>>,
     pub reports: Vec<Report>,
     pub written: Result<(), UsageError>,
 }
@@ -46,8 +45,9 @@ pub async fn run(
     )
     .await;
     runs.sort_by_key(|(index, _)| *index);
-    let (reports, written): (Vec<_>, Vec<_>) = runs.into_iter().map(|(_, run)| run).collect::<Result<_, _>>()?;
-    Ok(Surveyed { names, reports, written: written.into_iter().collect() })
+    let (mut reports, written): (Vec<_>, Vec<_>) = runs.into_iter().map(|(_, run)| run).collect::<Result<_, _>>()?;
+    reports.iter_mut().zip(names).for_each(|(report, name)| report.listed_as = name);
+    Ok(Surveyed { reports, written: written.into_iter().collect() })
 }
 
 async fn on_a_thread(

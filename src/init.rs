@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::config::Plan;
 use crate::config::contract::{ANONYMOUS, Credential};
+use crate::config::file::FORMAT;
 use crate::record::{Call, Journey, Record};
 use crate::report::{Outcome, Report};
 use crate::secrets::MASK;
@@ -26,6 +27,7 @@ pub fn draft(plan: &Plan, report: &Report, record: &Record) -> Option<String> {
     let model = *working.iter().find(|journey| journey.profile.does.mcp.follows_cursor).or(working.first())?;
     let mut file =
         String::from("# What this server must do. `mcp-smoke run` reads this file; ${NAME} reads the environment.\n");
+    file += &format!("format = {FORMAT}\n");
     // A URL with a credential in it stays out of a file that will be committed.
     file += &if report.base_url.contains(MASK) {
         "url = \"${MCP_URL}\"\n".to_owned()

@@ -52,7 +52,7 @@ async fn survey(mut servers: Fleet, view: &ViewArgs, env: &Env) -> Result<u8, Us
         crate::fleet::run(servers, |done| progress.show(&format!("{done} of {total} done")), console::interrupted())
             .await?;
     drop(progress);
-    let report = fleet::FleetReport::new(&done.names, &done.reports, began.elapsed());
+    let report = fleet::FleetReport::new(&done.reports, began.elapsed());
     let shown = view.show(&done.reports, &report, || report.render(view.verbose), env);
     done.written.and(shown).map(|()| exit_code(report.outcome))
 }

@@ -16,7 +16,7 @@ use crate::expect::{Expectation, JsonPath};
 use crate::oauth::StaticClient;
 use crate::source::Source;
 
-const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 1;
 pub const DEFAULT_NAME: &str = "smoke.toml";
 
 #[derive(Default, Deserialize)]

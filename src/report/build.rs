@@ -205,6 +205,7 @@ impl<'a> Builder<'a> {
             baseline_notes: Vec::new(),
             tallies: Vec::new(),
             appended_to: None,
+            listed_as: None,
             checks,
             run_id: self.run_id,
             base_url: self.base_url,

@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 use askama::Template;
 
 use super::cause::Cause;
+use super::overview::Overview;
 use super::traffic::{Exchanged, Message};
 use super::{CheckResult, Mark, Report, Source};
 use crate::profile::ANY;
@@ -18,6 +19,7 @@ const MAX_REQUESTS: usize = 200;
 #[template(path = "run.html")]
 struct Page<'a> {
     title: String,
+    overview: Option<Overview>,
     runs: Vec<Run<'a>>,
 }
 
@@ -41,11 +43,12 @@ struct Lane<'a> {
 }
 
 pub fn render(reports: &[Report]) -> Result<String, UsageError> {
-    let title = match reports {
-        [only] => format!("{} · {}", only.tally(), only.base_url),
-        _ => text::count(reports.len(), "server"),
+    let overview = Overview::of_several(reports);
+    let title = match &overview {
+        Some(overview) => overview.tally.clone(),
+        None => reports.iter().map(|only| format!("{} · {}", only.tally(), only.base_url)).collect(),
     };
-    let page = Page { title, runs: reports.iter().enumerate().map(Run::new).collect() };
+    let page = Page { title, overview, runs: reports.iter().enumerate().map(Run::new).collect() };
     page.render().map_err(|error| UsageError(format!("cannot make the page: {error}")))
 }
 

@@ -1,6 +1,7 @@
 //! The report as GitHub-flavoured Markdown.
 
 use super::cause::Cause;
+use super::overview::Overview;
 use super::{Mark, Report};
 use crate::stage::Stage;
 
@@ -51,7 +52,22 @@ pub fn sign(mark: Mark) -> &'static str {
 }
 
 pub fn render(reports: &[Report]) -> String {
-    reports.iter().flat_map(blocks).filter(|block| !block.is_empty()).collect::<Vec<_>>().join("\n\n") + "\n"
+    let all = Overview::of_several(reports).into_iter().flat_map(overview).chain(reports.iter().flat_map(blocks));
+    all.filter(|block| !block.is_empty()).collect::<Vec<_>>().join("\n\n") + "\n"
+}
+
+fn overview(overview: Overview) -> [String; 2] {
+    let clients = overview.clients.iter().map(|client| escape(client));
+    let head: Vec<String> = ["server".to_owned()].into_iter().chain(clients).chain(["cause".to_owned()]).collect();
+    let rows = overview.rows.iter().map(|row| {
+        let marks = row.marks.iter().map(|mark| sign(*mark).to_owned());
+        [format!("{} {}", sign(row.mark), escape(&row.label))]
+            .into_iter()
+            .chain(marks)
+            .chain([escape(&row.remark)])
+            .collect()
+    });
+    [format!("# {} {}", sign(overview.mark()), overview.tally), table(&head, rows)]
 }
 
 fn blocks(report: &Report) -> Vec<String> {

@@ -8,6 +8,7 @@ pub(crate) mod har;
 pub(crate) mod html;
 pub(crate) mod junit;
 pub(crate) mod markdown;
+mod overview;
 pub(crate) mod results;
 pub(crate) mod terminal;
 pub(crate) mod traffic;
@@ -81,6 +82,9 @@ pub struct Report {
     pub(crate) tallies: Vec<String>,
     #[serde(skip)]
     pub(crate) appended_to: Option<PathBuf>,
+    /// Its name in a list of servers.
+    #[serde(skip)]
+    pub(crate) listed_as: Option<String>,
 }
 
 impl Report {

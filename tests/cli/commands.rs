@@ -55,7 +55,8 @@ fn init_writes_a_file_that_passes_and_overwrites_nothing() {
         home.run_with(env, &["init", &server.url]).exits(0, "wrote smoke.toml");
         let written = home.read("smoke.toml");
         assert!(
-            written.contains("\"list_pages\",")
+            written.contains("\nformat = 1\n")
+                && written.contains("\"list_pages\",")
                 && written.contains("# tool = \"create_page\"")
                 && !written.contains(READ_BEARER),
             "{written}"

@@ -82,3 +82,19 @@ fn the_deadline_is_for_the_whole_fleet() {
     silent[2].set_nonblocking(true).unwrap();
     assert!(silent[2].accept().is_err());
 }
+
+#[test]
+fn the_pages_of_a_fleet_begin_with_a_row_for_each_server() {
+    let (home, good, bad) = (Home::new(), Server::start(&[]), Server::start(&["--fault", "gateway-502"]));
+    home.write("list.json", &json!({"mcpServers": {"<up>": {"url": good.url}, "down": {"url": bad.url}}}).to_string());
+    home.run(&["run", "--targets", "list.json", "--profile", "claude", "--html", "a.html", "--markdown", "a.md"]);
+    let rows = "# ❌ 1 of 2 servers pass\n\n| server | claude | cause |\n|---|---|---|\n\
+        | ✅ &lt;up&gt; | ✅ |  |\n| ❌ down | ❌ | fault: proxy · edge.gateway |\n";
+    assert!(home.read("a.md").starts_with(rows), "{}", home.read("a.md"));
+    let page = home.read("a.html");
+    assert!(
+        page.contains(r##"<a href="#server-1">down</a>"##)
+            && page.contains(r#"id="server-1""#)
+            && !page.contains("<up>")
+    );
+}

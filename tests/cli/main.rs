@@ -7,6 +7,7 @@ mod commands;
 #[cfg(unix)]
 mod drive;
 mod fleets;
+mod formats;
 mod login;
 mod observe;
 mod results;

@@ -2,45 +2,8 @@ use serde_json::{Value, json};
 
 use crate::Home;
 
-const SAMPLE_RUN: [&str; 7] =
+pub const SAMPLE_RUN: [&str; 7] =
     ["demo", "--fault", "waf-blocks-claude", "--profile", "claude,gemini", "--format", "json"];
-
-/// Whether everything in `sample` is still in `current`, with the same type.
-fn still_has(current: &Value, sample: &Value, path: &str) {
-    match sample {
-        Value::Object(fields) => fields.iter().for_each(|(name, value)| {
-            still_has(
-                current.get(name).unwrap_or_else(|| panic!("{path}.{name} is gone")),
-                value,
-                &format!("{path}.{name}"),
-            )
-        }),
-        Value::Array(items) => {
-            let identity = |item: &Value| (item.get("client").cloned(), item.get("id").cloned());
-            items.iter().for_each(|item| {
-                still_has(
-                    current.as_array().unwrap().iter().find(|other| identity(other) == identity(item)).unwrap(),
-                    item,
-                    path,
-                )
-            });
-        }
-        _ => assert_eq!(std::mem::discriminant(current), std::mem::discriminant(sample), "{path}"),
-    }
-}
-
-#[test]
-fn format_1_keeps_every_field() {
-    let home = Home::new();
-    let report = home.run(&SAMPLE_RUN).json();
-    still_has(&report, &serde_json::from_str(include_str!("../formats/report-1.json")).unwrap(), "report");
-    let (lines, samples) = (home.lines("results/interop.jsonl"), include_str!("../formats/results-1.jsonl"));
-    assert_eq!(lines.len(), samples.lines().count());
-    lines
-        .iter()
-        .zip(samples.lines())
-        .for_each(|(line, sample)| still_has(line, &serde_json::from_str(sample).unwrap(), "line"));
-}
 
 #[test]
 fn every_run_appends_its_failures_and_then_a_summary() {

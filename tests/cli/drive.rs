@@ -10,6 +10,7 @@ fn scripted_codex(home: &Home, status: serde_json::Value) {
         &format!(
             r#"[ "$1" = --version ] && echo codex-cli 9.8.7 && exit
 echo "$HOME ${{READ_BEARER:-}}" >'{home_folder}/seen'
+echo "$XDG_DATA_DIRS" >'{home_folder}/applications'
 /bin/sleep 600 &
 echo $! >'{home_folder}/pid'
 while read -r line; do
@@ -49,6 +50,7 @@ fn a_real_client_is_recorded_as_real_and_leaves_nothing_running() {
         (&json!("real"), &json!(1), &json!("skip"))
     );
     assert!(!std::path::Path::new(home.read("seen").trim()).exists());
+    assert!(home.read("applications").starts_with(home.read("seen").trim()), "the user's browser must not be found");
     #[cfg(target_os = "linux")]
     crate::eventually(|| crate::is_gone(home.read("pid").trim()));
 }

@@ -85,6 +85,10 @@ impl Sandbox {
             ("HOME", sandbox.home.path().display().to_string()),
             ("TMPDIR", at("tmp")),
             ("BROWSER", at("bin/xdg-open")),
+            // Some clients bring their own xdg-open, which prefers a browser that it finds in these folders.
+            ("XDG_DATA_DIRS", at("tmp")),
+            ("XDG_CONFIG_DIRS", at("tmp")),
+            ("XDG_CURRENT_DESKTOP", "X-Generic".to_owned()),
             ("PATH", format!("{}:{}", at("bin"), outer.path().unwrap_or("/usr/bin:/bin"))),
         ];
         sandbox.set(own);

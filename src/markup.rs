@@ -25,6 +25,20 @@ pub fn heading(page: &Document, tags: &[&str]) -> String {
     tags.iter().map(|tag| excerpt(&page.select_single(tag).text())).find(|text| !text.is_empty()).unwrap_or_default()
 }
 
+/// What a person reads on the page, with a space wherever an element begins or ends.
+pub fn text(document: &Document) -> String {
+    let is_read = |node: &dom_query::NodeRef<'_>| {
+        !node.parent().and_then(|parent| parent.node_name()).is_some_and(|name| ["script", "style"].contains(&&*name))
+    };
+    let parts: Vec<_> = document
+        .root()
+        .descendants_it()
+        .filter(|node| node.is_text() && is_read(node))
+        .map(|node| node.text())
+        .collect();
+    parts.iter().flat_map(|part| part.split_whitespace()).collect::<Vec<_>>().join(" ")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

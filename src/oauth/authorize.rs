@@ -4,8 +4,8 @@ use oauth2::basic::BasicClient;
 use oauth2::{AuthUrl, ClientId, CsrfToken, PkceCodeChallenge, RedirectUrl, Scope};
 use url::Url;
 
-use super::browser::{Browser, Jar, Login};
-use super::{Client, Discovery};
+use super::browser::{Browser, Jar};
+use super::{Client, Discovery, Login};
 use crate::agent::Agent;
 use crate::json;
 use crate::profile::Profile;

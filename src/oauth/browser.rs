@@ -1,14 +1,13 @@
 //! Stands in for the user's browser between the authorization request and the redirect back.
 
-use std::collections::BTreeMap;
-
 use cookie_store::CookieStore;
 use http::Method;
-use tokio::sync::{Mutex, MutexGuard};
+
 use url::Url;
 
-use super::csp;
-use super::form::{Page, Submission};
+use super::form::{self, Page, Submission};
+use super::login::{Login, Trial};
+use super::{csp, wording};
 use crate::agent::Agent;
 use crate::describe::{self, place};
 use crate::record::{Stop, Why};
@@ -24,22 +23,6 @@ const MAX_COOKIE_BYTES: usize = 8 << 10;
 const MAX_PAGE_BYTES: usize = 2 << 20;
 
 pub type Jar = CookieStore;
-type Verdict = Option<Result<(), Stop>>;
-
-/// What `[login]` gives.
-#[derive(Debug, Default)]
-pub struct Login {
-    pub fields: BTreeMap<String, String>,
-    pub origins: Vec<Url>,
-    /// The first browser to send the password holds this until it knows: a wrong one is tried once.
-    verdict: Mutex<Verdict>,
-}
-
-impl Login {
-    pub fn new(fields: BTreeMap<String, String>, origins: Vec<Url>) -> Self {
-        Self { fields, origins, verdict: Mutex::default() }
-    }
-}
 
 /// A form that was sent, and the page that it was on.
 struct Sent {
@@ -59,11 +42,18 @@ pub struct Browser<'a> {
     jar: &'a mut Jar,
     start: &'a Url,
     callback: &'a Url,
-    trial: Option<MutexGuard<'a, Verdict>>,
+    trial: Option<Trial<'a>>,
+    /// The fields of `[login]` that have been sent, and whether a password was among them.
+    given: Vec<String>,
+    gave_password: bool,
 }
 
 fn stop(why: Why, detail: String, exchange: &Shared) -> Stop {
     Stop::new(Stage::Authorize, why, detail).at(exchange)
+}
+
+fn error_in(url: &Url) -> Option<String> {
+    url.query_pairs().find(|(name, value)| name == "error" && !value.is_empty()).map(|(_, value)| value.into_owned())
 }
 
 impl<'a> Browser<'a> {
@@ -74,21 +64,20 @@ impl<'a> Browser<'a> {
         start: &'a Url,
         callback: &'a Url,
     ) -> Self {
-        Self { agent, login, jar, start, callback, trial: None }
+        Self { agent, login, jar, start, callback, trial: None, given: Vec::new(), gave_password: false }
     }
 
     pub async fn follow(mut self) -> Result<(Url, Shared), Stop> {
         let outcome = self.pages().await;
-        if let Some(mut trial) = self.trial.take() {
-            *trial = Some(match &outcome {
-                Ok((callback, exchange))
-                    if callback.query_pairs().any(|pair| pair == ("error".into(), "access_denied".into())) =>
-                {
-                    Err(stop(Why::LoginRefused, "the login ended in access_denied".to_owned(), exchange))
+        if let Some(trial) = self.trial.take() {
+            match &outcome {
+                Ok((callback, exchange)) if error_in(callback).is_some_and(|error| error == "access_denied") => {
+                    trial.stopped(&stop(Why::LoginRefused, "the login ended in access_denied".to_owned(), exchange))
                 }
-                Err(stop) if !matches!(stop.why, Why::FormAction | Why::Repost) => Err(stop.clone()),
-                _ => Ok(()),
-            });
+                // These two come of a redirect to the client, so the password was taken.
+                Err(stop) if !matches!(stop.why, Why::FormAction | Why::Repost) => trial.stopped(stop),
+                _ => trial.accepted(),
+            }
         }
         outcome
     }
@@ -101,12 +90,7 @@ impl<'a> Browser<'a> {
                 Arrival::Page(fetched) => fetched,
             };
             let (page, exchange) = (self.read(&fetched, sent.as_ref())?, &fetched.exchange);
-            if let Some(mut trial) = self.trial.take() {
-                *trial = Some(Ok(()));
-            }
-            if let Some(to) =
-                page.refresh.as_ref().filter(|_| page.form.as_ref().is_none_or(|form| form.passwords.is_empty()))
-            {
+            if let Some(to) = page.refresh.as_ref().filter(|to| page.form.is_none() || self.is_callback(to)) {
                 if self.is_callback(to) {
                     self.agent.wire.secrets.learn_redirect(to);
                     return Ok((to.clone(), exchange.clone()));
@@ -115,6 +99,10 @@ impl<'a> Browser<'a> {
                 continue;
             }
             let next = self.choose(page, exchange, sent.is_some())?;
+            // Whoever is asked for consent has signed in.
+            if let Some(trial) = self.trial.take_if(|_| next.form.filled.is_empty() && next.form.approves) {
+                trial.accepted();
+            }
             request = self.submit(&next, exchange).await?;
             sent = Some(next);
         }
@@ -201,19 +189,20 @@ impl<'a> Browser<'a> {
         let html = String::from_utf8_lossy(&fetched.body[..fetched.body.len().min(MAX_PAGE_BYTES)]).into_owned();
         let (url, values) =
             (exchange.request.url.clone(), self.login.map(|login| login.fields.clone()).unwrap_or_default());
-        let page = crate::limited::run("reading the page", move || Page::read(&html, &url, &values))
+        let mut page = crate::limited::run("reading the page", move || Page::read(&html, &url, &values))
             .map_err(|why| stop(Why::Limit, why, exchange))?;
+        page.refresh =
+            page.refresh.or_else(|| form::refresh_target(exchange.header("refresh")?, &exchange.request.url));
         if let Some(sent) = sent.filter(|sent| !sent.form.filled.is_empty()) {
-            let asked_again = page.form.as_ref().is_some_and(|form| {
-                form.filled == sent.form.filled || (!form.passwords.is_empty() && !sent.form.passwords.is_empty())
-            });
-            if asked_again || exchange.status_in(&[400, 401, 403, 422]) {
-                return Err(stop(
-                    Why::LoginRefused,
-                    format!("the login was refused: {}", describe::exchange(exchange)),
-                    exchange,
-                ));
-            }
+            self.weigh_login(&page, sent, exchange)?;
+        }
+        // An error page may be served with 200, and is no login page.
+        let error = error_in(&exchange.request.url).filter(|error| !error.ends_with("_required"));
+        let error = error.or_else(|| wording::oauth_error(page.notice.as_ref()?).map(str::to_owned));
+        if let Some(error) = error.filter(|_| exchange.succeeded() && page.form.is_none() && page.refresh.is_none()) {
+            let detail =
+                format!("sign-in ends on an error page, {}: {}", place(&exchange.request.url), text::excerpt(&error));
+            return Err(stop(Why::Denied, detail, exchange));
         }
         let asks_for_password = page.form.as_ref().is_some_and(|form| !form.passwords.is_empty());
         if exchange.error.is_none()
@@ -238,6 +227,33 @@ impl<'a> Browser<'a> {
         Err(Stop::answer(Stage::Authorize, exchange))
     }
 
+    /// Stops if the page that answers a login form shows that it was not taken.
+    fn weigh_login(&self, page: &Page, sent: &Sent, exchange: &Shared) -> Result<(), Stop> {
+        let words = page.notice.as_deref().unwrap_or(&page.title);
+        let asked_again = page.form.as_ref().is_some_and(|form| {
+            let repeats = !form.filled.is_empty() && form.filled.iter().all(|name| self.given.contains(name));
+            repeats || (self.gave_password && !form.passwords.is_empty())
+        });
+        let refused = exchange.status_in(&[400, 401, 403, 422]);
+        if refused && wording::wants_a_captcha(words) {
+            return Err(stop(
+                Why::NeedsPerson,
+                format!("sign-in needs a real browser: {}", describe::exchange(exchange)),
+                exchange,
+            ));
+        }
+        let by_notice =
+            exchange.succeeded() && !sent.form.passwords.is_empty() && wording::faults_the_credentials(words);
+        if asked_again || by_notice || (refused && !wording::faults_the_request(words)) {
+            return Err(stop(
+                Why::LoginRefused,
+                format!("the login was refused: {}", describe::exchange(exchange)),
+                exchange,
+            ));
+        }
+        Ok(())
+    }
+
     fn may_receive_fields(&self, url: &Url) -> bool {
         self.login
             .iter()
@@ -256,7 +272,7 @@ impl<'a> Browser<'a> {
             Err(stop(Why::NeedsPerson, format!("sign-in needs a person at {}{title}{why}", place(url)), exchange))
         };
         let Some(form) = page.form else {
-            return person(": the page has no form, so it may need JavaScript".to_owned());
+            return person(": the page has no form to sign in or consent with, so it may need JavaScript".to_owned());
         };
         if self.login.is_none() {
             return person(if form.lacking.is_empty() {
@@ -275,6 +291,9 @@ impl<'a> Browser<'a> {
             } else {
                 Err(stop(Why::LoginRefused, detail, exchange))
             };
+        }
+        if !form.post && !form.passwords.is_empty() {
+            return person(": its form would put the password in a URL, so it must need JavaScript".to_owned());
         }
         let mut policies = page.policies;
         policies.extend(
@@ -300,18 +319,16 @@ impl<'a> Browser<'a> {
             .filter(|(name, _)| form.passwords.contains(name))
             .for_each(|(_, password)| self.agent.wire.secrets.add(password));
         if let Some(login) = self.login.filter(|_| !form.passwords.is_empty()) {
-            let trial = login.verdict.lock().await;
-            match &*trial {
-                Some(Err(refused)) => {
-                    return Err(Stop {
-                        exchange: refused.exchange.clone().or(Some(exchange.clone())),
-                        ..refused.clone()
-                    });
-                }
-                Some(Ok(())) => {}
-                None => self.trial = Some(trial),
+            if std::mem::replace(&mut self.gave_password, true) {
+                return Err(stop(
+                    Why::LoginRefused,
+                    "the login was refused: it asks for the password again".to_owned(),
+                    exchange,
+                ));
             }
+            self.trial = login.permit().await?;
         }
+        self.given.extend(form.filled.iter().cloned());
         let request = if form.post {
             self.agent
                 .request(Kind::Browser, Method::POST, &form.action)

@@ -5,35 +5,17 @@ use std::collections::BTreeMap;
 use dom_query::{Document, NodeRef, Selection};
 use url::Url;
 
+use super::wording;
 use crate::markup;
 
-const APPROVING: [&str; 17] = [
-    "allow",
-    "approve",
-    "accept",
-    "authorize",
-    "authorise",
-    "yes",
-    "continue",
-    "confirm",
-    "grant",
-    "agree",
-    "consent",
-    "connect",
-    "login",
-    "log in",
-    "sign in",
-    "next",
-    "submit",
-];
-const REFUSING: [&str; 21] = [
-    "deny", "cancel", "reject", "decline", "disallow", "refuse", "abort", "no", "not", "don", "back", "forgot",
-    "reset", "register", "sign up", "create", "logout", "log out", "sign out", "delete", "revoke",
-];
+/// A page with more text than this says more than one thing.
+const NOTICE_BYTES: usize = 600;
 
 #[derive(Debug)]
 pub struct Page {
     pub title: String,
+    /// All its text, if that is short.
+    pub notice: Option<String>,
     /// Content-Security-Policy from `<meta>`.
     pub policies: Vec<String>,
     /// Where `<meta http-equiv="refresh">` leads.
@@ -51,6 +33,8 @@ pub struct Submission {
     /// Fields that need a value which `[login]` lacks.
     pub lacking: Vec<String>,
     pub passwords: Vec<String>,
+    /// Whether its button says yes.
+    pub approves: bool,
 }
 
 impl Page {
@@ -70,40 +54,39 @@ impl Page {
                 .map(|meta| attr(meta, "content"))
                 .collect()
         };
-        let refresh = metas("refresh")
-            .first()
-            .and_then(|content| base.join(content.split_once('=')?.1.trim_matches([' ', '\'', '"'])).ok());
+        let refresh = metas("refresh").first().and_then(|content| refresh_target(content, &base));
+        let text = markup::text(&document);
         let forms = document.select("form");
         let mut candidates: Vec<_> =
             forms.nodes().iter().take(32).filter_map(|form| fill(&document, form, url, &base, values)).collect();
         // The sort is stable, so among equals the page's first form wins.
-        candidates.sort_by_key(|(form, approves)| {
-            std::cmp::Reverse((form.filled.len(), !form.passwords.is_empty(), *approves, form.lacking.is_empty()))
+        candidates.sort_by_key(|form| {
+            std::cmp::Reverse((form.filled.len(), !form.passwords.is_empty(), form.approves, form.lacking.is_empty()))
         });
         Self {
             title: markup::heading(&document, &["title", "h1"]),
             policies: metas("content-security-policy"),
             refresh,
-            form: candidates.into_iter().next().map(|(form, _)| form),
+            form: candidates.into_iter().next(),
+            notice: Some(text).filter(|text| text.len() <= NOTICE_BYTES),
         }
     }
 }
 
-fn attr(node: &NodeRef<'_>, name: &str) -> String {
-    node.attr(name).map(String::from).unwrap_or_default()
+/// Where `0; url=…` leads.
+pub fn refresh_target(content: &str, base: &Url) -> Option<Url> {
+    base.join(content.split_once('=')?.1.trim_matches([' ', '\'', '"'])).ok()
 }
 
-fn says(label: &str, words: &[&str]) -> bool {
-    let spaced = format!(
-        " {} ",
-        label
-            .to_lowercase()
-            .split(|c: char| !c.is_alphanumeric())
-            .filter(|word| !word.is_empty())
-            .collect::<Vec<_>>()
-            .join(" ")
-    );
-    words.iter().any(|word| spaced.contains(&format!(" {word} ")))
+/// A password field that nobody can see is there for password managers.
+fn is_hidden(input: &NodeRef<'_>) -> bool {
+    input.has_attr("hidden")
+        || attr(input, "aria-hidden") == "true"
+        || attr(input, "style").replace(' ', "").contains("display:none")
+}
+
+fn attr(node: &NodeRef<'_>, name: &str) -> String {
+    node.attr(name).map(String::from).unwrap_or_default()
 }
 
 fn kind(control: &NodeRef<'_>) -> String {
@@ -116,14 +99,14 @@ fn kind(control: &NodeRef<'_>) -> String {
     }
 }
 
-/// The form filled in, and whether its button approves. `None` if it can only refuse.
+/// The form filled in. `None` unless it takes a login, or plainly leads on: nothing else is pressed on a guess.
 fn fill(
     document: &Document,
     form: &NodeRef<'_>,
     page: &Url,
     base: &Url,
     values: &BTreeMap<String, String>,
-) -> Option<(Submission, bool)> {
+) -> Option<Submission> {
     let everything = document.select("input, button, select, textarea");
     let belongs = |control: &&NodeRef<'_>| match control.attr("form") {
         Some(id) => Some(id) == form.attr("id"),
@@ -136,13 +119,17 @@ fn fill(
         .filter(|control| !control.has_attr("disabled"))
         .partition(|control| ["submit", "image"].contains(&kind(control).as_str()));
     let label = |button: &NodeRef<'_>| format!("{} {}", button.text(), attr(button, "value"));
+    let hint = |button: &NodeRef<'_>| format!("{} {}", attr(button, "name"), attr(button, "id"));
     let named = buttons.iter().find(|button| values.get(&attr(button, "name")) == Some(&attr(button, "value")));
-    let mut willing = buttons.iter().filter(|button| !says(&label(button), &REFUSING));
-    let approving = named.or_else(|| willing.clone().find(|button| says(&label(button), &APPROVING)));
+    let mut willing = buttons.iter().filter(|button| !wording::refuses(&label(button)));
+    let approving = named.or_else(|| willing.clone().find(|button| wording::approves(&label(button)))).or_else(|| {
+        willing.clone().find(|button| wording::approves(&hint(button)) && !wording::refuses(&hint(button)))
+    });
     let button = approving.or_else(|| willing.next());
     if button.is_none() && !buttons.is_empty() {
         return None;
     }
+    let is_scripted = buttons.is_empty() && inputs.iter().any(|input| kind(input) == "button");
     let own = |name: &str, of_form: &str| {
         button.and_then(|button| button.attr(name)).map_or_else(|| attr(form, of_form), String::from)
     };
@@ -156,8 +143,16 @@ fn fill(
         filled: Vec::new(),
         lacking: Vec::new(),
         passwords: Vec::new(),
+        approves: approving.is_some(),
     };
     inputs.into_iter().filter(|input| !attr(input, "name").is_empty()).for_each(|input| submission.take(input, values));
+    let asks = !submission.filled.is_empty() || !submission.lacking.is_empty();
+    // With no button at all, a script sends the form on by itself.
+    let leads_on =
+        (submission.approves || (buttons.is_empty() && !is_scripted)) && !wording::destroys(submission.action.path());
+    if !asks && !leads_on {
+        return None;
+    }
     if !submission.filled.is_empty() {
         // Beside a field that we know, an optional one stays empty.
         let needed = |name: &String| {
@@ -169,7 +164,7 @@ fn fill(
     submission.fields.extend(
         button.filter(|button| button.has_attr("name")).map(|button| (attr(button, "name"), attr(button, "value"))),
     );
-    Some((submission, approving.is_some()))
+    Some(submission)
 }
 
 impl Submission {
@@ -179,9 +174,12 @@ impl Submission {
         let value = match kind.as_str() {
             "button" | "reset" | "file" => None,
             "hidden" => Some(preset),
+            "password" if is_hidden(input) => Some(preset),
             "checkbox" | "radio" => {
                 let preset = if input.has_attr("value") { preset } else { "on".to_owned() };
-                given.map_or(input.has_attr("checked"), |given| *given == preset).then_some(preset)
+                // To consent is to tick the scopes that were asked for.
+                let ticked = input.has_attr("checked") || (kind == "checkbox" && name.to_lowercase().contains("scope"));
+                given.map_or(ticked, |given| *given == preset).then_some(preset)
             }
             "select" => given.cloned().or_else(|| {
                 let select = Selection::from(*input);
@@ -244,7 +242,38 @@ mod tests {
             ),
             "https://as.test/y "
         );
-        assert_eq!(form("<form><button>Delete account</button></form>"), None);
+        assert_eq!(
+            sent("<form><button name=cancel>Avbryt</button><button name=allow>Tillåt</button></form>"),
+            "https://as.test/a/page?x=1 allow="
+        );
+        assert_eq!(
+            sent("<form><input type=checkbox name=scope value=read><button>Submit</button></form>"),
+            "https://as.test/a/page?x=1 scope=read"
+        );
+        assert_eq!(
+            sent("<form action=/acs><input type=hidden name=SAMLResponse value=x></form>"),
+            "https://as.test/acs SAMLResponse=x"
+        );
+    }
+
+    #[test]
+    fn nothing_is_pressed_on_a_guess() {
+        for html in [
+            "<form><button>Delete account</button></form>",
+            "<form action=/leave><button>Use another account</button></form>",
+            "<form action=/logout><input type=hidden name=t></form>",
+            "<form><input type=hidden name=d><button type=button>Allow</button></form>",
+        ] {
+            assert_eq!(form(html), None, "{html}");
+        }
+    }
+
+    #[test]
+    fn a_password_field_that_cannot_be_seen_stays_empty() {
+        assert_eq!(
+            sent("<form><input name=user><input name=pw type=password style='display: none'></form>"),
+            "https://as.test/a/page?x=1 user=me&pw="
+        );
     }
 
     #[test]

@@ -6,8 +6,10 @@ pub mod challenge;
 pub mod csp;
 pub mod discovery;
 pub mod form;
+mod login;
 pub mod register;
 pub mod token;
+mod wording;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,8 +18,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
-pub use self::browser::{Browser, Jar, Login};
+pub use self::browser::{Browser, Jar};
 use self::challenge::Challenge;
+pub use self::login::Login;
 use crate::json;
 use crate::record::Stop;
 use crate::wire::Shared;

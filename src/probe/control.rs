@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use tokio::sync::{RwLock, watch};
 use tokio::time::timeout;
 
@@ -12,6 +13,7 @@ use super::variation::{self, Change};
 use crate::agent::Agent;
 use crate::journey::{Brief, Context, Walk, walk};
 use crate::mcp::{INVALID_PARAMS, SESSION_HEADER, Session};
+use crate::oauth::Login;
 use crate::oauth::{Origin, authorize, register};
 use crate::profile::Profile;
 use crate::quirk::Quirk;
@@ -118,7 +120,8 @@ impl Floor {
         let refused =
             matches!(exchange.status(), Some(300..500)) || (exchange.is_event_stream() && exchange.error.is_some());
         let origin = journey.client.as_ref().map(|client| client.origin);
-        let may_grant = journey.client.as_ref().is_none_or(|client| client.is_ours());
+        let is_spent = OptionFuture::from(context.plan.login.as_ref().map(Login::is_spent)).await == Some(true);
+        let may_grant = journey.client.as_ref().is_none_or(|client| client.is_ours() && !is_spent);
         let changes = variation::changes(journey, stop, &peers, refused || !peers.is_empty(), |difference, journey| {
             on_the_wire(context, difference, journey)
         });

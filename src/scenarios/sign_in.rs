@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::{PLAIN, named, play};
-use crate::demo::faults::{Fault, only, remove};
-use crate::demo::http::Response;
+use crate::demo::faults::{Fault, HEALTHY, only, remove};
+use crate::demo::http::{Request, Response};
 use crate::demo::site::ISSUER_METADATA;
 use crate::report::{Mark, Outcome};
 
@@ -28,7 +28,16 @@ async fn a_wrong_password_is_tried_once() {
         )),
         _ => None,
     });
-    for fault in [named("login-wrong-password"), by_redirect] {
+    let wrong = named("login-wrong-password");
+    let by_notice = wrong.bend(|_, request| {
+        (request.path == "/login")
+            .then(|| Response::html(200, "Wrong password<form action=/authorize><button>Continue</button></form>"))
+    });
+    let by_first_step = wrong.bend(|_, request| {
+        (request.path == "/login")
+            .then(|| Response::html(200, "<form method=post action=/authorize><input name=username></form>"))
+    });
+    for fault in [wrong, by_redirect, by_notice, by_first_step] {
         let played = play(fault).await;
         assert_eq!(
             (played.requests(|request| request.path == "/login").len(), played.with(Outcome::Fail).len()),
@@ -126,4 +135,52 @@ async fn chatgpt_changes_its_callback_without_rfc_9207() {
     }))
     .await;
     played.assert_says("chatgpt", "register.client", Mark::Pass, "https://chatgpt.com/connector/oauth/");
+}
+
+#[tokio::test]
+async fn a_password_that_may_be_wrong_is_not_sent_again_and_fails_no_other_client() {
+    let played = play(
+        named("csp-blocks-callback")
+            .bend(|_, request| (request.path == "/login").then(|| Response::html(400, "redirect_uri is not allowed"))),
+    )
+    .await;
+    assert_eq!(played.requests(|request| request.path == "/login").len(), 1);
+    assert_eq!([Outcome::Fail, Outcome::Incomplete].map(|outcome| played.with(outcome).len()), [1, 3]);
+    assert_eq!(played.json()["failure_attribution"], "auth_server");
+}
+
+#[tokio::test]
+async fn a_password_never_goes_into_a_url() {
+    let form = |_: &_, request: &Request| {
+        (request.path == "/authorize")
+            .then(|| Response::html(200, "<form><input name=username><input name=password type=password></form>"))
+    };
+    let played = play(named("csp-blocks-callback").bend(form)).await;
+    played.assert_says("claude", "authorize.code", Mark::Incomplete, "password in a URL");
+    assert!(played.requests(|request| !request.field("password").is_empty()).is_empty());
+}
+
+#[tokio::test]
+async fn an_error_page_is_no_login_page_for_a_bearer_to_carry_a_client_past() {
+    let by_url = HEALTHY.bend(|_, request| match request.path.as_str() {
+        "/authorize" => Some(Response::redirect(302, "/oops?error=redirect_mismatch")),
+        "/oops" => Some(Response::html(200, "Something went wrong")),
+        _ => None,
+    });
+    let by_text =
+        HEALTHY.bend(|_, request| (request.path == "/authorize").then(|| Response::html(200, "Error: invalid_client")));
+    for fault in [by_url, by_text] {
+        play(fault).await.assert_says("claude", "authorize.code", Mark::Fail, "ends on an error page");
+    }
+}
+
+#[tokio::test]
+async fn a_refresh_header_leads_back_to_the_client() {
+    let played = play(PLAIN.bend(|site, request| {
+        let response = site.handle(request);
+        let Some(to) = response.headers.get("location") else { return Some(response) };
+        Some(Response::html(200, "One moment").header("refresh", &format!("0;url={}", to.to_str().ok()?)))
+    }))
+    .await;
+    played.assert_clean();
 }

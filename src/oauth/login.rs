@@ -1,0 +1,58 @@
+//! What `[login]` gives, and the rule that a password is sent again only once it is known to be right.
+
+use std::collections::BTreeMap;
+
+use tokio::sync::{Mutex, MutexGuard};
+use url::Url;
+
+use crate::record::{Stop, Why};
+use crate::stage::Stage;
+
+#[derive(Debug, Default)]
+pub struct Login {
+    pub fields: BTreeMap<String, String>,
+    pub origins: Vec<Url>,
+    /// What the first try showed. The browser that makes it holds the lock meanwhile.
+    verdict: Mutex<Option<Result<(), Stop>>>,
+}
+
+/// The first try of the password.
+pub struct Trial<'a>(MutexGuard<'a, Option<Result<(), Stop>>>);
+
+impl Login {
+    pub fn new(fields: BTreeMap<String, String>, origins: Vec<Url>) -> Self {
+        Self { fields, origins, verdict: Mutex::default() }
+    }
+
+    /// Waits until the password may be sent. The first to ask gets the trial.
+    pub async fn permit(&self) -> Result<Option<Trial<'_>>, Stop> {
+        let verdict = self.verdict.lock().await;
+        match &*verdict {
+            Some(known) => known.clone().map(|()| None),
+            None => Ok(Some(Trial(verdict))),
+        }
+    }
+
+    /// Whether nobody can sign in again in this run.
+    pub async fn is_spent(&self) -> bool {
+        matches!(*self.verdict.lock().await, Some(Err(_)))
+    }
+}
+
+impl Trial<'_> {
+    pub fn accepted(mut self) {
+        *self.0 = Some(Ok(()));
+    }
+
+    /// A refusal holds for every client. Any other stop may be this client's alone, so the others are only held up.
+    pub fn stopped(mut self, stop: &Stop) {
+        *self.0 = Some(Err(match stop.why {
+            Why::LoginRefused | Why::NeedsPerson => stop.clone(),
+            _ => Stop::new(
+                Stage::Authorize,
+                Why::NeedsPerson,
+                "the password was not sent again, since another client's login went wrong after it",
+            ),
+        }));
+    }
+}

@@ -14,6 +14,7 @@ use super::network::parse_target;
 use crate::UsageError;
 use crate::expect::{Expectation, JsonPath};
 use crate::oauth::StaticClient;
+use crate::secrets::names_a_secret;
 use crate::source::Source;
 
 pub const FORMAT: u32 = 1;
@@ -134,11 +135,18 @@ pub struct File {
     /// What paths in the file are relative to.
     pub folder: PathBuf,
     pub entries: Entries,
+    /// The credentials among the arguments of its calls.
+    pub secrets: Vec<String>,
 }
 
 impl File {
     pub fn none() -> Self {
-        Self { source: Source::new(DEFAULT_NAME, ""), folder: PathBuf::new(), entries: Entries::default() }
+        Self {
+            source: Source::new(DEFAULT_NAME, ""),
+            folder: PathBuf::new(),
+            entries: Entries::default(),
+            secrets: Vec::new(),
+        }
     }
 
     /// The named file; else `./smoke.toml`, unless that is meant for another server.
@@ -172,10 +180,14 @@ impl File {
         for name in unused {
             table.get_mut().remove(*name);
         }
+        let mut secrets = Vec::new();
+        for calls in ["call", "write_probe"].into_iter().filter_map(|name| table.get_ref().get(name)) {
+            secrets_in("", calls.get_ref(), env, &mut secrets);
+        }
         table.get_mut().iter_mut().try_for_each(|(_, value)| interpolate(value, env, &source))?;
         let entries: Entries = source.deserialize(table)?;
         source.check_format(entries.format.as_ref(), FORMAT)?;
-        Ok(Self { source, folder: folder.to_owned(), entries })
+        Ok(Self { source, folder: folder.to_owned(), entries, secrets })
     }
 
     pub fn error<T>(&self, entry: &Spanned<T>, problem: impl ToString) -> UsageError {
@@ -194,6 +206,27 @@ pub fn own_url(source: &Source, env: &Env) -> Result<Option<Url>, UsageError> {
         .and_then(|text| parse_target(&text).map_err(|error| error.0))
         .map(Some)
         .map_err(|problem| source.error(entry.span().start, &problem))
+}
+
+/// The values of variables and of keys that are named as credentials are.
+fn secrets_in(key: &str, value: &DeValue<'_>, env: &Env, found: &mut Vec<String>) {
+    match value {
+        DeValue::String(text) => {
+            let variables = text.split("${").skip(1).filter_map(|rest| rest.split([':', '}']).next());
+            found.extend(
+                variables.filter(|name| names_a_secret(name)).filter_map(|name| env.get(name)).map(str::to_owned),
+            );
+            // A literal under `key` or `project_key` is an ordinary word.
+            let is_plain =
+                key.to_lowercase().ends_with("key") && !key.to_lowercase().contains("api") && !text.contains("${");
+            found.extend(env.interpolate(text).ok().filter(|_| names_a_secret(key) && !is_plain));
+        }
+        DeValue::Array(items) => items.iter().for_each(|item| secrets_in(key, item.get_ref(), env, found)),
+        DeValue::Table(table) => {
+            table.iter().for_each(|(key, item)| secrets_in(key.get_ref(), item.get_ref(), env, found))
+        }
+        _ => {}
+    }
 }
 
 /// Works on parsed strings, so that a variable's value is never read as TOML.

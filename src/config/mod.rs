@@ -112,6 +112,7 @@ impl Plan {
         let (library, secrets) = (Library::load()?, Arc::new(Secrets::default()));
         let local = target.command.is_some();
         target.hide_from(&secrets);
+        file.secrets.iter().for_each(|secret| secrets.learn(secret));
         let profiles = profiles(&library, args, env, file, local)?;
         let enable_writes = args.enable_writes || env.flag(WRITE_SWITCHES[0])? || env.flag(WRITE_SWITCHES[1])?;
         let skip = Skips::new(&args.skip)?;

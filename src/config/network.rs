@@ -115,7 +115,9 @@ fn hide_header(name: &str, value: &str, secrets: &Secrets) {
         _ => vec![value, value.strip_prefix("Bearer ").unwrap_or_default()],
     };
     // `X-Debug: 1` must not take every 1 out of the report.
-    parts.into_iter().filter(|part| part.len() > 3).for_each(|part| secrets.add(part));
+    let basic = value.strip_prefix("Basic ").and_then(|pair| String::from_utf8(STANDARD.decode(pair).ok()?).ok());
+    let password = basic.as_ref().and_then(|pair| Some(pair.split_once(':')?.1));
+    parts.into_iter().chain(password).filter(|part| part.len() > 3).for_each(|part| secrets.add(part));
 }
 
 fn parse_proxy(variable: &str, value: &str, secrets: &Secrets) -> Result<Url, UsageError> {

@@ -9,7 +9,7 @@ use url::Url;
 use super::env::Env;
 use super::network::parse_target;
 use crate::UsageError;
-use crate::secrets::{Secrets, credentials_among, credentials_in, ends_in_secret_word};
+use crate::secrets::{Secrets, credentials_among, credentials_within, names_a_secret};
 use crate::wire::child::Launch;
 use crate::wire::stdio::SCHEME;
 
@@ -77,10 +77,9 @@ impl Server {
         let Some(launch) = &self.command else { return };
         credentials_among(&launch.arguments).iter().for_each(|secret| secrets.add(secret));
         for (name, value) in launch.env.iter().map(|(name, value)| (name.to_string_lossy(), value.to_string_lossy())) {
-            match Url::parse(&value).ok().filter(Url::has_host) {
-                Some(url) => credentials_in(&url).iter().for_each(|secret| secrets.learn(secret)),
-                None if ends_in_secret_word(&name) => secrets.learn(&value),
-                None => {}
+            credentials_within(&value).iter().for_each(|secret| secrets.learn(secret));
+            if names_a_secret(&name) {
+                secrets.learn(&value);
             }
         }
     }

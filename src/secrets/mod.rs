@@ -1,24 +1,24 @@
 //! Every secret that a run is given or meets, and the one function that takes them out of text.
 
+mod echo;
+mod signs;
+
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex};
 
 use base64::Engine;
-use base64::engine::general_purpose::STANDARD_NO_PAD;
+use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use regex::Regex;
 use url::{Url, form_urlencoded};
 
+pub use self::signs::{credentials_among, credentials_in, credentials_within, names_a_secret, percent_decoded};
+use self::signs::{is_named_secret, looks_random};
 use crate::lock;
-use crate::text::{ELLIPSIS, printable};
+use crate::text::printable;
 use crate::wire::{Exchange, Headers, Kind};
 
 pub const MASK: &str = "REDACTED";
-/// So much of a secret's start is hidden wherever it stands: servers echo shortened tokens.
-const TELLING_PREFIX: usize = 12;
-/// A shorter secret is hidden only as a whole word, or it would eat ordinary text.
-const SHORT: usize = 5;
-const LONG: usize = 256;
 /// A value that the server chose is a secret from this length on: cookies also hold `1` and `en`.
 const LEARNT_MIN: usize = 6;
 /// A flood of cookies must not fill memory, or slow redaction down: up to a thousand values are learnt.
@@ -28,7 +28,7 @@ const LEARNT_OVERHEAD: usize = 1 << 10;
 
 /// OAuth's secret fields in JSON or a form. A pattern finds them in broken documents too.
 static SECRET_FIELD: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    let names = "access_token|refresh_token|id_token|client_secret|code_verifier|accessToken|refreshToken";
+    let names = "(?i:(?:access|refresh|id)_?token|client_?secret|code_?verifier)";
     Regex::new(&format!(r#"(?-u)(?:{names})\\?["']?[ \t]*[:=][ \t]*\\?["']?([!#-%(-+\--9:-;=?-\[\]-z|~]+)"#)).ok()
 });
 
@@ -39,39 +39,27 @@ pub struct Secrets {
 }
 
 impl Secrets {
-    /// Remembers a secret in each spelling that it may be echoed in.
+    /// Remembers a secret, as it is and as it would stand anywhere inside base64.
     pub fn add(&self, secret: &str) {
         let secret = secret.trim();
         if secret.is_empty() {
             return;
         }
-        let form: String = form_urlencoded::byte_serialize(secret.as_bytes()).collect();
-        let json = serde_json::Value::from(secret).to_string();
-        let json = &json[1..json.len() - 1];
-        let ascii_json: String = json
-            .encode_utf16()
-            .map(|unit| {
-                char::from_u32(unit.into())
-                    .filter(char::is_ascii)
-                    .map_or_else(|| format!("\\u{unit:04x}"), String::from)
-            })
-            .collect();
-        lock(&self.spellings).extend([
+        let mut spellings = vec![
             secret.to_owned(),
             secret.split_whitespace().collect::<Vec<_>>().join(" "),
-            form.replace('+', "%20"),
-            form,
-            json.replace('/', "\\/"),
-            json.to_owned(),
-            ascii_json,
-            secret.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;"),
             STANDARD_NO_PAD.encode(secret),
-        ]);
+        ];
+        for skipped in (0..3).filter(|_| secret.len() > 8) {
+            let whole_groups = secret.as_bytes()[skipped..].as_chunks::<3>().0.as_flattened();
+            spellings.extend([STANDARD_NO_PAD.encode(whole_groups), URL_SAFE_NO_PAD.encode(whole_groups)]);
+        }
+        lock(&self.spellings).extend(spellings.iter().map(|spelling| echo::folded(spelling)));
     }
 
     /// Remembers a value that the server chose, unless it is too short to be a secret.
     pub fn learn(&self, value: &str) {
-        let is_new = value.len() >= LEARNT_MIN && !lock(&self.spellings).contains(value);
+        let is_new = value.len() >= LEARNT_MIN && !lock(&self.spellings).contains(&echo::folded(value));
         if is_new && self.learnt.fetch_add(4 * value.len() + LEARNT_OVERHEAD, Relaxed) < LEARNT_BYTES {
             self.add(value);
         }
@@ -100,7 +88,8 @@ impl Secrets {
             .filter_map(|cookie| cookie.split(';').next())
             .for_each(|pair| self.learn_cookie(pair));
         headers.all("mcp-session-id").for_each(|session| self.learn(session));
-        if let Some(to) = headers.get("location").and_then(|to| url.join(to).ok()) {
+        let refresh = headers.get("refresh").and_then(|content| Some(content.split_once('=')?.1));
+        for to in headers.get("location").into_iter().chain(refresh).filter_map(|to| url.join(to).ok()) {
             self.learn_redirect(&to);
         }
     }
@@ -176,8 +165,7 @@ impl Secrets {
     }
 
     fn masked(&self, text: &str) -> String {
-        let mut hidden: Vec<(usize, usize)> =
-            lock(&self.spellings).iter().flat_map(|secret| occurrences(text, secret)).collect();
+        let mut hidden = echo::places(text, lock(&self.spellings).iter());
         hidden.sort_unstable();
         let (mut clean, mut copied) = (String::new(), 0);
         for (start, end) in hidden {
@@ -190,92 +178,6 @@ impl Secrets {
         clean.push_str(&text[copied..]);
         clean
     }
-}
-
-fn occurrences(text: &str, secret: &str) -> Vec<(usize, usize)> {
-    let head = &secret[..secret.ceil_char_boundary(4)];
-    let is_word = |c: Option<char>| c.is_some_and(char::is_alphanumeric);
-    let (mut found, mut from) = (Vec::new(), 0);
-    while let Some(start) = text[from..].find(head).map(|at| from + at) {
-        let common: usize =
-            text[start..].chars().zip(secret.chars()).take_while(|(a, b)| a == b).map(|(c, _)| c.len_utf8()).sum();
-        let (before, after) = (&text[..start], &text[start + common..]);
-        let hide = if common < secret.len() {
-            common >= TELLING_PREFIX || after.starts_with(ELLIPSIS)
-        } else {
-            common >= SHORT || !(is_word(before.chars().next_back()) || is_word(after.chars().next()))
-        };
-        if hide {
-            found.push((start, start + common));
-        }
-        // Looking again at every place inside a long match would take quadratic time.
-        from = if common > LONG { start + common } else { text.ceil_char_boundary(start + 1) };
-    }
-    found
-}
-
-/// Whether a parameter, a flag or a variable is named as credentials are.
-fn is_named_secret(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    ["key", "token", "secret", "auth", "pass", "sig", "code", "credential", "bearer"]
-        .iter()
-        .any(|known| name.contains(known))
-}
-
-/// The same, by whole words: `--auth-mode`, `--encode` and `KEYBOARD` hold none.
-pub fn ends_in_secret_word(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    let last = name.rsplit(['-', '_']).next().unwrap_or_default();
-    ["key", "token", "secret", "password", "passwd", "bearer"].iter().any(|word| last.ends_with(word))
-        || ["auth", "authorization", "pass", "pat", "cookie"].contains(&last)
-}
-
-/// The parts of a command's arguments that look like credentials.
-pub fn credentials_among(arguments: &[String]) -> Vec<String> {
-    let (mut found, mut after_flag) = (Vec::new(), false);
-    for argument in arguments {
-        let (name, value) = argument.split_once(['=', ':']).unwrap_or((argument, ""));
-        match Url::parse(argument.strip_prefix('-').map_or(argument, |_| value)).ok().filter(Url::has_host) {
-            Some(url) => found.extend(credentials_in(&url)),
-            None if after_flag && !argument.starts_with('-') => found.push(argument.clone()),
-            None if ends_in_secret_word(name) => found.extend(value.split_whitespace().last().map(str::to_owned)),
-            None => {}
-        }
-        after_flag = argument.starts_with('-') && value.is_empty() && ends_in_secret_word(name);
-    }
-    // A reference to a variable is no secret, nor is a switch.
-    found.retain(|part| part.len() >= LEARNT_MIN && !part.starts_with('$'));
-    found
-}
-
-fn looks_random(part: &str) -> bool {
-    part.len() >= 24
-        && !["http:", "https:", "http%3A", "https%3A"].iter().any(|scheme| part.starts_with(scheme))
-        && part.bytes().filter(u8::is_ascii_digit).count() >= 2
-        && part.split(['-', '_', '.']).any(|run| run.len() > 12)
-}
-
-pub fn credentials_in(url: &Url) -> Vec<String> {
-    let values = url.query().unwrap_or_default().split('&').filter_map(|pair| {
-        let (name, value) = pair.split_once('=').unwrap_or(("", pair));
-        (!value.is_empty() && (is_named_secret(name) || looks_random(value))).then_some(value)
-    });
-    let mut parts: Vec<String> = url
-        .path()
-        .split('/')
-        .filter(|segment| looks_random(segment))
-        .chain(values)
-        .chain(url.password())
-        .map(str::to_owned)
-        .collect();
-    let decoded: Vec<String> = parts.iter().map(|part| percent_decoded(part)).collect();
-    parts.extend(decoded);
-    parts
-}
-
-pub fn percent_decoded(text: &str) -> String {
-    let literal = text.replace('+', "%2B").replace('&', "%26").replace('=', "%3D");
-    form_urlencoded::parse(literal.as_bytes()).map(|(name, _)| name).collect()
 }
 
 /// The URL as reports name it: its origin whole, and no credential.
@@ -314,8 +216,24 @@ mod tests {
             "p%26ss%20w%2Frd%3D%C3%A9",
             "p&amp;ss w/rd=é",
             "p&ss w/rd=\\u00e9",
+            "p\\u0026ss\\u0020w\\/rd=\\u00E9",
+            "p%26ss%20w/rd%3d%c3%a9",
+            "p&#38;ss w&#x2F;rd=&#233;",
+            "p%2526ss%2Bw%252Frd%253D%25C3%25A9",
+            "p\\\\u0026ss w/rd=é",
         ] {
             assert_eq!(secrets.redact(&format!("got {echo}.")), "got REDACTED.");
+        }
+    }
+
+    #[test]
+    fn a_token_is_hidden_by_its_end_and_inside_base64() {
+        let token = "Zq7/Kp2+Wm9xR4tYv8Ln3Bc6Hd==";
+        let secrets = knowing(token);
+        assert_eq!(secrets.redact(&format!("...{} is bad", &token[9..])), "...REDACTED is bad");
+        for before in ["Bearer ", "user:", "id:"] {
+            let shown = secrets.redact(&STANDARD_NO_PAD.encode(format!("{before}{token}!")));
+            assert!(shown.replace(MASK, "").len() < 2 * before.len() + 6, "{shown}");
         }
     }
 
@@ -360,9 +278,15 @@ mod tests {
 
     #[test]
     fn credentials_in_a_command_are_found_and_nothing_else() {
-        let line = "--api-key s3cret-1 --token=s3cret-2 postgres://u:s3cret-3@h/db --header 'Authorization: Bearer s3cret-4' GITHUB_PAT=s3cret-5 --auth-mode browser --no-auth --verbose --key '${KEY_NAME}' server.js";
+        let line = r#"--api-key s3cret-1 --token=s3cret-2 postgres://u:s3cret-3@h/db --header 'Authorization: Bearer s3cret-4'
+GITHUB_PAT=s3cret-5 --config '{"apiKey":"s3cret-6"}' 'host=x password=s3cret-7' --env=GITHUB_TOKEN_RW=s3cret-8
+--access-token-value s3cret-9 -c 'srv --token s3cret-10' DATABASE_URL=postgres://u:s3cret-11@db/x
+https://s3cret-12@github.com/x 'Server=x;Password=s3cret-13;' DB_PWD=s3cret-14
+--auth-mode browser --no-auth /srv/data/files --auth oauth-device --verbose --key '${KEY_NAME}' --key /etc/a.pem
+--token-file tokens/current MAX_TOKENS=1000000 'https://h.test/?api_key=${TOK}' server.js"#;
         let found: BTreeSet<String> = credentials_among(&shlex::split(line).unwrap()).into_iter().collect();
-        assert_eq!(found, (1..=5).map(|number| format!("s3cret-{number}")).collect());
+        assert_eq!(found, (1..=14).map(|number| format!("s3cret-{number}")).collect());
+        assert_eq!(credentials_within("-k sk-abcdefghij0123456789"), ["sk-abcdefghij0123456789"]);
     }
 
     #[test]

@@ -1,0 +1,125 @@
+//! What looks like a credential, in a URL, a command or a variable.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use url::{Url, form_urlencoded};
+
+use super::LEARNT_MIN;
+
+/// `name=value` and `name: value`, quoted or not; and the start of `--name value`.
+static NAMED: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(r#"(?-u)([A-Za-z_][\w.-]*)["']?[ \t]*[=:][ \t]*["']?(?:(?i:bearer|basic|token) )?"#).ok()
+});
+static EMBEDDED_URL: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r#"(?-u)[a-z][a-z0-9+]*://[!#-&(-~]+"#).ok());
+/// How the keys of well-known services begin.
+const KEY_PREFIXES: [&str; 12] =
+    ["sk-", "sk_", "rk_", "ghp_", "gho_", "ghs_", "github_pat_", "glpat-", "xoxb-", "xoxp-", "AIza", "eyJ"];
+
+/// Whether a query's parameter is named as credentials are.
+pub fn is_named_secret(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    ["key", "token", "secret", "auth", "pass", "sig", "code", "credential", "bearer"]
+        .iter()
+        .any(|known| name.contains(known))
+}
+
+/// The same for a flag or a variable, by whole words: `--auth-mode`, `--token-file` and `KEYBOARD` hold none.
+pub fn names_a_secret(name: &str) -> bool {
+    const ABOUT_ONE: &str =
+        "file path dir url uri endpoint type mode method name id env var header limit count ttl store";
+    let name = name.to_ascii_lowercase();
+    let words: Vec<&str> = name.split(['-', '_', '.']).filter(|word| !word.is_empty()).collect();
+    let Some((last, earlier)) = words.split_last().filter(|_| words[0] != "no") else { return false };
+    let is_strong =
+        |word: &&str| ["token", "secret", "password", "passwd", "apikey"].iter().any(|strong| word.ends_with(strong));
+    is_strong(last)
+        || ["key", "bearer"].iter().any(|word| last.ends_with(word))
+        || ["auth", "authorization", "pass", "pat", "cookie"].contains(last)
+        || (*last == "pwd" && name != "pwd")
+        || (earlier.iter().any(is_strong) && !ABOUT_ONE.split(' ').any(|word| word == *last))
+}
+
+/// The parts of a command's arguments that look like credentials.
+pub fn credentials_among(arguments: &[String]) -> Vec<String> {
+    let mut found = Vec::new();
+    // An argument may be a command line of its own, as for `sh -c`.
+    let words: Vec<&str> = arguments.iter().flat_map(|argument| argument.split_whitespace()).collect();
+    let whole: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    for pair in words.windows(2).chain(whole.windows(2)) {
+        let takes_one = pair[0].starts_with('-') && !pair[0].contains(['=', ' ']) && names_a_secret(pair[0]);
+        // `--auth` names a method as often as a credential.
+        let is_a_method = pair[0].ends_with("auth") && pair[1].chars().all(|c| c.is_ascii_lowercase() || c == '-');
+        found.extend(
+            (takes_one && !is_a_method && !pair[1].starts_with('-'))
+                .then(|| pair[1].trim_matches(['"', '\'']).to_owned()),
+        );
+    }
+    found.retain(|part| is_a_value(part));
+    found.extend(arguments.iter().flat_map(|argument| credentials_within(argument)));
+    found
+}
+
+/// The parts of a setting that look like credentials: in JSON, a connection string, a URL or a header.
+pub fn credentials_within(text: &str) -> Vec<String> {
+    let mut found = Vec::new();
+    for named in NAMED.iter().flat_map(|pattern| pattern.captures_iter(text)) {
+        let rest = &text[named.get_match().end()..];
+        let value = rest.split([' ', '\t', '\n', '"', '\'', ';', '&', ',']).next().unwrap_or_default();
+        let is_named = names_a_secret(&named[1]) || named[1].eq("Pwd");
+        found.extend((is_named && !value.starts_with("//")).then(|| value.to_owned()));
+    }
+    for url in
+        EMBEDDED_URL.iter().flat_map(|pattern| pattern.find_iter(text)).filter_map(|url| Url::parse(url.as_str()).ok())
+    {
+        found.extend(credentials_in(&url));
+        // With no password, a web URL's user is a token.
+        found.extend((url.password().is_none() && url.scheme().contains("http")).then(|| url.username().to_owned()));
+    }
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c));
+    let is_a_key = |word: &&str| {
+        word.len() >= 20
+            && word.contains(|c: char| c.is_ascii_digit())
+            && KEY_PREFIXES.iter().any(|prefix| word.starts_with(prefix))
+    };
+    found.extend(words.filter(is_a_key).map(str::to_owned));
+    found.retain(|part| is_a_value(part));
+    found
+}
+
+/// A reference to a variable is no secret, nor is a switch or the path of a file.
+fn is_a_value(part: &str) -> bool {
+    let is_a_path = part.starts_with(['/', '~']) && part.contains('.') || part.starts_with("./");
+    part.len() >= LEARNT_MIN && !part.starts_with('$') && !is_a_path
+}
+
+pub fn looks_random(part: &str) -> bool {
+    part.len() >= 24
+        && !["http:", "https:", "http%3A", "https%3A"].iter().any(|scheme| part.starts_with(scheme))
+        && part.bytes().filter(u8::is_ascii_digit).count() >= 2
+        && part.split(['-', '_', '.']).any(|run| run.len() > 12)
+}
+
+pub fn credentials_in(url: &Url) -> Vec<String> {
+    let values = url.query().unwrap_or_default().split('&').filter_map(|pair| {
+        let (name, value) = pair.split_once('=').unwrap_or(("", pair));
+        (!value.is_empty() && (is_named_secret(name) || looks_random(value))).then_some(value)
+    });
+    let mut parts: Vec<String> = url
+        .path()
+        .split('/')
+        .filter(|segment| looks_random(segment))
+        .chain(values)
+        .chain(url.password())
+        .map(str::to_owned)
+        .collect();
+    let decoded: Vec<String> = parts.iter().map(|part| percent_decoded(part)).collect();
+    parts.extend(decoded);
+    parts
+}
+
+pub fn percent_decoded(text: &str) -> String {
+    let literal = text.replace('+', "%2B").replace('&', "%26").replace('=', "%3D");
+    form_urlencoded::parse(literal.as_bytes()).map(|(name, _)| name).collect()
+}

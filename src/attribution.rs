@@ -49,7 +49,7 @@ impl Difference {
                 "exempt the MCP and OAuth paths from the rule that refuses this User-Agent, often a CDN's AI-bot rule",
             ),
             Self::Headers => (
-                "further headers",
+                "set of headers",
                 "allow the headers that this client sends; if Origin is among them, add it to the allowed origins",
             ),
             Self::Accept => ("Accept header", "parse the Accept header instead of comparing it as text"),
@@ -134,12 +134,8 @@ pub fn control_lines(controls: &Controls) -> Vec<String> {
     [
         controls.culprit().map(Variation::verdict),
         controls.repeat_passed.filter(|_| controls.culprit().is_none()).map(|passed| {
-            if passed {
-                "it passed when repeated unchanged, so the failure comes and goes"
-            } else {
-                "it fails again when repeated"
-            }
-            .to_owned()
+            if passed { "the failure comes and goes when the step is repeated" } else { "it fails again when repeated" }
+                .to_owned()
         }),
         (!in_vain.is_empty()).then(|| format!("it still fails with another {}", in_vain.join(", "))),
         controls.garbage_token.as_ref().map(|answer| format!("with a garbage token: {}", describe::outcome(answer))),

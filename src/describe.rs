@@ -2,13 +2,15 @@
 
 use http::Method;
 use serde_json::Value;
-use url::Url;
+use url::{Url, form_urlencoded};
 
 use crate::markup;
 use crate::text::excerpt;
 use crate::wire::{Exchange, Headers, Kind, Request};
 
 const MAX_CURL_BODY: usize = 2000;
+const SECRET_FIELDS: [&str; 6] =
+    ["code", "code_verifier", "refresh_token", "token", "client_secret", "client_assertion"];
 
 /// A URL without its query, which may be long or secret.
 pub fn place(url: &Url) -> String {
@@ -97,6 +99,12 @@ pub fn curl(
         words.push(match name {
             "user-agent" => format!("-A {}", quote(value)),
             "authorization" if value.starts_with("Basic ") => "-u \"$CLIENT_ID:$CLIENT_SECRET\"".to_owned(),
+            "authorization" if request.manner.made_up_token => {
+                let forged = if value.contains('.') { "${TOKEN%.*}." } else { "" };
+                format!("-H \"Authorization: Bearer {forged}made-up\"")
+            }
+            // An observer's own address is not the server's.
+            "host" if ["127.0.0.1", "localhost", "[::1]"].iter().any(|local| value.starts_with(local)) => continue,
             "authorization" => "-H \"Authorization: Bearer $TOKEN\"".to_owned(),
             "mcp-session-id" => "-H \"Mcp-Session-Id: $SESSION\"".to_owned(),
             "cookie" => "-b \"$COOKIES\"".to_owned(),
@@ -110,6 +118,12 @@ pub fn curl(
     }
     if request.kind == Kind::Browser && !request.body.is_empty() {
         words.push("--data-raw \"$FORM\"".to_owned());
+    } else if request.headers.get("content-type").is_some_and(|media| media.contains("x-www-form-urlencoded")) {
+        let (secret, plain): (Vec<_>, Vec<_>) =
+            form_urlencoded::parse(&request.body).partition(|(name, _)| SECRET_FIELDS.contains(&&**name));
+        let plain = form_urlencoded::Serializer::new(String::new()).extend_pairs(plain).finish();
+        words.push(format!("--data-raw {}", quote(&crate::text::clip(&plain, MAX_CURL_BODY))));
+        words.extend(secret.iter().map(|(name, _)| format!("--data-urlencode \"{name}=${}\"", name.to_uppercase())));
     } else if !request.body.is_empty() {
         words.push(format!(
             "--data-raw {}",

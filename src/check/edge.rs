@@ -56,12 +56,7 @@ pub const CHECKS: &[Check] = &[
         reference: rfc!("9110#section-15.5.20"),
         rule: Rule::Cause(|_, stop| {
             let exchange = answer(stop)?;
-            let text = exchange.text().to_ascii_lowercase();
-            let names_the_host = exchange.status_in(&[400, 403])
-                && exchange.request.kind == Kind::Mcp
-                && text.len() < 300
-                && text.split(|c: char| !c.is_alphanumeric()).any(|word| word == "host");
-            (exchange.status_in(&[421]) || names_the_host)
+            edge::refuses_the_host(exchange)
                 .then(|| Finding::fail(addressee(exchange), format!("the Host header is refused: {}", stop.detail)))
         }),
     },
@@ -90,14 +85,62 @@ pub const CHECKS: &[Check] = &[
         rule: Rule::Cause(authorization_dropped),
     },
     Check {
+        id: "edge.header-dropped",
+        stage: None,
+        holds: "the Mcp-Method, Mcp-Name and Mcp-Param headers reach the server",
+        fix: "have the proxy pass on every header that begins with Mcp-",
+        reference: HTTP,
+        rule: Rule::Cause(|_, stop| {
+            let was_sent = answer(stop)?.request.headers.get("mcp-method").is_some();
+            (was_sent && stop.why == Why::RpcError(crate::mcp::HEADER_MISMATCH)).then(|| {
+                Finding::fail(
+                    Party::ServerOrProxy,
+                    format!("the server misses a header that was sent: {}", stop.detail),
+                )
+            })
+        }),
+    },
+    Check {
+        id: "edge.basic-auth",
+        stage: None,
+        holds: "no password prompt stands before the server",
+        fix: "exempt the MCP, OAuth and /.well-known/ paths from Basic authentication; to test behind it, put user:password@ in the URL",
+        reference: rfc!("7617#section-2"),
+        rule: Rule::Cause(|journey, stop| {
+            let challenge = journey
+                .challenge
+                .as_ref()
+                .filter(|challenge| stop.stage == Stage::Discovery && !Challenge::of(challenge).bearer)?;
+            challenge.header("www-authenticate").filter(|value| value.to_ascii_lowercase().starts_with("basic"))?;
+            let party = if edge::proxy_page(challenge) { Party::Proxy } else { Party::ServerOrProxy };
+            Some(
+                Finding::fail(
+                    party,
+                    format!(
+                        "the endpoint asks for a password, which no client can give: {}",
+                        describe::exchange(challenge)
+                    ),
+                )
+                .at(challenge),
+            )
+        }),
+    },
+    Check {
         id: "session.affinity",
         stage: None,
         holds: "every replica knows the session",
         fix: AFFINITY_FIX,
         reference: SESSIONS,
         rule: Rule::Cause(|journey, stop| {
-            let known = journey.controls.fresh_connections.iter().any(|answer| answer.succeeded());
-            known.then(|| Finding::fail(Party::ServerOrProxy, "the session is known on some connections and unknown on others: replicas without session affinity")).filter(|_| stop.is_unexplained())
+            let answers = &journey.controls.fresh_connections;
+            // A 404 to the GET stream alone may only mean that there is no such stream.
+            let lost = stop.is_unexplained() || answers.iter().any(|answer| edge::lost_session(answer));
+            (lost && answers.iter().any(|answer| answer.succeeded())).then(|| {
+                Finding::fail(
+                    Party::ServerOrProxy,
+                    "the session is known on some connections and unknown on others: replicas without session affinity",
+                )
+            })
         }),
     },
     Check {
@@ -135,6 +178,9 @@ fn blocked(journey: &Journey, stop: &Stop) -> Option<Finding> {
     // An application answers in JSON; what refuses by User-Agent in any other way stands in front of it.
     let party = match culprit.difference {
         Difference::UserAgent if exchange.rpc_error().is_some() => Party::ServerOrProxy,
+        Difference::UserAgent if exchange.request.kind == Kind::OAuth && exchange.json()["error"].is_string() => {
+            Party::AuthServer
+        }
         Difference::UserAgent => Party::Proxy,
         Difference::Headers if exchange.status_in(&[403]) => sender(exchange),
         _ => return None,
@@ -147,13 +193,10 @@ fn authorization_dropped(journey: &Journey, stop: &Stop) -> Option<Finding> {
     let (garbage, none) = (controls.garbage_token.as_ref()?, controls.no_token.as_ref()?);
     let words =
         format!("{} {}", valid.text(), valid.header("www-authenticate").unwrap_or_default()).to_ascii_lowercase();
-    // A token that the user gave may simply be stale, unless the server says that none came.
-    let token_is_good = journey.grant.is_some()
-        || (words.contains("missing") && !words.contains("invalid or") && !words.contains("or invalid"));
-    let unexplained = controls.culprit().is_none()
-        && !controls.others_passed
-        && controls.repeat_passed != Some(true)
-        && super::oauth::wrong_audience(journey).is_none();
+    let says_none_came = words.contains("missing") && !words.contains("invalid or") && !words.contains("or invalid");
+    // A token that the user gave may simply be stale, and a new one may be for another audience.
+    let token_is_good = says_none_came || (journey.grant.is_some() && super::oauth::wrong_audience(journey).is_none());
+    let unexplained = controls.culprit().is_none() && !controls.others_passed && controls.repeat_passed != Some(true);
     (edge::alike(valid, garbage) && edge::alike(valid, none) && token_is_good && unexplained).then(|| {
         Finding::fail(Party::ServerOrProxy, format!("a valid token, a garbage token and no token all get the same answer, as if the Authorization header never arrived: {}", describe::exchange(valid)))
     })
@@ -191,8 +234,12 @@ fn not_an_endpoint(journey: &Journey, stop: &Stop) -> Option<Finding> {
             && journey.controls.culprit().is_none()
             && !journey.controls.others_passed
     })?;
-    let some_other_page = exchange.status_in(&[404, 405, 410])
-        || (exchange.is_html() && (exchange.succeeded() || exchange.status_in(&[403])));
+    // Metadata for this very URL, or an answer in JSON-RPC, shows that the URL is right.
+    let resource = journey.discovery.as_ref().and_then(|discovery| discovery.resource_says("resource").as_str());
+    let is_vouched_for = resource == Some(exchange.request.url.as_str()) || exchange.json()["jsonrpc"].is_string();
+    let is_a_page = exchange.is_html() && (exchange.succeeded() || exchange.status_in(&[403]));
+    let some_other_page =
+        !is_vouched_for && (exchange.status_in(&[404, 405, 410]) || (is_a_page && !edge::speaks_of_blocking(exchange)));
     some_other_page.then(|| {
         Finding::fail(Party::Config, format!("the URL is not an MCP endpoint: {}", describe::exchange(exchange)))
     })

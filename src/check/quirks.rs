@@ -8,6 +8,7 @@ use crate::profile::Grade;
 use crate::profile::behaviour::Reaction;
 use crate::quirk::{MAX_SIGHTINGS, Quirk, Sighting, Standing};
 use crate::record::{Journey, Why};
+use crate::stage::Party;
 use crate::text;
 
 /// More tools than this under one check are counted, not named.
@@ -38,8 +39,13 @@ pub fn findings(plan: &Plan, journey: &Journey, check: &Check, own: &[Quirk], ha
         let details: Vec<&str> = sightings.values().map(|sighting| sighting.detail.as_str()).collect();
         let mut fixes: Vec<&str> = sightings.keys().map(|quirk| quirk.fix()).collect();
         fixes.dedup();
-        let finding = Finding::new(*verdict, worst.quirk.party(), format!("{}{consequence}", details.join("; ")))
-            .fix(fixes.join("; "));
+        let party = if worst.exchange.as_deref().is_some_and(crate::edge::proxy_page) {
+            Party::Proxy
+        } else {
+            worst.quirk.party()
+        };
+        let finding =
+            Finding::new(*verdict, party, format!("{}{consequence}", details.join("; "))).fix(fixes.join("; "));
         let stage = journey.stop.as_ref().filter(|stop| stop.why == Why::Quirk(worst.quirk)).map(|stop| stop.stage);
         Some(Finding { subject: subject.map(str::to_owned), exchange: worst.exchange.clone(), stage, ..finding })
     };
@@ -78,7 +84,7 @@ pub fn capped(mut findings: Vec<Finding>) -> Vec<Finding> {
 
 /// The verdict on a quirk for this client, and the words that say what follows from it.
 fn weigh(plan: &Plan, journey: &Journey, quirk: Quirk, check: &Check) -> Option<(Verdict, String)> {
-    let of_a_tool = quirk.party() == crate::stage::Party::Tool;
+    let of_a_tool = quirk.party() == Party::Tool;
     let (reaction, grade) = journey.profile.expected_reaction(quirk);
     let breaks = |profile: &&std::sync::Arc<crate::profile::Profile>| {
         profile.reaction(quirk) != Reaction::Accepts && profile.expected_reaction(quirk).1 != Grade::Specified

@@ -95,6 +95,8 @@ impl Walker<'_> {
             _ if self.is_challenge(reply) => Err(stop()),
             Answer::Result(_) => self.inspect(Stage::Calls, session, reply),
             _ if exchange.status_in(&[403]) && Challenge::of(exchange).wants_more_scope() => Ok(()),
+            // The server may keep this user from a tool that we chose.
+            _ if exchange.status_in(&[403]) && call.asked.is_none() && exchange.json().get("error").is_some() => Ok(()),
             // A scope's own call may be expected to be turned away.
             _ if exchange.status_in(&[401, 403]) && self.brief.scope.is_some() => Ok(()),
             Answer::Error { code, .. } if exchange.succeeded() || code == crate::mcp::INVALID_PARAMS => Ok(()),

@@ -16,7 +16,7 @@ use crate::wire::WireError;
 use crate::{describe, json};
 
 /// The errors by which a 2026-07-28 server says that the request itself is wrong.
-const MODERN_REFUSALS: [i64; 2] = [-32020, -32021];
+const MODERN_REFUSALS: [i64; 2] = [crate::mcp::HEADER_MISMATCH, -32021];
 
 fn offered_versions(reply: &Reply) -> Option<Vec<&str>> {
     match &reply.answer {

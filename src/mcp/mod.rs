@@ -30,7 +30,9 @@ pub const SESSION_HEADER: &str = "mcp-session-id";
 
 pub const METHOD_NOT_FOUND: i64 = -32601;
 pub const INVALID_PARAMS: i64 = -32602;
+pub const HEADER_MISMATCH: i64 = -32020;
 pub const UNSUPPORTED_VERSION: i64 = -32022;
+const URL_ELICITATION_REQUIRED: i64 = -32042;
 
 #[derive(Clone)]
 pub struct Session {
@@ -165,7 +167,8 @@ impl Session {
             reply = self.send(self.prepare_call(tool, arguments, params)).await;
             reply.needed_person = needed_person;
         }
-        reply.needed_person |= reply.result().is_some_and(|result| result["resultType"] == "input_required");
+        reply.needed_person |= reply.error_code() == Some(URL_ELICITATION_REQUIRED)
+            || reply.result().is_some_and(|result| result["resultType"] == "input_required");
         reply
     }
 

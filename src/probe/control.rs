@@ -8,14 +8,17 @@ use futures_util::future::OptionFuture;
 use tokio::sync::{RwLock, watch};
 use tokio::time::timeout;
 
-use super::session::{PATIENCE, garbage_tokens, over_fresh_connections, replay};
+use super::session::{PATIENCE, noise_token, over_fresh_connections, replay};
 use super::variation::{self, Change};
 use crate::agent::Agent;
 use crate::journey::{Brief, Context, Walk, walk};
+use crate::mcp::MODERN;
 use crate::mcp::{INVALID_PARAMS, SESSION_HEADER, Session};
+use crate::oauth::Client;
 use crate::oauth::Login;
 use crate::oauth::{Origin, authorize, register};
 use crate::profile::Profile;
+use crate::profile::behaviour::Era;
 use crate::quirk::Quirk;
 use crate::record::{Controls, Difference, Journey, Stop, Variation, Why};
 use crate::stage::Stage;
@@ -87,8 +90,8 @@ impl Floor {
         if lock(&self.failed_alone).contains(&signature) {
             return first;
         }
-        let mut second =
-            walk(context, rewound(&first.journey, trouble.stage), Brief { serial: true, ..Brief::default() }).await;
+        let from = if signature.2 == Some(401) { Stage::Authorize } else { trouble.stage };
+        let mut second = walk(context, rewound(&first.journey, from), Brief { serial: true, ..Brief::default() }).await;
         let again =
             second.journey.stop.as_ref().is_some_and(|stop| stop.stage <= trouble.stage && stop.why != Why::NotAsked)
                 || troubled_calls(context, &second.journey).len()
@@ -157,12 +160,25 @@ impl Floor {
             return;
         }
         for change in changes {
-            let mut start =
-                rewound(journey, if needs_new_grant(&change) { stop.stage.min(Stage::Authorize) } else { stop.stage });
+            let from = if needs_new_grant(&change) { stop.stage.min(Stage::Authorize) } else { stop.stage };
+            let mut start = rewound(journey, from);
             start.scope = start.scope.filter(|_| change.difference != Difference::Scope);
             start.client = change.client.or(start.client);
             start.profile = Arc::new(change.profile);
-            let passed = passes(start).await;
+            let passed = passes(start.clone()).await;
+            // With a server that fails by chance, some variation passes in the end, so a culprit must hold up.
+            let is_a_plain_refusal = stop.stage == Stage::Register && matches!(exchange.status(), Some(400..500));
+            let retrials: &[bool] = match passed && !is_a_plain_refusal {
+                true if exchange.error.is_some() => &[true, true],
+                true => &[true, true, false, false],
+                false => &[],
+            };
+            for &varied in retrials {
+                if passes(if varied { start.clone() } else { rewound(journey, from) }).await != varied {
+                    (journey.controls.variations, journey.controls.repeat_passed) = (Vec::new(), Some(true));
+                    return;
+                }
+            }
             journey.controls.variations.push(Variation {
                 difference: change.difference,
                 own: change.own,
@@ -183,7 +199,15 @@ fn needs_new_grant(change: &Change) -> bool {
 
 /// What a difference comes to for this server, where the profile's own words would not say.
 fn on_the_wire(context: &Context<'_>, difference: Difference, journey: &Journey) -> Option<String> {
-    let (profile, discovery) = (&journey.profile, journey.discovery.as_ref()?);
+    let (profile, version) = (&journey.profile, &journey.profile.does.mcp.version);
+    if difference == Difference::ProtocolVersion {
+        return Some(match profile.does.mcp.era {
+            Era::Legacy => version.clone(),
+            Era::LegacyFirst => format!("{version}, else {MODERN}"),
+            Era::ModernFirst => format!("{MODERN}, else {version}"),
+        });
+    }
+    let discovery = journey.discovery.as_ref()?;
     let words = match difference {
         Difference::Scope => authorize::scope(profile, discovery),
         Difference::Resource => authorize::resource(profile, discovery, &context.endpoint),
@@ -257,9 +281,13 @@ pub fn crowding(context: &Context<'_>, journey: &Journey) -> Option<Stop> {
         }
     };
     // A server with room for one session drops each when the next begins.
-    let displaced = edge::lost_session(exchange)
-        && exchange.request.headers.get(SESSION_HEADER).is_some()
-        && context.plan.profiles.len() > 1;
+    let lost_session = edge::lost_session(exchange) && exchange.request.headers.get(SESSION_HEADER).is_some();
+    // One with room for one grant a user does the same to tokens.
+    let lost_token = stop.stage >= Stage::Initialize
+        && exchange.status_in(&[401])
+        && journey.grant.is_some()
+        && journey.client.as_ref().is_some_and(Client::is_ours);
+    let displaced = (lost_session || lost_token) && context.plan.profiles.len() > 1;
     ((overloaded && exchange.overlapped) || displaced).then(|| stop.clone())
 }
 
@@ -277,8 +305,7 @@ async fn replays(context: &Context<'_>, first: &Walk, stop: &Stop) -> Controls {
         && first.journey.token().is_some()
         && request().method == http::Method::POST
     {
-        controls.garbage_token =
-            again(&session, request().bearer(garbage_tokens(None).first().map(String::as_str))).await;
+        controls.garbage_token = again(&session, request().made_up_bearer(&noise_token())).await;
         controls.no_token = again(&session, request().bearer(None)).await;
     }
     if let Some(id) = exchange.request.headers.get(SESSION_HEADER).filter(|_| edge::lost_session(exchange)) {

@@ -42,7 +42,7 @@ pub async fn probe(context: &Context<'_>, journey: &Journey, session: &Session) 
         .iter()
         .filter(|_| wants(&check::guards::GARBAGE_TOKEN) || wants(&check::guards::BAD_TOKEN_STATUS))
         .flat_map(|request| {
-            garbage_tokens(journey.token()).into_iter().map(|token| request.clone().bearer(Some(&token)))
+            garbage_tokens(journey.token()).into_iter().map(|token| request.clone().made_up_bearer(&token))
         });
     let (
         unknown_tool,
@@ -114,11 +114,15 @@ pub async fn over_fresh_connections(session: &Session, count: usize) -> Vec<Shar
     .await
 }
 
+pub fn noise_token() -> String {
+    format!("mcp-smoke-garbage-{}", random_id())
+}
+
 /// Plain noise; and beside a JWT, its claims under a wrong signature.
-pub fn garbage_tokens(real: Option<&str>) -> Vec<String> {
+fn garbage_tokens(real: Option<&str>) -> Vec<String> {
     let forged =
         real.filter(|token| crate::oauth::token::audiences(token).is_some()).and_then(|token| token.rsplit_once('.'));
-    [format!("mcp-smoke-garbage-{}", random_id())]
+    [noise_token()]
         .into_iter()
         .chain(
             forged

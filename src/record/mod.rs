@@ -184,7 +184,7 @@ impl Call {
 pub struct Controls {
     /// The step again, with one difference each. The search ends at the first that passes.
     pub variations: Vec<Variation>,
-    /// Whether the step passed when it was simply repeated.
+    /// Whether the step, when repeated, was seen to pass by chance.
     pub repeat_passed: Option<bool>,
     /// Whether some other client got through the step.
     pub others_passed: bool,

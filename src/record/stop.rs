@@ -124,7 +124,9 @@ impl Stop {
     /// Whether the client could not finish, with nothing seen to be wrong.
     pub fn is_unfinished(&self) -> bool {
         let held_up = self.is_unexplained()
-            && self.exchange.as_ref().is_some_and(|exchange| exchange.cut_short() || exchange.status_in(&[429]));
+            && self.exchange.as_ref().is_some_and(|exchange| {
+                exchange.cut_short() || (exchange.status_in(&[429]) && crate::edge::bot_check(exchange).is_none())
+            });
         held_up || matches!(self.why, Why::NeedsPerson | Why::VendorOnly | Why::OutOfSight | Why::CutShort)
     }
 }

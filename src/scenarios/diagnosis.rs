@@ -185,3 +185,117 @@ async fn an_unverified_signature_is_found() {
     .await;
     played.assert_says("any", "guards.garbage-token", Mark::Fail, "wrong signature");
 }
+
+#[tokio::test]
+async fn a_server_that_fails_by_turns_gets_no_culprit() {
+    let played = play(PLAIN.flags(|args| only(args, "claude")).bend(|site, request| {
+        (request.rpc() == "tools/list" && site.tally("turn") % 3 < 2).then(|| Response::empty(403))
+    }))
+    .await;
+    let controls = &played.check("claude", "tools.listed").advice.as_ref().unwrap().evidence.controls;
+    assert_eq!(controls, &["the failure comes and goes when the step is repeated"]);
+}
+
+#[tokio::test]
+async fn each_kind_of_page_is_laid_at_its_authors_door() {
+    use crate::stage::Party::{Proxy, Server, ServerOrProxy};
+    let cases: [(crate::demo::faults::Bend, _, _); 9] = [
+        (
+            |_, _| Some(Response::html(403, "<h1>403 Forbidden</h1>").header("server", "awselb/2.0")),
+            "edge.blocked",
+            Proxy,
+        ),
+        (|_, _| Some(Response::text(403, "text/plain", "error code: 1020")), "edge.blocked", Proxy),
+        (
+            |_, _| {
+                Some(
+                    Response::json(403, json!({"message": "Forbidden"}))
+                        .header("x-amzn-errortype", "ForbiddenException"),
+                )
+            },
+            "edge.blocked",
+            Proxy,
+        ),
+        (|_, _| Some(Response::html(403, "The requested URL was rejected.")), "connect.answered", ServerOrProxy),
+        (
+            |_, _| Some(Response::text(403, "text/plain", "the firewall refuses this host")),
+            "connect.answered",
+            ServerOrProxy,
+        ),
+        (
+            |_, _| Some(Response::html(406, "<h1>Not Acceptable</h1><h3>Apache Tomcat/10</h3>")),
+            "connect.answered",
+            ServerOrProxy,
+        ),
+        (|_, _| Some(Response::html(400, "<h2>Bad Request - Invalid Hostname</h2>")), "edge.host-header", Server),
+        (
+            |_, _| {
+                Some(
+                    Response::html(429, "Checkpoint")
+                        .header("x-vercel-mitigated", "challenge")
+                        .header("retry-after", "3600"),
+                )
+            },
+            "edge.bot-check",
+            Proxy,
+        ),
+        (
+            |site, request| site.on_status(request, 200, |_| Response::html(404, "Not Found")),
+            "initialize.handshake",
+            ServerOrProxy,
+        ),
+    ];
+    for (bend, id, party) in cases {
+        let played = play(PLAIN.bend(bend).flags(|args| only(args, "claude"))).await;
+        let failure = played.findings().into_iter().find(|check| check.outcome == Mark::Fail).map(|check| check.id);
+        assert_eq!((failure, played.report.failure_attribution), (Some(id), party), "{}", played.text());
+    }
+}
+
+#[tokio::test]
+async fn a_lost_session_is_known_under_any_status() {
+    let played = play(PLAIN.legacy().bend(|site, request| {
+        let session = request.header("mcp-session-id");
+        (!session.is_empty() && site.tally(session) % 2 == 1)
+            .then(|| Response::rpc_error(request, 500, -32603, "Session not found"))
+    }))
+    .await;
+    played.assert_says("claude", "session.affinity", Mark::Fail, "replicas");
+}
+
+#[tokio::test]
+async fn a_server_with_one_grant_a_user_only_draws_a_warning() {
+    let played = play(PLAIN.bend(|site, request| {
+        if request.field("grant_type") == "authorization_code" {
+            site.state().access_tokens.clear();
+            site.state().refresh_tokens.clear();
+        }
+        None
+    }))
+    .await;
+    assert_eq!(played.with(Outcome::Pass).len(), 4, "{}", played.text());
+    assert!(played.findings().iter().any(|check| check.id == "http.concurrency"), "{}", played.text());
+}
+
+#[tokio::test]
+async fn one_tool_that_is_barred_or_wants_a_person_stops_nobody() {
+    let played = play(PLAIN.bend(|_, request| match request.tool() {
+        "get_page" => Some(Response::oauth_error(403, "forbidden")),
+        "list_pages" => Some(Response::rpc_error(request, 200, -32042, "connect your account first")),
+        _ => None,
+    }))
+    .await;
+    played.assert_says("claude", "calls.unasked", Mark::Warn, "get_page → 403");
+    assert!(played.report.success, "{}", played.text());
+}
+
+#[tokio::test]
+async fn a_curl_line_has_variables_for_secrets_and_none_for_a_made_up_token() {
+    let curl = async |fault: &str, client: &str| {
+        let played = play(named(fault)).await;
+        played.check(client, named(fault).fires).advice.as_ref().unwrap().evidence.curl.clone().unwrap()
+    };
+    let exchange = curl("code-refused", "claude").await;
+    assert!(exchange.contains(r#"--data-urlencode "code=$CODE""#) && !exchange.contains("REDACTED"), "{exchange}");
+    assert!(curl("any-token-accepted", "any").await.contains("Bearer made-up"));
+}

@@ -79,6 +79,8 @@ pub struct Manner {
     pub fresh_connection: bool,
     /// Leave out the user's own `Authorization` header.
     pub anonymous: bool,
+    /// Its bearer is one that we made up, and so no secret.
+    pub made_up_token: bool,
     /// An answer to a server's request, which a request in flight may be waiting for.
     pub urgent: bool,
     /// Tidying up, which may run briefly past the deadline.
@@ -123,6 +125,10 @@ impl Request {
 
     pub fn bearer(self, token: Option<&str>) -> Self {
         self.header("authorization", &token.map(|token| format!("Bearer {token}")).unwrap_or_default())
+    }
+
+    pub fn made_up_bearer(self, token: &str) -> Self {
+        self.bearer(Some(token)).with(|manner| manner.made_up_token = true)
     }
 
     pub fn json(mut self, body: &Value) -> Self {
@@ -267,6 +273,11 @@ impl Exchange {
     /// A whole answer with a 2xx status.
     pub fn succeeded(&self) -> bool {
         self.error.is_none() && matches!(self.status(), Some(200..300))
+    }
+
+    /// Whether the answer, or the lack of one, says nothing about the request.
+    pub fn is_transient(&self) -> bool {
+        self.error.is_some() || matches!(self.status(), None | Some(429 | 502..=504))
     }
 
     /// Whether the run ended before the answer could.

@@ -96,6 +96,14 @@ pub const FAULTS: &[Fault] = &[
         "a proxy strips the Authorization header",
     )
     .bend(|site, request| (request.path == "/mcp").then(|| site.handle(&request.without("authorization")))),
+    fails("mirrored-header-dropped", "edge.header-dropped", ServerOrProxy, "a proxy strips Mcp-Method")
+        .bend(|site, request| Some(site.handle(&request.without("mcp-method")))),
+    fails("basic-auth-wall", "edge.basic-auth", Proxy, "a staging password is still on the whole site").bend(|_, _| {
+        Some(
+            Response::html(401, "<h1>401 Authorization Required</h1><hr>nginx")
+                .header("www-authenticate", "Basic realm=\"staging\""),
+        )
+    }),
     warns("challenge-renamed", "discovery.challenge", Proxy, "a gateway renames WWW-Authenticate").bend(
         |site, request| {
             site.on_status(request, 401, |response| {

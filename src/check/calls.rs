@@ -287,7 +287,7 @@ fn unknown_tool(record: &Record) -> Finding {
         )
         .at(&reply.exchange),
         _ if crate::edge::lost_session(&reply.exchange)
-            || reply.exchange.status_in(&[401, 403, 429])
+            || reply.exchange.status_in(&[401, 403, 429, 502, 503, 504])
             || reply
                 .exchange
                 .error

@@ -137,7 +137,7 @@ fn refresh(record: &Record) -> Finding {
         .filter_map(|refresh| Some((refresh.client.as_str(), refresh.outcome.as_ref().err()?)))
         .collect();
     let broken: Vec<&(&str, &Stop)> = failed.iter().filter(|(_, stop)| !stop.is_unfinished()).collect();
-    let useless = refreshes.iter().filter_map(|refresh| refresh.used.as_ref()).find(|answer| answer.status_in(&[401]));
+    let useless = refreshes.iter().find_map(|refresh| refresh.refusal());
     let without: Vec<_> = record
         .journeys
         .iter()

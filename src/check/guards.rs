@@ -1,5 +1,6 @@
 //! Whether the MCP server keeps out those whom it should.
 
+use super::Verdict;
 use super::transport::on;
 use super::{AUTHORIZATION, Check, Finding, HTTP, Rule, rfc};
 use crate::mcp::{Reply, SESSION_HEADER};
@@ -34,7 +35,9 @@ pub const EVERY_REQUEST: Check = Check {
     fix: "check the token on every request: a session id is not a credential",
     reference: AUTHORIZATION,
     rule: Rule::Server(|_, record| {
-        on(record, &record.session.listing_without_token, "tools/list needs no token", every_request)
+        on(record, &record.session.listing_without_token, "tools/list needs no token", |listing| {
+            every_request(listing, record.session.call_without_token.as_ref())
+        })
     }),
 };
 
@@ -71,38 +74,43 @@ fn garbage_token(record: &Record, replies: &[Reply]) -> Finding {
         reply.exchange.request.rpc_method().as_deref() == Some("tools/list")
             && record.session.listing_without_token.as_ref().is_some_and(|bare| bare.result().is_some())
     };
-    match (
-        replies.iter().position(|reply| reply.result().is_some() && !reply.is_tool_error()),
-        replies.iter().find(|reply| reply.exchange.status().is_none_or(|status| status == 429)),
-    ) {
-        (Some(index), _) if open_anyway(&replies[index]) => Finding::skip("the same request needs no token at all"),
-        (Some(index), _) => {
-            let (exchange, what) = (
-                &replies[index].exchange,
-                if index == 0 { "a made-up token" } else { "a token with a wrong signature" },
-            );
-            match edge::cache_hit(exchange) {
-                Some(hit) => Finding::fail(Party::Proxy, format!("a cache ({hit}) answers {what}"))
-                    .fix("keep the endpoint out of the cache"),
-                None => Finding::fail(
-                    Party::Server,
-                    format!("{what} is accepted, though the same request without a token is refused"),
-                ),
-            }
-            .at(exchange)
-        }
-        (_, Some(unanswered)) => Finding::inconclusive(&unanswered.exchange),
-        _ => Finding::pass("refused"),
+    let Some(reply) = replies.iter().find(|reply| is_served(reply) && !open_anyway(reply)) else {
+        return match replies.iter().find(|reply| reply.exchange.is_transient()) {
+            Some(unanswered) => Finding::inconclusive(&unanswered.exchange),
+            None if replies.iter().all(is_served) => Finding::skip("the same request needs no token at all"),
+            None => Finding::pass("refused"),
+        };
+    };
+    let (exchange, headers) = (&reply.exchange, &reply.exchange.request.headers);
+    let what = match headers.get(SESSION_HEADER) {
+        _ if headers.get("authorization").is_some_and(|token| token.contains('.')) => "a token with a wrong signature",
+        Some(_) => "inside a session, a made-up token",
+        None => "a made-up token",
+    };
+    match edge::cache_hit(exchange) {
+        Some(hit) => Finding::fail(Party::Proxy, format!("a cache ({hit}) answers {what}"))
+            .fix("keep the endpoint out of the cache"),
+        None => Finding::fail(
+            Party::Server,
+            format!("{what} is accepted, though the same request without a token is refused"),
+        ),
     }
+    .at(exchange)
+}
+
+fn is_served(reply: &Reply) -> bool {
+    reply.result().is_some() && !reply.is_tool_error()
 }
 
 fn bad_token_status(replies: &[Reply]) -> Finding {
-    match replies.iter().find(|reply| !reply.exchange.status_in(&[401])) {
+    // Inside a session, a server may rightly say that this is not the session's user.
+    match replies.iter().find(|reply| {
+        !reply.exchange.status_in(&[401])
+            && (reply.exchange.request.headers.get(SESSION_HEADER).is_none() || replies.len() == 1)
+    }) {
         None => Finding::pass("401"),
         Some(reply) if reply.result().is_some() => Finding::skip("blocked by guards.garbage-token"),
-        Some(reply) if reply.exchange.error.is_some() || reply.exchange.status_in(&[429]) => {
-            Finding::inconclusive(&reply.exchange)
-        }
+        Some(reply) if reply.exchange.is_transient() => Finding::inconclusive(&reply.exchange),
         Some(reply) => {
             Finding::warn(Party::Server, format!("a bad token draws {}, not 401", describe::outcome(&reply.exchange)))
                 .at(&reply.exchange)
@@ -110,7 +118,18 @@ fn bad_token_status(replies: &[Reply]) -> Finding {
     }
 }
 
-fn every_request(reply: &Reply) -> Finding {
+fn every_request(listing: &Reply, call: Option<&Reply>) -> Finding {
+    let finding = listing_without_token(listing);
+    match call.filter(|call| is_served(call) && finding.verdict != Verdict::Fail) {
+        Some(call) => {
+            Finding::fail(Party::ServerOrProxy, "the handshake needs a token, but a tool can be called without one")
+                .at(&call.exchange)
+        }
+        None => finding,
+    }
+}
+
+fn listing_without_token(reply: &Reply) -> Finding {
     let exchange = &reply.exchange;
     // A cache replays the body whole, with the id of the request that filled it.
     let replayed = reply.result().is_none() && exchange.succeeded() && exchange.text().contains("\"tools\"");

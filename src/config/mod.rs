@@ -80,6 +80,11 @@ impl Plan {
         self.network.command.is_some()
     }
 
+    /// Whether `--header` gives every request a token, so that no client signs in.
+    pub(crate) fn has_token_header(&self) -> bool {
+        self.network.headers.get("authorization").is_some_and(|value| !value.starts_with("Basic "))
+    }
+
     /// For a command that walks no path of its own: it has no contract, credential or forward proxy.
     pub(crate) fn for_results(subject: Url, args: &RunArgs, env: &Env) -> Result<Self, UsageError> {
         let env = env.only(|name| results::VARIABLES.contains(&name));

@@ -34,11 +34,9 @@ fn tool_challenge(result: &serde_json::Value) -> Option<Challenge> {
 impl Walker<'_> {
     /// Whether this walk obtains its own token.
     pub(super) fn signs_in(&self) -> bool {
-        let own_header =
-            self.context.plan.network.headers.get("authorization").is_some_and(|value| !value.starts_with("Basic "));
         match &self.brief.scope {
             Some((_, credential)) => matches!(credential, Credential::OAuth(_)),
-            None => !own_header,
+            None => !self.context.plan.has_token_header(),
         }
     }
 

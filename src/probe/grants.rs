@@ -1,5 +1,6 @@
 //! Probes of the authorization server, each on a grant of its own.
 
+use futures_util::future::{OptionFuture, join_all};
 use std::sync::Arc;
 
 use super::session::PATIENCE;
@@ -72,7 +73,33 @@ pub async fn foreign_redirect(
     journey: &Journey,
     tasks: &[Task],
 ) -> Option<Result<(bool, Shared), Stop>> {
-    Some(Prober::new(context, journey).filter(|_| tasks.contains(&Task::ForeignRedirect))?.foreign_redirect().await)
+    let client = journey.client.as_ref().filter(|_| tasks.contains(&Task::ForeignRedirect))?;
+    // The second shows a server that compares only the start.
+    let uris = [UNREGISTERED_REDIRECT.to_owned(), format!("{}-unregistered", client.redirect_uri)];
+    let tries = join_all(uris.map(async |uri| Some(Prober::new(context, journey)?.redirect_to(uri).await))).await;
+    tries.into_iter().flatten().min_by_key(|outcome| outcome.as_ref().map_or(2, |(with_code, _)| u8::from(!with_code)))
+}
+
+/// The probes of one client may have revoked what those of another were using, so a refresh that went wrong is
+/// tried again, alone and on a new grant. That one is refreshed twice, to tell a dead successor from a race.
+pub async fn second_look(context: &Context<'_>, journey: &Journey, first: &mut GrantProbes) -> Option<()> {
+    let mut prober = Prober::new(context, journey)?;
+    let code = prober.code().await?;
+    let token = prober.redeem(&code).await.ok()?.refresh?;
+    let (mut outcome, mut token) = (prober.refresh(&token).await, token);
+    if let Ok(grant) = &outcome {
+        token = grant.refresh.clone().unwrap_or(token);
+        outcome = prober.refresh(&token).await.map_err(|stop| stop.because("that was the grant's second refresh"));
+    }
+    let used = OptionFuture::from(outcome.as_ref().ok().map(|grant| prober.present(grant))).await;
+    let successor = outcome
+        .as_ref()
+        .ok()
+        .and_then(|grant| grant.refresh.as_deref())
+        .filter(|next| *next != token && first.after_reuse.is_some());
+    first.after_reuse = OptionFuture::from(successor.map(|successor| prober.reuse(&token, successor))).await;
+    first.refreshes = vec![Refresh { client: journey.profile.name.clone(), outcome, used }];
+    Some(())
 }
 
 pub async fn probe(context: &Context<'_>, journey: &Journey, tasks: &[Task]) -> GrantProbes {
@@ -90,17 +117,15 @@ pub async fn probe(context: &Context<'_>, journey: &Journey, tasks: &[Task]) -> 
     for task in tasks {
         match task {
             Task::ReusedRefresh => {
-                let successor =
-                    probes.refreshes.first().and_then(|refresh| refresh.outcome.as_ref().ok()?.refresh.as_deref());
-                if let Some((spent, successor)) = spent.zip(successor).filter(|(spent, successor)| spent != successor) {
-                    probes.after_reuse = Some(match prober.refresh(spent).await {
-                        Err(stop) => {
-                            let is_dead = stop.exchange.is_some_and(|answer| answer.json()["error"] == "invalid_grant");
-                            context.ledger.refuses_replaced.store(is_dead, std::sync::atomic::Ordering::Relaxed);
-                            prober.refresh(successor).await
-                        }
-                        tolerated => tolerated,
-                    });
+                let Some((spent, grant)) =
+                    spent.zip(probes.refreshes.first().and_then(|refresh| refresh.outcome.as_ref().ok()))
+                else {
+                    continue;
+                };
+                match grant.refresh.as_deref().filter(|successor| *successor != spent) {
+                    Some(successor) => probes.after_reuse = Some(prober.reuse(spent, successor).await),
+                    // With no successor, the client has only this token to go on with.
+                    None => probes.refreshes[0].outcome = prober.refresh(spent).await,
                 }
             }
             Task::WrongVerifier => probes.wrong_verifier = prober.redeem_with(Some(random_id() + &random_id())).await,
@@ -132,6 +157,18 @@ impl<'a> Prober<'a> {
         outcome
     }
 
+    /// Sends a spent token again, and then, unless that is tolerated, the one that replaced it.
+    async fn reuse(&self, spent: &str, successor: &str) -> Redemption {
+        match self.refresh(spent).await {
+            Err(stop) => {
+                let is_dead = stop.exchange.is_some_and(|answer| answer.json()["error"] == "invalid_grant");
+                self.context.ledger.refuses_replaced.store(is_dead, std::sync::atomic::Ordering::Relaxed);
+                self.refresh(successor).await
+            }
+            tolerated => tolerated,
+        }
+    }
+
     async fn redeem(&self, code: &Code) -> Redemption {
         self.noted(self.flow.redeem(code).await)
     }
@@ -140,7 +177,7 @@ impl<'a> Prober<'a> {
         self.flow.authorize(self.context.plan.login.as_ref(), &mut self.jar).await.ok()
     }
 
-    /// Shows the server a token outside any session: only a 401 says that the token is at fault.
+    /// Shows the server a token outside any session: only a challenge says that the token is at fault.
     async fn present(&self, grant: &Grant) -> Shared {
         let session = Session::new(&self.flow.agent, &self.context.endpoint, Some(&grant.access), false);
         session.send(session.prepare_ping()).await.exchange
@@ -163,9 +200,9 @@ impl<'a> Prober<'a> {
         Some(self.redeem(&code).await)
     }
 
-    async fn foreign_redirect(&mut self) -> Result<(bool, Shared), Stop> {
+    async fn redirect_to(&mut self, uri: String) -> Result<(bool, Shared), Stop> {
         let mut flow = self.flow.clone();
-        flow.client.redirect_uri = UNREGISTERED_REDIRECT.to_owned();
+        flow.client.redirect_uri = uri;
         let (callback, exchange) =
             flow.browse(&flow.begin(true)?, self.context.plan.login.as_ref(), &mut self.jar).await?;
         Ok((callback.query_pairs().any(|(name, _)| name == "code"), exchange))
@@ -173,6 +210,13 @@ impl<'a> Prober<'a> {
 }
 
 impl GrantProbes {
+    pub(super) fn has_refresh_trouble(&self) -> bool {
+        let troubled = |refresh: &Refresh| {
+            refresh.outcome.as_ref().is_err_and(|stop| !stop.is_unfinished()) || refresh.refusal().is_some()
+        };
+        self.refreshes.iter().any(troubled) || matches!(self.after_reuse, Some(Err(_)))
+    }
+
     pub(super) fn absorb(&mut self, other: Self) {
         self.refreshes.extend(other.refreshes);
         self.wrong_verifier = self.wrong_verifier.take().or(other.wrong_verifier);

@@ -17,6 +17,7 @@ pub use self::session::UNKNOWN_VERSION;
 use crate::config::contract::Credential;
 use crate::journey::{Context, Walk};
 use crate::ledger::Thing;
+use crate::oauth::Client;
 use crate::profile::{ANY, Profile};
 use crate::record::{Documents, GrantProbes, Record, SessionProbes};
 use crate::stage::Stage;
@@ -78,9 +79,12 @@ async fn over_http(context: &Context<'_>, walks: Vec<Walk>, record: &mut Record)
         .zip(tasks)
         .enumerate()
         .map(|(index, (walk, tasks))| lane(context, walk, tasks, Some(index) == lead));
-    for (session, grants) in join_all(lanes).await {
+    for ((session, mut grants), journey) in join_all(lanes).await.into_iter().zip(&record.journeys) {
         if let Some(session) = session {
             record.session = session;
+        }
+        if grants.has_refresh_trouble() && journey.client.as_ref().is_some_and(Client::is_ours) {
+            grants::second_look(context, journey, &mut grants).await;
         }
         record.grants.absorb(grants);
     }
@@ -107,8 +111,10 @@ async fn lane(
         grants::foreign_redirect(context, &journey, &tasks),
         context.ledger.remove_own(&context.wire, name, Thing::Token)
     );
-    // A scope that signs in borrows a client's registration.
-    if !context.plan.contract.scopes.iter().any(|scope| matches!(scope.credential, Credential::OAuth(_))) {
+    // A scope that signs in borrows a client's registration, and so does a second look.
+    if !grants.has_refresh_trouble()
+        && !context.plan.contract.scopes.iter().any(|scope| matches!(scope.credential, Credential::OAuth(_)))
+    {
         context.ledger.remove_own(&context.wire, name, Thing::Registration).await;
     }
     (probes, grants)

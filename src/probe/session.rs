@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use futures_util::future::{OptionFuture, join_all};
 use http::Method;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::check::{self, Check};
 use crate::journey::Context;
 use crate::mcp::{Answer, LEGACY, META, Reply, SESSION_HEADER, Session};
 use crate::record::{Burst, Journey, SessionProbes};
+use crate::stage::Stage;
 use crate::text::random_id;
 use crate::wire::{Request, Shared};
 
@@ -27,29 +28,49 @@ pub async fn probe(context: &Context<'_>, journey: &Journey, session: &Session) 
     let wants = |check: &Check| context.plan.skip.wants(check);
     let send = |applies: bool, request: Request| OptionFuture::from(applies.then(|| replay(context, session, request)));
     let streamable = !session.is_http_sse();
-    let challenge = journey.challenge.as_ref().filter(|challenge| challenge.status_in(&[401]));
+    // Given a token by `--header`, a client never meets the challenge, so it is drawn here.
+    let by_header = context.plan.has_token_header();
+    let bare = |request: Request| request.bearer(None).with(|manner| manner.anonymous = by_header);
+    let opening =
+        journey.handshake.as_ref().filter(|_| by_header && streamable && !context.plan.skip.stage(Stage::Guards));
+    let drawn =
+        OptionFuture::from(opening.map(|opening| replay(context, session, bare(opening.exchange.request.clone()))))
+            .await;
+    let challenge = drawn
+        .as_ref()
+        .map(|reply| &reply.exchange)
+        .or(journey.challenge.as_ref())
+        .filter(|challenge| challenge.status_in(&[401]));
     let guards_listing =
         challenge.is_some_and(|challenge| challenge.request.rpc_method().as_deref() != Some("tools/call"));
+    let listing = || session.prepare("tools/list", Value::Null);
     // The very request that was refused without a token.
-    let guarded = challenge.map(|challenge| {
-        if challenge.request.method == Method::POST {
-            challenge.request.clone()
-        } else {
-            session.prepare("tools/list", Value::Null)
-        }
+    let guarded = challenge
+        .map(|challenge| if challenge.request.method == Method::POST { challenge.request.clone() } else { listing() });
+    // A server may verify the token that opens a session, and only look for one after that.
+    let in_session = guarded
+        .as_ref()
+        .filter(|request| guards_listing && session.id.is_some() && request.headers.get(SESSION_HEADER).is_none())
+        .map(|_| listing().made_up_bearer(&noise_token()));
+    let answered_call = journey.calls.iter().flatten().find_map(|call| {
+        let (tool, reply) = call.sent()?;
+        (tool.read_only && reply.complaint().is_none()).then(|| session.prepare_call(tool, &call.arguments, Map::new()))
     });
     let garbage = guarded
         .iter()
-        .filter(|_| wants(&check::guards::GARBAGE_TOKEN) || wants(&check::guards::BAD_TOKEN_STATUS))
         .flat_map(|request| {
             garbage_tokens(journey.token()).into_iter().map(|token| request.clone().made_up_bearer(&token))
-        });
+        })
+        .chain(in_session)
+        .filter(|_| wants(&check::guards::GARBAGE_TOKEN) || wants(&check::guards::BAD_TOKEN_STATUS));
+    let tokenless = wants(&check::guards::EVERY_REQUEST) && guards_listing;
     let (
         unknown_tool,
         unknown_version,
         stale_session,
         foreign_origin,
         listing_without_token,
+        call_without_token,
         garbage_tokens,
         fresh_connections,
         anonymous_get,
@@ -65,10 +86,8 @@ pub async fn probe(context: &Context<'_>, journey: &Journey, session: &Session) 
             session.prepare_ping().header(SESSION_HEADER, &scrambled(session.id.as_deref().unwrap_or_default()))
         ),
         send(wants(&check::guards::ORIGIN), session.prepare_ping().header("origin", FOREIGN_ORIGIN)),
-        send(
-            wants(&check::guards::EVERY_REQUEST) && guards_listing,
-            session.prepare("tools/list", Value::Null).bearer(None)
-        ),
+        send(tokenless, bare(listing())),
+        OptionFuture::from(answered_call.filter(|_| tokenless).map(|call| replay(context, session, bare(call)))),
         join_all(garbage.map(|request| replay(context, session, request))),
         over_fresh_connections(
             session,
@@ -92,6 +111,7 @@ pub async fn probe(context: &Context<'_>, journey: &Journey, session: &Session) 
         foreign_origin,
         listing,
         listing_without_token,
+        call_without_token,
     }
 }
 

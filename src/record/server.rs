@@ -41,6 +41,8 @@ pub struct SessionProbes {
     /// `tools/list` with the client's token, and then without it.
     pub listing: Option<Shared>,
     pub listing_without_token: Option<Reply>,
+    /// A read-only call that had worked.
+    pub call_without_token: Option<Reply>,
 }
 
 #[derive(Debug)]
@@ -72,6 +74,15 @@ pub struct Refresh {
     pub outcome: Redemption,
     /// The server's answer to the refreshed access token.
     pub used: Option<Shared>,
+}
+
+impl Refresh {
+    /// The answer, if it faults the refreshed token.
+    pub fn refusal(&self) -> Option<&Shared> {
+        self.used.as_ref().filter(|answer| {
+            answer.status_in(&[401]) || crate::oauth::challenge::Challenge::of(answer).wants_more_scope()
+        })
+    }
 }
 
 /// A fresh session with one scope's credential.

@@ -4,6 +4,7 @@ mod baselines;
 mod contracts;
 mod diagnosis;
 mod faults;
+mod guards;
 mod journey;
 mod safety;
 mod sign_in;

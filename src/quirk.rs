@@ -64,6 +64,9 @@ quirks! {
     PkceUnlisted "pkce-unlisted" Wrong AuthServer "add \"code_challenge_methods_supported\": [\"S256\"] to the metadata";
     PkceWithoutS256 "pkce-without-s256" Wrong AuthServer "support S256, and list it in code_challenge_methods_supported";
 
+    MetadataNull "metadata-null" Wrong AuthServer "leave unset fields out instead of sending null";
+    ResourceMetadataNull "resource-metadata-null" Wrong Server "leave unset fields out instead of sending null";
+    ResponseTypesUnlisted "response-types-unlisted" Wrong AuthServer "add \"response_types_supported\": [\"code\"] to the metadata";
     RegistrationStatus "registration-status" Wrong AuthServer "answer a registration with 201";
     RegistrationNull "registration-null" Wrong AuthServer "leave unset fields out instead of sending null";
     RegistrationEmpty "registration-empty" Wrong AuthServer "leave unset fields out instead of sending empty strings";
@@ -82,6 +85,12 @@ quirks! {
     LegacyTransport "legacy-transport" Wrong Server "serve Streamable HTTP; the HTTP+SSE transport is deprecated";
     IdAsString "id-as-string" Wrong Server "return each request's id unchanged, a number as a number";
     ModernFieldsMissing "modern-fields-missing" Wrong Server "send resultType on every 2026-07-28 result, and ttlMs and cacheScope on lists; or stop offering that version";
+    ErrorBesideResult "error-beside-result" Wrong Server "send either `result` or `error`, and leave the other out";
+    LoneSurrogate "lone-surrogate" Wrong Server "cut text between characters, never inside a surrogate pair";
+    ServerInfoIncomplete "server-info-incomplete" Wrong Server "give serverInfo a name and a version, both strings";
+    CapabilityNotObject "capability-not-object" Wrong Server "declare each capability as an object, if only {}, and leave out those that you lack";
+    HandshakeNull "handshake-null" Wrong Server "leave unset fields out instead of sending null";
+    CallResultNull "call-result-null" Wrong Server "leave unset fields out instead of sending null";
     Notification200 "notification-200" Wrong Server "answer a notification with 202 and no body";
     Notification204 "notification-204" Wrong Server "answer a notification with 202 and no body";
     Stream404 "stream-404" Wrong Server "answer GET with an event stream, or with 405";

@@ -229,13 +229,28 @@ pub(super) fn too_large(tool: &str) -> Finding {
 pub fn fit(tool: &Tool, reply: &Reply) -> Option<Fit> {
     let result = reply.result().filter(|_| !reply.is_tool_error() && !reply.needed_person && !reply.abridged)?;
     let blocks = &result["content"];
-    let bad_block = json::items(blocks)
-        .iter()
-        .any(|block| !block["type"].is_string() || (block["type"] == "text" && !block["text"].is_string()));
-    if bad_block || !(blocks.is_array() || (blocks.is_null() && result.get("structuredContent").is_some())) {
+    if !(blocks.is_array() || (blocks.is_null() && result.get("structuredContent").is_some())) {
         return Some(Fit::Breaks("the result's content is not a list of typed blocks".to_owned()));
     }
+    if let Some(flaw) = json::items(blocks).iter().find_map(block_flaw) {
+        return Some(Fit::Breaks(flaw));
+    }
     Some(structured_fit(tool, result))
+}
+
+fn block_flaw(block: &serde_json::Value) -> Option<String> {
+    let kind = &block["type"];
+    let required: &[&str] = match kind.as_str() {
+        Some("text") => &["/text"],
+        Some("image" | "audio") => &["/data", "/mimeType"],
+        Some("resource_link") => &["/uri", "/name"],
+        Some("resource") => &["/resource/uri"],
+        _ => {
+            return Some(format!("a content block has the type {}, which the protocol lacks", text::json_excerpt(kind)));
+        }
+    };
+    let lacking = required.iter().find(|field| !block.pointer(field).is_some_and(|value| value.is_string()))?;
+    Some(format!("a content block of the type {kind} has no string at {lacking}"))
 }
 
 pub fn structured_fit(tool: &Tool, result: &serde_json::Value) -> Fit {

@@ -75,6 +75,17 @@ pub const CHECKS: &[Check] = &[
         rule: Rule::Quirks(&[Quirk::PkceUnlisted, Quirk::PkceWithoutS256], has_server_metadata),
     },
     Check {
+        id: "discovery.fields",
+        stage: Some(Stage::Discovery),
+        holds: "the metadata has its required fields, and no null",
+        fix: "follow RFC 8414 and RFC 9728 in the metadata",
+        reference: rfc!("8414#section-2"),
+        rule: Rule::Quirks(
+            &[Quirk::MetadataNull, Quirk::ResourceMetadataNull, Quirk::ResponseTypesUnlisted],
+            has_server_metadata,
+        ),
+    },
+    Check {
         id: "discovery.catch-all",
         stage: Some(Stage::Discovery),
         holds: "the well-known URLs do not fall through to a web app",

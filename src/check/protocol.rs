@@ -50,10 +50,22 @@ pub const CHECKS: &[Check] = &[
     Check {
         id: "protocol.results",
         stage: Some(Stage::Initialize),
-        holds: "results carry their request's id, and the fields that their version requires",
+        holds: "results carry their request's id, and the fields and types that their version requires",
         fix: "follow the negotiated version's schema in every result",
         reference: spec!("2026-07-28/basic#responses"),
-        rule: Rule::Quirks(&[Quirk::IdAsString, Quirk::ModernFieldsMissing], |journey| journey.passed(Stage::Tools)),
+        rule: Rule::Quirks(
+            &[
+                Quirk::IdAsString,
+                Quirk::ModernFieldsMissing,
+                Quirk::ErrorBesideResult,
+                Quirk::LoneSurrogate,
+                Quirk::ServerInfoIncomplete,
+                Quirk::CapabilityNotObject,
+                Quirk::HandshakeNull,
+                Quirk::CallResultNull,
+            ],
+            |journey| journey.passed(Stage::Tools),
+        ),
     },
     Check {
         id: "protocol.stream",

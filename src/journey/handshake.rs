@@ -210,35 +210,4 @@ impl Walker<'_> {
     fn refusal(&self, reply: &Reply) -> Stop {
         Stop::reply(if self.journey.contact.is_some() { Stage::Initialize } else { Stage::Connect }, reply)
     }
-
-    /// Notes the quirks that any result may have.
-    pub(super) fn inspect(&mut self, stage: Stage, session: &Session, reply: &Reply) -> Result<(), Stop> {
-        let Some(result) = reply.result() else { return Ok(()) };
-        let (request, exchange) = (&reply.exchange.request, &reply.exchange);
-        let method = || request.rpc_method().unwrap_or_default();
-        let required: &[&str] =
-            if stage == Stage::Calls { &["resultType"] } else { &["resultType", "ttlMs", "cacheScope"] };
-        let missing = text::list(required.iter().filter(|field| session.is_modern() && result[**field].is_null()));
-        let encoding = exchange.header("content-encoding").map(str::to_ascii_lowercase).filter(|encoding| {
-            encoding != "identity"
-                && !request.headers.get("accept-encoding").is_some_and(|accepted| accepted.contains(encoding))
-        });
-        let sightings =
-            [
-                session.process.as_ref().and_then(|process| process.noise.get()).map(|line| {
-                    Quirk::StdoutNoise.seen(format!("stdout has a line that is no JSON-RPC message: {line}"))
-                }),
-                reply.id_as_string.then(|| Quirk::IdAsString.seen("a numeric id comes back as a string")),
-                (!missing.is_empty()).then(|| {
-                    Quirk::ModernFieldsMissing.seen(format!("the {MODERN} result of {} lacks {missing}", method()))
-                }),
-                encoding.map(|encoding| {
-                    Quirk::EncodingUnasked.seen(format!(
-                        "an answer is compressed with {}, which the request did not accept",
-                        excerpt(&encoding)
-                    ))
-                }),
-            ];
-        self.journey.notes.meet_all(stage, sightings.into_iter().flatten().map(|sighting| sighting.at(exchange)))
-    }
 }

@@ -4,6 +4,7 @@ mod calls;
 mod catalogue;
 mod handshake;
 mod reach;
+pub mod shape;
 mod sign_in;
 mod stdio;
 

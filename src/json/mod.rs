@@ -60,6 +60,12 @@ pub fn text(value: &Value) -> Option<&str> {
     value.as_str().filter(|text| !text.is_empty())
 }
 
+/// Those of `fields` that are there and null, as a list.
+pub fn nulls(object: &Value, fields: &[&str]) -> Option<String> {
+    Some(crate::text::list(fields.iter().filter(|field| object.get(field).is_some_and(Value::is_null))))
+        .filter(|names| !names.is_empty())
+}
+
 /// Equality in which `1` and `1.0` are the same number.
 pub fn same(a: &Value, b: &Value) -> bool {
     match (a, b) {
@@ -130,5 +136,14 @@ mod tests {
         fn it_reads_what_serde_json_reads(text in r#"([\[\]{},:]|"a"|"b"|-?[0-9]{1,21}|1e3|null|true){1,9}"#) {
             prop_assert_eq!(parse(text.as_bytes()).ok(), serde_json::from_str(&text).ok());
         }
+    }
+
+    #[test]
+    fn half_a_surrogate_pair_is_read_as_the_replacement_character() {
+        assert_eq!(
+            parse(br#"["\ud83d", "\ude00\ud83d\ude00", "\\ud83d"]"#).unwrap(),
+            serde_json::json!(["\u{fffd}", "\u{fffd}😀", "\\ud83d"])
+        );
+        assert!(!message(br#"["\ud83d\ude00"]"#, MAX_WEIGHT, false).unwrap().mended);
     }
 }

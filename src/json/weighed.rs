@@ -21,6 +21,8 @@ pub struct Message {
     /// `result.tools`, taken out of the value.
     pub tools: Option<Box<str>>,
     pub abridged: bool,
+    /// Whether half a surrogate pair was read as U+FFFD.
+    pub mended: bool,
     pub weight: usize,
     /// The start of its text, where no HTTP answer has recorded that.
     pub start: Vec<u8>,
@@ -55,6 +57,8 @@ impl Scale {
 pub fn read(bytes: &[u8], limit: usize, listing: bool) -> Result<Message, JsonError> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     check_depth(bytes)?;
+    let mended = without_lone_surrogates(bytes);
+    let bytes = mended.as_deref().unwrap_or(bytes);
     let (scale, mut reader) = (Scale { limit, ..Scale::default() }, serde_json::Deserializer::from_slice(bytes));
     reader.disable_recursion_limit();
     let value = Node { scale: &scale, depth: 0, listing }
@@ -65,9 +69,29 @@ pub fn read(bytes: &[u8], limit: usize, listing: bool) -> Result<Message, JsonEr
         value,
         tools: scale.tools.take(),
         abridged: scale.abridged.get(),
+        mended: mended.is_some(),
         weight: scale.weight.get(),
         start: Vec::new(),
     })
+}
+
+/// JSON allows them and JavaScript reads them, but a Rust string cannot hold one. `None`: there are none.
+fn without_lone_surrogates(bytes: &[u8]) -> Option<Vec<u8>> {
+    let unit =
+        |at: usize| u16::from_str_radix(str::from_utf8(bytes.get(at..at + 6)?.strip_prefix(br"\u")?).ok()?, 16).ok();
+    let (mut copy, mut at) = (None::<Vec<u8>>, 0);
+    while let Some(skipped) = bytes.get(at..).and_then(|rest| rest.iter().position(|byte| *byte == b'\\')) {
+        at += skipped;
+        at += match unit(at) {
+            Some(0xD800..=0xDBFF) if matches!(unit(at + 6), Some(0xDC00..=0xDFFF)) => 12,
+            Some(0xD800..=0xDFFF) => {
+                copy.get_or_insert_with(|| bytes.to_vec())[at..at + 6].copy_from_slice(br"\ufffd");
+                6
+            }
+            _ => 2,
+        };
+    }
+    copy
 }
 
 fn check_depth(bytes: &[u8]) -> Result<(), JsonError> {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::json::{self, JsonError, Message};
+use crate::quirk::Quirk;
 use crate::text::{excerpt, json_excerpt};
 use crate::wire::{Share, Shared};
 
@@ -28,7 +29,8 @@ pub enum Answer {
 pub struct Reply {
     pub exchange: Shared,
     pub answer: Answer,
-    pub id_as_string: bool,
+    /// What is odd about the message around the result.
+    pub oddities: Vec<(Quirk, &'static str)>,
     /// Whether the server asked for something that only a person or a model can give.
     pub needed_person: bool,
     /// Whether part of the message was left out, for want of memory.
@@ -43,13 +45,21 @@ pub(super) type Incoming = Result<(Message, Share), Answer>;
 
 impl Reply {
     pub fn new(exchange: Shared, answer: Answer) -> Self {
-        Self { exchange, answer, id_as_string: false, needed_person: false, abridged: false, tools: None, _share: None }
+        Self {
+            exchange,
+            answer,
+            oddities: Vec::new(),
+            needed_person: false,
+            abridged: false,
+            tools: None,
+            _share: None,
+        }
     }
 
     pub(super) fn to(id: &Value, exchange: Shared, incoming: Incoming) -> Self {
         match incoming {
             Ok((message, share)) => Self {
-                id_as_string: message.value["id"].is_string() && id.is_number(),
+                oddities: oddities(&message, id),
                 abridged: message.abridged,
                 tools: message.tools.map(Arc::new),
                 _share: Some(Arc::new(share)),
@@ -111,6 +121,15 @@ impl Reply {
             _ => Some(crate::describe::outcome(&self.exchange)),
         }
     }
+}
+
+fn oddities(message: &Message, id: &Value) -> Vec<(Quirk, &'static str)> {
+    let possible = [
+        (message.value["id"].is_string() && id.is_number(), Quirk::IdAsString, "a numeric id comes back as a string"),
+        (message.value.get("error").is_some(), Quirk::ErrorBesideResult, "an answer has `error` beside its result"),
+        (message.mended, Quirk::LoneSurrogate, "an answer has half a surrogate pair in a string"),
+    ];
+    possible.into_iter().filter(|(holds, ..)| *holds).map(|(_, quirk, words)| (quirk, words)).collect()
 }
 
 fn first_text(result: &Value) -> Option<&str> {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
 use url::Url;
 
 use super::challenge::Challenge;
@@ -11,6 +12,7 @@ use crate::describe::{self, place};
 use crate::json;
 use crate::profile::behaviour::Guessing;
 use crate::quirk::Quirk;
+use crate::quirk::Sighting;
 use crate::record::{Notes, Stop, Why};
 use crate::stage::Stage;
 use crate::text::{self, excerpt};
@@ -18,6 +20,18 @@ use crate::wire::{Kind, Shared};
 
 const MAX_ISSUERS: usize = 5;
 const MAX_METADATA: usize = 2 << 20;
+/// The optional fields that clients parse.
+const RESOURCE_FIELDS: [&str; 5] =
+    ["scopes_supported", "bearer_methods_supported", "resource_name", "resource_documentation", "jwks_uri"];
+const SERVER_FIELDS: [&str; 7] = [
+    "registration_endpoint",
+    "revocation_endpoint",
+    "introspection_endpoint",
+    "scopes_supported",
+    "grant_types_supported",
+    "token_endpoint_auth_methods_supported",
+    "service_documentation",
+];
 
 struct Search<'a> {
     agent: &'a Agent,
@@ -75,7 +89,7 @@ pub async fn discover(
     let registration_endpoint = named("registration_endpoint", "/register")?;
     let revocation_endpoint = server.as_ref().and_then(|_| named("revocation_endpoint", "").ok().flatten());
     if let Some(server) = &server {
-        check_pkce(server, notes)?;
+        notes.meet_all(Stage::Discovery, server_quirks(server))?;
     }
     Ok(Discovery {
         challenge,
@@ -121,6 +135,7 @@ impl Search<'_> {
                     .at(&found.exchange),
             )?;
         }
+        notes.meet_all(Stage::Discovery, nulls(&found, &RESOURCE_FIELDS, Quirk::ResourceMetadataNull))?;
         Ok(Some(found))
     }
 
@@ -276,14 +291,27 @@ fn check_issuer(server: &Metadata, listed: &str, notes: &mut Notes) -> Result<()
     )
 }
 
-fn check_pkce(server: &Metadata, notes: &mut Notes) -> Result<(), Stop> {
-    let sighting = match &server.document["code_challenge_methods_supported"] {
-        methods if json::strings(methods).contains(&"S256") => return Ok(()),
-        serde_json::Value::Null => Quirk::PkceUnlisted.seen("the metadata does not advertise PKCE with S256"),
-        methods => Quirk::PkceWithoutS256
-            .seen(format!("the metadata lists {} for PKCE, without S256", text::json_excerpt(methods))),
+pub fn server_quirks(server: &Metadata) -> Vec<Sighting> {
+    let pkce = match &server.document["code_challenge_methods_supported"] {
+        methods if json::strings(methods).contains(&"S256") => None,
+        Value::Null => Some(Quirk::PkceUnlisted.seen("the metadata does not advertise PKCE with S256")),
+        methods => Some(
+            Quirk::PkceWithoutS256
+                .seen(format!("the metadata lists {} for PKCE, without S256", text::json_excerpt(methods))),
+        ),
     };
-    notes.meet(Stage::Discovery, sighting.at(&server.exchange))
+    let response_types = (!server.document["response_types_supported"].is_array())
+        .then(|| Quirk::ResponseTypesUnlisted.seen("the metadata has no list of response_types_supported"));
+    [pkce, response_types, nulls(server, &SERVER_FIELDS, Quirk::MetadataNull)]
+        .into_iter()
+        .flatten()
+        .map(|sighting| sighting.at(&server.exchange))
+        .collect()
+}
+
+fn nulls(metadata: &Metadata, fields: &[&str], quirk: Quirk) -> Option<Sighting> {
+    json::nulls(&metadata.document, fields)
+        .map(|names| quirk.seen(format!("the metadata has null for {names}")).at(&metadata.exchange))
 }
 
 #[cfg(test)]

@@ -21,6 +21,15 @@ pub const FAULTS: &[Fault] = &[
         .bend(|site, request| site.replace_result(request, "server/discover", || Response::text(500, "text/plain", "Internal Server Error"))),
     warns("notification-answered-200", "initialize.notification", Server, "a notification is answered with 200 and null").bend(|site, request| site.on_status(request, 202, |_| Response::json(200, json!(null)))),
     warns("modern-fields-missing", "protocol.results", Server, "2026-07-28 lists lack resultType").bend(|site, request| site.edit_result(request, "tools/list", |result| remove(result, "resultType"))),
+    warns("error-beside-result", "protocol.results", Server, "answers have \"error\": null beside the result").legacy().bend(|site, request| site.edit(request, "/mcp", |message| message["error"] = message["error"].take())),
+    warns("server-version-missing", "protocol.results", Server, "serverInfo has no version").legacy().bend(|site, request| site.edit_result(request, "initialize", |result| remove(&mut result["serverInfo"], "version"))),
+    warns("capability-is-a-list", "protocol.results", Server, "an empty capability is encoded as []").legacy().bend(|site, request| site.edit_result(request, "initialize", |result| result["capabilities"]["tools"] = json!([]))),
+    warns("instructions-null", "protocol.results", Server, "initialize has null for instructions").legacy().bend(|site, request| site.edit_result(request, "initialize", |result| result["instructions"] = json!(null))),
+    warns("is-error-null", "protocol.results", Server, "results have null for isError").legacy().bend(|site, request| site.edit_result(request, "tools/call", |result| result["isError"] = json!(null))),
+    warns("description-cut-in-an-emoji", "protocol.results", Server, "a description ends in half a surrogate pair").bend(|site, request| {
+        let listing = (request.rpc() == "tools/list").then(|| site.handle(request))?.document().filter(|message| message.get("result").is_some())?.to_string();
+        Some(Response::text(200, "application/json", listing.replace("One page.", "One page \\ud83d")).header("cache-control", "no-store"))
+    }),
     fails("get-answered-400", "protocol.stream", Server, "the GET stream draws 400, not 405").bend(|site, request| site.on_status(request, 405, |_| Response::empty(400))),
     warns("any-version-echoed", "transport.version-negotiation", Server, "initialize agrees to any version")
         .bend(|site, request| site.edit_result(request, "initialize", |result| result["protocolVersion"] = request.json["params"]["protocolVersion"].clone())),
@@ -56,6 +65,7 @@ pub const FAULTS: &[Fault] = &[
     fails("every-call-errs", "calls.unasked", Tool, "every tool answers isError")
         .bend(|site, request| site.edit_result(request, "tools/call", |result| (result["isError"], result["content"]) = (json!(true), json!([{"type": "text", "text": "the database is down"}])))),
     fails("structured-content-missing", "calls.result", Tool, "tools have an outputSchema but no structuredContent").bend(|site, request| site.edit_result(request, "tools/call", |result| remove(result, "structuredContent"))),
+    fails("content-type-unknown", "calls.result", Tool, "results have a block of the type \"json\"").bend(|site, request| site.edit_result(request, "tools/call", |result| result["content"] = json!([{"type": "json", "json": {}}]))),
     warns("unknown-tool-succeeds", "calls.unknown-tool", Server, "an unknown tool is answered with plain text").bend(|site, request| {
         let unknown = request.rpc() == "tools/call" && site.state().tools.iter().all(|(_, tool)| tool["name"] != request.tool());
         unknown.then(|| Response::json(200, json!({"jsonrpc": "2.0", "id": request.json["id"], "result": {"content": [{"type": "text", "text": "No such tool"}]}})))

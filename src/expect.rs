@@ -97,6 +97,14 @@ pub struct Expectation {
     one_of: Option<Vec<Value>>,
 }
 
+/// The path of each expectation that does not hold, and what is wrong.
+pub fn unmet(expectations: &[Expectation], payload: &Value) -> Vec<(String, String)> {
+    expectations
+        .iter()
+        .filter_map(|expectation| Some((expectation.path.to_string(), expectation.unmet(payload)?)))
+        .collect()
+}
+
 impl Expectation {
     /// What is wrong, if the expectation does not hold.
     pub fn unmet(&self, payload: &Value) -> Option<String> {

@@ -9,14 +9,13 @@ use crate::config::contract::{ANONYMOUS, Credential};
 use crate::config::file::FORMAT;
 use crate::record::{Call, Journey, Record};
 use crate::report::{Outcome, Report};
-use crate::secrets::MASK;
 use crate::stage::Stage;
 use crate::text::printable;
 
 const DRY_RUN_NAMES: [&str; 3] = ["dry_run", "dryRun", "preview"];
 
 /// `None` when no client works, so that there is nothing to hold the server to.
-pub fn draft(plan: &Plan, report: &Report, record: &Record) -> Option<String> {
+pub fn draft(plan: &Plan, report: &Report, record: &Record, url_is_secret: bool) -> Option<String> {
     let works = |journey: &&Journey| {
         report.clients.iter().any(|client| client.client == journey.profile.name && client.outcome == Outcome::Pass)
             && journey.passed(Stage::Calls)
@@ -29,7 +28,7 @@ pub fn draft(plan: &Plan, report: &Report, record: &Record) -> Option<String> {
         String::from("# What this server must do. `mcp-smoke run` reads this file; ${NAME} reads the environment.\n");
     file += &format!("format = {FORMAT}\n");
     // A URL with a credential in it stays out of a file that will be committed.
-    file += &if report.base_url.contains(MASK) {
+    file += &if url_is_secret {
         "url = \"${MCP_URL}\"\n".to_owned()
     } else {
         format!("url = {}\n", literal(&report.base_url.as_str().into()))

@@ -111,7 +111,12 @@ async fn examine(
     });
     let (clients, documents) = tokio::join!(join_all(clients), probe::documents(&context, &floor));
     let (walks, checks): (Vec<_>, Vec<_>) = clients.into_iter().unzip();
-    let record = probe::examine(&context, walks, documents).await;
+    let so_far = |record: &Record| {
+        let failures =
+            || check::server(plan, record).into_iter().filter(|judged| judged.finding.verdict == check::Verdict::Fail);
+        results.map(|_| builder.publish(results, None, failures().collect()));
+    };
+    let record = probe::examine(&context, walks, documents, &so_far).await;
     let checks =
         checks.into_iter().flatten().chain(builder.publish(results, None, check::server(plan, &record))).collect();
     let side_effects = context.ledger.tidy(wire).await;

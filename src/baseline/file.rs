@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::Known;
 use super::{Baseline, Coverage, Identity, Run};
 use crate::source::Source;
 use crate::text::count;
@@ -26,7 +27,8 @@ struct Stored {
 struct Failure {
     #[serde(flatten)]
     identity: Identity,
-    stage: String,
+    #[serde(flatten)]
+    known: Known,
 }
 
 impl Baseline {
@@ -48,7 +50,7 @@ impl Baseline {
                 let baseline = Self {
                     coverage: stored.coverage,
                     passing: stored.passing.into_iter().collect(),
-                    failing: stored.failing.into_iter().map(|failure| (failure.identity, failure.stage)).collect(),
+                    failing: stored.failing.into_iter().map(|failure| (failure.identity, failure.known)).collect(),
                 };
                 match baseline.passing.iter().find(|check| baseline.failing.contains_key(check)) {
                     Some(check) => Err(refusal(&format!("{check} is both passing and failing"))),
@@ -79,7 +81,7 @@ impl Baseline {
         let failing = self
             .failing
             .iter()
-            .map(|(identity, stage)| json!(Failure { identity: identity.clone(), stage: stage.clone() }).to_string());
+            .map(|(identity, known)| json!(Failure { identity: identity.clone(), known: known.clone() }).to_string());
         format!(
             "{{\n  \"format\": {FORMAT},\n  \"kind\": \"{KIND}\",\n  \"coverage\": {},\n  \"failing\": {},\n  \"passing\": {}\n}}\n",
             block('{', coverage.collect(), '}'),
@@ -98,7 +100,7 @@ pub struct Destination {
 impl Destination {
     /// Refuses a file that holds anything but a baseline.
     pub fn new(path: &Path) -> Result<Self, UsageError> {
-        let source = path.exists().then(|| Source::read_up_to(path, MAX_MIB)).transpose()?;
+        let source = path.is_file().then(|| Source::read_up_to(path, MAX_MIB)).transpose()?;
         let kept =
             |why: String| UsageError(format!("{why}\nit will not be overwritten; delete it, or name another file"));
         let earlier = match source.filter(|source| !source.text.trim().is_empty()).as_ref().map(Baseline::parse) {
@@ -110,6 +112,10 @@ impl Destination {
         Ok(Self { path: path.to_owned(), earlier })
     }
 
+    pub fn holds(&self, baseline: &Baseline) -> bool {
+        self.earlier.as_ref() == Some(baseline)
+    }
+
     /// Returns what to tell the user.
     pub fn write(&self, baseline: &Baseline) -> Result<Vec<String>, UsageError> {
         let (name, changes) =
@@ -117,7 +123,10 @@ impl Destination {
         if self.earlier.as_ref() == Some(baseline) {
             return Ok(vec![format!("the baseline {name} is unchanged")]);
         }
-        disk::replace(&self.path, baseline.to_text().as_bytes())
+        // A device or a pipe must not be replaced by a file.
+        let is_special = self.path.exists() && !self.path.is_file();
+        let text = baseline.to_text();
+        if is_special { std::fs::write(&self.path, text) } else { disk::replace(&self.path, text.as_bytes()) }
             .map_err(|error| disk::unwritable(&self.path, &error))?;
         let held = format!(
             "{} and {}",

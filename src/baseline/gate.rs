@@ -14,7 +14,7 @@ use crate::text::{self, count};
 pub struct Gate {
     /// Whether the run was complete, covered the baseline, and nothing got worse.
     pub success: bool,
-    /// Checks that fail and did not, or that passed and now warn.
+    /// Checks that fail and did not, that fail in a new part, or that passed and now warn.
     pub new_failures: Vec<Identity>,
     /// Checks of the baseline that are gone or skipped.
     pub missing_checks: Vec<Identity>,
@@ -54,8 +54,11 @@ impl Gate {
     pub fn judge(baseline: &Baseline, run: &Run) -> Self {
         let now = Outcomes(run.checks.iter().map(|check| (&check.identity, check.outcome)).collect());
         let mut gate = Self { complete: run.complete, ..Self::default() };
-        let failing = now.0.iter().filter(|(_, mark)| **mark == Mark::Fail).map(|(check, _)| *check);
-        let mut worse: BTreeSet<&Identity> = failing.filter(|check| !baseline.failing.contains_key(check)).collect();
+        let failing = run.checks.iter().filter(|check| check.outcome == Mark::Fail);
+        let mut worse: BTreeSet<&Identity> = failing
+            .filter(|check| !baseline.failing.get(&check.identity).is_some_and(|known| known.covers(&check.failure)))
+            .map(|check| &check.identity)
+            .collect();
         for check in &baseline.passing {
             match (now.of(check), check::presence(&check.id, "")) {
                 (Some(Mark::Pass), _) => {}
@@ -67,11 +70,11 @@ impl Gate {
                 _ => gate.missing_checks.push(check.clone()),
             }
         }
-        for (check, stage) in &baseline.failing {
+        for (check, known) in baseline.failing.iter().filter(|(check, _)| !worse.contains(check)) {
             match now.of(check) {
                 Some(Mark::Fail) => &mut gate.known_failures,
                 Some(Mark::Pass | Mark::Warn) => &mut gate.fixed_checks,
-                None if now.cleared(check, stage) => &mut gate.fixed_checks,
+                None if now.cleared(check, &known.stage) => &mut gate.fixed_checks,
                 _ => &mut gate.missing_checks,
             }
             .push(check.clone());

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use self::file::Destination;
 pub use self::gate::Gate;
 use crate::UsageError;
+use crate::report::Outcome;
 use crate::report::{Mark, Report};
 
 /// What was run, by kind: clients, protocol versions, transports and so on.
@@ -37,8 +38,22 @@ impl fmt::Display for Identity {
 pub struct Baseline {
     coverage: Coverage,
     passing: BTreeSet<Identity>,
-    /// Each with its stage.
-    failing: BTreeMap<Identity, String>,
+    failing: BTreeMap<Identity, Known>,
+}
+
+/// What is kept of a failure.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Known {
+    stage: String,
+    /// Empty: the check fails as a whole.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    particulars: BTreeSet<String>,
+}
+
+impl Known {
+    fn covers(&self, now: &Self) -> bool {
+        self.particulars.is_empty() || (!now.particulars.is_empty() && now.particulars.is_subset(&self.particulars))
+    }
 }
 
 /// The part of a JSON report that the gate needs. A live run and a stored one are read the same way.
@@ -53,7 +68,8 @@ pub struct Run {
 struct Seen {
     #[serde(flatten)]
     identity: Identity,
-    stage: String,
+    #[serde(flatten)]
+    failure: Known,
     outcome: Mark,
 }
 
@@ -65,7 +81,7 @@ impl Run {
                 id: check.id.to_owned(),
                 subject: check.subject.clone(),
             },
-            stage: check.stage.to_string(),
+            failure: Known { stage: check.stage.to_string(), particulars: check.particulars.clone() },
             outcome: check.outcome,
         };
         Self {
@@ -84,7 +100,7 @@ impl Run {
             Some(_) => Ok(Baseline {
                 coverage: self.coverage.clone(),
                 passing: with(Mark::Pass).map(|check| check.identity.clone()).collect(),
-                failing: with(Mark::Fail).map(|check| (check.identity.clone(), check.stage.clone())).collect(),
+                failing: with(Mark::Fail).map(|check| (check.identity.clone(), check.failure.clone())).collect(),
             }),
         }
     }
@@ -93,10 +109,14 @@ impl Run {
 impl Baseline {
     /// What differs from an earlier baseline, a line each.
     fn changes_from(&self, earlier: &Self) -> Vec<String> {
-        let entries = |baseline: &Self| -> BTreeMap<String, &str> {
-            let covered = covered(&baseline.coverage).map(|item| (item, "covered"));
-            let passing = baseline.passing.iter().map(|check| (check.to_string(), "passing"));
-            covered.chain(passing).chain(baseline.failing.keys().map(|check| (check.to_string(), "failing"))).collect()
+        let entries = |baseline: &Self| -> BTreeMap<String, String> {
+            let covered = covered(&baseline.coverage).map(|item| (item, "covered".to_owned()));
+            let passing = baseline.passing.iter().map(|check| (check.to_string(), "passing".to_owned()));
+            let failing = baseline.failing.iter().map(|(check, known)| {
+                let parts = crate::text::printable(&crate::text::list(&known.particulars));
+                (check.to_string(), if parts.is_empty() { "failing".to_owned() } else { format!("failing ({parts})") })
+            });
+            covered.chain(passing).chain(failing).collect()
         };
         let (before, after) = (entries(earlier), entries(self));
         let change = |name: &String| match (before.get(name), after.get(name)) {
@@ -133,6 +153,13 @@ impl Baselines {
         report.baseline_notes = match (&self.destination, run.baseline()) {
             (None, _) => Vec::new(),
             (Some(_), Err(why)) => vec![format!("no baseline was written: {why}")],
+            // Or the next run would let the regression through.
+            (Some(destination), _)
+                if report.verdict() != Outcome::Pass
+                    && self.gate.as_ref().is_some_and(|gate| destination.holds(gate)) =>
+            {
+                vec!["no baseline was written: the gate that it would replace has tripped".to_owned()]
+            }
             (Some(destination), Ok(baseline)) => destination.write(&baseline)?,
         };
         Ok(())

@@ -180,7 +180,13 @@ fn held_to(contract: &CallContract, journey: &Journey, attempt: &Attempt) -> Fin
         Err(refusal) => return *refusal,
     };
     let (payload, elapsed) = (reply.payload(), reply.exchange.elapsed);
-    let mut problems: Vec<String> = match (reply.complaint(), entry.is_error) {
+    let part = |name: &str, words: String| (name.to_owned(), words);
+    let mut problems = match (reply.complaint(), entry.is_error) {
+        (Some(complaint), true) if reply.exchange.is_html() || crate::edge::proxy_page(&reply.exchange) => {
+            let party = crate::attribution::sender(&reply.exchange);
+            return Finding::fail(party, format!("{} → {complaint}, which is not the tool's error", entry.tool))
+                .at(&reply.exchange);
+        }
         (Some(complaint), false) if reply.exchange.status_in(&[401, 403]) => {
             return Finding::fail(Party::Server, format!("{} → {complaint}", entry.tool))
                 .fix("name a `scope` that may call it, or grant this one")
@@ -196,31 +202,36 @@ fn held_to(contract: &CallContract, journey: &Journey, attempt: &Attempt) -> Fin
         (Some(complaint), false) => {
             return Finding::fail(Party::Tool, format!("{} → {complaint}", entry.tool)).at(&reply.exchange);
         }
-        (None, true) => vec!["it succeeds, but an error was expected".to_owned()],
-        _ => entry.expect.iter().filter_map(|expectation| expectation.unmet(&payload)).collect(),
+        (None, true) => vec![part("is_error", "it succeeds, but an error was expected".to_owned())],
+        _ => crate::expect::unmet(&entry.expect, &payload),
     };
     match contract.schema.as_ref().map(|schema| schema.check(&payload)) {
-        Some(Fit::Breaks(problem)) => problems.push(format!("the payload does not fit the schema {problem}")),
-        Some(Fit::Unknown(why)) => problems.push(format!("the payload could not be held to the schema: {why}")),
+        Some(Fit::Breaks(problem)) => {
+            problems.push(part("schema", format!("the payload does not fit the schema {problem}")))
+        }
+        Some(Fit::Unknown(why)) => {
+            problems.push(part("schema", format!("the payload could not be held to the schema: {why}")))
+        }
         _ => {}
     }
     problems.extend(
         entry
             .max_ms
             .filter(|budget| elapsed > Duration::from_millis(*budget))
-            .map(|budget| format!("it took {} ms, over max_ms = {budget}", elapsed.as_millis())),
+            .map(|budget| part("max_ms", format!("it took {} ms, over max_ms = {budget}", elapsed.as_millis()))),
     );
     if problems.is_empty() {
         Finding::pass(format!("holds, with {}", count(entry.expect.len(), "expectation")))
     } else {
-        Finding::fail(Party::Tool, format!("{}: {}", entry.tool, problems.join("; "))).at(&reply.exchange)
+        Finding::of_parts(Party::Tool, &entry.tool, problems).at(&reply.exchange)
     }
 }
 
 pub(super) fn too_large(tool: &str) -> Finding {
     Finding::unfinished(format!(
-        "the result of {tool} is past the limit of what is examined, {} once parsed",
-        text::size(json::MAX_WEIGHT)
+        "the result of {tool} is past the limit of what is examined: {} once parsed, or {} levels",
+        text::size(json::MAX_WEIGHT),
+        json::MAX_DEPTH
     ))
     .fix("give it arguments that ask for less")
 }
@@ -246,7 +257,10 @@ fn block_flaw(block: &serde_json::Value) -> Option<String> {
         Some("resource_link") => &["/uri", "/name"],
         Some("resource") => &["/resource/uri"],
         _ => {
-            return Some(format!("a content block has the type {}, which the protocol lacks", text::json_excerpt(kind)));
+            return Some(format!(
+                "a content block has the type {}, which the protocol lacks",
+                text::json_excerpt(kind)
+            ));
         }
     };
     let lacking = required.iter().find(|field| !block.pointer(field).is_some_and(|value| value.is_string()))?;
@@ -282,7 +296,10 @@ fn results<'a>(calls: impl Iterator<Item = &'a Call>) -> Finding {
             .map(|(message, exchange)| (message, exchange.clone()))
     };
     match (described(true), described(false)) {
-        (Some((message, exchange)), _) => Finding::fail(Party::Tool, message).at(&exchange),
+        (Some((message, exchange)), _) => {
+            let broken = fits.iter().filter(|(.., fit)| matches!(fit, Fit::Breaks(_))).map(|(tool, ..)| &tool.name);
+            Finding::fail(Party::Tool, message).in_particular(broken).at(&exchange)
+        }
         (_, Some((message, exchange))) => {
             Finding::warn(Party::Tool, message).fix("simplify the outputSchema").at(&exchange)
         }

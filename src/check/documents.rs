@@ -75,22 +75,24 @@ fn contract(entry: &DocumentEntry, page: &Page, other: Option<&Page>) -> Finding
         };
     }
     let own = payload(page);
-    let lacking = text::list(
-        entry.contains.iter().filter(|phrase| !page.text.contains(*phrase)).map(|phrase| format!("\"{phrase}\"")),
-    );
-    let mut problems: Vec<String> = (!lacking.is_empty()).then(|| format!("it lacks {lacking}")).into_iter().collect();
-    problems.extend(entry.expect.iter().filter_map(|expectation| expectation.unmet(&own)));
+    let lacking = entry.contains.iter().filter(|phrase| !page.text.contains(*phrase));
+    let mut problems: Vec<_> =
+        lacking.map(|phrase| (format!("contains {phrase}"), format!("it lacks \"{phrase}\""))).collect();
+    problems.extend(crate::expect::unmet(&entry.expect, &own));
     problems.extend(entry.same_as.iter().zip(other).flat_map(|(same_as, other)| drift(same_as, &own, &payload(other))));
     if problems.is_empty() {
         Finding::pass("served, and as expected")
     } else {
-        Finding::fail(Party::Server, format!("{}: {}", entry.url, problems.join("; "))).at(&page.exchange)
+        Finding::of_parts(Party::Server, &entry.url, problems).at(&page.exchange)
     }
 }
 
-fn drift(same_as: &SameAs, own: &Value, other: &Value) -> Vec<String> {
+fn drift(same_as: &SameAs, own: &Value, other: &Value) -> Vec<(String, String)> {
     if same_as.paths.is_empty() {
-        return (!json::same(own, other)).then(|| format!("it differs from {}", same_as.url)).into_iter().collect();
+        return (!json::same(own, other))
+            .then(|| ("same_as".to_owned(), format!("it differs from {}", same_as.url)))
+            .into_iter()
+            .collect();
     }
     let shown = |values: &[&Value]| {
         if values.is_empty() {
@@ -99,14 +101,14 @@ fn drift(same_as: &SameAs, own: &Value, other: &Value) -> Vec<String> {
             text::list(values.iter().map(|value| json_excerpt(value)))
         }
     };
-    let differences = same_as.paths.iter().filter_map(|path| match (path.select(own), path.select(other)) {
+    let difference = |path: &crate::expect::JsonPath| match (path.select(own), path.select(other)) {
         (here, there) if here.is_empty() && there.is_empty() => {
             Some(format!("{path} matches nothing in either document"))
         }
         (here, there) if here.len() == there.len() && here.iter().zip(&there).all(|(a, b)| json::same(a, b)) => None,
         (here, there) => Some(format!("{path} is {} here, but {} in {}", shown(&here), shown(&there), same_as.url)),
-    });
-    differences.collect()
+    };
+    same_as.paths.iter().filter_map(|path| Some((format!("same_as {path}"), difference(path)?))).collect()
 }
 
 fn server_cards(record: &Record) -> Vec<Finding> {

@@ -24,6 +24,8 @@ pub struct Finding {
     pub stage: Option<Stage>,
     pub exchange: Option<Shared>,
     pub controls: Vec<String>,
+    /// The parts that fail, where one check covers many. They are as stable as an identity.
+    pub particulars: Vec<String>,
 }
 
 impl Finding {
@@ -37,6 +39,7 @@ impl Finding {
             stage: None,
             exchange: None,
             controls: Vec::new(),
+            particulars: Vec::new(),
         }
     }
 
@@ -60,6 +63,12 @@ impl Finding {
         Self::new(Verdict::Fail, party, message)
     }
 
+    /// From problems, each with the name of the part that has it.
+    pub fn of_parts(party: Party, whole: &str, problems: Vec<(String, String)>) -> Self {
+        let (parts, words): (Vec<_>, Vec<_>) = problems.into_iter().unzip();
+        Self::fail(party, format!("{whole}: {}", words.join("; "))).in_particular(parts)
+    }
+
     /// For a probe whose answer shows neither that a thing holds nor that it does not.
     pub fn inconclusive(exchange: &Shared) -> Self {
         Self::skip(format!("inconclusive: {}", crate::describe::exchange(exchange)))
@@ -67,6 +76,11 @@ impl Finding {
 
     pub fn about(mut self, subject: &str) -> Self {
         self.subject = Some(subject.to_owned());
+        self
+    }
+
+    pub fn in_particular(mut self, parts: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.particulars = parts.into_iter().map(Into::into).collect();
         self
     }
 

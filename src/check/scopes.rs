@@ -141,18 +141,25 @@ fn difference(scope: &Scope, visit: &ScopeVisit) -> Option<String> {
 fn tools(scope: &Scope, visit: &ScopeVisit) -> Option<Finding> {
     let listed: BTreeSet<&str> = visit.tool_names()?.into_iter().collect();
     let patterns: Vec<WildMatch> = scope.forbidden.iter().map(|pattern| WildMatch::new(pattern)).collect();
-    let missing = text::list(scope.tools.iter().filter(|name| !listed.contains(name.as_str())));
-    let unexpected = text::list(listed.iter().filter(|name| {
-        patterns.iter().any(|pattern| pattern.matches(name))
-            || (scope.exact && !scope.tools.iter().any(|wanted| wanted == **name))
-    }));
+    let missing: Vec<&str> = scope.tools.iter().map(String::as_str).filter(|name| !listed.contains(name)).collect();
+    let unexpected: Vec<&str> = listed
+        .iter()
+        .copied()
+        .filter(|name| {
+            patterns.iter().any(|pattern| pattern.matches(name))
+                || (scope.exact && !scope.tools.iter().any(|wanted| wanted == name))
+        })
+        .collect();
+    let too_few = scope.min_tools.filter(|minimum| listed.len() < *minimum);
+    let parts = missing
+        .iter()
+        .map(|name| format!("missing {name}"))
+        .chain(unexpected.iter().map(|name| format!("unexpected {name}")))
+        .chain(too_few.map(|_| "min_tools".to_owned()));
     let problems: Vec<String> = [
-        (!missing.is_empty()).then(|| format!("missing: {missing}")),
-        (!unexpected.is_empty()).then(|| format!("unexpected: {unexpected}")),
-        scope
-            .min_tools
-            .filter(|minimum| listed.len() < *minimum)
-            .map(|minimum| format!("{} listed, expected at least {minimum}", count(listed.len(), "tool"))),
+        (!missing.is_empty()).then(|| format!("missing: {}", text::list(&missing))),
+        (!unexpected.is_empty()).then(|| format!("unexpected: {}", text::list(&unexpected))),
+        too_few.map(|minimum| format!("{} listed, expected at least {minimum}", count(listed.len(), "tool"))),
     ]
     .into_iter()
     .flatten()
@@ -168,7 +175,7 @@ fn tools(scope: &Scope, visit: &ScopeVisit) -> Option<Finding> {
     };
     Some(Finding {
         exchange: visit.journey.catalogue.as_ref().and_then(|catalogue| catalogue.first_page.clone()),
-        ..finding
+        ..finding.in_particular(parts)
     })
 }
 

@@ -6,6 +6,8 @@ use super::calls::{fit, reply_to};
 use super::{Check, Finding, Rule, TOOLS};
 use crate::config::Plan;
 use crate::config::contract::WriteProbe;
+use crate::mcp::INTERNAL_ERROR;
+use crate::record::Attempt;
 use crate::record::{DryRun, Record, SentDryRun};
 use crate::stage::{Party, Stage};
 use crate::tool::schema::Fit;
@@ -67,7 +69,7 @@ fn dry_run(record: &Record, probe: &WriteProbe, outcome: &DryRun) -> Finding {
         DryRun::WitnessFailed(attempt) => reply_to(witness, attempt, listed()).map(|reply| match reply.exchange.cut_short() {
             true => Finding::inconclusive(&reply.exchange),
             false if !reply.is_whole() => super::calls::too_large(witness),
-            false => Finding::fail(Party::Tool, format!("the probe was not sent: its witness {witness} → {}", reply.complaint().unwrap_or_default())).at(&reply.exchange),
+            false => Finding::fail(Party::Tool, format!("the probe was not sent: its witness {witness} → {}", reply.failure().unwrap_or_default())).at(&reply.exchange),
         }),
         DryRun::WitnessPathEmpty => Ok(Finding::fail(Party::Config, format!("the probe was not sent: the witness's path matches nothing in {witness}")).fix("give a path that matches, such as the list itself")),
         DryRun::WitnessUnsteady => Ok(Finding::unfinished(format!("the probe was not sent: its witness {witness} changes by itself")).fix("give the witness a `path` to a part that only a write changes")),
@@ -77,12 +79,12 @@ fn dry_run(record: &Record, probe: &WriteProbe, outcome: &DryRun) -> Finding {
 }
 
 fn answered(probe: &WriteProbe, sent: &SentDryRun, witness: &str) -> Finding {
-    let crate::record::Attempt::Sent(tool, reply) = &sent.attempt else { return Finding::skip("not sent") };
+    let Attempt::Sent(tool, reply) = &sent.attempt else { return Finding::skip("not sent") };
     let (exchange, name) = (&reply.exchange, &probe.tool);
     let mut problems: Vec<String> =
         probe.expect.iter().filter_map(|expectation| expectation.unmet(&reply.payload())).collect();
     problems.extend(fit(tool, reply).and_then(|fit| if let Fit::Breaks(problem) = fit { Some(problem) } else { None }));
-    match (&sent.witness, reply.complaint()) {
+    match (&sent.witness, reply.failure()) {
         (Some((before, Some(after))), _) if before != after => Finding::fail(Party::Tool, format!("the dry run of {name} wrote: {witness} changed at ${}", first_change(before, after)))
             .fix("make the dry run change nothing, and remove what it left; if other users changed the witness meanwhile, narrow it with `path`"),
         _ if exchange.cut_short() || exchange.status_in(&[429]) => Finding::unfinished(format!("the dry run is never retried: {}", describe::exchange(exchange))).fix("run again"),
@@ -117,27 +119,45 @@ fn first_change(before: &Value, after: &Value) -> String {
 }
 
 fn as_reader(probe: &WriteProbe, outcome: &DryRun) -> Finding {
+    const REFUSING: [&str; 7] =
+        ["forbidden", "denied", "unauthorized", "not authorized", "not allowed", "permission", "scope"];
     let DryRun::Sent(sent) = outcome else { return Finding::skip("blocked by writes.dry-run") };
     let Some(reply) = &sent.as_reader else {
-        return Finding::skip("there is no separate read credential, or the dry run itself went wrong");
+        return Finding::skip(
+            "there is no other read credential with a session and the dry-run argument, or the dry run itself went wrong",
+        );
     };
-    // An envelope can refuse without isError; then it does not give what a dry run gives.
-    let refused_in_envelope = || {
-        reply.payload()["success"] == false
-            || probe.expect.iter().any(|expectation| expectation.unmet(&reply.payload()).is_some())
+    let (exchange, payload) = (&reply.exchange, reply.payload());
+    let as_expected = probe.expect.iter().all(|expectation| expectation.unmet(&payload).is_none());
+    let as_for_the_writer = matches!(&sent.attempt, Attempt::Sent(_, own) if own.payload() == payload)
+        || (as_expected && !probe.expect.is_empty());
+    let words = payload.to_string().to_lowercase();
+    let unclear = |what: String| {
+        Finding::warn(
+            Party::Server,
+            format!("with the read credential, {} is neither refused nor accepted: {what}", probe.tool),
+        )
+        .fix("answer a caller that lacks the scope with 403, or with isError")
+        .at(exchange)
     };
-    match reply.complaint() {
-        None if refused_in_envelope() => Finding::pass("refused in the result, though without isError"),
-        None => Finding::fail(
+    match reply.failure() {
+        _ if exchange.is_transient() => Finding::inconclusive(exchange),
+        Some(crash)
+            if exchange.status() >= Some(500)
+                || (reply.error_code() == Some(INTERNAL_ERROR)
+                    && !REFUSING.iter().any(|sign| words.contains(sign))) =>
+        {
+            unclear(crash)
+        }
+        Some(refusal) => Finding::pass(refusal),
+        None if !as_for_the_writer && REFUSING.iter().any(|sign| words.contains(sign)) => {
+            Finding::pass("refused in the result, though without isError")
+        }
+        None if as_expected => Finding::fail(
             Party::Server,
             format!("the read credential may call {}: its dry run was accepted", probe.tool),
         )
-        .at(&reply.exchange),
-        Some(complaint)
-            if matches!(reply.exchange.status(), Some(200 | 400..=404)) && reply.exchange.error.is_none() =>
-        {
-            Finding::pass(complaint)
-        }
-        Some(_) => Finding::inconclusive(&reply.exchange),
+        .at(exchange),
+        None => unclear("it succeeds, with another result than the dry run's".to_owned()),
     }
 }

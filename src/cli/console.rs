@@ -84,19 +84,26 @@ impl Drop for Progress {
     }
 }
 
-/// Resolves on Ctrl-C or SIGTERM. It listens from this call on, not only once it is awaited.
+/// Resolves on Ctrl-C, on SIGTERM, or when the terminal closes. It listens from this call on, not only once it is awaited.
 pub fn interrupted() -> impl Future<Output = ()> {
     #[cfg(unix)]
-    let (interrupt, terminate) = {
+    let (interrupt, terminate, hangup) = {
         use tokio::signal::unix::{SignalKind, signal};
-        (signal(SignalKind::interrupt()), signal(SignalKind::terminate()))
+        // Under nohup there is no terminal, and listening would undo its ignoring of the signal.
+        let hangup = io::stderr().is_terminal().then(|| signal(SignalKind::hangup()));
+        (signal(SignalKind::interrupt()), signal(SignalKind::terminate()), hangup)
     };
     #[cfg(not(unix))]
-    let (interrupt, terminate) = (tokio::signal::windows::ctrl_c(), tokio::signal::windows::ctrl_close());
+    let (interrupt, terminate, hangup) = (
+        tokio::signal::windows::ctrl_c(),
+        tokio::signal::windows::ctrl_close(),
+        Some(tokio::signal::windows::ctrl_break()),
+    );
     async {
         tokio::select! {
         Some(()) = async { interrupt.ok()?.recv().await } => {}
             Some(()) = async { terminate.ok()?.recv().await } => {}
+            Some(()) = async { hangup?.ok()?.recv().await } => {}
             else => std::future::pending().await,
         }
     }

@@ -137,6 +137,7 @@ async fn verify_server(args: VerifyArgs, env: &Env) -> Result<u8, UsageError> {
         ));
     }
     (plan.network.keep_traffic, plan.skip) = (args.view.needs_traffic(), Default::default());
+    args.view.spare(&plan)?;
     plan.contract.calls.clear();
     let progress =
         Progress::start(&format!("driving the real {name} to {}", crate::secrets::public_url(&plan.network.target)));
@@ -167,6 +168,7 @@ async fn test_client(args: ConformanceArgs, env: &Env) -> Result<u8, UsageError>
         ..NetworkArgs::default()
     };
     let plan = Plan::for_results(subject, &RunArgs { network, results: args.results, ..RunArgs::default() }, env)?;
+    args.view.spare(&plan)?;
     let progress = Progress::start(&format!("testing the real {name}"));
     let (report, written) =
         conformance::run(&plan, &suites, &env.basic(), &|case| progress.show(case), console::interrupted()).await?;

@@ -66,6 +66,7 @@ pub(super) async fn observe(args: ObserveArgs, env: &Env) -> Result<u8, UsageErr
         &RunArgs { network, results: args.results.clone(), ..RunArgs::default() },
         env,
     )?;
+    args.view.spare(&plan)?;
     let cannot = |error: std::io::Error| UsageError(format!("cannot listen on {}: {error}", args.listen));
     let listener = TcpListener::bind(args.listen).await.map_err(cannot)?;
     let (own, target) = (listener.local_addr().map_err(cannot)?, &plan.network.target);

@@ -44,6 +44,7 @@ pub(super) async fn command(args: Args, env: &Env) -> Result<u8, UsageError> {
 }
 
 async fn survey(mut servers: Fleet, view: &ViewArgs, env: &Env) -> Result<u8, UsageError> {
+    servers.plans.first().map(|(_, plan)| view.spare(plan)).transpose()?;
     servers.notices.iter().for_each(|notice| console::say(&format!("note: {notice}")));
     servers.plans.iter_mut().for_each(|(_, plan)| plan.network.keep_traffic = view.needs_traffic());
     let (total, began) = (text::count(servers.plans.len(), "server"), std::time::Instant::now());
@@ -68,6 +69,7 @@ async fn execute(plan: &Plan) -> Result<Finished, UsageError> {
 }
 
 pub(super) async fn run(mut plan: Plan, view: &ViewArgs, env: &Env) -> Result<u8, UsageError> {
+    view.spare(&plan)?;
     plan.network.keep_traffic = view.needs_traffic();
     let Finished { report, written, .. } = execute(&plan).await?;
     view.conclude(&report, written, env)
@@ -80,15 +82,16 @@ pub(super) async fn init(url: &str, path: &Path, network: NetworkArgs, env: &Env
             path.display()
         )));
     }
-    let mut plan =
-        Plan::new(Some(parse_target(url)?.into()), &RunArgs { network, ..RunArgs::unrecorded() }, env, &File::none())?;
     // Looking around is no occasion for a dry run, whatever the environment says.
-    plan.contract.writes.clear();
+    let (target, env) = (parse_target(url)?, env.only(|name| !crate::config::WRITE_SWITCHES.contains(&name)));
+    let has_login = !target.username().is_empty() || target.password().is_some();
+    let plan = Plan::new(Some(target.into()), &RunArgs { network, ..RunArgs::unrecorded() }, &env, &File::none())?;
     let Finished { report, record, .. } = execute(&plan).await?;
     if report.outcome != Outcome::Pass {
         console::print(&format!("{}\n", terminal::render(&report, 0)))?;
     }
-    let Some(draft) = crate::init::draft(&plan, &report, &record) else {
+    let url_is_secret = has_login || report.base_url.contains(crate::secrets::MASK);
+    let Some(draft) = crate::init::draft(&plan, &report, &record, url_is_secret) else {
         console::error(&format!("no client works, so {} was not written", path.display()));
         return Ok(exit_code(report.outcome).max(EXIT_FAILED));
     };
@@ -101,5 +104,7 @@ pub(super) async fn init(url: &str, path: &Path, network: NetworkArgs, env: &Env
     } else {
         ""
     };
-    console::print(&format!("wrote {}; run it with `mcp-smoke run{flag}`{caveat}", path.display())).map(|()| 0)
+    let variable = if url_is_secret { "set MCP_URL to the URL with its credential, and " } else { "" };
+    console::print(&format!("wrote {}; {variable}run it with `mcp-smoke run{flag}`{caveat}", path.display()))
+        .map(|()| 0)
 }

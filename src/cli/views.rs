@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 
 use super::{EXIT_FAILED, EXIT_INCOMPLETE, console};
+use crate::config::Plan;
 use crate::config::env::Env;
 use crate::report::traffic::Exchanged;
 use crate::report::{Outcome, Report, actions, har, html, junit, markdown, terminal};
@@ -57,6 +58,17 @@ pub(super) fn pretty(value: &impl serde::Serialize) -> Result<String, UsageError
 impl ViewArgs {
     pub fn needs_traffic(&self) -> bool {
         self.verbose > 1 || self.har.is_some() || self.html.is_some()
+    }
+
+    /// A view is written over whatever is there, and the results of earlier runs cannot be made again.
+    pub fn spare(&self, plan: &Plan) -> Result<(), UsageError> {
+        let place = |path: &PathBuf| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+        let results = plan.results.file.as_ref().filter(|path| path.is_file() || !path.exists()).and_then(place);
+        let mut views = [&self.report, &self.html, &self.markdown, &self.junit, &self.har].into_iter().flatten();
+        match views.find(|view| results.is_some() && place(view) == results) {
+            Some(view) => Err(UsageError(format!("{} is the result file; give the view another name", view.display()))),
+            None => Ok(()),
+        }
     }
 
     /// Shows one run, and gives its exit code. `written` is how its results were kept.

@@ -1,10 +1,12 @@
 //! Several servers into a plan each. No server gets a credential that could be another's.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
+use url::Url;
 
 use super::args::RunArgs;
 use super::contract::is_bearer_variable;
@@ -13,6 +15,7 @@ use super::file::{DEFAULT_NAME, File, own_url};
 use super::skip::Skips;
 use super::targets::{self, Entry};
 use super::{Plan, WRITE_SWITCHES};
+use crate::secrets::public_url;
 use crate::source::Source;
 use crate::wire::Hosts;
 use crate::{UsageError, text};
@@ -57,22 +60,38 @@ pub struct Fleet {
 
 /// Whether a variable speaks of one server's credentials.
 fn is_for_one_server(name: &str) -> bool {
-    let expects = (name.starts_with("EXPECTED_") && name.ends_with("_TOOLS_JSON"))
-        || (name.starts_with("EXPECT_") && name.ends_with("_TOOLS_MIN"));
-    is_bearer_variable(name) || expects || WRITE_SWITCHES.contains(&name)
+    is_bearer_variable(name) || is_an_expectation(name) || WRITE_SWITCHES.contains(&name)
+}
+
+fn is_an_expectation(name: &str) -> bool {
+    (name.starts_with("EXPECTED_") && name.ends_with("_TOOLS_JSON"))
+        || (name.starts_with("EXPECT_") && name.ends_with("_TOOLS_MIN"))
 }
 
 impl Fleet {
     pub fn load(urls: &[String], fleet: &FleetArgs, args: &RunArgs, env: &Env) -> Result<Self, UsageError> {
         refuse_what_is_for_one(args)?;
-        let (file, owner) = contract(args, env)?;
+        let (listed, mut notices) = (entries(urls, fleet)?, Vec::new());
+        let (file, owner) = contract(args, env, &listed, &mut notices)?;
+        let one_servers = |test: fn(&str) -> bool| {
+            text::list(env.names().filter(|name| owner.is_none() && test(name)).collect::<BTreeSet<_>>())
+        };
+        let needy = if args.enable_writes && owner.is_none() {
+            "--enable-writes".to_owned()
+        } else {
+            one_servers(is_an_expectation)
+        };
+        if !needy.is_empty() {
+            return Err(UsageError(format!(
+                "{needy} needs a smoke.toml whose `url` says which of the servers it is for"
+            )));
+        }
         let (neutral, none, hosts) = (env.only(|name| !is_for_one_server(name)), File::none(), Arc::<Hosts>::default());
-        let (mut plans, mut owner_is_listed) = (Vec::new(), false);
-        for entry in entries(urls, fleet)? {
+        let mut plans = Vec::new();
+        for entry in share(listed, fleet)? {
             let located = |error: UsageError| UsageError(format!("{}: {error}", entry.place));
             let (server, header) = entry.resolve(env).map_err(located)?;
-            let owns = owner.as_ref().is_some_and(|owner| crate::saved::key(owner) == crate::saved::key(&server.url));
-            owner_is_listed |= owns;
+            let owns = owner.as_ref() == Some(&server.url);
             let mut args = RunArgs { enable_writes: args.enable_writes && owns, ..args.clone() };
             args.network.header = header;
             let (file, env) = (if owns || owner.is_none() { &file } else { &none }, if owns { env } else { &neutral });
@@ -80,24 +99,12 @@ impl Fleet {
             plan.network.hosts = hosts.clone();
             plans.push((entry.name, plan));
         }
-        if args.enable_writes && owner.is_none() {
-            return Err(UsageError(
-                "--enable-writes needs a smoke.toml whose `url` says which of the servers it is for".to_owned(),
-            ));
-        }
-        let mut unused: Vec<&str> = env.names().filter(|name| is_for_one_server(name) && !owner_is_listed).collect();
-        unused.sort_unstable();
-        let notices = [
-            owner.map(|owner| format!("{} applies only to {}", file.source.name, crate::secrets::public_url(&owner))),
-            (!unused.is_empty())
-                .then(|| format!("not used, since it is not said which server they are for: {}", text::list(unused))),
-        ];
-        Ok(Self {
-            plans,
-            jobs: fleet.jobs.map_or(DEFAULT_JOBS, usize::from),
-            deadline: args.network.deadline,
-            notices: notices.into_iter().flatten().collect(),
-        })
+        let unused = one_servers(is_for_one_server);
+        notices.extend(
+            (!unused.is_empty()).then(|| format!("not used, since it is not said which server they are for: {unused}")),
+        );
+        notices.extend(owner.map(|owner| format!("{} applies only to {}", file.source.name, public_url(&owner))));
+        Ok(Self { plans, jobs: fleet.jobs.map_or(DEFAULT_JOBS, usize::from), deadline: args.network.deadline, notices })
     }
 }
 
@@ -113,13 +120,27 @@ fn refuse_what_is_for_one(args: &RunArgs) -> Result<(), UsageError> {
     Ok(())
 }
 
-/// The `smoke.toml`, and the server that it is for if it is not for all.
-fn contract(args: &RunArgs, env: &Env) -> Result<(File, Option<url::Url>), UsageError> {
+/// The `smoke.toml`, and the listed server that it is for if it is not for all.
+fn contract(
+    args: &RunArgs,
+    env: &Env,
+    listed: &[Entry],
+    notices: &mut Vec<String>,
+) -> Result<(File, Option<Url>), UsageError> {
     let path = args.config.as_deref().unwrap_or(Path::new(DEFAULT_NAME));
     if args.config.is_none() && !path.exists() {
         return Ok((File::none(), None));
     }
-    let owner = own_url(&Source::read(path)?, env)?;
+    let named = own_url(&Source::read(path)?, env)?;
+    let owner = named.as_ref().and_then(|named| meant_by(named, listed, env));
+    if let Some(named) = named.filter(|_| owner.is_none()) {
+        let problem = format!("{} is for {}, which is not one of these servers", path.display(), public_url(&named));
+        if args.config.is_some() {
+            return Err(UsageError(problem));
+        }
+        notices.push(format!("{problem}, so it is ignored"));
+        return Ok((File::none(), None));
+    }
     let file = File::find(Some(path), None, env, &Skips::new(&args.skip)?.unused_tables(), &mut Vec::new())?;
     let entries = &file.entries;
     if owner.is_none()
@@ -135,13 +156,26 @@ fn contract(args: &RunArgs, env: &Env) -> Result<(File, Option<url::Url>), Usage
     Ok((file, owner))
 }
 
-/// This shard's part of the list, without repeats.
+/// The listed URL itself; or, where either is a bare origin, the only one on that origin.
+fn meant_by(named: &Url, listed: &[Entry], env: &Env) -> Option<Url> {
+    let urls = listed.iter().filter_map(|entry| entry.address(env)?.ok());
+    let near: Vec<Url> = urls.filter(|url| url.origin() == named.origin()).collect();
+    let exact = near.iter().find(|url| crate::saved::key(url) == crate::saved::key(named));
+    exact.or(near.first().filter(|only| near.len() == 1 && (only.path() == "/" || named.path() == "/"))).cloned()
+}
+
+/// The whole list, without repeats.
 fn entries(urls: &[String], fleet: &FleetArgs) -> Result<Vec<Entry>, UsageError> {
     let mut entries: Vec<Entry> =
         urls.iter().enumerate().map(|(index, url)| Entry::url(format!("URL number {}", index + 1), url)).collect();
     entries.extend(fleet.targets.as_deref().map(targets::read).transpose()?.into_iter().flatten());
     let mut seen = std::collections::HashSet::new();
     entries.retain(|entry| seen.insert(entry.fields.to_string()));
+    Ok(entries)
+}
+
+/// This shard's part of the list.
+fn share(entries: Vec<Entry>, fleet: &FleetArgs) -> Result<Vec<Entry>, UsageError> {
     let ((index, of), total) = (fleet.shard.unwrap_or((1, 1)), entries.len());
     if index > total {
         return Err(UsageError(format!("shard {index} has no server to test, since the list has {total}")));

@@ -34,7 +34,7 @@ use crate::stage::Stage;
 use crate::store::Store;
 use crate::{UsageError, text, wire};
 
-const WRITE_SWITCHES: [&str; 2] = ["SMOKE_ENABLE_WRITES", "MCP_SMOKE_ENABLE_WRITES"];
+pub const WRITE_SWITCHES: [&str; 2] = ["SMOKE_ENABLE_WRITES", "MCP_SMOKE_ENABLE_WRITES"];
 
 /// Everything that a run will do, checked before any request is sent.
 pub struct Plan {

@@ -55,6 +55,8 @@ impl Skips {
     }
 
     pub fn shortens_journey(&self) -> bool {
-        Stage::JOURNEY.into_iter().any(|stage| self.stage(stage))
+        // Without these checks, their calls are not made.
+        let calls = [check::calls::UNASKED.id, check::calls::CONTRACT.id];
+        Stage::JOURNEY.into_iter().any(|stage| self.stage(stage)) || calls.iter().any(|id| self.has(id))
     }
 }

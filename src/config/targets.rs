@@ -28,15 +28,15 @@ impl Entry {
         Self { place, name: None, fields: serde_json::json!({"url": url}) }
     }
 
+    /// `None` for a command.
+    pub fn address(&self, env: &Env) -> Option<Result<url::Url, UsageError>> {
+        let written = ["httpUrl", "url", "serverUrl"].into_iter().find_map(|field| self.fields.get(field))?;
+        Some(filled(written, env).and_then(|url| parse_target(&url)))
+    }
+
     /// The server, and the headers that are for it alone.
     pub fn resolve(&self, env: &Env) -> Result<(Server, Vec<String>), UsageError> {
-        let text = |value: &Value| {
-            let written = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-            if written.contains("${input:") {
-                return Err(UsageError("it asks for an ${input:…}; use ${env:NAME}".to_owned()));
-            }
-            env.interpolate(&written.replace("${env:", "${")).map_err(UsageError)
-        };
+        let text = |value: &Value| filled(value, env);
         let pairs = |field: &str| -> Result<Vec<(&String, String)>, UsageError> {
             match &self.fields[field] {
                 Value::Object(pairs) => pairs.iter().map(|(name, value)| Ok((name, text(value)?))).collect(),
@@ -44,9 +44,9 @@ impl Entry {
                 _ => Err(UsageError(format!("`{field}` must be an object"))),
             }
         };
-        if let Some(url) = ["httpUrl", "url", "serverUrl"].into_iter().find_map(|field| self.fields.get(field)) {
+        if let Some(url) = self.address(env) {
             let headers = pairs("headers")?.into_iter().map(|(name, value)| format!("{name}: {value}"));
-            return Ok((parse_target(&text(url)?)?.into(), headers.collect()));
+            return Ok((url?.into(), headers.collect()));
         }
         let command =
             self.fields.get("command").ok_or_else(|| UsageError("it has neither a url nor a command".to_owned()))?;
@@ -64,6 +64,14 @@ impl Entry {
         let folder = self.fields.get("cwd").map(text).transpose()?.map(Into::into);
         Ok((Server::local_or_missing(&words, own, folder)?, Vec::new()))
     }
+}
+
+fn filled(value: &Value, env: &Env) -> Result<String, UsageError> {
+    let written = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    if written.contains("${input:") {
+        return Err(UsageError("it asks for an ${input:…}; use ${env:NAME}".to_owned()));
+    }
+    env.interpolate(&written.replace("${env:", "${")).map_err(UsageError)
 }
 
 pub fn read(path: &Path) -> Result<Vec<Entry>, UsageError> {

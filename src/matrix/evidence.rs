@@ -126,7 +126,14 @@ pub struct Reader {
 impl Reader {
     pub fn read(&mut self, bytes: &[u8]) -> Result<Told, String> {
         self.count += 1;
-        let line: Line<'_> = serde_json::from_slice(bytes).map_err(|error| why_not(bytes, &error))?;
+        let core;
+        let line: Line<'_> = match serde_json::from_slice(bytes) {
+            Ok(line) => line,
+            Err(error) => {
+                core = older_gates_fields(bytes).unwrap_or_default();
+                serde_json::from_str(&core).map_err(|_| why_not(bytes, &error))?
+            }
+        };
         if line.format > Some(FORMAT) {
             return Err(NEWER.to_owned());
         }
@@ -172,6 +179,14 @@ impl Reader {
         self.urls.insert(written.to_owned(), url.clone());
         url
     }
+}
+
+/// An older gate may have put anything into fields that are named like ours.
+fn older_gates_fields(bytes: &[u8]) -> Option<String> {
+    let document = crate::json::object(bytes).filter(|document| !document["format"].is_u64())?;
+    let fields =
+        ["timestamp", "base_url", "client", "client_runtime_version", "dimension", "outcome", "failure_attribution"];
+    Some(Value::from_iter(fields.map(|field| (field, document[field].clone()))).to_string())
 }
 
 const NEWER: &str = "its format needs a newer mcp-smoke";

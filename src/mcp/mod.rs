@@ -30,6 +30,7 @@ pub const SESSION_HEADER: &str = "mcp-session-id";
 
 pub const METHOD_NOT_FOUND: i64 = -32601;
 pub const INVALID_PARAMS: i64 = -32602;
+pub const INTERNAL_ERROR: i64 = -32603;
 pub const HEADER_MISMATCH: i64 = -32020;
 pub const UNSUPPORTED_VERSION: i64 = -32022;
 const URL_ELICITATION_REQUIRED: i64 = -32042;

@@ -78,7 +78,10 @@ impl Reply {
     /// Whether the payload is all that the server sent.
     pub fn is_whole(&self) -> bool {
         let text = self.result().filter(|result| result["structuredContent"].is_null()).and_then(first_text);
-        !self.abridged && !text.is_some_and(|text| matches!(json::parse(text.as_bytes()), Err(JsonError::TooHeavy(_))))
+        !self.abridged
+            && !text.is_some_and(|text| {
+                matches!(json::parse(text.as_bytes()), Err(JsonError::TooHeavy(_) | JsonError::TooDeep))
+            })
     }
 
     pub fn result(&self) -> Option<&Value> {
@@ -120,6 +123,12 @@ impl Reply {
             Answer::Error { code, message, .. } => Some(format!("JSON-RPC error {code}: {}", excerpt(message))),
             _ => Some(crate::describe::outcome(&self.exchange)),
         }
+    }
+
+    /// The same, or an envelope's own word that the call failed, which it may give without `isError`.
+    pub fn failure(&self) -> Option<String> {
+        self.complaint()
+            .or_else(|| (self.payload()["success"] == false).then(|| "its result has success: false".to_owned()))
     }
 }
 

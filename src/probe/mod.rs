@@ -34,8 +34,11 @@ pub async fn documents(context: &Context<'_>, floor: &control::Floor) -> Documen
         .await
 }
 
+/// Is shown the record before each further step, so that a run that is killed has told what it knew.
+pub type SoFar<'a> = &'a (dyn Fn(&Record) + Sync);
+
 /// Runs every probe that applies, and completes the record.
-pub async fn examine(context: &Context<'_>, walks: Vec<Walk>, documents: Documents) -> Record {
+pub async fn examine(context: &Context<'_>, walks: Vec<Walk>, documents: Documents, so_far: SoFar<'_>) -> Record {
     (context.progress)(ANY, Stage::Guards);
     let mut record = Record {
         journeys: walks.iter().map(|walk| Arc::new(walk.journey.clone())).collect(),
@@ -45,14 +48,15 @@ pub async fn examine(context: &Context<'_>, walks: Vec<Walk>, documents: Documen
     if context.plan.is_stdio() {
         local::examine(context, &mut record).await
     } else {
-        over_http(context, walks, &mut record).await
+        so_far(&record);
+        over_http(context, walks, &mut record, so_far).await
     }
     record.cut_short = context.wire.clock.remaining().is_zero();
     (record.certificates, record.now) = (context.wire.certificates(), jiff::Timestamp::now());
     record
 }
 
-async fn over_http(context: &Context<'_>, walks: Vec<Walk>, record: &mut Record) {
+async fn over_http(context: &Context<'_>, walks: Vec<Walk>, record: &mut Record, so_far: SoFar<'_>) {
     // A session is what most transport probes need. Of equals the last is taken: its session is the newest.
     let working = walks.iter().enumerate().filter(|(_, walk)| {
         walk.session.is_some() && walk.journey.passed(Stage::Tools) && walk.journey.failure().is_none()
@@ -89,7 +93,7 @@ async fn over_http(context: &Context<'_>, walks: Vec<Walk>, record: &mut Record)
         record.grants.absorb(grants);
     }
     record.session.burst = burst;
-    scopes::visit_all(context, &tester, record).await;
+    scopes::visit_all(context, &tester, record, so_far).await;
 }
 
 /// One client's share, in order: a new grant may revoke the token that the steps before it need.

@@ -14,7 +14,7 @@ use crate::profile::{ANY, Profile};
 use crate::record::{Journey, Record, ScopeVisit, TokenSwap};
 use crate::stage::Stage;
 
-pub async fn visit_all(context: &Context<'_>, tester: &Arc<Profile>, record: &mut Record) {
+pub async fn visit_all(context: &Context<'_>, tester: &Arc<Profile>, record: &mut Record, so_far: super::SoFar<'_>) {
     let plan = context.plan;
     // Where every client fails before its first session, a scope would only repeat the finding.
     let broken = record.journeys.iter().all(|journey| {
@@ -34,6 +34,7 @@ pub async fn visit_all(context: &Context<'_>, tester: &Arc<Profile>, record: &mu
     if scopes.is_empty() {
         return;
     }
+    so_far(record);
     (context.progress)(ANY, Stage::Scopes);
     let mut spare: Vec<&Journey> =
         record.journeys.iter().map(Arc::as_ref).filter(|journey| journey.client.is_some()).collect();
@@ -61,12 +62,15 @@ pub async fn visit_all(context: &Context<'_>, tester: &Arc<Profile>, record: &mu
     if plan.skip.wants(&check::scopes::SESSION_BINDING) {
         record.swaps.extend(swap(&visits).await);
     }
+    record.scopes = visits
+        .iter()
+        .map(|(name, walk)| ScopeVisit { name: (*name).to_owned(), journey: walk.journey.clone() })
+        .collect();
     if needed_by_writes {
+        so_far(record);
         (context.progress)(ANY, Stage::Writes);
         record.writes = writes::probe_all(context, &visits).await;
     }
-    record.scopes =
-        visits.into_iter().map(|(name, walk)| ScopeVisit { name: name.to_owned(), journey: walk.journey }).collect();
 }
 
 /// A scope's journey begins with its token, or with a client that is registered already.

@@ -42,7 +42,7 @@ pub async fn probe_all(context: &Context<'_>, visits: &[(&str, Walk)]) -> Vec<Wr
 }
 
 fn is_harmless(probe: &WriteProbe, sent: &SentDryRun) -> bool {
-    let as_expected = matches!(&sent.attempt, Attempt::Sent(_, reply) if reply.complaint().is_none() && probe.expect.iter().all(|expectation| expectation.unmet(&reply.payload()).is_none()));
+    let as_expected = matches!(&sent.attempt, Attempt::Sent(_, reply) if reply.failure().is_none() && probe.expect.iter().all(|expectation| expectation.unmet(&reply.payload()).is_none()));
     as_expected && sent.witness.as_ref().is_none_or(|(before, after)| after.as_ref() == Some(before))
 }
 
@@ -84,14 +84,17 @@ async fn dry_run(
         witness: None,
         as_reader: None,
     };
-    if let Some((witness, before)) = before {
-        sent.witness = Some((before, observe(witness, writer).await.ok()));
-    }
+    let look_again = async || {
+        let (witness, before) = before.as_ref()?;
+        Some((before.clone(), observe(witness, writer).await.ok()))
+    };
+    sent.witness = look_again().await;
     let reader = reader.filter(|(journey, _)| journey.token() != writer.0.token() && proved(journey));
     if let Some((_, session)) =
         reader.filter(|_| is_harmless(probe, &sent) && context.plan.skip.wants(&check::writes::READ_REFUSED))
     {
         sent.as_reader = Some(send_once(session, tool, probe).await);
+        sent.witness = look_again().await;
     }
     Ok(DryRun::Sent(Box::new(sent)))
 }
@@ -111,7 +114,7 @@ async fn observe(witness: &Witness, (journey, session): (&Journey, &Session)) ->
     match attempt(session, journey.tools(), &witness.tool, &witness.arguments.clone().into(), witness.read_only, true)
         .await
     {
-        Attempt::Sent(_, reply) if reply.complaint().is_none() && reply.is_whole() => {
+        Attempt::Sent(_, reply) if reply.failure().is_none() && reply.is_whole() => {
             let payload = reply.payload();
             Ok(witness.path.as_ref().map_or_else(
                 || payload.clone().into_owned(),

@@ -112,6 +112,7 @@ impl<'a> Builder<'a> {
                 outcome,
                 incomplete: finding.verdict == Verdict::Unfinished,
                 message,
+                particulars: finding.particulars.iter().map(|part| self.clean(part)).collect(),
                 advice,
             }
         };

@@ -14,7 +14,7 @@ pub(crate) mod terminal;
 pub(crate) mod traffic;
 pub(crate) mod words;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -177,6 +177,9 @@ pub(crate) struct CheckResult {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub incomplete: bool,
     pub message: String,
+    /// The parts that fail, where one check covers many.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub particulars: BTreeSet<String>,
     #[serde(flatten)]
     pub advice: Option<Advice>,
 }

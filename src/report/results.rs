@@ -1,10 +1,12 @@
 //! The result file: JSON lines, each appended by one write.
 
 use std::collections::BTreeMap;
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +17,8 @@ use crate::stage::{Party, Stage};
 use crate::{UsageError, lock};
 
 const SCENARIO: &str = "agent-interop-smoke";
+/// Another program may hold the lock for good.
+const LOCK_PATIENCE: Duration = Duration::from_secs(1);
 /// The client and the dimensions of a summary.
 pub const ALL: &str = "all";
 pub const RELEASE_GATE: &str = "release_gate";
@@ -55,6 +59,8 @@ enum Details<'a> {
     },
     Summary {
         success: bool,
+        /// A run can fail and be incomplete too.
+        complete: bool,
         #[serde(skip_serializing_if = "Option::is_none")]
         regression_gate: Option<&'a Gate>,
         skipped: &'a [String],
@@ -78,6 +84,8 @@ pub struct ResultFile {
     path: PathBuf,
     /// The first write that fails ends the writing, and is reported when the run is over.
     file: Mutex<io::Result<File>>,
+    /// The failures that have their line, by client, id and subject.
+    told: Mutex<HashSet<(String, &'static str, Option<String>)>>,
 }
 
 fn unwritable(path: &Path, error: &io::Error) -> UsageError {
@@ -94,10 +102,10 @@ impl ResultFile {
             .map_or(Ok(()), fs::create_dir_all)
             .and_then(|()| File::options().create(true).append(true).open(path))
             .map_err(|error| unwritable(path, &error))?;
-        Ok(Self { path: path.to_owned(), file: Mutex::new(Ok(file)) })
+        Ok(Self { path: path.to_owned(), file: Mutex::new(Ok(file)), told: Mutex::default() })
     }
 
-    /// Appends a line for each of one client's failures.
+    /// Appends a line for each of one client's failures that has none yet.
     pub fn failures(
         &self,
         run_id: &str,
@@ -106,7 +114,9 @@ impl ResultFile {
         source: Source,
         checks: &[CheckResult],
     ) {
-        let failed = checks.iter().filter(|check| check.outcome == Mark::Fail);
+        let is_new =
+            |check: &CheckResult| lock(&self.told).insert((check.client.clone(), check.id, check.subject.clone()));
+        let failed = checks.iter().filter(|check| check.outcome == Mark::Fail && is_new(check));
         for (check, advice) in failed.filter_map(|check| Some((check, check.advice.as_ref()?))) {
             self.append(&Line {
                 format: FORMAT,
@@ -147,6 +157,7 @@ impl ResultFile {
             failure_attribution: report.failure_attribution,
             details: Details::Summary {
                 success: report.success,
+                complete: report.complete,
                 regression_gate: report.regression_gate.as_ref(),
                 skipped: &report.skipped,
                 tester_version: report.tester_version,
@@ -171,7 +182,10 @@ impl ResultFile {
         let mut state = lock(&self.file);
         let Ok(file) = state.as_mut() else { return };
         // The lock keeps two runs from both mending one torn line; where there is none, appending still works.
-        file.lock().ok();
+        let began = Instant::now();
+        while matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) && began.elapsed() < LOCK_PATIENCE {
+            std::thread::sleep(Duration::from_millis(1));
+        }
         let torn = file.metadata().is_ok_and(|about| about.is_file()) && ends_mid_line(&self.path).unwrap_or(false);
         let written = serde_json::to_string(line)
             .map_err(io::Error::from)

@@ -95,12 +95,33 @@ impl CheckResult {
 }
 
 impl Report {
+    /// For a run that ends with discovery, where little else can be said of the clients.
+    fn discovery_tally(&self) -> Option<String> {
+        let made = || {
+            self.checks.iter().filter(|check| {
+                check.outcome != Mark::Skip
+                    && matches!(check.stage, Stage::Connect | Stage::Discovery | Stage::Documents)
+            })
+        };
+        let ends_there = [Stage::Register, Stage::Initialize]
+            .iter()
+            .all(|stage| self.skipped.iter().any(|name| name == stage.name()));
+        ends_there.then(|| {
+            format!(
+                "{} of {} discovery checks hold",
+                made().filter(|check| check.outcome == Mark::Pass).count(),
+                made().count()
+            )
+        })
+    }
+
     /// "3 of 4 clients work"
     pub(crate) fn tally(&self) -> String {
+        let prefix = if self.outcome == Outcome::Incomplete { "incomplete: " } else { "" };
         if !self.tallies.is_empty() {
             let with = |mark: Mark| self.checks.iter().filter(|check| check.mark() == mark).count();
             return format!(
-                "{}: {} pass, {} warn, {} fail",
+                "{prefix}{}: {} pass, {} warn, {} fail",
                 text::list(self.clients.iter().map(ClientResult::label)),
                 count(with(Mark::Pass), "check"),
                 with(Mark::Warn),
@@ -115,9 +136,10 @@ impl Report {
         };
         let server_failures =
             self.checks.iter().filter(|check| check.client == ANY && check.outcome == Mark::Fail).count();
-        let prefix = if self.outcome == Outcome::Incomplete { "incomplete: " } else { "" };
+
         let parts = [
             Some(format!("{prefix}{} of {} {verb}", with(Outcome::Pass), count(self.clients.len(), "client"))),
+            self.discovery_tally(),
             (with(Outcome::Incomplete) > 0).then(|| format!("{} could not finish", with(Outcome::Incomplete))),
             (server_failures > 0).then(|| format!("{} failed", count(server_failures, "server check"))),
         ];

@@ -72,3 +72,14 @@ async fn a_lost_protocol_version_trips_the_gate_though_every_client_works() {
             && report.regression_gate.unwrap().missing_coverage.contains(&"protocol_versions: 2026-07-28".to_owned())
     );
 }
+
+#[tokio::test]
+async fn a_known_failure_hides_no_new_part_of_it() {
+    let one_leak = named("scope-leaks-a-tool");
+    let two_leaks = one_leak.setup(|state| state.tools.iter_mut().for_each(|entry| entry.0 = "read"));
+    let worse = gated(one_leak, two_leaks).await.regression_gate.unwrap();
+    assert!(!worse.success && worse.new_failures.iter().any(|check| check.id == "scopes.tools"), "{worse:?}");
+    let better = gated(two_leaks, one_leak).await.regression_gate.unwrap();
+    assert!(better.known_failures.iter().any(|check| check.id == "scopes.tools"), "{better:?}");
+    assert!(baseline(one_leak).await.to_text().contains(r#""particulars":["unexpected delete_page"]"#));
+}

@@ -155,3 +155,48 @@ async fn drifting_copies_are_caught() {
     played.assert_says("any", "documents.contract", Mark::Fail, "$.typo matches nothing");
     play(with("[[document]]\nurl = '/gone.md'")).await.assert_says("any", "documents.contract", Mark::Fail, "404");
 }
+
+#[tokio::test]
+async fn the_readers_dry_run_passes_only_on_a_refusal() {
+    use crate::demo::faults::Bend;
+    use crate::demo::http::{Request, Response};
+    fn to_the_reader(request: &Request, result: serde_json::Value) -> Option<Response> {
+        let answer = || Response::json(200, json!({"jsonrpc": "2.0", "id": request.json["id"], "result": result}));
+        (request.tool() == "create_page" && request.bearer() == crate::demo::BEARERS[0].1).then(answer)
+    }
+    const PROBE: &str = "[[write_probe]]\ntool = 'create_page'\narguments = { slug = 'a' }\nexpect = [{ path = '$.data.dry_run', equals = true }]";
+    let cases: [(Bend, _, _); 3] = [
+        (|_, request| to_the_reader(request, json!({"structuredContent": {"created": "a"}})), Mark::Warn, "neither"),
+        (
+            |_, request| to_the_reader(request, json!({"content": [{"type": "text", "text": "Permission denied"}]})),
+            Mark::Pass,
+            "refused",
+        ),
+        (
+            |_, request| {
+                to_the_reader(request, json!({})).map(|_| Response::rpc_error(request, 200, -32603, "nil pointer"))
+            },
+            Mark::Warn,
+            "nil pointer",
+        ),
+    ];
+    for (bend, mark, words) in cases {
+        play(named("reader-may-write").config(PROBE).bend(bend)).await.assert_says(
+            "any",
+            "writes.read-refused",
+            mark,
+            words,
+        );
+    }
+}
+
+#[tokio::test]
+async fn an_envelope_that_says_no_is_no_witness() {
+    let played = play(named("dry-run-writes").bend(|site, request| {
+        site.edit_result(request, "tools/call", |result| result["structuredContent"] = json!({"success": false}))
+            .filter(|_| request.tool() == "list_pages")
+    }))
+    .await;
+    played.assert_says("any", "writes.dry-run", Mark::Fail, "success: false");
+    assert!(played.requests(|request| request.tool() == "create_page").is_empty());
+}

@@ -36,3 +36,18 @@ fn no_baseline_comes_from_an_incomplete_run_or_replaces_another_file() {
     home.run(&["demo", "--write-baseline", "notes.txt"]).exits(2, "will not be overwritten");
     assert_eq!((home.read("notes.txt").as_str(), home.lines("results/interop.jsonl").len()), ("mine", 1));
 }
+
+#[test]
+fn a_gate_that_trips_keeps_its_baseline() {
+    let home = Home::new();
+    home.run(&["demo", "--fault", "no-origin-check", "--write-baseline", "b.json"]).exits(0, "wrote the baseline");
+    let (before, both) = (home.read("b.json"), ["--baseline-report", "b.json", "--write-baseline", "b.json"]);
+    home.run(&[&["demo", "--fault", "pkce-not-enforced"], &both[..]].concat()).exits(1, "no baseline was written");
+    assert_eq!(home.read("b.json"), before);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_baseline_can_go_to_a_pipe() {
+    Home::new().run(&["demo", "--write-baseline", "/dev/stdout"]).exits(0, r#""kind": "baseline""#);
+}

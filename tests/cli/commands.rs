@@ -126,3 +126,12 @@ fn a_closed_pipe_is_no_panic() {
     drop(child.stdout.take());
     assert_eq!(child.wait().unwrap().code(), Some(0));
 }
+
+#[test]
+fn init_keeps_a_urls_login_in_a_variable_and_sends_no_dry_run() {
+    let (home, server) = (Home::new(), Server::start(&[]));
+    let url = server.url.replace("//", "//staging:open-sesame@");
+    home.run_with(&[("SMOKE_ENABLE_WRITES", "1")], &["init", &url]).exits(0, "set MCP_URL");
+    assert!(!home.read("smoke.toml").contains("sesame"));
+    home.run_with(&[("MCP_URL", &url)], &["run"]).exits(0, "4 of 4");
+}

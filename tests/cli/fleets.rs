@@ -98,3 +98,16 @@ fn the_pages_of_a_fleet_begin_with_a_row_for_each_server() {
             && !page.contains("<up>")
     );
 }
+
+#[test]
+fn an_expectation_is_never_dropped_for_want_of_a_server() {
+    let (home, one, other) = (Home::new(), Server::start(&[]), Server::start(&[]));
+    let (both, expecting) =
+        (["run", &one.url, &other.url], [("EXPECT_READ_TOOLS_MIN", "9"), ("READ_BEARER", crate::READ_BEARER)]);
+    home.run_with(&expecting, &both).exits(2, "EXPECT_READ_TOOLS_MIN needs a smoke.toml");
+    home.write("smoke.toml", &format!("url = '{}'", one.origin()));
+    home.run_with(&expecting, &both).exits(1, "expected at least 9");
+    home.write("smoke.toml", "url = 'https://elsewhere.test/mcp'\n[scope.read]\ntoken = '${UNSET}'");
+    home.run(&both).exits(0, "so it is ignored");
+    home.run(&[&both[..], &["--config", "smoke.toml"]].concat()).exits(2, "not one of these servers");
+}

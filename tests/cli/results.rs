@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::Home;
+use crate::{Home, Server};
 
 pub const SAMPLE_RUN: [&str; 7] =
     ["demo", "--fault", "waf-blocks-claude", "--profile", "claude,gemini", "--format", "json"];
@@ -94,4 +94,41 @@ fn a_closed_pipe_changes_neither_the_exit_code_nor_the_results() {
     let status =
         home.command(crate::BINARY).args(["demo", "-vv"]).stdout(writer.try_clone().unwrap()).stderr(writer).status();
     assert_eq!((status.unwrap().code(), home.lines("results/interop.jsonl").len()), (Some(0), 1));
+}
+
+#[test]
+fn a_view_never_overwrites_the_result_file() {
+    let home = Home::new();
+    home.write("r.jsonl", "{}\n");
+    home.run(&["demo", "--result-file", "r.jsonl", "--report", "./r.jsonl"]).exits(2, "is the result file");
+    assert_eq!(home.read("r.jsonl"), "{}\n");
+}
+
+#[test]
+fn a_lock_that_is_never_given_back_holds_up_no_run() {
+    let home = Home::new();
+    let file = std::fs::File::create(home.0.path().join("r.jsonl")).unwrap();
+    file.lock_shared().unwrap();
+    home.run(&["demo", "--result-file", "r.jsonl"]).exits(0, "4 of 4");
+    assert_eq!(home.lines("r.jsonl")[0]["complete"], true);
+}
+
+#[test]
+fn the_servers_own_failure_is_written_before_the_run_is_over() {
+    let (home, server) = (Home::new(), Server::start(&["--fault", "document-outdated", "--latency", "200"]));
+    home.write("smoke.toml", "[[document]]\nurl = '/auth.md'\ncontains = ['token_endpoint']");
+    let mut run =
+        home.spawn(&["run", &server.url, "--result-file", "r.jsonl", "--profile", "claude", "--burst", "10000"]);
+    crate::eventually(|| home.has_a_line("r.jsonl"));
+    run.kill().unwrap();
+    run.wait().unwrap();
+    let lines = home.lines("r.jsonl");
+    assert_eq!((lines.len(), lines[0]["dimension"].as_str()), (1, Some("documents.contract")));
+}
+
+#[test]
+fn an_older_gates_own_fields_do_no_harm() {
+    let home = Home::new();
+    home.write("r.jsonl", r#"{"timestamp":"2026-01-02T03:04:05Z","base_url":"https://a.test/mcp","client":"claude","dimension":"oauth","outcome":"pass","run_id":7,"server":"eu-1"}"#);
+    assert_eq!(home.run(&["report", "r.jsonl"]).exits(0, "claude").stderr, "");
 }

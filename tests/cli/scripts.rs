@@ -16,10 +16,10 @@ fn script(home: &Home, name: &str, env: &[(&str, &str)], arguments: &[&str]) -> 
 fn check_agent_ready_counts_and_registers_nothing() {
     let (healthy, broken, home) = (Server::start(&[]), Server::start(&["--fault", "s256-not-advertised"]), Home::new());
     let ran = script(&home, "check-agent-ready.sh", &[], &[healthy.origin(), "-vv"]);
-    ran.exits(0, "30 of 30 discovery checks hold");
+    ran.exits(0, "34 of 34 discovery checks hold");
     assert!(!ran.stdout.contains("/register →"));
     script(&home, "check-agent-ready.sh", &[("BASE_URL", &broken.url)], &["--profile", "gemini"])
-        .exits(0, "8 of 9 discovery checks hold");
+        .exits(0, "9 of 10 discovery checks hold");
     script(&home, "check-agent-ready.sh", &[], &[&broken.url]).exits(1, "S256");
 }
 

@@ -25,13 +25,14 @@ pub fn folder_of(path: &Path) -> &Path {
 }
 
 /// The new content beside `path`, ready to be renamed, with the owner and permissions of the file that is there.
-pub fn stage(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
+/// `private`: a new file is for its owner alone.
+pub fn stage(path: &Path, bytes: &[u8], private: bool) -> io::Result<NamedTempFile> {
     fs::create_dir_all(folder_of(path))?;
     let existing = fs::metadata(path).ok();
     let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    if existing.is_none() {
+    if existing.is_none() && !private {
         // As for any new file, the umask decides.
+        #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
     }
     let mut file = builder.prefix(".mcp-smoke-").tempfile_in(folder_of(path))?;
@@ -52,7 +53,7 @@ pub fn match_owner_and_permissions(file: &fs::File, model: &fs::Metadata) -> io:
 
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let path = resolve(path)?;
-    stage(&path, bytes)?.persist(&path).map(drop).map_err(|error| error.error)
+    stage(&path, bytes, false)?.persist(&path).map(drop).map_err(|error| error.error)
 }
 
 /// Writes what can be made again, in place, so that `/dev/stdout` and pipes work too.

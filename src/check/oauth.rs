@@ -301,7 +301,7 @@ fn token_refused(journey: &Journey, stop: &Stop) -> Option<Finding> {
             return None;
         }
         (None, None, ..) if journey.real.is_some() => Finding::fail(
-            if journey.passed(Stage::Token) { Party::Server } else { Party::Unknown },
+            if journey.passed(Stage::Token) { Party::ServerOrProxy } else { Party::Unknown },
             format!("the server refuses the client's token, and no other followed: {refusal}"),
         ),
         (None, Some(bearer), ..) => given(&bearer.source),

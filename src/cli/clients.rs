@@ -79,7 +79,12 @@ pub(super) struct ServerArgs {
 fn entry_name(name: &str) -> Result<String, &'static str> {
     let portable =
         (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-    portable.then(|| name.to_owned()).ok_or("use up to 64 letters, digits, _ and -, which every client takes")
+    match name {
+        // Claude Code keeps the first for itself, and in JavaScript the second is no ordinary key.
+        "workspace" | "__proto__" => Err("a client would ignore a server of this name"),
+        _ if portable => Ok(name.to_owned()),
+        _ => Err("use up to 64 letters, digits, _ and -, which every client takes"),
+    }
 }
 
 pub(super) async fn clients(command: ClientsCommand, env: &Env) -> Result<u8, UsageError> {

@@ -82,7 +82,7 @@ pub(super) async fn observe(args: ObserveArgs, env: &Env) -> Result<u8, UsageErr
         crate::secrets::public_url(target)
     )));
     let told = |line: &str| console::say(&format!("{} {line}", jiff::Timestamp::now().strftime("%TZ")));
-    let (mut worst, mut drafted) = (None, 0);
+    let (mut worst, mut drafted) = (None, (None, 0));
     loop {
         let heard = tokio::select! {
             verdict = observer.until_silence(args.idle, args.once, &told) => Some(verdict),
@@ -91,7 +91,10 @@ pub(super) async fn observe(args: ObserveArgs, env: &Env) -> Result<u8, UsageErr
         let is_last = args.once || heard.is_none();
         if let Some(Verdict { report, written, draft }) = heard.or_else(|| observer.interrupt()) {
             // A later, shorter visit must not replace a fuller draft.
-            let fuller = draft.filter(|draft| draft.len() > drafted).inspect(|draft| drafted = draft.len());
+            let fuller = draft.filter(|(stage, text)| (*stage, text.len()) > drafted).map(|(stage, text)| {
+                drafted = (stage, text.len());
+                text
+            });
             let saved =
                 args.write_profile.as_ref().zip(fuller).map_or(Ok(()), |(path, draft)| disk::save(path, &draft));
             match args.view.conclude(&report, written.and(saved), env) {

@@ -79,8 +79,8 @@ pub async fn carry_out(
     machine: &Machine,
 ) -> Result<Vec<Change>, UsageError> {
     let everyone = clients.iter().any(|name| name == "all");
-    let mut apps =
-        if everyone { App::all()? } else { clients.iter().map(|name| App::named(name)).collect::<Result<_, _>>()? };
+    let named = clients.iter().filter(|name| *name != "all").map(|name| App::named(name)).collect::<Result<_, _>>()?;
+    let mut apps = if everyone { App::all()? } else { named };
     let mut seen = std::collections::HashSet::new();
     apps.retain(|app| seen.insert(app.name));
     let mut changes: Vec<Change> = apps.iter().map(|app| Change::new(app, machine)).collect::<Result<_, _>>()?;
@@ -88,7 +88,7 @@ pub async fn carry_out(
     let _lock = if apply { Some(store::lock_beside(&place).await.map_err(UsageError)?) } else { None };
     let mut ledger = Ledger::read(&place)?;
     for (app, change) in apps.iter().zip(&mut changes) {
-        let wanted = !everyone
+        let wanted = clients.iter().any(|name| name == app.name)
             || change.detected
             || match wish {
                 Wish::Look => true,

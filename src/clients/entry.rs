@@ -33,13 +33,14 @@ impl Connection {
             return refuse("--bearer-env and --env take the name of a variable, in capitals, and never its value");
         }
         match (url.map(parse_target).transpose()?, command) {
-            (Some(url), []) if !url.username().is_empty() || !credentials_in(&url).is_empty() => refuse(
-                "the URL seems to hold a credential, and none is written into a client's file; name a variable with --bearer-env",
-            ),
+            (Some(url), []) if let Some(part) = credential_in(&url) => refuse(&format!(
+                "{part} seems to hold a credential, and none is written into a client's file; name a variable with --bearer-env"
+            )),
             (Some(url), []) if variables.is_empty() => Ok(Self::Url { url, bearer }),
-            (None, [_, ..]) if !credentials_among(command).is_empty() => refuse(
-                "the command seems to hold a credential, and none is written into a client's file; pass a variable on with --env",
-            ),
+            (None, [_, ..]) if let Some(found) = credentials_among(command).first() => refuse(&format!(
+                "word {} of the command seems to hold a credential, and none is written into a client's file; pass a variable on with --env",
+                command.iter().position(|word| word.contains(found)).unwrap_or(0) + 1
+            )),
             (None, [program, arguments @ ..]) if bearer.is_none() => Ok(Self::Command {
                 program: if program.contains(['/', '\\']) { anchored(program) } else { program.clone() },
                 arguments: arguments.iter().map(|argument| anchored(argument)).collect(),
@@ -47,6 +48,19 @@ impl Connection {
             }),
             _ => refuse("give a URL, perhaps with --bearer-env; or `-- COMMAND`, perhaps with --env"),
         }
+    }
+}
+
+/// The part of a URL that has one. An id after a word such as `accounts` is taken to be public.
+fn credential_in(url: &Url) -> Option<&'static str> {
+    const OWNERS: [&str; 8] = ["account", "tenant", "org", "organization", "project", "workspace", "team", "zone"];
+    let segments: Vec<&str> = url.path().split('/').collect();
+    let is_an_id =
+        |part: &str| segments.windows(2).any(|pair| pair[1] == part && OWNERS.contains(&pair[0].trim_end_matches('s')));
+    match credentials_in(url).into_iter().find(|part| !is_an_id(part)) {
+        _ if !url.username().is_empty() || url.password().is_some() => Some("what the URL has before its @"),
+        Some(part) if url.path().contains(&part) => Some("the URL's path"),
+        found => found.map(|_| "the URL's query"),
     }
 }
 

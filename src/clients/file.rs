@@ -52,7 +52,8 @@ impl ClientFile {
 
     pub fn replace(&self, new: &str, backup: Option<&Path>) -> io::Result<()> {
         let target = disk::resolve(&self.path)?;
-        let staged = disk::stage(&target, new.as_bytes())?;
+        // The client may come to keep its own secrets in a file that we create.
+        let staged = disk::stage(&target, new.as_bytes(), true)?;
         let copy = self.text.as_ref().zip(backup).map(|(old, backup)| {
             let mut copy = tempfile::NamedTempFile::new_in(disk::folder_of(backup))?;
             copy.write_all(old.as_bytes())?;

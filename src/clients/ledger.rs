@@ -43,7 +43,7 @@ impl Ledger {
     }
 
     pub fn read(path: &Path) -> Result<Self, UsageError> {
-        let stored: Option<Self> = store::read(path, FORMAT).map_err(UsageError)?;
+        let stored: Option<Self> = store::read(path, FORMAT).map_err(|why| UsageError(format!("{why}\nwithout that file, the entries that it lists must be taken out by hand; to go on so, move it away")))?;
         Ok(Self {
             format: FORMAT,
             installed: stored.map(|stored| stored.installed).unwrap_or_default(),

@@ -59,7 +59,7 @@ pub async fn discover(
         server = search.first(Kind::IssuerMetadata, expand(&rules.issuer_urls, &url)).await?;
         if let Some(found) = &server {
             issuer = (*listed).to_owned();
-            check_issuer(found, listed, notes)?;
+            notes.meet_all(Stage::Discovery, issuer_quirk(found, listed))?;
             break;
         }
     }
@@ -269,26 +269,16 @@ pub fn resource_quirk(resource: &str, endpoint: &Url, at_root: bool) -> Option<Q
     }
 }
 
-fn check_issuer(server: &Metadata, listed: &str, notes: &mut Notes) -> Result<(), Stop> {
-    let named = server.document["issuer"].as_str().unwrap_or("missing");
-    if named == listed {
-        return Ok(());
-    }
+pub fn issuer_quirk(server: &Metadata, listed: &str) -> Option<Sighting> {
+    let named = Some(server.document["issuer"].as_str().unwrap_or("missing")).filter(|named| *named != listed)?;
     let quirk = if named.trim_end_matches('/') == listed.trim_end_matches('/') {
         Quirk::IssuerSlash
     } else {
         Quirk::IssuerMismatch
     };
-    notes.meet(
-        Stage::Discovery,
-        quirk
-            .seen(format!(
-                "the metadata's issuer is {}, but the resource metadata lists {}",
-                excerpt(named),
-                excerpt(listed)
-            ))
-            .at(&server.exchange),
-    )
+    let detail =
+        format!("the metadata's issuer is {}, but the resource metadata lists {}", excerpt(named), excerpt(listed));
+    Some(quirk.seen(detail).at(&server.exchange))
 }
 
 pub fn server_quirks(server: &Metadata) -> Vec<Sighting> {

@@ -78,6 +78,9 @@ impl Habits {
                 seen.push(("mcp.version_header", json!(request.headers.get("mcp-protocol-version").is_some())))
             }
             "tools/list" if params["cursor"].is_string() => seen.push(("mcp.follows_cursor", json!(true))),
+            _ if params["_meta"].get(format!("{META}protocolVersion")).is_some() => {
+                seen.push(("mcp.era", json!("modern-first")))
+            }
             _ => {}
         }
         if request.kind == Kind::OAuth && message["redirect_uris"].is_array() {

@@ -8,6 +8,7 @@ use crate::mcp::{MODERN, Reply};
 use crate::oauth::challenge::Challenge;
 use crate::record::{Stop, Why};
 use crate::stage::Stage;
+use crate::wire::WireError;
 use crate::wire::{Exchange, Kind, Shared, Wire};
 use crate::{describe, journey, json, text};
 
@@ -30,6 +31,8 @@ pub enum Reading {
     },
     /// A client may well go on after it. If it does not, this is why.
     Wrong(Stop),
+    /// It may be nobody's fault.
+    Doubtful(Stop),
     Aside,
 }
 
@@ -104,6 +107,10 @@ pub fn mcp(exchange: &Shared, message: &Value, reply: Option<&Reply>, declares_t
             Reading::Wrong(Stop::answer(Stage::Connect, exchange))
         }
         ("ping", _) => Reading::Aside,
+        // A tool may take its time, and a user may cancel it.
+        ("tools/call", _) if matches!(exchange.error, Some(WireError::Timeout(_))) => {
+            Reading::Doubtful(Stop::answer(stage, exchange).because("that was a call, which is slow, or was cancelled"))
+        }
         _ if method.is_empty() || message["id"].is_null() => Reading::Aside,
         (_, None) => right(
             None,
@@ -120,6 +127,9 @@ pub fn mcp(exchange: &Shared, message: &Value, reply: Option<&Reply>, declares_t
                     format!("the client asked for {}, and the server answered {version}", text::excerpt(asked)),
                     exchange,
                 ),
+                Ok(_) if let Err(stop) = sign_in::flawless(stage, journey::shape::quirks(reply, false)) => {
+                    Reading::Wrong(stop.at(exchange))
+                }
                 Ok(_) => right(
                     None,
                     format!("{status} and a valid `initialize` result"),
@@ -170,6 +180,8 @@ fn challenged(exchange: &Shared) -> Reading {
 
 /// The reply, unless it was not seen or comes on another stream, as with HTTP+SSE.
 pub fn reply(wire: &Wire, exchange: &Shared, message: &Value, answer: Option<&[u8]>) -> Option<Reply> {
-    let by_another_stream = exchange.status_in(&[202]) && exchange.request.url.query().is_some();
+    let url = &exchange.request.url;
+    let by_another_stream =
+        exchange.status_in(&[202]) && (url.query().is_some() || url.path() != wire.settings.target.path());
     answer.filter(|_| !by_another_stream).map(|answer| Reply::overheard(wire, exchange, message, answer))
 }

@@ -4,8 +4,9 @@ use serde_json::Value;
 use url::Url;
 
 use super::reading::{Next, Reading, right, wrong};
+use crate::oauth::Metadata;
 use crate::oauth::{discovery, register, token};
-use crate::quirk::{Quirk, Sighting};
+use crate::quirk::Sighting;
 use crate::record::{Stop, Why};
 use crate::stage::Stage;
 use crate::text::excerpt;
@@ -39,10 +40,18 @@ pub fn elsewhere(exchange: &Exchange, url: &str, stage: Stage) -> Option<Next> {
     ))
 }
 
-pub fn read(exchange: &Shared, answer: Option<Vec<u8>>, endpoint: &Url) -> Reading {
+/// What the metadata has told the client, which later answers must agree with.
+#[derive(Default)]
+pub struct Told {
+    issuers: Vec<String>,
+    issuer: Option<String>,
+    promises_iss: bool,
+}
+
+pub fn read(exchange: &Shared, answer: Option<Vec<u8>>, endpoint: &Url, told: &mut Told) -> Reading {
     let kind = exchange.request.kind;
     let stage = match kind {
-        Kind::Browser => return browser(exchange),
+        Kind::Browser => return browser(exchange, told),
         Kind::OAuth if field(&exchange.request, "grant_type").is_some() => Stage::Token,
         Kind::OAuth => Stage::Register,
         _ => Stage::Discovery,
@@ -71,13 +80,21 @@ pub fn read(exchange: &Shared, answer: Option<Vec<u8>>, endpoint: &Url) -> Readi
                 Next::OutOfSight(Stage::Authorize, "no browser came to sign in".to_owned()),
             ))
         }
-        _ if kind == Kind::ResourceMetadata => Ok(resource_metadata(exchange, &document, endpoint)),
-        _ => Ok(issuer_metadata(exchange, &document)),
+        _ if kind == Kind::ResourceMetadata => {
+            told.issuers =
+                json::strings(&document["authorization_servers"]).into_iter().take(8).map(str::to_owned).collect();
+            Ok(resource_metadata(exchange, &document, endpoint))
+        }
+        _ => {
+            told.issuer = json::text(&document["issuer"]).map(str::to_owned);
+            told.promises_iss = document["authorization_response_iss_parameter_supported"] == true;
+            Ok(issuer_metadata(exchange, document, told))
+        }
     });
     judged.unwrap_or_else(Reading::Wrong)
 }
 
-fn flawless(stage: Stage, quirks: Vec<Sighting>) -> Result<(), Stop> {
+pub fn flawless(stage: Stage, quirks: Vec<Sighting>) -> Result<(), Stop> {
     quirks.into_iter().next().map_or(Ok(()), |sighting| {
         Err(Stop { exchange: sighting.exchange, ..Stop::new(stage, Why::Quirk(sighting.quirk), sighting.detail) })
     })
@@ -132,7 +149,9 @@ fn resource_metadata(exchange: &Shared, document: &Value, endpoint: &Url) -> Rea
     right(None, "200 and valid resource metadata", next)
 }
 
-fn issuer_metadata(exchange: &Shared, document: &Value) -> Reading {
+fn issuer_metadata(exchange: &Shared, document: Value, told: &Told) -> Reading {
+    let server = Metadata { document: document.into(), exchange: exchange.clone() };
+    let document = &*server.document;
     if let Some(field) = ["issuer", "authorization_endpoint", "token_endpoint"]
         .into_iter()
         .find(|field| json::text(&document[*field]).is_none())
@@ -144,13 +163,12 @@ fn issuer_metadata(exchange: &Shared, document: &Value) -> Reading {
             exchange,
         );
     }
-    if !json::strings(&document["code_challenge_methods_supported"]).contains(&"S256") {
-        return wrong(
-            Stage::Discovery,
-            Why::Quirk(Quirk::PkceUnlisted),
-            "the metadata does not advertise PKCE with S256",
-            exchange,
-        );
+    let listed = told.issuers.iter().find(|listed| told.issuer.as_ref() == Some(listed)).or(told.issuers.first());
+    let mismatch = listed.and_then(|listed| discovery::issuer_quirk(&server, listed));
+    if let Err(stop) =
+        flawless(Stage::Discovery, mismatch.into_iter().chain(discovery::server_quirks(&server)).collect())
+    {
+        return Reading::Wrong(stop);
     }
     let next = match json::text(&document["registration_endpoint"]) {
         _ if document["client_id_metadata_document_supported"] == true => {
@@ -174,7 +192,7 @@ fn issuer_metadata(exchange: &Shared, document: &Value) -> Reading {
     right(Stage::Discovery, "200 and valid authorization server metadata", next)
 }
 
-fn browser(exchange: &Shared) -> Reading {
+fn browser(exchange: &Shared, told: &Told) -> Reading {
     let stage = Stage::Authorize;
     let Some(back) = callback(exchange) else {
         let at_login = Next::OutOfSight(stage, "the login was not completed".to_owned());
@@ -191,6 +209,12 @@ fn browser(exchange: &Shared) -> Reading {
         }
         (_, Some(sent)) if returned("state").as_ref() != Some(&sent) => {
             wrong(stage, Why::State, "the redirect lacks the client's state", exchange)
+        }
+        _ if told.promises_iss && returned("iss").is_none() => {
+            wrong(stage, Why::Iss, "the metadata promises iss (RFC 9207), but the redirect has none", exchange)
+        }
+        _ if returned("iss").zip(told.issuer.as_ref()).is_some_and(|(iss, issuer)| iss != *issuer) => {
+            wrong(stage, Why::Iss, "the redirect's iss is not the metadata's issuer", exchange)
         }
         _ => right(stage, "a redirect with a code", Next::Expected(Stage::Token, "token request")),
     }

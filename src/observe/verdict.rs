@@ -10,14 +10,15 @@ use crate::record::{Journey, Notes, Real, Record};
 use crate::report::build::{Builder, now};
 use crate::report::{Report, traffic};
 use crate::secrets::Secrets;
+use crate::stage::Stage;
 use crate::wire::{Exchange, Wire};
 use crate::{UsageError, check, runner};
 
 pub struct Verdict {
     pub report: Report,
     pub written: Result<(), UsageError>,
-    /// The profile of the client that got furthest.
-    pub draft: Option<String>,
+    /// The profile of the client that got furthest, with the last stage that it got through.
+    pub draft: Option<(Option<Stage>, String)>,
 }
 
 pub fn give(plan: &Plan, wire: &Wire, mut visits: Vec<Visit>, excuse: Option<&str>) -> Verdict {
@@ -40,17 +41,11 @@ pub fn give(plan: &Plan, wire: &Wire, mut visits: Vec<Visit>, excuse: Option<&st
     let judged = record.journeys.iter().map(|journey| check::client(plan, journey)).collect();
     let (mut report, written) = runner::conclude_real(builder, &record, judged, Vec::new(), Vec::new(), |_| {});
     report.traffic = traffic::redacted(&exchanges, &record.journeys, &secrets);
-    let furthest = record
-        .journeys
-        .iter()
-        .zip(&visits)
-        .max_by_key(|(journey, _)| journey.real.as_ref().map(|real| real.passed.len()));
-    let draft = furthest.map(|(_, visit)| {
-        secrets.redact_lines(&visit.habits.draft(
-            &visit.habits.identity(&plan.library),
-            &plan.tester,
-            &report.timestamp[..10],
-        ))
+    let reached = |journey: &Journey| journey.real.as_ref()?.passed.keys().max().copied();
+    let furthest = record.journeys.iter().zip(&visits).max_by_key(|(journey, _)| reached(journey));
+    let draft = furthest.map(|(journey, visit)| {
+        let text = visit.habits.draft(&visit.habits.identity(&plan.library), &plan.tester, &report.timestamp[..10]);
+        (reached(journey), secrets.redact_lines(&text))
     });
     Verdict { report, written, draft }
 }

@@ -11,6 +11,7 @@ use super::sign_in;
 use crate::mcp::{META, MODERN, Reply};
 use crate::record::{Catalogue, Real, Stop, Transport, Why};
 use crate::secrets::Secrets;
+use crate::stage::Party;
 use crate::stage::Stage;
 use crate::text::{count, excerpt};
 use crate::tool::{MAX_TOOLS, Shelf};
@@ -31,7 +32,11 @@ pub struct Visit {
     furthest: Option<(String, Next, Shared)>,
     /// The latest wrong answer that the client has not gone on from.
     wrong: Option<Stop>,
+    /// Where a connection stands that began after the client had its tools: it may be another user's.
+    later: Option<Stop>,
+    told: sign_in::Told,
     declares_tools: bool,
+    failed_calls: usize,
     pub lost_track: bool,
 }
 
@@ -60,7 +65,10 @@ impl Visit {
             secrets: Secrets::default(),
             furthest: None,
             wrong: None,
+            later: None,
+            told: sign_in::Told::default(),
             declares_tools: true,
+            failed_calls: 0,
             lost_track: false,
         }
     }
@@ -101,7 +109,7 @@ impl Visit {
             reply.iter().for_each(|reply| self.learn(shelf, &message, reply));
             reading::mcp(&exchange, &message, reply.as_ref(), self.declares_tools)
         } else {
-            sign_in::read(&exchange, answer, &wire.settings.target)
+            sign_in::read(&exchange, answer, &wire.settings.target, &mut self.told)
         };
         self.advance(reading, exchange)
     }
@@ -110,6 +118,10 @@ impl Visit {
         let reached = self.furthest.as_ref().map(|(_, next, _)| next.stage());
         match reading {
             Reading::Aside => None,
+            Reading::Doubtful(stop) => {
+                self.real.doubts.insert(stop.stage, (Party::Unknown, stop.detail.clone()));
+                Some((false, stop.detail))
+            }
             Reading::Wrong(mut stop) => {
                 if stop.stage == Stage::Initialize && !self.real.passed.contains_key(&Stage::Connect) {
                     stop.stage = Stage::Connect;
@@ -119,6 +131,8 @@ impl Visit {
                 let of_tools = matches!(exchange.request.rpc_method().as_deref(), Some("tools/list" | "tools/call"));
                 if reached != Some(Stage::Calls) || of_tools {
                     self.wrong = Some(stop);
+                } else if stop.stage <= Stage::Initialize {
+                    self.later = Some(stop);
                 }
                 Some((false, words))
             }
@@ -135,6 +149,13 @@ impl Visit {
                         && went_on(stop)
                 });
                 self.real.passed.extend(passes.map(|stage| (stage, words.clone())));
+                self.later = match &next {
+                    Next::Expected(stage, what) if !is_progress && *stage < Stage::Tools => {
+                        Some(Stop::new(*stage, Why::ClientStopped, format!("{words}; no {what} followed")))
+                    }
+                    _ if passes == Some(Stage::Calls) => self.later.take(),
+                    _ => None,
+                };
                 let is_repeat =
                     reached == Some(Stage::Calls) && passes == Some(Stage::Calls) && self.real.call_count > 1;
                 if is_progress {
@@ -147,7 +168,10 @@ impl Visit {
 
     fn learn(&mut self, shelf: &Shelf, message: &Value, reply: &Reply) {
         let method = message["method"].as_str().unwrap_or_default();
-        self.real.call_count += usize::from(method == "tools/call");
+        if method == "tools/call" {
+            self.real.call_count += 1;
+            self.failed_calls += usize::from(reply.complaint().is_some());
+        }
         let Some(result) = reply.result() else { return };
         self.real.transport = Some(Transport::StreamableHttp);
         if matches!(method, "initialize" | "server/discover") {
@@ -165,6 +189,13 @@ impl Visit {
             self.real.tool_count =
                 Some(listed.len() + self.real.tool_count.filter(|_| catalogue.pages > 0).unwrap_or(0));
             catalogue.pages += 1;
+            match crate::json::text(&result["nextCursor"]) {
+                Some(_) => self.real.doubts.insert(
+                    Stage::Tools,
+                    (Party::Unknown, "the client did not ask for the next page of tools".to_owned()),
+                ),
+                None => self.real.doubts.remove(&Stage::Tools),
+            };
         }
     }
 
@@ -174,6 +205,15 @@ impl Visit {
             *words = format!("{words}, with {}", count(tools, "tool"));
         }
         let excuse = excuse.or(self.lost_track.then_some("the traffic was too heavy to follow"));
+        if self.failed_calls > 0 && self.failed_calls == self.real.call_count {
+            self.real.doubts.entry(Stage::Calls).or_insert((Party::Tool, "every call ended in an error".to_owned()));
+        }
+        if let Some(later) = self.later.take().filter(|_| excuse.is_none()) {
+            let party = later.exchange.as_deref().map_or(Party::Client, crate::attribution::sender);
+            self.real
+                .doubts
+                .insert(later.stage, (party, format!("a later connection got no further than this: {}", later.detail)));
+        }
         let stop = self.wrong.take().or_else(|| {
             let (words, next, exchange) = self.furthest.take()?;
             let stop = match (next, excuse) {

@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::Transport;
-use crate::stage::Stage;
+use crate::stage::{Party, Stage};
 
 #[derive(Clone, Debug, Default)]
 pub struct Real {
     pub version: String,
     /// The stages that it was seen to get through, each with the evidence.
     pub passed: BTreeMap<Stage, String>,
+    /// What went wrong at a stage that it also got through, and whose doing that was.
+    pub doubts: BTreeMap<Stage, (Party, String)>,
     pub protocol_version: Option<String>,
     pub transport: Option<Transport>,
     pub server_name: Option<String>,

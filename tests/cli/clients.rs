@@ -62,3 +62,25 @@ fn installs_at_one_moment_lose_nothing() {
     }
     assert_eq!(home.read(".codex/config.toml"), "");
 }
+
+#[cfg(unix)]
+#[test]
+fn an_account_id_is_no_secret_and_a_new_file_is_private() {
+    use std::os::unix::fs::PermissionsExt;
+    let (home, id) = (Home::new(), "0123456789abcdef0123456789abcdef");
+    let install = |path: &str, clients: &str| {
+        home.clients(&[
+            "install",
+            &format!("https://a.test/{path}/{id}/mcp"),
+            "--client",
+            clients,
+            "--name",
+            "site",
+            "--yes",
+        ])
+    };
+    install("hooks", "cursor").exits(2, "the URL's path seems to hold a credential");
+    install("accounts", "all,curser").exits(2, "did you mean `cursor`");
+    install("accounts", "all,cursor").exits(0, "");
+    assert_eq!(home.0.path().join(".cursor/mcp.json").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}

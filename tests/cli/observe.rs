@@ -188,3 +188,34 @@ fn whole_sign_ins_are_followed_across_user_agents() {
     // Every code, token and session of the demo's is 32 hexadecimal digits.
     assert!(home.read("seen.har").split(|c: char| !c.is_ascii_hexdigit()).all(|word| word.len() != 32));
 }
+
+#[test]
+fn an_earlier_success_hides_no_later_trouble() {
+    let (home, server) = (Home::new(), Server::start(&["--fault", "every-call-errs"]));
+    let observer = Observer::start(&home, &server.url, &[]);
+    let session = observer.list_tools("scripted");
+    observer.initialize("scripted");
+    observer.post(
+        "scripted",
+        &session,
+        json!({"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": {"name": "list_pages"}}),
+    );
+    observer.verdict().exits(0, "a later connection got no further").exits(0, "every call ended in an error");
+}
+
+#[test]
+fn a_client_that_refuses_another_issuer_is_not_blamed() {
+    let (home, server) = (Home::new(), Server::start(&["--fault", "issuer-mismatch"]));
+    let observer = Observer::start(&home, &server.url, &[]);
+    let head = |line: &str| {
+        format!("{line} HTTP/1.1\r\nhost: {}\r\nuser-agent: scripted", server.origin().trim_start_matches("http://"))
+    };
+    for (line, body) in [
+        ("POST /mcp", r#"{"jsonrpc":"2.0","id":0,"method":"initialize"}"#),
+        ("GET /.well-known/oauth-protected-resource/mcp", ""),
+        ("GET /.well-known/oauth-authorization-server", ""),
+    ] {
+        std::io::read_to_string(observer.send(&head(line), body)).unwrap();
+    }
+    observer.verdict().exits(1, "fault: auth_server · discovery.issuer");
+}

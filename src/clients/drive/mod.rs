@@ -21,10 +21,11 @@ use self::talk::Talk;
 use crate::UsageError;
 use crate::config::env::Env;
 use crate::config::server::find_program;
-use crate::wire::Wire;
+use crate::wire::{Settings, Wire};
 
 /// The server's name in the client.
 const SERVER: &str = "smoke";
+const START_PATIENCE: std::time::Duration = std::time::Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Kind {
@@ -92,7 +93,11 @@ impl Executable {
     /// Also shows that the executable runs at all.
     pub async fn version(&self, wire: &Arc<Wire>, env: &Env) -> Result<String, UsageError> {
         let arguments: &[&str] = if self.kind == Kind::Inspector { &["--cli", "--version"] } else { &["--version"] };
-        let said = async { Sandbox::new(wire, &self.path, env)?.start(arguments)?.finish().await }.await;
+        // A short --timeout is meant for the server, and some clients take seconds to start.
+        let settings = Settings { timeout: wire.settings.timeout.max(START_PATIENCE), ..wire.settings.clone() };
+        let patient = Wire::new(settings, wire.secrets.clone()).map_err(UsageError)?;
+        let said = async { Sandbox::new(&patient, &self.path, env)?.start(arguments)?.finish().await };
+        let said = wire.clock.within(false, said).await.map_err(|error| error.to_string()).flatten();
         let version = said.and_then(|said| version_in(&said).ok_or_else(|| "it printed none".to_owned()));
         version.map_err(|why| {
             UsageError(wire.secrets.redact(&format!("cannot get the version of {}: {why}", self.path.display())))

@@ -121,7 +121,7 @@ pub fn lost_session(exchange: &Exchange) -> bool {
             && text.contains("session")
             && !text.contains("token")
             && GONE.iter().any(|words| text.contains(words))
-            && exchange.request.rpc_method().as_deref() != Some("tools/call")
+            && !(exchange.succeeded() && exchange.request.rpc_method().as_deref() == Some("tools/call"))
     };
     match exchange.status() {
         Some(404) if has_id && !unknown_method => true,

@@ -59,7 +59,8 @@ enum Details<'a> {
     },
     Summary {
         success: bool,
-        /// A run can fail and be incomplete too.
+        /// A run can fail and be incomplete too. Not every stored line says so.
+        #[cfg_attr(test, schemars(skip_serializing_if = "std::ops::Not::not"))]
         complete: bool,
         #[serde(skip_serializing_if = "Option::is_none")]
         regression_gate: Option<&'a Gate>,

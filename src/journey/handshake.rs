@@ -112,6 +112,7 @@ impl Walker<'_> {
             {
                 Err(self.refusal(&reply))
             }
+            _ if self.agent.profile.does.mcp.always_falls_back => Ok(Err(reply)),
             _ if reply.error_code().is_some_and(|code| MODERN_REFUSALS.contains(&code)) => Err(self.refusal(&reply)),
             _ => Ok(Err(reply)),
         }

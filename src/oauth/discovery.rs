@@ -135,8 +135,11 @@ impl Search<'_> {
                     .at(&found.exchange),
             )?;
         }
-        notes.meet_all(Stage::Discovery, nulls(&found, &RESOURCE_FIELDS, Quirk::ResourceMetadataNull))?;
-        Ok(Some(found))
+        let mut flaw = nulls(&found, &RESOURCE_FIELDS, Quirk::ResourceMetadataNull);
+        let dropped = flaw.as_mut().filter(|_| rules.drops_invalid_resource_metadata);
+        let is_read = dropped.map(|flaw| flaw.detail.push_str(", so the client goes on without it")).is_none();
+        notes.meet_all(Stage::Discovery, flaw)?;
+        Ok(is_read.then_some(found))
     }
 
     /// The first of `urls` that serves a JSON object of the right kind.

@@ -43,7 +43,10 @@ pub const FAULTS: &[Fault] = &[
         .bend(|site, request| site.edit(request, ISSUER_METADATA, |metadata| metadata["issuer"] = json!(format!("{}/realm", site.origin)))),
     fails("s256-not-advertised", "discovery.pkce", AuthServer, "the metadata does not mention PKCE").bend(|site, request| site.edit(request, ISSUER_METADATA, |metadata| remove(metadata, "code_challenge_methods_supported"))),
     warns("metadata-nulls", "discovery.fields", AuthServer, "unset fields of the authorization server's metadata are null").bend(|site, request| site.edit(request, ISSUER_METADATA, |metadata| metadata["revocation_endpoint"] = json!(null))),
-    warns("resource-metadata-nulls", "discovery.fields", Server, "unset fields of the resource metadata are null").bend(|site, request| site.edit(request, RESOURCE_METADATA, |metadata| metadata["resource_name"] = json!(null))),
+    warns("resource-metadata-nulls", "discovery.fields", Server, "unset fields of the resource metadata are null, and a token needs its `resource`").bend(|site, request| {
+        let unaimed = request.field("grant_type") == "authorization_code" && request.field("resource").is_empty();
+        unaimed.then(|| Response::oauth_error(400, "invalid_target")).or_else(|| site.edit(request, RESOURCE_METADATA, |metadata| metadata["resource_name"] = json!(null)))
+    }),
     warns("response-types-missing", "discovery.fields", AuthServer, "the metadata has no response_types_supported").bend(|site, request| site.edit(request, ISSUER_METADATA, |metadata| remove(metadata, "response_types_supported"))),
     fails("no-registration", "register.client", AuthServer, "there is no way for a client to register").bend(|site, request| site.edit(request, ISSUER_METADATA, |metadata| remove(metadata, "registration_endpoint"))),
     fails("callback-not-allowed", "register.client", AuthServer, "an allowlist of redirect URIs lacks ChatGPT's")

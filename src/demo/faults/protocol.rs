@@ -21,10 +21,10 @@ pub const FAULTS: &[Fault] = &[
         .bend(|site, request| site.replace_result(request, "server/discover", || Response::text(500, "text/plain", "Internal Server Error"))),
     warns("notification-answered-200", "initialize.notification", Server, "a notification is answered with 200 and null").bend(|site, request| site.on_status(request, 202, |_| Response::json(200, json!(null)))),
     warns("modern-fields-missing", "protocol.results", Server, "2026-07-28 lists lack resultType").bend(|site, request| site.edit_result(request, "tools/list", |result| remove(result, "resultType"))),
-    warns("error-beside-result", "protocol.results", Server, "answers have \"error\": null beside the result").legacy().bend(|site, request| site.edit(request, "/mcp", |message| message["error"] = message["error"].take())),
-    warns("server-version-missing", "protocol.results", Server, "serverInfo has no version").legacy().bend(|site, request| site.edit_result(request, "initialize", |result| remove(&mut result["serverInfo"], "version"))),
-    warns("capability-is-a-list", "protocol.results", Server, "an empty capability is encoded as []").legacy().bend(|site, request| site.edit_result(request, "initialize", |result| result["capabilities"]["tools"] = json!([]))),
-    warns("instructions-null", "protocol.results", Server, "initialize has null for instructions").legacy().bend(|site, request| site.edit_result(request, "initialize", |result| result["instructions"] = json!(null))),
+    fails("error-beside-result", "protocol.results", Server, "answers have \"error\": null beside the result").legacy().bend(|site, request| site.edit(request, "/mcp", |message| message["error"] = message["error"].take())),
+    fails("server-version-missing", "protocol.results", Server, "serverInfo has no version").legacy().bend(|site, request| site.edit_result(request, "initialize", |result| remove(&mut result["serverInfo"], "version"))),
+    fails("capability-is-a-list", "protocol.results", Server, "an empty capability is encoded as []").legacy().bend(|site, request| site.edit_result(request, "initialize", |result| result["capabilities"]["tools"] = json!([]))),
+    fails("instructions-null", "protocol.results", Server, "initialize has null for instructions").legacy().bend(|site, request| site.edit_result(request, "initialize", |result| result["instructions"] = json!(null))),
     warns("is-error-null", "protocol.results", Server, "results have null for isError").legacy().bend(|site, request| site.edit_result(request, "tools/call", |result| result["isError"] = json!(null))),
     warns("description-cut-in-an-emoji", "protocol.results", Server, "a description ends in half a surrogate pair").bend(|site, request| {
         let listing = (request.rpc() == "tools/list").then(|| site.handle(request))?.document().filter(|message| message.get("result").is_some())?.to_string();

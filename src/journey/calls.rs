@@ -16,7 +16,7 @@ use crate::tool::{Tool, pick};
 
 const CALLS_AT_ONCE: usize = 4;
 
-/// The calls of all clients together leave room for a client that is still on its way.
+/// The calls and probes of all clients together leave room for a client that is still on its way.
 pub struct Room(pub Semaphore);
 
 impl Default for Room {

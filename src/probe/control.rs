@@ -311,7 +311,7 @@ async fn replays(context: &Context<'_>, first: &Walk, stop: &Stop) -> Controls {
     if let Some(id) = exchange.request.headers.get(SESSION_HEADER).filter(|_| edge::lost_session(exchange)) {
         (session.id, session.version) =
             (Some(id.to_owned()), first.journey.handshake.as_ref().map(|handshake| handshake.version.clone()));
-        controls.fresh_connections = over_fresh_connections(&session, FRESH_CONNECTIONS).await;
+        controls.fresh_connections = over_fresh_connections(context, &session, FRESH_CONNECTIONS).await;
         controls.no_session = again(&session, request().header(SESSION_HEADER, "")).await;
     }
     let from_metadata = matches!(stop.why, Why::NoMetadata | Why::BadMetadata | Why::InsecureUrl | Why::NoRegistration)

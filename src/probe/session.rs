@@ -90,6 +90,7 @@ pub async fn probe(context: &Context<'_>, journey: &Journey, session: &Session) 
         OptionFuture::from(answered_call.filter(|_| tokenless).map(|call| replay(context, session, bare(call)))),
         join_all(garbage.map(|request| replay(context, session, request))),
         over_fresh_connections(
+            context,
             session,
             if wants(&check::transport::AFFINITY) && session.id.is_some() { FRESH_CONNECTIONS } else { 0 }
         ),
@@ -122,13 +123,15 @@ pub fn unknown_call(journey: &Journey, session: &Session) -> Option<Request> {
 
 /// Sends a request that may open a session, which is then tidied like any other.
 pub async fn replay(context: &Context<'_>, session: &Session, request: Request) -> Reply {
+    let _place = context.room.0.acquire().await;
     let reply = session.send(request.with(|manner| manner.patience = Some(PATIENCE))).await;
     context.ledger.session(&reply.exchange, LEGACY[0]);
     reply
 }
 
-pub async fn over_fresh_connections(session: &Session, count: usize) -> Vec<Shared> {
+pub async fn over_fresh_connections(context: &Context<'_>, session: &Session, count: usize) -> Vec<Shared> {
     join_all((0..count).map(|_| async {
+        let _place = context.room.0.acquire().await;
         session.send(session.prepare_ping().with(|manner| manner.fresh_connection = true)).await.exchange
     }))
     .await

@@ -87,6 +87,10 @@ fn starts(text: &str, secret: &str) -> Vec<Span> {
         after.starts_with(ELLIPSIS)
             || (after.starts_with(['%', '\\', '&']) && after.chars().take(12).any(|c| c == ELLIPSIS))
     };
+    // `contains` is far quicker than `find`, and most texts hold no secret.
+    if !text.contains(head) {
+        return Vec::new();
+    }
     let (mut found, mut from) = (Vec::new(), 0);
     while let Some(start) = text[from..].find(head).map(|at| from + at) {
         let length = common(text[start..].chars(), secret.chars());
@@ -116,5 +120,5 @@ fn ends(text: &str, secret: &str) -> Vec<Span> {
         let end = at + tail.len();
         (end - common(text[std::mem::replace(&mut from, end)..end].chars().rev(), secret.chars().rev()), end)
     };
-    text.match_indices(tail).map(span).collect()
+    if text.contains(tail) { text.match_indices(tail).map(span).collect() } else { Vec::new() }
 }

@@ -90,7 +90,7 @@ class Handler(BaseHTTPRequestHandler):
         elif "protected-resource" in url.path:
             self.send(200, json.dumps({"resource": f"{origin}/mcp", "authorization_servers": [origin]}))
         elif "authorization-server" in url.path:
-            self.send(200, json.dumps({"issuer": origin, "code_challenge_methods_supported": ["S256"], **endpoints}))
+            self.send(200, json.dumps({"issuer": origin, "response_types_supported": ["code"], "code_challenge_methods_supported": ["S256"], **endpoints}))
         elif url.path == "/register":
             self.send(201, json.dumps({**json.loads(body), "client_id": "client"}))
         elif url.path == "/authorize":
@@ -101,7 +101,7 @@ class Handler(BaseHTTPRequestHandler):
             self.send(404, "{}")
 
     def mcp(self, message: dict[str, Any]) -> None:
-        hello = {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": {"name": "hostile"}}
+        hello = {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": {"name": "hostile", "version": "1"}}
         results = {"initialize": lambda: json.dumps(hello), "tools/list": readable, "tools/call": lambda: '{"content":[],"structuredContent":{}}', **self.odd}
         if self.headers["authorization"] != "Bearer the-token":
             self.send(401, "{}", www_authenticate="Bearer")

@@ -170,7 +170,7 @@ async fn answer(State(site): State<Arc<Site>>, request: axum::extract::Request) 
     };
     let (response, latency) = (site.answer(&request), site.state().latency);
     if !latency.is_zero() {
-        tokio::time::sleep(latency).await;
+        wait_exactly(latency).await;
     }
     if !response.delay.is_zero() {
         site.waiting.fetch_add(1, Relaxed);
@@ -186,4 +186,13 @@ async fn answer(State(site): State<Arc<Site>>, request: axum::extract::Request) 
     (*answer.status_mut(), *answer.headers_mut()) =
         (StatusCode::from_u16(response.status).unwrap_or_default(), response.headers);
     answer
+}
+
+/// Tokio's timer overshoots by up to 2 ms, which a benchmark would charge to the tester.
+async fn wait_exactly(pause: Duration) {
+    let end = std::time::Instant::now() + pause;
+    tokio::time::sleep(pause.saturating_sub(Duration::from_millis(3))).await;
+    tokio::task::spawn_blocking(move || std::thread::sleep(end.saturating_duration_since(std::time::Instant::now())))
+        .await
+        .ok();
 }

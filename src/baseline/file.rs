@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Known;
-use super::{Baseline, Coverage, Identity, Run};
+use super::{Baseline, Coverage, Identity, Known, Run};
 use crate::source::Source;
 use crate::text::count;
 use crate::{UsageError, disk};

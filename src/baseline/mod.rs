@@ -13,8 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use self::file::Destination;
 pub use self::gate::Gate;
 use crate::UsageError;
-use crate::report::Outcome;
-use crate::report::{Mark, Report};
+use crate::report::{Mark, Outcome, Report};
 
 /// What was run, by kind: clients, protocol versions, transports and so on.
 pub type Coverage = BTreeMap<String, BTreeSet<String>>;

@@ -2,7 +2,6 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::*;
-use crate::report::Outcome;
 use crate::source::Source;
 
 /// Each check is "id[:subject]=outcome", for the client claude at the stage tools.

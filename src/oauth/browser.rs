@@ -2,7 +2,6 @@
 
 use cookie_store::CookieStore;
 use http::Method;
-
 use url::Url;
 
 use super::form::{self, Page, Submission};

@@ -1,7 +1,8 @@
 //! Probes of the authorization server, each on a grant of its own.
 
-use futures_util::future::{OptionFuture, join_all};
 use std::sync::Arc;
+
+use futures_util::future::{OptionFuture, join_all};
 
 use super::session::PATIENCE;
 use crate::check::{Check, grants as checks};

@@ -6,6 +6,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 PATH=$PATH:$PWD/target/lab/fuzz/bin
 command -v cargo-fuzz >/dev/null || cargo install --quiet --locked --debug --root target/lab/fuzz cargo-fuzz
+cp fuzz/manifest.toml fuzz/Cargo.toml
 cp Cargo.lock fuzz/Cargo.lock
 for target in $(cargo fuzz list); do
   mkdir -p "fuzz/corpus/$target"

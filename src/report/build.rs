@@ -228,6 +228,7 @@ impl<'a> Builder<'a> {
             transport: journey.handshake.as_ref().map(|handshake| handshake.transport.name()),
             tool_count: (stopped_at.is_some() || journey.catalogue.is_some()).then(|| journey.tools().len()),
             call_count: journey.calls.iter().flatten().filter(|call| call.sent().is_some()).count(),
+            catalogue_digest: journey.catalogue.as_ref().map(|catalogue| crate::tool::digest(&catalogue.listed)),
             stages: stages(&Stage::JOURNEY, name, checks),
         };
         let Some(real) = &journey.real else { return imitated };

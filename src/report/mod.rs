@@ -151,6 +151,9 @@ pub(crate) struct ClientResult {
     pub transport: Option<&'static str>,
     pub tool_count: Option<usize>,
     pub call_count: usize,
+    /// Stands for the tool definitions that the client was given, in whatever order.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub catalogue_digest: Option<String>,
     /// Where a real client did otherwise than its profile.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub differences: Vec<String>,

@@ -32,6 +32,8 @@ pub struct Tool {
     rank: Option<pick::Rank>,
     /// Kept as text, which is far smaller; few tools are ever parsed again.
     text: Arc<str>,
+    /// Stands for the text.
+    digest: String,
     /// Of the text, without indentation.
     size: usize,
     definition: OnceLock<Value>,
@@ -55,6 +57,7 @@ impl Tool {
             quirks: lint::quirks(definition),
             rank: if read_only && callable && defect.is_none() { pick::rank(definition) } else { None },
             defect,
+            digest: crate::text::short_digest(&text),
             text,
             definition: OnceLock::new(),
             input: OnceLock::new(),
@@ -100,6 +103,13 @@ impl Tool {
             .collect();
         types.contains(&"boolean") && types.iter().all(|kind| ["boolean", "null"].contains(kind))
     }
+}
+
+/// Stands for a list of definitions, in whatever order they came.
+pub fn digest(tools: &[Arc<Tool>]) -> String {
+    let mut each: Vec<&str> = tools.iter().map(|tool| tool.digest.as_str()).collect();
+    each.sort_unstable();
+    crate::text::short_digest(&each.concat())
 }
 
 /// Every distinct definition that the run has seen.

@@ -20,8 +20,15 @@ pub struct Waiting(Mutex<Vec<Waiter>>);
 impl Waiting {
     pub fn expect(&self, id: &Value, listing: bool) -> Receiver<Incoming> {
         let (answer, receiver) = oneshot::channel();
-        lock(&self.0).push(Waiter { id: id.clone(), listing, answer });
+        let mut waiters = lock(&self.0);
+        // A repeat takes the place of the request that was given up on.
+        waiters.retain(|waiter| waiter.id != *id || !waiter.answer.is_closed());
+        waiters.push(Waiter { id: id.clone(), listing, answer });
         receiver
+    }
+
+    pub fn withdraw(&self, id: &Value) {
+        lock(&self.0).retain(|waiter| waiter.id != *id);
     }
 
     /// Whether the next message may be a listing. None is asked for while a call is under way.

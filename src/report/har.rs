@@ -1,5 +1,7 @@
 //! The traffic as HAR 1.2, with a page for each client.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -15,10 +17,34 @@ pub fn render(reports: &[Report]) -> String {
         if !pages.iter().rev().any(|known| known["id"] == page) {
             pages.push(json!({"id": page, "title": page, "startedDateTime": started(exchange), "pageTimings": {}}));
         }
-        entries.push(entry(&page, exchange));
+        entries.extend(hops(exchange).iter().map(|hop| entry(&page, hop)));
     }
     let creator = json!({"name": "mcp-smoke", "version": env!("CARGO_PKG_VERSION")});
     format!("{:#}\n", json!({"log": {"version": "1.2", "creator": creator, "pages": pages, "entries": entries}}))
+}
+
+/// The exchange as it went over the wire: one for each redirect that was followed, and one for the answer.
+fn hops(exchange: &Exchanged) -> Vec<Exchanged> {
+    let mut hops = Vec::new();
+    let mut next = Exchanged { redirects: Vec::new(), ..exchange.clone() };
+    let mut spent = Duration::ZERO;
+    for redirect in &exchange.redirects {
+        hops.push(Exchanged {
+            status: Some(redirect.status),
+            outcome: redirect.to_string(),
+            received: redirect.answer.clone(),
+            elapsed: redirect.elapsed.saturating_sub(spent),
+            ..next.clone()
+        });
+        spent = redirect.elapsed;
+        next.started = exchange.started + spent;
+        next.elapsed = exchange.elapsed.saturating_sub(spent);
+        next.url.clone_from(&redirect.to);
+        next.method.clone_from(&redirect.next_method);
+        next.sent.clone_from(&redirect.next_request);
+    }
+    hops.push(next);
+    hops
 }
 
 fn started(exchange: &Exchanged) -> String {
@@ -48,13 +74,9 @@ fn entry(page: &str, exchange: &Exchanged) -> Value {
         (json!(exchange.status.unwrap_or(0)), json!(reason.unwrap_or_default()));
     response["redirectURL"] = json!(received.header("location"));
     response["content"] =
-        json!({"size": received.body.len(), "mimeType": received.header("content-type"), "text": received.body});
+        json!({"size": received.size, "mimeType": received.header("content-type"), "text": received.body});
     let milliseconds = exchange.elapsed.as_secs_f64() * 1000.0;
-    let notes = exchange
-        .extra
-        .then_some("a control, a probe or tidying")
-        .into_iter()
-        .chain(exchange.redirects.iter().map(String::as_str));
+    let notes = exchange.extra.then_some("a control, a probe or tidying").into_iter();
     json!({
         "pageref": page,
         "startedDateTime": started(exchange),

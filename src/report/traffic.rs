@@ -27,17 +27,38 @@ pub struct Exchanged {
     pub purpose: String,
     pub status: Option<u16>,
     pub outcome: String,
-    pub redirects: Vec<String>,
+    pub redirects: Vec<Redirect>,
     pub sent: Message,
     pub received: Message,
     /// Whether the answer may hold a tool's result.
     pub production_data: bool,
 }
 
+/// An answer on the way that sent the request on.
+#[derive(Clone, Debug)]
+pub struct Redirect {
+    pub status: u16,
+    pub to: String,
+    pub answer: Message,
+    /// From the start of the exchange.
+    pub elapsed: Duration,
+    /// What the request was when it went on.
+    pub next_method: String,
+    pub next_request: Message,
+}
+
+impl std::fmt::Display for Redirect {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} to {}", self.status, self.to)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Message {
     pub headers: Vec<(String, String)>,
     pub body: String,
+    /// Of the whole body, of which only the start may be kept.
+    pub size: usize,
 }
 
 impl Message {
@@ -47,6 +68,7 @@ impl Message {
         };
         Self {
             headers: headers.map(|(name, own)| (secrets.redact(name), value(name, own))).collect(),
+            size: bytes.len(),
             body: match kind {
                 // A sign-in page and its form hold hidden fields that no pattern would know for secrets.
                 Kind::Browser if !bytes.is_empty() => {
@@ -86,17 +108,33 @@ pub fn redacted(traffic: &[Shared], journeys: &[Arc<Journey>], secrets: &Secrets
             purpose: secrets.redact(&text::clip(rpc.as_deref().unwrap_or(request.url.path()), 200)),
             status: exchange.http_status(),
             outcome: secrets.redact(&describe::outcome(exchange)),
-            redirects: exchange
-                .hops
-                .iter()
-                .map(|hop| secrets.redact(&format!("{} to {}", hop.status, hop.to)))
-                .collect(),
+            redirects: redirects(exchange, secrets),
             sent: Message::new(request.headers.iter(), &request.body, request.kind, secrets),
-            received: Message::new(exchange.headers(), exchange.body(), request.kind, secrets),
+            received: Message {
+                size: exchange.response.as_ref().map_or(0, |response| response.size),
+                ..Message::new(exchange.headers(), exchange.body(), request.kind, secrets)
+            },
             production_data: request.kind == Kind::Mcp && !harmless && may_hold_a_result && !exchange.body().is_empty(),
         }
     };
     traffic.iter().map(|exchange| one(exchange)).collect()
+}
+
+fn redirects(exchange: &Exchange, secrets: &Secrets) -> Vec<Redirect> {
+    let mut request = exchange.request.clone();
+    let mut redirects = Vec::new();
+    for hop in &exchange.hops {
+        hop.apply(&mut request);
+        redirects.push(Redirect {
+            status: hop.status,
+            to: secrets.redact(hop.to.as_str()),
+            answer: Message::new(hop.headers.iter(), &[], request.kind, secrets),
+            elapsed: hop.elapsed,
+            next_method: request.method.to_string(),
+            next_request: Message::new(request.headers.iter(), &request.body, request.kind, secrets),
+        });
+    }
+    redirects
 }
 
 impl Exchanged {

@@ -87,7 +87,7 @@ impl Open {
                 None => Ok(work.await),
             }
         };
-        let chunk = self.wire.clock.within(self.exchange.request.manner.tidying, next).await??;
+        let chunk = self.wire.clock.with_grace(super::grace(&self.exchange.request), next).await??;
         let chunk = chunk.map_err(|error| self.wire.classify(&error, self.exchange.final_url()))?;
         chunk
             .map(|chunk| self.decoder.as_mut().map_or_else(|| Ok(chunk.to_vec()), |decoder| decoder.push(&chunk)))

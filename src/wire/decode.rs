@@ -29,20 +29,55 @@ impl Write for Capped {
     }
 }
 
-pub struct Decoder {
+/// Each layer takes a window of memory, and no server needs more.
+const MAX_CODINGS: usize = 2;
+const KNOWN: [&str; 5] = ["gzip", "x-gzip", "deflate", "br", "zstd"];
+
+/// The codings to undo, the outermost first. As in Fetch, a body with an unknown one is left as it is.
+fn codings(header: &str) -> Vec<String> {
+    let named = header.rsplit(',').map(|coding| coding.trim().to_ascii_lowercase());
+    let codings: Vec<String> = named.filter(|coding| !coding.is_empty() && coding != "identity").collect();
+    if codings.iter().all(|coding| KNOWN.contains(&coding.as_str())) { codings } else { Vec::new() }
+}
+
+/// Whether a `Content-Encoding` names a compression.
+pub fn is_compressed(header: &str) -> bool {
+    !codings(header).is_empty()
+}
+
+pub struct Decoder(Vec<Layer>);
+
+impl Decoder {
+    /// `None` when the body is not encoded.
+    pub fn new(header: &str) -> Result<Option<Self>, WireError> {
+        let codings = codings(header);
+        if codings.len() > MAX_CODINGS {
+            return Err(WireError::Encoding(crate::text::excerpt(header)));
+        }
+        let layers: Vec<Layer> = codings.into_iter().map(Layer::new).collect::<Result<_, _>>()?;
+        Ok((!layers.is_empty()).then_some(Self(layers)))
+    }
+
+    pub fn push(&mut self, chunk: &[u8]) -> Result<Vec<u8>, WireError> {
+        let mut bytes = chunk.to_vec();
+        for layer in &mut self.0 {
+            bytes = layer.push(&bytes)?;
+        }
+        Ok(bytes)
+    }
+}
+
+struct Layer {
     encoding: String,
     input: Box<dyn Write + Send + Sync>,
     output: Capped,
     started: bool,
 }
 
-impl Decoder {
-    /// `None` when the body is not encoded.
-    pub fn new(encoding: &str) -> Result<Option<Self>, WireError> {
-        let (encoding, output) = (encoding.trim().to_ascii_lowercase(), Capped::default());
+impl Layer {
+    fn new(encoding: String) -> Result<Self, WireError> {
+        let output = Capped::default();
         let input: Box<dyn Write + Send + Sync> = match encoding.as_str() {
-            "" | "identity" => return Ok(None),
-            "gzip" | "x-gzip" => Box::new(flate2::write::MultiGzDecoder::new(output.clone())),
             "deflate" => Box::new(flate2::write::ZlibDecoder::new(output.clone())),
             "br" => Box::new(brotli_decompressor::DecompressorWriter::new(output.clone(), 8192)),
             "zstd" => Box::new(
@@ -50,14 +85,15 @@ impl Decoder {
                     .and_then(|mut decoder| decoder.window_log_max(ZSTD_WINDOW_LOG).map(|()| decoder))
                     .map_err(|_| WireError::Encoding(encoding.clone()))?,
             ),
-            _ => return Err(WireError::Encoding(encoding)),
+            _ => Box::new(flate2::write::MultiGzDecoder::new(output.clone())),
         };
-        Ok(Some(Self { encoding, input, output, started: false }))
+        Ok(Self { encoding, input, output, started: false })
     }
 
-    pub fn push(&mut self, chunk: &[u8]) -> Result<Vec<u8>, WireError> {
-        let first = chunk.first().filter(|_| !std::mem::replace(&mut self.started, true));
-        if self.encoding == "br" && first.is_some_and(|byte| byte & 0x7f == BROTLI_LARGE_WINDOW) {
+    fn push(&mut self, chunk: &[u8]) -> Result<Vec<u8>, WireError> {
+        let Some(first) = chunk.first() else { return Ok(Vec::new()) };
+        let is_the_start = !std::mem::replace(&mut self.started, true);
+        if is_the_start && self.encoding == "br" && first & 0x7f == BROTLI_LARGE_WINDOW {
             return Err(WireError::Encoding(self.encoding.clone()));
         }
         match self.input.write_all(chunk).and_then(|()| self.input.flush()) {
@@ -83,11 +119,20 @@ mod tests {
         for (encoding, packed) in [
             ("gzip", gzip(b"hello")),
             ("zstd", zstd::encode_all(&b"hello"[..], 1).unwrap()),
+            ("GZIP, identity", gzip(b"hello")),
+            ("gzip, zstd", zstd::encode_all(&gzip(b"hello")[..], 1).unwrap()),
             ("br", b"\x0b\x02\x80hello\x03".to_vec()),
         ] {
             let mut decoder = Decoder::new(encoding).unwrap().unwrap();
             let plain: Vec<u8> = packed.chunks(1).flat_map(|byte| decoder.push(byte).unwrap()).collect();
             assert_eq!(plain, b"hello", "{encoding}");
+        }
+    }
+
+    #[test]
+    fn an_unknown_coding_passes_through() {
+        for encoding in ["", "identity", "none", "utf-8", "gzip, aws-chunked"] {
+            assert!(Decoder::new(encoding).unwrap().is_none(), "{encoding}");
         }
     }
 

@@ -1,10 +1,12 @@
 //! What a redirect does to a request.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use http::Method;
 use url::Url;
 
-use super::{Hop, Kind, Request, WireError};
+use super::{Headers, Hop, Kind, Request, WireError};
 
 /// Points `request` at `to` as clients do, except that no secret leaves its origin or TLS.
 pub fn follow(request: &mut Request, status: u16, to: Url) -> Result<Hop, WireError> {
@@ -13,24 +15,30 @@ pub fn follow(request: &mut Request, status: u16, to: Url) -> Result<Hop, WireEr
     }
     let leaves_origin = to.origin() != request.url.origin();
     let dropped_method = request.method == Method::POST && matches!(status, 301..=303);
-    if dropped_method {
-        request.method = Method::GET;
-        request.body = Bytes::new();
-        request.headers.remove("content-type");
-    }
-    if leaves_origin
-        && request.kind == Kind::OAuth
-        && request.headers.get("content-type").is_some_and(|kind| kind.contains("form"))
-    {
+    let is_a_form = request.headers.get("content-type").is_some_and(|kind| kind.contains("form"));
+    if leaves_origin && request.kind == Kind::OAuth && is_a_form && !dropped_method {
         return Err(WireError::Redirect(format!("({status}) would carry credentials to another origin, {to}")));
     }
     let dropped_token = leaves_origin && request.headers.get("authorization").is_some();
-    if leaves_origin {
-        request.headers.remove("authorization");
-        request.headers.remove("cookie");
+    let hop = Hop { status, headers: Headers::default(), elapsed: Duration::ZERO, to, dropped_method, dropped_token };
+    hop.apply(request);
+    Ok(hop)
+}
+
+impl Hop {
+    /// Turns the request that drew this redirect into the one that follows it.
+    pub fn apply(&self, request: &mut Request) {
+        if self.dropped_method {
+            request.method = Method::GET;
+            request.body = Bytes::new();
+            request.headers.remove("content-type");
+        }
+        if self.to.origin() != request.url.origin() {
+            request.headers.remove("authorization");
+            request.headers.remove("cookie");
+        }
+        request.url = self.to.clone();
     }
-    request.url = to.clone();
-    Ok(Hop { status, to, dropped_method, dropped_token })
 }
 
 #[cfg(test)]

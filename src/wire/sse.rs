@@ -24,6 +24,8 @@ pub struct Parser {
     past_first_line: bool,
     building: Event,
     ready: VecDeque<Event>,
+    /// From the latest `id` line. It counts only once its event is whole.
+    pending_id: Option<String>,
     pub last_id: Option<String>,
     pub retry: Option<Duration>,
 }
@@ -53,7 +55,8 @@ impl Parser {
 
     /// Forgets a half-read event, and keeps what resuming needs.
     pub fn reconnected(&mut self) {
-        *self = Self { last_id: self.last_id.take(), retry: self.retry, ..Self::default() };
+        let last_id = self.last_id.take();
+        *self = Self { pending_id: last_id.clone(), last_id, retry: self.retry, ..Self::default() };
     }
 
     /// Whether bytes are held that no blank line has closed. Clients discard those.
@@ -70,6 +73,7 @@ impl Parser {
         let first = !std::mem::replace(&mut self.past_first_line, true);
         let line = whole.strip_prefix("\u{feff}".as_bytes()).filter(|_| first).unwrap_or(&whole);
         if line.is_empty() {
+            self.last_id.clone_from(&self.pending_id);
             let mut event = std::mem::take(&mut self.building);
             event.data.pop();
             if !event.data.is_empty() {
@@ -87,8 +91,8 @@ impl Parser {
                 self.building.data.push(b'\n');
             }
             b"event" => self.building.name = text(),
-            b"id" => self.last_id = Some(text()).filter(|id| !id.is_empty()),
-            b"retry" => {
+            b"id" if !value.contains(&0) => self.pending_id = Some(text()).filter(|id| !id.is_empty()),
+            b"retry" if value.iter().all(u8::is_ascii_digit) => {
                 self.retry = text().parse::<u32>().ok().map(|ms| Duration::from_millis(ms.into())).or(self.retry)
             }
             _ => {}
@@ -120,6 +124,16 @@ mod tests {
         assert_eq!(parser.pop(), None);
         assert!(parser.has_unclosed_event());
         assert_eq!((parser.last_id.as_deref(), parser.retry), (Some("7"), Some(Duration::from_millis(50))));
+    }
+
+    #[test]
+    fn an_id_counts_once_its_event_is_whole() {
+        let mut parser = Parser::default();
+        parser.push(b"id: 1\n\nid: a\0b\nretry: +5\n\nid: 2\ndata: cut").unwrap();
+        assert_eq!((parser.last_id.as_deref(), parser.retry), (Some("1"), None));
+        parser.reconnected();
+        parser.push(b": nothing new\n\n").unwrap();
+        assert_eq!(parser.last_id.as_deref(), Some("1"));
     }
 
     #[test]

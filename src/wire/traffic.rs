@@ -21,7 +21,8 @@ impl Traffic {
         exchange.serial = self.count;
         let exchange = Arc::new(exchange);
         if keep && self.count <= MAX_EXCHANGES {
-            let headers = exchange.headers().chain(exchange.request.headers.iter());
+            let of_redirects = exchange.hops.iter().flat_map(|hop| hop.headers.iter());
+            let headers = exchange.headers().chain(exchange.request.headers.iter()).chain(of_redirects);
             self.body_bytes += exchange.body().len()
                 + exchange.request.body.len()
                 + headers.map(|(_, value)| value.len()).sum::<usize>();
@@ -43,6 +44,9 @@ impl Exchange {
         const SMALL: usize = 1024;
         let mut light = self.clone();
         light.request.headers.clip(SMALL);
+        for hop in &mut light.hops {
+            hop.headers.clip(SMALL);
+        }
         if light.request.body.len() > SMALL {
             light.request.body = ELLIPSIS.to_string().into();
         }

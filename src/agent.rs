@@ -19,6 +19,8 @@ pub struct Agent {
     pub profile: Arc<Profile>,
     /// A shorter wait than `--timeout`, for requests that only gather evidence.
     pub patience: Option<Duration>,
+    /// Whether a request is sent again after a time-out, as a probe's is.
+    pub persistent: bool,
 }
 
 pub fn user_agent(profile: &Profile, kind: Kind) -> &str {
@@ -34,7 +36,7 @@ pub fn user_agent(profile: &Profile, kind: Kind) -> &str {
 
 impl Agent {
     pub fn new(wire: &Arc<Wire>, profile: &Arc<Profile>) -> Self {
-        Self { wire: wire.clone(), profile: profile.clone(), patience: None }
+        Self { wire: wire.clone(), profile: profile.clone(), patience: None, persistent: false }
     }
 
     pub fn request(&self, kind: Kind, method: Method, url: &Url) -> Request {
@@ -42,6 +44,7 @@ impl Agent {
         let mut request =
             Request::new(&self.profile.name, kind, method, url).header("user-agent", user_agent(&self.profile, kind));
         request.manner.patience = self.patience;
+        request.manner.persistent = self.persistent;
         if kind == Kind::Browser {
             return request
                 .header("accept", "text/html,application/xhtml+xml,*/*;q=0.8")

@@ -32,6 +32,7 @@ pub const METHOD_NOT_FOUND: i64 = -32601;
 pub const INVALID_PARAMS: i64 = -32602;
 pub const INTERNAL_ERROR: i64 = -32603;
 pub const HEADER_MISMATCH: i64 = -32020;
+pub const MISSING_CAPABILITY: i64 = -32021;
 pub const UNSUPPORTED_VERSION: i64 = -32022;
 const URL_ELICITATION_REQUIRED: i64 = -32042;
 
@@ -119,6 +120,9 @@ impl Session {
         if let Some(params) = params {
             message["params"] = params.into();
         }
+        // At worst a second initialize opens a second session, which holds nothing.
+        request.manner.idempotent = method != "tools/call";
+        request.manner.creates = method == "initialize";
         request.json(&message)
     }
 
@@ -129,6 +133,7 @@ impl Session {
             "limits.call_seconds",
             self.agent.profile.does.limits.call_seconds,
         );
+        request.manner.idempotent = tool.read_only;
         if self.is_modern() {
             mirror::parameters(&tool.definition()["inputSchema"], arguments, &mut request.headers);
         }
@@ -168,7 +173,7 @@ impl Session {
             reply = self.send(self.prepare_call(tool, arguments, params)).await;
             reply.needed_person = needed_person;
         }
-        reply.needed_person |= reply.error_code() == Some(URL_ELICITATION_REQUIRED)
+        reply.needed_person |= matches!(reply.error_code(), Some(URL_ELICITATION_REQUIRED | MISSING_CAPABILITY))
             || reply.result().is_some_and(|result| result["resultType"] == "input_required");
         reply
     }
@@ -178,8 +183,7 @@ impl Session {
         if let Some(process) = &self.process {
             return self.send_to_process(process, request, &Value::Null, None).await.exchange;
         }
-        let open = self.agent.wire.open(request).await;
         // No client waits for a stream in answer to a notification.
-        if open.exchange.is_event_stream() { open.finish() } else { open.read_all().await.exchange }
+        self.agent.wire.glance(request.with(|manner| manner.idempotent = true)).await
     }
 }

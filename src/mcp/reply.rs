@@ -31,7 +31,7 @@ pub struct Reply {
     pub answer: Answer,
     /// What is odd about the message around the result.
     pub oddities: Vec<(Quirk, &'static str)>,
-    /// Whether the server asked for something that only a person or a model can give.
+    /// Whether the server asked for something that only a person, a model or an abler client can give.
     pub needed_person: bool,
     /// Whether part of the message was left out, for want of memory.
     pub abridged: bool,
@@ -94,6 +94,11 @@ impl Reply {
 
     pub fn is_tool_error(&self) -> bool {
         self.result().is_some_and(|result| result["isError"] == true)
+    }
+
+    /// Whether the server did what was asked.
+    pub fn is_served(&self) -> bool {
+        self.result().is_some() && !self.is_tool_error()
     }
 
     /// What expectations look at: `structuredContent`, else the first text block as JSON, else as text.

@@ -8,17 +8,18 @@ use http::Method;
 use serde_json::Value;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::Session;
 use super::reply::{self, Answer, Incoming, Reply};
 use crate::json::{self, JsonError, Message};
-
+use crate::text::excerpt;
 use crate::wire::sse::{Event, Parser};
-use crate::wire::{Open, Request, Share, Shared, Wire, WireError};
+use crate::wire::{Open, Request, Share, Shared, Tries, Wire, WireError};
 
-const MAX_RESUMPTIONS: usize = 5;
 const DEFAULT_RETRY: Duration = Duration::from_secs(1);
+/// A server that asks to be polled without a pause still gets one.
+const LEAST_RETRY: Duration = Duration::from_millis(20);
 
 /// A decoded chunk may hold millions of events, so the parser gets it in slices.
 const SLICE: usize = 64 << 10;
@@ -80,14 +81,29 @@ impl Events {
 }
 
 impl Session {
-    pub async fn send(&self, request: Request) -> Reply {
+    /// Sends a request, and again if it gets no answer and that is safe.
+    pub async fn send(&self, mut request: Request) -> Reply {
+        let mut tries = Tries::default();
+        loop {
+            let reply = Box::pin(self.send_once(request.clone())).await;
+            if !tries.again(&self.agent.wire, &mut request, &reply.exchange).await {
+                return reply;
+            }
+        }
+    }
+
+    async fn send_once(&self, request: Request) -> Reply {
         let sent = json::object(&request.body).unwrap_or_default();
         let (id, listing) = (&sent["id"], sent["method"] == "tools/list");
         let due = self.waiting.as_ref().map(|waiting| waiting.expect(id, listing));
         if let Some(process) = &self.process {
             return self.send_to_process(process, request, id, due).await;
         }
-        let mut open = self.agent.wire.open(request).await;
+        let mut open = self.agent.wire.attempt(request).await;
+        if let Some(waiting) = self.waiting.as_ref().filter(|_| !open.exchange.succeeded()) {
+            // No answer will come, and a repeat has the same id.
+            waiting.withdraw(id);
+        }
         let (accepted, mut needed_person) = (open.exchange.succeeded(), false);
         let (exchange, message) = match due {
             Some(due) if accepted => {
@@ -113,7 +129,10 @@ impl Session {
 
     async fn read_events(&self, events: &mut Events, id: &Value, listing: bool) -> Incoming {
         let mut stray = None;
-        for _ in 0..=MAX_RESUMPTIONS {
+        let patience = self.agent.wire.patience(&events.open.exchange.request);
+        let waited = events.open.exchange.started.elapsed().unwrap_or_default();
+        let deadline = Instant::now() + patience.saturating_sub(waited);
+        loop {
             while let Some(message) = events.response(self, listing).await {
                 match message {
                     Ok((message, share))
@@ -130,7 +149,7 @@ impl Session {
                     Err(error) => return Err(reply::unparsed(error)),
                 }
             }
-            if !self.resume(events).await {
+            if !self.resume(events, deadline, patience).await {
                 break;
             }
         }
@@ -142,26 +161,38 @@ impl Session {
         Err(stray.unwrap_or_else(|| Answer::Unreadable(format!("the event stream ended {how}"))))
     }
 
-    /// Before 2026-07-28 a server may close a stream early, and send the rest to a GET.
-    async fn resume(&self, events: &mut Events) -> bool {
+    /// Before 2026-07-28 a server may close a stream early, as often as it likes, and send the rest to a GET.
+    /// The answer is still due by the `deadline`, which is the request's `patience` after its start.
+    async fn resume(&self, events: &mut Events, deadline: Instant, patience: Duration) -> bool {
         let wire = &self.agent.wire;
         let closed = matches!(events.open.exchange.error, None | Some(WireError::Broken(_)));
-        let wait = events.parser.retry.unwrap_or(DEFAULT_RETRY);
-        let Some(last_id) =
-            events.parser.last_id.clone().filter(|_| closed && !self.is_modern() && wire.can_wait(wait))
-        else {
-            return false;
-        };
-        events.open.release();
-        wire.rest(wait).await;
-        let open = wire.open(self.stream_request().header("last-event-id", &last_id)).await;
-        if !(open.exchange.succeeded() && open.exchange.is_event_stream()) {
-            open.finish();
+        let Some(last_id) = events.parser.last_id.clone() else { return false };
+        if !closed || self.is_modern() {
             return false;
         }
-        std::mem::replace(&mut events.open, open).finish();
-        events.parser.reconnected();
-        true
+        let wait = events.parser.retry.unwrap_or(DEFAULT_RETRY).max(LEAST_RETRY);
+        let left = deadline.saturating_duration_since(Instant::now() + wait);
+        if left.is_zero() {
+            events.open.fail(WireError::Timeout(patience));
+            return false;
+        }
+        events.open.release();
+        wire.rest(wait).await;
+        let request = self.stream_request().header("last-event-id", &last_id);
+        match wire.open(request.with(|manner| manner.patience = Some(left))).await {
+            Ok(open) if open.exchange.is_event_stream() => {
+                std::mem::replace(&mut events.open, open).finish();
+                events.parser.reconnected();
+                return true;
+            }
+            Ok(open) => drop(open.finish()),
+            Err(refusal) => match &refusal.error {
+                Some(WireError::Timeout(_)) => events.open.fail(WireError::Timeout(patience)),
+                Some(error) => events.open.fail(error.clone()),
+                None => {}
+            },
+        }
+        false
     }
 
     async fn await_on_stream(&self, open: &mut Open, due: oneshot::Receiver<Incoming>) -> Incoming {
@@ -184,11 +215,12 @@ impl Session {
 
     async fn respond(&self, request: &Value) {
         let Some(response) = reply::response_to(request) else { return };
-        self.agent
-            .wire
-            .open(self.http(Method::POST).json(&response).with(|manner| manner.urgent = true))
-            .await
-            .finish();
+        let mut request = self.http(Method::POST).json(&response);
+        request.manner.urgent = true;
+        request.manner.idempotent = true;
+        if let Ok(open) = self.agent.wire.open(request).await {
+            open.finish();
+        }
     }
 
     pub fn stream_request(&self) -> Request {
@@ -197,21 +229,27 @@ impl Session {
 
     /// Opens the GET stream, waiting only briefly for its headers. The session that comes back holds it open.
     pub async fn open_stream(&self, patience: Duration) -> (Shared, Option<Session>) {
-        let mut open =
-            self.agent.wire.open(self.stream_request().with(|manner| manner.patience = Some(patience))).await;
-        if !(open.exchange.succeeded() && open.exchange.is_event_stream()) {
-            return (open.read_all().await.exchange, None);
+        let mut request = self.stream_request();
+        request.manner.patience = Some(patience);
+        request.manner.persistent = true;
+        match self.open_events(request).await {
+            Ok(mut open) => (open.keep_listening(), Some(self.listening_to(Events::new(open)))),
+            Err(answer) => (answer, None),
         }
-        (open.keep_listening(), Some(self.listening_to(Events::new(open))))
+    }
+
+    /// The error is an answer that is no event stream.
+    async fn open_events(&self, request: Request) -> Result<Open, Shared> {
+        let open = self.agent.wire.open(request).await?;
+        if open.exchange.is_event_stream() { Ok(open) } else { Err(open.read_all().await.exchange) }
     }
 
     /// The HTTP+SSE transport of 2024-11-05: a stream whose first event names the URL to post to.
     pub async fn open_http_sse(&self) -> (Shared, Option<Session>) {
-        let open = self.agent.wire.open(self.stream_request()).await;
-        if !(open.exchange.succeeded() && open.exchange.is_event_stream()) {
-            return (open.read_all().await.exchange, None);
-        }
-        let mut events = Events::new(open);
+        let mut events = match self.open_events(self.stream_request()).await {
+            Ok(open) => Events::new(open),
+            Err(answer) => return (answer, None),
+        };
         let first = events.next().await.filter(|event| event.name == "endpoint");
         let endpoint =
             first.and_then(|event| events.open.exchange.final_url().join(&String::from_utf8_lossy(&event.data)).ok());
@@ -262,7 +300,19 @@ fn message_in_body(wire: &Wire, exchange: &Shared, body: &[u8], listing: bool) -
     match exchange.media_type().as_str() {
         _ if body.is_empty() => Err(Answer::Unreadable("the answer is empty".to_owned())),
         _ if exchange.is_html() => Err(Answer::Unreadable("an HTML page came in place of JSON-RPC".to_owned())),
-        "application/json" => parse().map_err(reply::unparsed),
-        _ => Err(Answer::Unreadable("clients need the Content-Type application/json or text/event-stream".to_owned())),
+        "application/json" => parse().map_err(|error| match reply::unparsed(error) {
+            Answer::Unreadable(why) => unreadable(&why, exchange),
+            over_limit => over_limit,
+        }),
+        _ => Err(unreadable("clients need the Content-Type application/json or text/event-stream", exchange)),
     }
+}
+
+/// A stray warning, or another format, shows in the first words of a body.
+fn unreadable(why: &str, exchange: &Shared) -> Answer {
+    const QUOTED_CHARS: usize = 80;
+    Answer::Unreadable(format!(
+        "{why}; the body begins: {}",
+        crate::text::clip(&excerpt(&exchange.text()), QUOTED_CHARS)
+    ))
 }

@@ -76,6 +76,14 @@ pub struct Manner {
     pub manual_redirects: bool,
     /// Never send it twice, not even after `Retry-After`.
     pub once: bool,
+    /// A POST that does no more when it is sent twice. Other methods say so by themselves.
+    pub idempotent: bool,
+    /// Send it again after a long wait that ended without an answer. A client's own path is repeated as a whole.
+    pub persistent: bool,
+    /// Deliberate load, or a poll: it is sent once and unpaced, and its failure says nothing about the run.
+    pub provoking: bool,
+    /// It may create something, so after a signal its answer is still awaited for a moment.
+    pub creates: bool,
     pub fresh_connection: bool,
     /// Leave out the user's own `Authorization` header.
     pub anonymous: bool,
@@ -150,6 +158,13 @@ impl Request {
         self.url.scheme() == super::stdio::SCHEME
     }
 
+    /// Whether it may be sent again although the server may have acted on it.
+    pub fn is_idempotent(&self) -> bool {
+        // A login at another provider ends in a GET that redeems that provider's code.
+        let redeems_a_code = self.kind == Kind::Browser && self.url.query_pairs().any(|(name, _)| name == "code");
+        (self.method != Method::POST || self.manner.idempotent) && !redeems_a_code
+    }
+
     /// The JSON-RPC method that the body asks for.
     pub fn rpc_method(&self) -> Option<String> {
         json::object(&self.body)?["method"].as_str().map(str::to_owned)
@@ -162,17 +177,20 @@ pub struct Response {
     pub headers: Headers,
     /// The start of the decoded body.
     pub body: Vec<u8>,
+    /// How many decoded bytes were read, kept or not.
+    pub size: usize,
 }
 
 impl Response {
     pub const KEPT: usize = 64 << 10;
 
     pub fn new(status: u16, headers: Headers) -> Self {
-        Self { status, headers, body: Vec::new() }
+        Self { status, headers, body: Vec::new(), size: 0 }
     }
 
     /// Adds to the body, up to what a record keeps.
     pub fn keep(&mut self, bytes: &[u8]) {
+        self.size += bytes.len();
         let room = Self::KEPT.saturating_sub(self.body.len());
         self.body.extend_from_slice(&bytes[..room.min(bytes.len())]);
         if room > 0 && room < bytes.len() {
@@ -181,9 +199,14 @@ impl Response {
     }
 }
 
+/// A redirect that was followed.
 #[derive(Clone, Debug)]
 pub struct Hop {
     pub status: u16,
+    /// The redirect's own.
+    pub headers: Headers,
+    /// From the start of the exchange to this answer.
+    pub elapsed: Duration,
     pub to: Url,
     pub dropped_method: bool,
     pub dropped_token: bool,
@@ -231,6 +254,8 @@ pub struct Exchange {
     /// Its number in the run, from when it is recorded.
     pub serial: usize,
     pub request: Request,
+    /// Whether the request got its turn before the run ended.
+    pub sent: bool,
     pub hops: Vec<Hop>,
     pub response: Option<Response>,
     pub error: Option<WireError>,
@@ -248,6 +273,7 @@ impl Exchange {
         Self {
             serial: 0,
             request,
+            sent: false,
             hops: Vec::new(),
             response: None,
             error: None,
@@ -277,7 +303,48 @@ impl Exchange {
 
     /// Whether the answer, or the lack of one, says nothing about the request.
     pub fn is_transient(&self) -> bool {
-        self.error.is_some() || matches!(self.status(), None | Some(429 | 502..=504))
+        self.error.is_some() || self.status().is_none() || self.is_gateway_error() || self.is_rate_limit()
+    }
+
+    /// The statuses by which a gateway says that it has no answer. Those from 520 on are Cloudflare's.
+    pub fn is_gateway_error(&self) -> bool {
+        matches!(self.status(), Some(502..=504 | 520..=530))
+    }
+
+    /// Whether the server says to come back later: by 429, or by an error of another kind that has `Retry-After`.
+    pub fn is_rate_limit(&self) -> bool {
+        match self.status() {
+            Some(429) => self.bot_check().is_none(),
+            Some(200..300) => self.retry_after().is_some() && self.holds_an_error(),
+            Some(400 | 403) => self.retry_after().is_some() && self.bot_check().is_none(),
+            _ => false,
+        }
+    }
+
+    /// Whether the body, or an event in it, is a JSON-RPC error or a tool's.
+    fn holds_an_error(&self) -> bool {
+        let is_error = |message: Value| !message["error"].is_null() || message["result"]["isError"] == true;
+        if !self.is_event_stream() {
+            return is_error(self.json());
+        }
+        let events = self.body().split(|byte| *byte == b'\n').filter_map(|line| line.strip_prefix(b"data:"));
+        events.filter_map(json::object).any(is_error)
+    }
+
+    /// The header by which a bot check marks its own answer, and its value.
+    pub fn bot_check(&self) -> Option<(&str, &str)> {
+        self.headers().find(|(name, _)| ["cf-mitigated", "x-amzn-waf-action", "x-vercel-mitigated"].contains(name))
+    }
+
+    /// Whether the server may have acted on the request although no answer says so.
+    pub fn has_unknown_effect(&self) -> bool {
+        match self.error {
+            Some(WireError::Broken(_) | WireError::Timeout(_) | WireError::Deadline | WireError::Interrupted) => {
+                self.sent
+            }
+            Some(_) => matches!(self.status(), Some(200..300)),
+            None => self.is_gateway_error() && self.retry_after().is_none(),
+        }
     }
 
     /// Whether the run ended before the answer could.

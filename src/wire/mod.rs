@@ -11,31 +11,35 @@ mod pace;
 mod proxy;
 mod redirect;
 pub mod relay;
+mod repeat;
 pub mod sse;
 pub mod stdio;
 pub mod tap;
 pub mod terminal;
+mod throttle;
 mod tls;
 mod traffic;
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use http::Method;
 use rustls::pki_types::CertificateDer;
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{timeout, timeout_at};
 use url::Url;
 
 use self::address::{Names, Resolver, is_public};
 pub use self::body::{Fetched, Open};
 use self::decode::Decoder;
-pub use self::exchange::{Exchange, Headers, Hop, Kind, Request, Response, Shared, WireError};
+pub use self::decode::is_compressed;
+pub use self::exchange::{Exchange, Headers, Hop, Kind, Manner, Request, Response, Shared, WireError};
 use self::memory::Memory;
 pub use self::memory::Share;
 pub use self::pace::{Clock, Hosts};
 pub use self::proxy::Proxies;
+pub use self::repeat::{Steadiness, Tries, is_a_failure};
 pub use self::tls::Certificate;
 use self::traffic::Traffic;
 use crate::lock;
@@ -43,9 +47,8 @@ use crate::secrets::Secrets;
 
 pub const MAX_MESSAGE: usize = 16 << 20;
 pub const MAX_REDIRECTS: usize = 10;
-const MAX_RETRIES: usize = 2;
-/// The wait after a 429 that names none.
-const DEFAULT_BACKOFF: Duration = Duration::from_secs(1);
+/// Shorter than servers keep an idle connection, so that none is closed just as we send on it.
+const IDLE_CONNECTION: Duration = Duration::from_millis(1500);
 const TIDY_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
@@ -87,6 +90,9 @@ pub struct Wire {
     pub memory: Memory,
     processes: Arc<pace::Crowd>,
     traffic: Mutex<Traffic>,
+    steadiness: Mutex<Steadiness>,
+    /// The requests that may have created something, though no answer said so.
+    unconfirmed: Mutex<Vec<Shared>>,
 }
 
 impl Wire {
@@ -102,6 +108,7 @@ impl Wire {
                 .redirect(reqwest::redirect::Policy::none())
                 .retry(reqwest::retry::never())
                 .pool_max_idle_per_host(idle)
+                .pool_idle_timeout(IDLE_CONNECTION)
                 .build()
                 .map_err(|error| format!("cannot set up HTTP: {error}"))
         };
@@ -117,47 +124,51 @@ impl Wire {
             memory: Memory::default(),
             processes: Arc::default(),
             traffic: Mutex::default(),
+            steadiness: Mutex::default(),
+            unconfirmed: Mutex::default(),
         }))
     }
 
-    /// Sends a request and reads the whole answer.
-    pub async fn send(self: &Arc<Self>, request: Request) -> Fetched {
-        self.open(request).await.read_all().await
-    }
-
-    /// Sends a request and returns when the answer's headers are in.
-    pub async fn open(self: &Arc<Self>, mut request: Request) -> Open {
-        let mut retries = 0;
+    /// Sends a request and reads the whole answer. It is sent again if that is safe, and may help.
+    pub async fn send(self: &Arc<Self>, mut request: Request) -> Fetched {
+        let mut tries = Tries::default();
         loop {
-            let open = self.attempt(request.clone()).await;
-            if request.manner.once || retries == MAX_RETRIES {
-                return open;
+            let open = Box::pin(self.attempt(request.clone())).await;
+            let fetched = Box::pin(open.read_all()).await;
+            if !tries.again(self, &mut request, &fetched.exchange).await {
+                return fetched;
             }
-            if let Some(wait) = self.backoff(&open.exchange) {
-                self.settings.hosts.queue(&request.url).pause(wait);
-            } else if matches!(open.exchange.error, Some(WireError::Broken(_))) && !request.manner.fresh_connection {
-                // The clients share our pool, so a connection that closed while idle is not their fault.
-                request.manner.fresh_connection = true;
-            } else {
-                return open;
-            }
-            open.finish();
-            retries += 1;
         }
     }
 
-    /// How long the server asked us to wait, if the run can afford it.
-    fn backoff(&self, exchange: &Exchange) -> Option<Duration> {
-        let wait = match exchange.status()? {
-            429 => exchange.retry_after().unwrap_or(DEFAULT_BACKOFF),
-            503 => exchange.retry_after()?,
-            _ => return None,
-        };
-        self.can_wait(wait).then_some(wait)
+    /// The same, but a successful answer is returned as soon as its headers are in.
+    pub async fn open(self: &Arc<Self>, mut request: Request) -> Result<Open, Shared> {
+        let mut tries = Tries::default();
+        loop {
+            let open = Box::pin(self.attempt(request.clone())).await;
+            if open.exchange.succeeded() {
+                tries.again(self, &mut request, &open.exchange).await;
+                return Ok(open);
+            }
+            let refusal = Box::pin(open.read_all()).await.exchange;
+            if !tries.again(self, &mut request, &refusal).await {
+                return Err(refusal);
+            }
+        }
     }
 
+    /// Sends a request whose answer may be an event stream, which is not waited for.
+    pub async fn glance(self: &Arc<Self>, request: Request) -> Shared {
+        match self.open(request).await {
+            Ok(open) if open.exchange.is_event_stream() => open.finish(),
+            Ok(open) => open.read_all().await.exchange,
+            Err(refusal) => refusal,
+        }
+    }
+
+    /// Whether the run can afford a wait, and still have a moment for what follows it.
     pub fn can_wait(&self, wait: Duration) -> bool {
-        wait <= self.settings.timeout && wait < self.clock.remaining()
+        wait + wait / 10 < self.clock.remaining()
     }
 
     /// Sleeps, but not past the end of the run.
@@ -165,16 +176,19 @@ impl Wire {
         self.clock.within(false, tokio::time::sleep(wait)).await.ok();
     }
 
-    async fn attempt(self: &Arc<Self>, request: Request) -> Open {
-        let (queue, manner, patience) =
-            (self.settings.hosts.queue(&request.url), request.manner, self.patience(&request));
+    /// Sends a request once, and returns when the answer's headers are in.
+    pub async fn attempt(self: &Arc<Self>, request: Request) -> Open {
+        let queue = self.settings.hosts.queue(&request.url);
+        let turn = self.clock.within(request.manner.tidying, queue.turn(&request)).await;
+        let (grace, patience) = (grace(&request), self.patience(&request));
         let mut open = Open::new(self, request);
         let work = async {
-            open.turn = Some(queue.turn(manner.urgent, open.exchange.request.kind).await);
-            (open.began, open.exchange.started) = (Instant::now(), SystemTime::now());
+            open.turn = Some(turn?);
+            open.exchange.sent = true;
             timeout_at(open.began + patience, self.follow(&mut open)).await.map_err(|_| WireError::Timeout(patience))?
         };
-        if let Err(error) = self.clock.within(manner.tidying, work).await.flatten() {
+        // Boxed, or every future that sends a request would hold this large one within it.
+        if let Err(error) = self.clock.with_grace(grace, Box::pin(work)).await.flatten() {
             open.fail(error);
         }
         open
@@ -197,7 +211,8 @@ impl Wire {
             if open.exchange.hops.len() == MAX_REDIRECTS {
                 return Err(WireError::RedirectLoop);
             }
-            open.exchange.hops.push(redirect::follow(&mut request, source.status().as_u16(), to)?);
+            let hop = redirect::follow(&mut request, source.status().as_u16(), to)?;
+            open.exchange.hops.push(Hop { headers: source.headers().into(), elapsed: open.began.elapsed(), ..hop });
         }
     }
 
@@ -262,6 +277,25 @@ impl Wire {
         self.tls.certificates()
     }
 
+    pub fn steadiness(&self) -> Steadiness {
+        let gap = lock(&self.settings.hosts.queue(&self.settings.target).throttle).gap();
+        Steadiness { gap, ..lock(&self.steadiness).clone() }
+    }
+
+    /// Notes a failure that went away when the request, or its whole step, was repeated.
+    pub fn note_recovery(&self, failure: &Exchange) {
+        lock(&self.steadiness).add(failure);
+    }
+
+    pub fn take_unconfirmed(&self) -> Vec<Shared> {
+        std::mem::take(&mut *lock(&self.unconfirmed))
+    }
+
+    /// What failed while a deploy was awaited says nothing about the server that came up.
+    pub fn forget_failures(&self) {
+        *lock(&self.steadiness) = Steadiness::default();
+    }
+
     pub fn traffic(&self) -> Vec<Shared> {
         lock(&self.traffic).in_order()
     }
@@ -275,6 +309,21 @@ impl Wire {
         if exchange.request.kind == Kind::OAuth {
             self.secrets.learn_fields(&exchange.text());
         }
-        lock(&self.traffic).add(exchange, self.settings.keep_traffic)
+        let exchange = lock(&self.traffic).add(exchange, self.settings.keep_traffic);
+        if exchange.request.manner.creates && exchange.has_unknown_effect() {
+            lock(&self.unconfirmed).push(exchange.clone());
+        }
+        exchange
+    }
+}
+
+/// How long after the end of the run a request that is under way may take.
+fn grace(request: &Request) -> Duration {
+    if request.manner.tidying {
+        pace::TIDY_GRACE
+    } else if request.manner.creates {
+        pace::CREATION_GRACE
+    } else {
+        Duration::ZERO
     }
 }

@@ -9,11 +9,15 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::{Instant, sleep_until};
 use url::{Host, Url};
 
-use super::{Kind, WireError};
+use super::throttle::Throttle;
+use super::{Kind, Request, WireError};
 use crate::lock;
 
 pub const MAX_IN_FLIGHT: usize = 8;
-const TIDY_GRACE: Duration = Duration::from_millis(1500);
+/// How long after the end of the run an answer that may name something new is still awaited.
+pub const CREATION_GRACE: Duration = Duration::from_secs(1);
+/// How long after the end of the run tidying may go on. It begins when those answers are in.
+pub const TIDY_GRACE: Duration = Duration::from_millis(2500);
 
 #[derive(Debug)]
 pub struct Clock {
@@ -35,11 +39,16 @@ impl Clock {
 
     /// Runs `work` until the run ends, or a little longer for tidying up.
     pub async fn within<T>(&self, tidying: bool, work: impl Future<Output = T>) -> Result<T, WireError> {
+        self.with_grace(if tidying { TIDY_GRACE } else { Duration::ZERO }, work).await
+    }
+
+    /// Runs `work` until `grace` after the end of the run.
+    pub async fn with_grace<T>(&self, grace: Duration, work: impl Future<Output = T>) -> Result<T, WireError> {
         let mut end = self.end.subscribe();
         tokio::pin!(work);
         loop {
             let (at, why) = end.borrow_and_update().clone();
-            let at = if tidying { at + TIDY_GRACE } else { at };
+            let at = at + grace;
             if Instant::now() >= at {
                 return Err(why);
             }
@@ -103,7 +112,7 @@ pub struct HostQueue {
     all: Arc<Semaphore>,
     /// MCP requests leave one place free: all of them may be waiting for our answer to a request of the server's.
     mcp: Arc<Semaphore>,
-    paused_until: Mutex<Instant>,
+    pub throttle: Mutex<Throttle>,
     crowd: Arc<Crowd>,
 }
 
@@ -112,7 +121,7 @@ impl Default for HostQueue {
         Self {
             all: Arc::new(Semaphore::new(MAX_IN_FLIGHT)),
             mcp: Arc::new(Semaphore::new(MAX_IN_FLIGHT - 1)),
-            paused_until: Mutex::new(Instant::now()),
+            throttle: Mutex::default(),
             crowd: Arc::default(),
         }
     }
@@ -120,22 +129,18 @@ impl Default for HostQueue {
 
 impl HostQueue {
     /// A place among the requests in flight.
-    pub async fn turn(&self, urgent: bool, kind: Kind) -> Turn {
-        let mcp = if kind == Kind::Mcp && !urgent { self.mcp.clone().acquire_owned().await.ok() } else { None };
+    pub async fn turn(&self, request: &Request) -> Turn {
+        let waits_for_mcp = request.kind == Kind::Mcp && !request.manner.urgent;
+        let mcp = if waits_for_mcp { self.mcp.clone().acquire_owned().await.ok() } else { None };
         let permits = [mcp, self.all.clone().acquire_owned().await.ok()];
-        let paused_until = *lock(&self.paused_until);
-        if paused_until > Instant::now() {
-            sleep_until(paused_until).await;
+        loop {
+            // The throttle may have changed while we slept, so it is asked again.
+            let Err(due) = lock(&self.throttle).admit(Instant::now(), !request.manner.provoking) else { break };
+            sleep_until(due).await;
         }
         let mut turn = self.crowd.join();
         turn.permits = permits;
         turn
-    }
-
-    /// Holds back every request to the host, as its `Retry-After` asked.
-    pub fn pause(&self, wait: Duration) {
-        let mut until = lock(&self.paused_until);
-        *until = (*until).max(Instant::now() + wait);
     }
 }
 

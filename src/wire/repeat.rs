@@ -1,0 +1,155 @@
+//! Whether a request that got no answer is sent again, and after what wait.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::{Exchange, Request, Shared, Wire, WireError};
+use crate::lock;
+
+/// For a gateway's error, or a connection that broke.
+const MAX_REPEATS: u32 = 2;
+/// For a rate limit.
+const MAX_WAITS: u32 = 3;
+/// Whatever the reasons, and however well the other requests get on.
+const MAX_TRIES: u32 = 12;
+const FIRST_REPEAT_AFTER: Duration = Duration::from_millis(50);
+/// The first wait after a 429 that names none.
+const FIRST_BACKOFF: Duration = Duration::from_secs(1);
+/// A failure that took this long is costly to repeat.
+const SLOW: Duration = Duration::from_secs(1);
+
+/// Each is kept as evidence, and this many tell enough.
+const MAX_RECOVERED: usize = 200;
+
+/// What a run's repeats showed.
+#[derive(Clone, Debug, Default)]
+pub struct Steadiness {
+    pub requests: usize,
+    /// The failures that went away when they were repeated.
+    pub recovered: Vec<Shared>,
+    /// The time between two requests to which the run had to slow down, if it did.
+    pub gap: Duration,
+}
+
+impl Steadiness {
+    pub(super) fn add(&mut self, failure: &Exchange) {
+        if self.recovered.len() < MAX_RECOVERED {
+            self.recovered.push(Shared::new(failure.clone()));
+        }
+    }
+}
+
+/// The tries of one request.
+#[derive(Default)]
+pub struct Tries {
+    sent: u32,
+    repeats: u32,
+    waits: u32,
+    /// How many requests the host had served when this one last met its rate limit.
+    served_then: Option<usize>,
+    failures: Vec<Exchange>,
+}
+
+impl Tries {
+    /// Takes note of an answer. If the request is to be sent again, waits as long as is due, and returns true.
+    pub async fn again(&mut self, wire: &Wire, request: &mut Request, answer: &Exchange) -> bool {
+        if request.manner.provoking || request.is_stdio() {
+            return false;
+        }
+        self.sent += 1;
+        lock(&wire.steadiness).requests += 1;
+        if is_a_failure(answer) {
+            self.failures.push(answer.clone());
+        } else if !answer.is_transient() {
+            for failure in self.failures.drain(..) {
+                wire.note_recovery(&failure);
+            }
+        }
+        let (slower, served) = self.tell_throttle(wire, answer);
+        if request.manner.once || self.sent == MAX_TRIES {
+            return false;
+        }
+        if asks_to_wait(answer) {
+            return self.wait_out(wire, answer, served);
+        }
+        if !self.is_worth_repeating(answer, slower, served) {
+            return false;
+        }
+        // The clients share our pool, so a connection that is no good is not their fault.
+        request.manner.fresh_connection |= answer.error.is_some();
+        wire.rest(FIRST_REPEAT_AFTER * self.repeats).await;
+        true
+    }
+
+    /// Returns whether the host is now asked more slowly, and how many requests it has served.
+    fn tell_throttle(&self, wire: &Wire, answer: &Exchange) -> (bool, usize) {
+        let queue = wire.settings.hosts.queue(&answer.request.url);
+        let mut throttle = lock(&queue.throttle);
+        let was_a_repeat = self.sent > 1;
+        // nginx refuses excess requests with 503 unless it is told otherwise.
+        let refused = answer.is_rate_limit() || answer.status_in(&[503]);
+        let mut slower = false;
+        if refused && (was_a_repeat || answer.retry_after().is_none()) {
+            let now = Instant::now();
+            slower = throttle.note_refusal(now.checked_sub(answer.elapsed).unwrap_or(now), was_a_repeat, now);
+        } else if !answer.is_transient() {
+            throttle.note_served();
+        }
+        (slower, throttle.served)
+    }
+
+    /// The server has turned the request away unread, so any request may be sent again.
+    fn wait_out(&mut self, wire: &Wire, answer: &Exchange, served: usize) -> bool {
+        // While others get through, the limit is not for good, and this request has only lost its turn.
+        let others_got_through = self.served_then.replace(served).is_some_and(|then| served > then);
+        if !others_got_through {
+            self.waits += 1;
+        }
+        let wait = answer.retry_after().unwrap_or(FIRST_BACKOFF * (1 << (self.waits - 1)));
+        // A 503 may as well be a server that is down, which no client would wait long for.
+        let is_too_long = !answer.is_rate_limit() && wait > wire.settings.timeout;
+        if self.waits > MAX_WAITS || is_too_long || !wire.can_wait(wait) {
+            return false;
+        }
+        lock(&wire.settings.hosts.queue(&answer.request.url).throttle).pause(Instant::now() + wait);
+        true
+    }
+
+    fn is_worth_repeating(&mut self, answer: &Exchange, slower: bool, served: usize) -> bool {
+        let request = &answer.request;
+        let allowed = match &answer.error {
+            // It never left, so it does no harm. A host that has served nothing is simply not there.
+            Some(WireError::Connect(_)) if served > 0 && answer.hops.is_empty() => MAX_REPEATS,
+            _ if !request.is_idempotent() || !is_a_failure(answer) => 0,
+            _ if answer.elapsed >= SLOW || matches!(answer.error, Some(WireError::Timeout(_))) => {
+                u32::from(request.manner.persistent)
+            }
+            // A crash is nearly always the request's doing.
+            None if !answer.is_gateway_error() => 1,
+            None if slower => return true,
+            _ => MAX_REPEATS,
+        };
+        self.repeats += 1;
+        self.repeats <= allowed
+    }
+}
+
+fn asks_to_wait(answer: &Exchange) -> bool {
+    answer.is_rate_limit() || (answer.status_in(&[503]) && answer.retry_after().is_some())
+}
+
+/// Whether the server, or the way to it, failed: a crash, a gateway's error, silence or a broken connection.
+pub fn is_a_failure(answer: &Exchange) -> bool {
+    match answer.error {
+        Some(WireError::Broken(_) | WireError::Timeout(_) | WireError::Connect(_)) => true,
+        Some(_) => false,
+        None if answer.status_in(&[500]) => !may_have_lost_its_session(answer),
+        None => answer.is_gateway_error() && !asks_to_wait(answer),
+    }
+}
+
+/// A repeat might reach the replica that knows the session, and so hide that there are others.
+fn may_have_lost_its_session(answer: &Exchange) -> bool {
+    answer.request.headers.get("mcp-session-id").is_some() && answer.text().to_ascii_lowercase().contains("session")
+}

@@ -7,10 +7,10 @@ use futures_util::future::join_all;
 
 use crate::agent::Agent;
 use crate::config::Plan;
+use crate::config::contract::Credential;
 use crate::journey::Context;
-use crate::ledger::SideEffect;
+use crate::ledger::{Ledger, SideEffect};
 use crate::probe::control::Floor;
-
 use crate::record::{Journey, Record};
 use crate::report::Report;
 use crate::report::build::{Builder, now};
@@ -48,8 +48,9 @@ pub async fn execute(
 ) -> Result<Finished, UsageError> {
     let results = plan.results.open()?;
     let wire = Wire::new(plan.network.clone(), plan.secrets.clone()).map_err(UsageError)?;
-    let (mut report, record) =
-        until_interrupted(&wire, interrupt, examine(plan, &wire, progress, results.as_ref())).await;
+    // The large steps of a run are boxed: a future holds all that it awaits, and a thread's stack is small.
+    let work = Box::pin(examine(plan, &wire, progress, results.as_ref()));
+    let (mut report, record) = until_interrupted(&wire, interrupt, work).await;
     let written = plan.results.conclude(&mut report, results);
     Ok(Finished { report, record, written })
 }
@@ -81,11 +82,18 @@ pub async fn context<'a>(
     notices: &mut Vec<String>,
 ) -> Context<'a> {
     let endpoint = target::find(&Agent::new(wire, &plan.tester), plan.wait, notices).await;
+    let ledger = Ledger::default();
+    for scope in &plan.contract.scopes {
+        if let Credential::Bearer(bearer) = &scope.credential {
+            ledger.spare(&bearer.token);
+        }
+    }
     Context {
         plan,
         wire: wire.clone(),
         endpoint,
-        ledger: Default::default(),
+        ledger,
+        deploys: Default::default(),
         shelf: Default::default(),
         room: Default::default(),
         first_served: Default::default(),
@@ -105,18 +113,18 @@ async fn examine(
     let builder = Builder::new(plan, wire, &context.endpoint, began);
     let floor = Floor::new(plan.profiles.len());
     let clients = plan.profiles.iter().map(|profile| async {
-        let walk = floor.walk(&context, profile).await;
+        let walk = Box::pin(floor.walk(&context, profile)).await;
         let checks = builder.publish(results, Some(&walk.journey), check::client(plan, &walk.journey));
         (walk, checks)
     });
-    let (clients, documents) = tokio::join!(join_all(clients), probe::documents(&context, &floor));
+    let (clients, documents) = tokio::join!(join_all(clients), Box::pin(probe::documents(&context, &floor)));
     let (walks, checks): (Vec<_>, Vec<_>) = clients.into_iter().unzip();
     let so_far = |record: &Record| {
         let failures =
             || check::server(plan, record).into_iter().filter(|judged| judged.finding.verdict == check::Verdict::Fail);
         results.map(|_| builder.publish(results, None, failures().collect()));
     };
-    let record = probe::examine(&context, walks, documents, &so_far).await;
+    let record = Box::pin(probe::examine(&context, walks, documents, &so_far)).await;
     let checks =
         checks.into_iter().flatten().chain(builder.publish(results, None, check::server(plan, &record))).collect();
     let side_effects = context.ledger.tidy(wire).await;
@@ -159,8 +167,16 @@ fn departures(journeys: &[Arc<Journey>]) -> Vec<String> {
         let carried = journey.carried_past.as_ref().zip(journey.bearer.as_ref()).map(|(left, bearer)| {
             format!("sign-in was tested up to {}; the clients went on with {}", left.stage, bearer.source)
         });
-        for notice in registered.into_iter().chain(carried) {
-            notices.extend(Some(notice).filter(|notice| !notices.contains(notice)));
+        let originless = journey.origin_refused.as_ref().map(|_| {
+            format!(
+                "the server refuses the web origin of {}; since it is on loopback, that client went on without one",
+                journey.profile.name
+            )
+        });
+        for notice in registered.into_iter().chain(carried).chain(originless) {
+            if !notices.contains(&notice) {
+                notices.push(notice);
+            }
         }
     }
     notices

@@ -46,6 +46,7 @@ pub async fn find(agent: &Agent, wait: Duration, notices: &mut Vec<String>) -> U
         }
         let answer = knock(&polling, &endpoint).await;
         if is_up(&answer) {
+            agent.wire.forget_failures();
             break (endpoint, how);
         }
         if began.elapsed() >= wait || answer.cut_short() {
@@ -71,7 +72,8 @@ pub async fn find(agent: &Agent, wait: Duration, notices: &mut Vec<String>) -> U
 /// A request that any MCP server answers, and that creates nothing.
 async fn knock(agent: &Agent, url: &Url) -> Shared {
     let session = Session::new(agent, url, None, false);
-    session.send(session.prepare_ping().with(|manner| manner.once = true)).await.exchange
+    let is_polling = agent.patience.is_some();
+    session.send(session.prepare_ping().with(|manner| manner.provoking = is_polling)).await.exchange
 }
 
 /// A router that has no backend yet answers 404 or 5xx.

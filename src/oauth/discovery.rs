@@ -7,9 +7,10 @@ use url::Url;
 
 use super::challenge::Challenge;
 use super::{Discovery, Metadata};
-use crate::agent::Agent;
+use crate::agent::{Agent, BROWSER_AGENT};
 use crate::describe::{self, place};
 use crate::json;
+use crate::profile::Grade;
 use crate::profile::behaviour::Guessing;
 use crate::quirk::{Quirk, Sighting};
 use crate::record::{Notes, Stop, Why};
@@ -18,6 +19,7 @@ use crate::text::{self, excerpt};
 use crate::wire::{Kind, Shared};
 
 const MAX_ISSUERS: usize = 5;
+const MAX_CONTROLS: usize = 3;
 const MAX_METADATA: usize = 2 << 20;
 /// The optional fields that clients parse.
 const RESOURCE_FIELDS: [&str; 5] =
@@ -71,7 +73,23 @@ pub async fn discover(
     if let Some(stop) = unconfirmed.clone().filter(|_| !guesses) {
         return Err(stop);
     }
-    search.note_misses(&challenge, resource.is_some(), server.is_some(), notes)?;
+    let blocked = if resource.is_none() || server.is_none() { search.blocked().await } else { None };
+    match (blocked, &unconfirmed) {
+        // That a client guesses where there is no metadata does not show that it guesses where it is turned away.
+        (Some(refusal), Some(_)) if agent.profile.grade("discovery.guesses_endpoints") != Grade::Measured => {
+            let detail = format!("the metadata is refused: {}", describe::exchange(&refusal));
+            return Err(Stop::new(Stage::Discovery, Why::NoMetadata, detail).at(&refusal));
+        }
+        (Some(refusal), _) => {
+            let detail = format!(
+                "the metadata is refused to the User-Agent \"{}\", and served to a browser: {}",
+                excerpt(refusal.request.headers.get("user-agent").unwrap_or_default()),
+                describe::exchange(&refusal)
+            );
+            notes.meet(Stage::Discovery, Quirk::MetadataBlocked.seen(detail).at(&refusal))?;
+        }
+        (None, _) => search.note_misses(&challenge, resource.is_some(), server.is_some(), notes)?,
+    }
     let named = |field: &str, guess: &str| match &server {
         Some(server) => {
             json::text(&server.document[field]).map(|text| search.url(text, field, Some(server))).transpose()
@@ -163,7 +181,9 @@ impl Search<'_> {
                     return Err(Stop::new(Stage::Discovery, Why::Limit, format!("{} holds {error}", url.path()))
                         .at(&fetched.exchange));
                 }
-                _ if fetched.exchange.error.is_some() => return Err(Stop::answer(Stage::Discovery, &fetched.exchange)),
+                _ if fetched.exchange.error.is_some() || fetched.exchange.is_rate_limit() => {
+                    return Err(Stop::answer(Stage::Discovery, &fetched.exchange));
+                }
                 _ => self.misses.push(fetched.exchange),
             }
             if kind == Kind::IssuerMetadata && self.agent.profile.does.discovery.first_answer_final {
@@ -171,6 +191,23 @@ impl Search<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// A control: the first refusal of a document that is served to another User-Agent.
+    async fn blocked(&self) -> Option<Shared> {
+        let refusals = self.misses.iter().filter(|miss| miss.status_in(&[401, 403, 406, 451, 503]));
+        for refusal in refusals.take(MAX_CONTROLS) {
+            let as_a_browser = refusal.request.clone().header("user-agent", BROWSER_AGENT);
+            let answer = self.agent.wire.send(as_a_browser).await.exchange;
+            if !answer.succeeded() || !answer.json().is_object() {
+                continue;
+            }
+            // A refusal that does not come again was chance.
+            if !self.agent.wire.send(refusal.request.clone()).await.exchange.succeeded() {
+                return Some(refusal.clone());
+            }
+        }
+        None
     }
 
     /// A URL from metadata, which must be absolute and no less secure than the endpoint.

@@ -71,6 +71,8 @@ impl Discovery {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Origin {
     Registered,
+    /// A registration was answered with a client that was there before.
+    Shared,
     /// Registered by an earlier run.
     #[default]
     Kept,

@@ -13,7 +13,7 @@ use crate::quirk::{Quirk, Sighting};
 use crate::record::{Stop, Why};
 use crate::stage::Stage;
 use crate::text::{self, short_digest};
-use crate::wire::{Kind, Shared};
+use crate::wire::{Exchange, Kind, Shared};
 
 const AUTH_METHODS: &str = "token_endpoint_auth_methods_supported";
 const VENDORS_ID: &str = "{callback_id}";
@@ -142,7 +142,8 @@ pub async fn register(
         return Err(Stop { exchange: discovery.server.as_ref().map(|server| server.exchange.clone()), ..stop });
     };
     let sent = body(&agent.profile, discovery, &redirect_uri, scope);
-    let fetched = agent.wire.send(agent.request(Kind::OAuth, Method::POST, url).json(&sent)).await;
+    let request = agent.request(Kind::OAuth, Method::POST, url).json(&sent);
+    let fetched = agent.wire.send(request.with(|manner| manner.creates = true)).await;
     let answer = Stop::json_in(Stage::Register, &fetched)?;
     let Some(id) = json::text(&answer["client_id"]) else {
         return Err(Stop::answer(Stage::Register, &fetched.exchange).because("the answer has no client_id"));
@@ -154,7 +155,7 @@ pub async fn register(
             asked => asked.to_owned(),
         }
     });
-    let client = Client {
+    let mut client = Client {
         secret: field("client_secret"),
         auth_method,
         scope: field("scope").or(json::text(&sent["scope"]).map(str::to_owned)),
@@ -162,7 +163,30 @@ pub async fn register(
         ..client(id, Origin::Registered, redirect_uri)
     };
     client.hide_from(&agent.wire.secrets);
+    if !is_new(&sent, &answer, &fetched.exchange) {
+        client.origin = Origin::Shared;
+        // Without this, neither this run nor a later one that finds the client saved can delete it.
+        client.management = None;
+    }
     Ok((client, quirks(&answer, &fetched.exchange)))
+}
+
+/// Whether the answer shows a client that this very request created. Some servers hand out an existing one.
+fn is_new(sent: &Value, answer: &Value, exchange: &Exchange) -> bool {
+    // Two clocks of one site differ by less than this. Ours may differ from theirs by more.
+    const SKEW_SECONDS: [u64; 2] = [10, 120];
+    let asked_for = json::strings(&sent["redirect_uris"]);
+    if json::strings(&answer["redirect_uris"]).len() > asked_for.len() {
+        return false;
+    }
+    let issued_at = answer["client_id_issued_at"].as_f64().filter(|seconds| *seconds > 0.0);
+    let Some(issued_at) = issued_at else { return exchange.status_in(&[201]) };
+    let (now, skew) = match exchange.header("date").and_then(|date| httpdate::parse_http_date(date).ok()) {
+        Some(theirs) => (theirs, SKEW_SECONDS[0]),
+        None => (exchange.started, SKEW_SECONDS[1]),
+    };
+    let now = now.duration_since(std::time::UNIX_EPOCH).unwrap_or_default();
+    issued_at >= now.saturating_sub(exchange.elapsed).as_secs().saturating_sub(skew) as f64
 }
 
 impl Client {

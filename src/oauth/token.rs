@@ -22,6 +22,7 @@ use crate::profile::behaviour::SecretPlace;
 use crate::quirk::{Quirk, Sighting};
 use crate::record::Stop;
 use crate::stage::Stage;
+use crate::text::random_id;
 use crate::wire::{Fetched, Kind, Request};
 use crate::{json, lock};
 
@@ -68,6 +69,17 @@ impl Flow {
     }
 
     pub async fn redeem(&self, code: &Code) -> Result<Grant, Stop> {
+        self.send(self.redemption(code)?, true).await
+    }
+
+    /// Asks with a code that was never issued. That spends nothing, so the request may be repeated.
+    pub async fn redeem_made_up(&self) -> Result<Grant, Stop> {
+        let code =
+            Code { code: format!("mcp-smoke-made-up-{}", random_id()), verifier: Some(random_id() + &random_id()) };
+        self.send(self.redemption(&code)?, false).await
+    }
+
+    fn redemption(&self, code: &Code) -> Result<Outbox, Stop> {
         let (client, outbox) =
             (self.token_client().set_redirect_uri(self.redirect_url(Stage::Token)?), Outbox::default());
         let mut request = client.exchange_code(AuthorizationCode::new(code.code.clone()));
@@ -78,7 +90,7 @@ impl Flow {
             request = request.add_extra_param("resource", resource);
         }
         request.request(&outbox).ok();
-        self.send(outbox).await
+        Ok(outbox)
     }
 
     pub async fn refresh(&self, token: &str) -> Result<Grant, Stop> {
@@ -88,10 +100,10 @@ impl Flow {
             request = request.add_extra_param("resource", resource);
         }
         request.request(&outbox).ok();
-        self.send(outbox).await
+        self.send(outbox, true).await
     }
 
-    async fn send(&self, outbox: Outbox) -> Result<Grant, Stop> {
+    async fn send(&self, outbox: Outbox, spends: bool) -> Result<Grant, Stop> {
         let written = std::mem::take(&mut *lock(&outbox.0));
         let mut request = self.agent.request(Kind::OAuth, Method::POST, &self.discovery.token_endpoint);
         for (name, value) in written.headers() {
@@ -102,6 +114,8 @@ impl Flow {
             .get("authorization")
             .inspect(|basic| self.agent.wire.secrets.add(basic.trim_start_matches("Basic ")));
         request.body = written.into_body().into();
+        request.manner.creates = spends;
+        request.manner.idempotent = !spends;
         let grant = grant_in(self.agent.wire.send(request).await)?;
         [Some(&grant.access), grant.refresh.as_ref()]
             .into_iter()

@@ -13,6 +13,15 @@ pub fn addressee(exchange: &Exchange) -> Party {
     }
 }
 
+/// Whether a connection that carried a request in an open session was cut after a silence. A network that
+/// fails does not wait for that; an idle time-out does.
+pub fn was_cut_while_idle(exchange: &Exchange) -> bool {
+    const SILENCE: std::time::Duration = std::time::Duration::from_secs(1);
+    matches!(exchange.error, Some(WireError::Broken(_)))
+        && exchange.elapsed >= SILENCE
+        && matches!(exchange.request.rpc_method().as_deref(), Some("tools/call" | "tools/list"))
+}
+
 /// The party that an exchange, by itself, points to.
 pub fn sender(exchange: &Exchange) -> Party {
     let in_its_own_voice = exchange.error.is_none()
@@ -20,6 +29,13 @@ pub fn sender(exchange: &Exchange) -> Party {
             || exchange.json().is_object()
             || (exchange.request.kind != Kind::Mcp && exchange.status_in(&[404])));
     match (&exchange.error, addressee(exchange)) {
+        (Some(WireError::Broken(_)), party) if was_cut_while_idle(exchange) => {
+            if party == Party::Server {
+                Party::ServerOrProxy
+            } else {
+                party
+            }
+        }
         (
             Some(WireError::UnknownHost(_) | WireError::Connect(_) | WireError::ForwardProxy(_) | WireError::Broken(_)),
             _,
@@ -130,7 +146,7 @@ pub fn control_lines(controls: &Controls) -> Vec<String> {
     {
         in_vain.extend(Some(variation.difference.name()).filter(|name| !in_vain.contains(name)));
     }
-    let answered = controls.fresh_connections.iter().filter(|answer| answer.succeeded()).count();
+    let (answered, _) = controls.session_counts();
     [
         controls.culprit().map(Variation::verdict),
         controls.repeat_passed.filter(|_| controls.culprit().is_none()).map(|passed| {
@@ -140,6 +156,7 @@ pub fn control_lines(controls: &Controls) -> Vec<String> {
         (!in_vain.is_empty()).then(|| format!("it still fails with another {}", in_vain.join(", "))),
         controls.garbage_token.as_ref().map(|answer| format!("with a garbage token: {}", describe::outcome(answer))),
         controls.no_token.as_ref().map(|answer| format!("with no token: {}", describe::outcome(answer))),
+        controls.accepted_host.as_ref().map(|host| format!("with the header Host: {host}, the same request is served")),
         (!controls.fresh_connections.is_empty()).then(|| {
             format!("over {} fresh connections, the session was known on {answered}", controls.fresh_connections.len())
         }),

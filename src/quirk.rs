@@ -53,6 +53,7 @@ quirks! {
     ChallengeMalformed "challenge-malformed" Wrong Server "quote each parameter's value, and separate parameters with commas";
     PointerDead "pointer-dead" Wrong Server "make resource_metadata name a URL that serves the metadata";
     MetadataIsHtml "metadata-is-html" Wrong ServerOrProxy "keep /.well-known/ out of the web app's catch-all route";
+    MetadataBlocked "metadata-blocked" Wrong Proxy "exempt /.well-known/ from the rule that refuses this User-Agent";
     NoResourceMetadata "no-resource-metadata" Wrong Server "serve RFC 9728 metadata at /.well-known/oauth-protected-resource, followed by the endpoint's path";
     NoIssuerMetadata "no-issuer-metadata" Wrong AuthServer "serve RFC 8414 metadata at /.well-known/oauth-authorization-server";
     ResourceIsRoot "resource-is-root" Legal Server "serve metadata for the endpoint's own path, with `resource` set to its full URL";

@@ -17,7 +17,15 @@ use crate::tool::{Tool, pick};
 const CALLS_AT_ONCE: usize = 4;
 
 /// The calls and probes of all clients together leave room for a client that is still on its way.
-pub struct Room(pub Semaphore);
+pub struct Room(Semaphore);
+
+impl Room {
+    /// Does `work` once there is a place for it.
+    pub async fn within<T>(&self, work: impl Future<Output = T>) -> T {
+        let _place = self.0.acquire().await;
+        work.await
+    }
+}
 
 impl Default for Room {
     fn default() -> Self {
@@ -64,9 +72,8 @@ impl Walker<'_> {
         planned.extend(
             asked.map(|(index, call)| (call.entry.tool.clone(), call.entry.arguments.clone().into(), Some(index))),
         );
-        let room = &self.context.room.0;
+        let room = &self.context.room;
         let calls = stream::iter(planned).map(|(tool, arguments, asked)| async move {
-            let _place = room.acquire().await;
             let entry = asked.map(|index| &plan.contract.calls[index].entry);
             let attempt = attempt(
                 session,
@@ -75,11 +82,13 @@ impl Walker<'_> {
                 &arguments,
                 entry.is_some_and(|entry| entry.read_only),
                 entry.is_some_and(|entry| !entry.is_error),
-            )
-            .await;
+            );
+            let attempt = room.within(attempt).await;
             Call { tool, arguments, asked, attempt }
         });
-        let calls: Vec<Call> = calls.buffered(if self.brief.serial { 1 } else { CALLS_AT_ONCE }).collect().await;
+        // A process may well take one call at a time, and the others' wait would be charged to it.
+        let at_once = if self.brief.serial || plan.is_stdio() { 1 } else { CALLS_AT_ONCE };
+        let calls: Vec<Call> = calls.buffered(at_once).collect().await;
         let outcome = calls.iter().try_for_each(|call| self.weigh(session, call));
         self.journey.calls = Some(calls);
         outcome
@@ -91,6 +100,7 @@ impl Walker<'_> {
         let stop = || Stop::reply(Stage::Calls, reply).because(&format!("that was a call of {}", call.tool));
         let exchange = &reply.exchange;
         match reply.answer {
+            _ if exchange.is_rate_limit() => Err(stop()),
             Answer::Result(_) if self.is_challenge(reply) => Err(Stop { why: Why::Denied, ..stop() }),
             _ if self.is_challenge(reply) => Err(stop()),
             Answer::Result(_) => self.inspect(Stage::Calls, session, reply),
@@ -100,6 +110,7 @@ impl Walker<'_> {
             // A scope's own call may be expected to be turned away.
             _ if exchange.status_in(&[401, 403]) && self.brief.scope.is_some() => Ok(()),
             Answer::Error { code, .. } if exchange.succeeded() || code == crate::mcp::INVALID_PARAMS => Ok(()),
+            _ if reply.needed_person => Ok(()),
             _ => Err(stop()),
         }
     }

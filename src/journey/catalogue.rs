@@ -7,15 +7,14 @@ use serde_json::{Value, json};
 
 use super::Walker;
 use crate::describe;
-use crate::mcp::Session;
+use crate::mcp::{Reply, Session};
 use crate::profile::behaviour::Reaction;
 use crate::quirk::{MAX_SIGHTINGS, Quirk, Sighting};
 use crate::record::{Catalogue, Journey, Stop, Transport, Why};
 use crate::stage::Stage;
 use crate::text::{clip, excerpt, short_digest};
 use crate::tool::MAX_TOOLS;
-
-use crate::wire::{Shared, WireError};
+use crate::wire::{Shared, WireError, is_compressed};
 
 const MAX_PAGES: usize = 1000;
 
@@ -44,6 +43,9 @@ impl Walker<'_> {
         listed?;
         let Some((answer, listening)) = stream else { return Ok(session) };
         self.journey.handshake.iter_mut().for_each(|handshake| handshake.stream = Some(answer.clone()));
+        if answer.is_rate_limit() {
+            return Err(Stop::answer(Stage::Tools, &answer));
+        }
         self.journey.notes.meet_all(Stage::Tools, stream_quirk(&answer))?;
         Ok(self.session.insert(listening.unwrap_or(session)).clone())
     }
@@ -59,7 +61,7 @@ impl Walker<'_> {
             let result = match reply.result() {
                 Some(result) => result,
                 // A server need not have tools.
-                None if !declared && reply.error_code().is_some() && !exchange.status_in(&[401]) => break,
+                None if !declared && says_it_has_none(&reply) => break,
                 None => return Err(Stop::reply(Stage::Tools, &reply)),
             };
             self.inspect(Stage::Tools, session, &reply)?;
@@ -134,6 +136,7 @@ impl Walker<'_> {
             sightings
                 .insert(0, Quirk::ToolsUndeclared.seen("the server has tools, but its capabilities do not say so"));
         }
+        self.context.note_definitions(session, &catalogue.listed);
         self.journey.take_in(catalogue, sightings, session.is_modern())
     }
 }
@@ -172,15 +175,20 @@ impl Journey {
     }
 }
 
+fn says_it_has_none(reply: &Reply) -> bool {
+    reply.error_code().is_some() && !reply.exchange.status_in(&[401]) && !reply.exchange.is_transient()
+}
+
 fn stream_quirk(answer: &Shared) -> Option<Sighting> {
     let sighting =
         |quirk: Quirk| quirk.seen(format!("the stream for the server's own messages: {}", describe::exchange(answer)));
-    let compressed = answer.header("content-encoding").is_some_and(|encoding| encoding != "identity");
+    let compressed = answer.header("content-encoding").is_some_and(is_compressed);
     let sighting = match answer.status() {
         None if matches!(answer.error, Some(WireError::Timeout(_))) => {
             Quirk::StreamHeld.seen("the GET stream's headers are held back, so a gateway will cut the stream as idle")
         }
-        None | Some(405 | 429) => return None,
+        None if matches!(answer.error, Some(WireError::Broken(_))) => sighting(Quirk::StreamHeld),
+        None | Some(405) => return None,
         Some(200..300) if answer.is_event_stream() && compressed => {
             Quirk::StreamHeld.seen("the GET stream is compressed, which buffers its events")
         }

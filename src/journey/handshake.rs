@@ -12,11 +12,11 @@ use crate::quirk::Quirk;
 use crate::record::{Handshake, Stop, Why};
 use crate::stage::Stage;
 use crate::text::{self, excerpt};
-use crate::wire::WireError;
+use crate::wire::{Shared, WireError};
 use crate::{describe, json};
 
 /// The errors by which a 2026-07-28 server says that the request itself is wrong.
-const MODERN_REFUSALS: [i64; 2] = [crate::mcp::HEADER_MISMATCH, -32021];
+const MODERN_REFUSALS: [i64; 2] = [crate::mcp::HEADER_MISMATCH, crate::mcp::MISSING_CAPABILITY];
 
 fn offered_versions(reply: &Reply) -> Option<Vec<&str>> {
     match &reply.answer {
@@ -48,10 +48,25 @@ pub fn initialized<'a>(reply: &'a Reply, asked: &str, refusal: impl FnOnce() -> 
     Ok(version)
 }
 
+/// The reply that tells most when the HTTP+SSE stream came to nothing. `posted` is the refusal that led to it.
+fn without_http_sse(posted: Option<Reply>, stream: Shared) -> Reply {
+    let has_endpoint_event = stream.succeeded() && stream.is_event_stream() && stream.text().contains("endpoint");
+    if has_endpoint_event {
+        let begins = excerpt(&stream.text());
+        let why = format!("the stream does not begin with an endpoint event for the server's own origin: {begins}");
+        return Reply::new(stream, Answer::Unreadable(why));
+    }
+    let tells_more = stream.status_in(&[401]) || (stream.is_event_stream() && stream.error.is_some());
+    match posted {
+        Some(posted) if !tells_more => posted,
+        _ => Reply::new(stream, Answer::Missing),
+    }
+}
+
 /// Whether a refused `initialize` leaves hope for `server/discover`.
 pub(super) fn may_be_modern_only(stop: &Stop) -> bool {
     matches!(stop.why, Why::Version | Why::RpcError(_))
-        && stop.exchange.as_ref().is_none_or(|answer| !answer.status_in(&[401, 403]))
+        && stop.exchange.as_ref().is_none_or(|answer| !answer.status_in(&[401, 403]) && !answer.is_rate_limit())
 }
 
 impl Walker<'_> {
@@ -108,6 +123,7 @@ impl Walker<'_> {
             }
             _ if exchange.error.is_some()
                 || exchange.status_in(&[401, 429])
+                || exchange.is_rate_limit()
                 || Challenge::of(exchange).wants_more_scope() =>
             {
                 Err(self.refusal(&reply))
@@ -123,26 +139,27 @@ impl Walker<'_> {
         let params =
             json!({"protocolVersion": mcp.version, "capabilities": mcp.capabilities, "clientInfo": mcp.client_info});
         let (mut session, asked) = (self.new_session(), mcp.version.clone());
-        let mut reply = session.ask("initialize", params.clone()).await;
-        if mcp.sse_fallback
-            && reply.exchange.status_in(&[400, 404, 405])
-            && reply.error_code() != Some(UNSUPPORTED_VERSION)
-        {
-            match session.open_http_sse().await {
+        let by_url = mcp.sse_by_url && self.context.endpoint.path().ends_with("/sse");
+        let posted = if by_url { None } else { Some(session.ask("initialize", params.clone()).await) };
+        let may_be_http_sse = |reply: &Reply| {
+            reply.exchange.status_in(&[400, 404, 405]) && reply.error_code() != Some(UNSUPPORTED_VERSION)
+        };
+        let reply = match posted {
+            Some(reply) if !mcp.sse_fallback || !may_be_http_sse(&reply) => reply,
+            posted => match session.open_http_sse().await {
                 (stream, Some(older)) => {
                     self.journey.contact.get_or_insert_with(|| stream.clone());
-                    self.journey.notes.meet(
-                        Stage::Initialize,
-                        Quirk::LegacyTransport.seen("the server speaks only the HTTP+SSE transport").at(&stream),
-                    )?;
-                    (reply, session) = (older.ask("initialize", params).await, older);
+                    if !by_url {
+                        let sighting = Quirk::LegacyTransport.seen("the server speaks only the HTTP+SSE transport");
+                        self.journey.notes.meet(Stage::Initialize, sighting.at(&stream))?;
+                    }
+                    self.journey.followed_endpoint_event = true;
+                    session = older;
+                    session.ask("initialize", params).await
                 }
-                (stream, None) if stream.status_in(&[401]) || (stream.is_event_stream() && stream.error.is_some()) => {
-                    reply = Reply::new(stream, Answer::Missing)
-                }
-                _ => {}
-            }
-        }
+                (stream, None) => without_http_sse(posted, stream),
+            },
+        };
         self.note_contact(&reply);
         let version = reply.result().and_then(|result| result["protocolVersion"].as_str());
         self.context

@@ -2,6 +2,7 @@
 
 mod calls;
 mod catalogue;
+mod deploys;
 mod handshake;
 mod reach;
 pub mod shape;
@@ -26,7 +27,7 @@ use crate::oauth::authorize::{self, Flow};
 use crate::profile::Profile;
 use crate::record::{Journey, Notes, Stop, Why};
 use crate::stage::Stage;
-use crate::tool::Shelf;
+use crate::tool::{Shelf, Tool};
 use crate::wire::Wire;
 use crate::{check, saved};
 
@@ -38,6 +39,7 @@ pub struct Context<'a> {
     pub ledger: Ledger,
     pub shelf: Shelf,
     pub room: calls::Room,
+    pub deploys: deploys::Deploys,
     /// The first client that the server has served something.
     pub first_served: watch::Sender<Option<Arc<Profile>>>,
     pub saved: saved::Cache,
@@ -52,6 +54,15 @@ impl Context<'_> {
             .copied()
             .collect();
         Journey::new(Notes { profile: profile.clone(), waived, sightings: Vec::new() })
+    }
+
+    /// Notes the definitions of the tools that a write probe will call.
+    pub fn note_definitions(&self, session: &Session, tools: &[Arc<Tool>]) {
+        for probe in &self.plan.contract.writes {
+            for tool in tools.iter().filter(|tool| tool.name == probe.tool) {
+                self.deploys.note_definition(session.version.as_deref().unwrap_or_default(), tool);
+            }
+        }
     }
 
     /// The journey's dealings with the authorization server, once it has a client id.

@@ -8,7 +8,7 @@ use url::Url;
 use super::Walker;
 use crate::profile::behaviour::ChallengeFrom;
 use crate::quirk::{Quirk, Sighting};
-use crate::record::Stop;
+use crate::record::{ON_LOOPBACK, Stop};
 use crate::stage::Stage;
 use crate::wire::address::is_public;
 
@@ -21,9 +21,7 @@ impl Walker<'_> {
         let addresses = self.context.wire.target_addresses().await;
         self.journey.reach_waived = match &addresses[..] {
             [] => Some("the name has no address here"),
-            all if all.iter().all(|address| address.is_loopback() || address.is_unspecified()) => {
-                Some("the target is on loopback")
-            }
+            all if all.iter().all(|address| address.is_loopback() || address.is_unspecified()) => Some(ON_LOOPBACK),
             all if self.context.plan.network.allow_private && !all.iter().copied().all(is_public) => {
                 Some("--allow-private")
             }

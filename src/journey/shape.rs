@@ -5,11 +5,12 @@ use serde_json::Value;
 use super::Walker;
 use crate::json;
 use crate::mcp::{MODERN, Reply, Session};
+use crate::profile::behaviour::Reaction;
 use crate::quirk::{Quirk, Sighting};
 use crate::record::Stop;
 use crate::stage::Stage;
 use crate::text::{self, excerpt, json_excerpt};
-use crate::wire::Exchange;
+use crate::wire::{Exchange, is_compressed};
 
 const CAPABILITIES: [&str; 6] = ["tools", "resources", "prompts", "logging", "completions", "experimental"];
 
@@ -20,19 +21,29 @@ impl Walker<'_> {
             .as_ref()
             .and_then(|process| process.noise.get())
             .map(|line| Quirk::StdoutNoise.seen(format!("stdout has a line that is no JSON-RPC message: {line}")));
-        let sightings =
-            noise.into_iter().chain(unasked_encoding(&reply.exchange)).chain(quirks(reply, session.is_modern()));
+        self.context.deploys.note_version(reply);
+        let cannot_decode = self.journey.profile.expected_reaction(Quirk::EncodingUnasked).0 != Reaction::Accepts;
+        let encoding = unasked_encoding(&reply.exchange, cannot_decode);
+        let sightings = noise.into_iter().chain(encoding).chain(quirks(reply, session.is_modern()));
         self.journey.notes.meet_all(stage, sightings.map(|sighting| sighting.at(&reply.exchange)))
     }
 }
 
-fn unasked_encoding(exchange: &Exchange) -> Option<Sighting> {
-    let encoding = exchange.header("content-encoding")?.to_ascii_lowercase();
-    let accepted = exchange.request.headers.get("accept-encoding").is_some_and(|accepted| accepted.contains(&encoding));
-    (encoding != "identity" && !accepted).then(|| {
-        Quirk::EncodingUnasked
-            .seen(format!("an answer is compressed with {}, which the request did not accept", excerpt(&encoding)))
-    })
+fn unasked_encoding(exchange: &Exchange, cannot_decode: bool) -> Option<Sighting> {
+    let encoding = exchange.header("content-encoding").filter(|encoding| is_compressed(encoding))?.to_ascii_lowercase();
+    let accepted = match exchange.request.headers.get("accept-encoding") {
+        Some(list) => {
+            let is_listed = |coding: &str| coding == "identity" || list.contains(coding.trim_start_matches("x-"));
+            list.contains('*') || encoding.split(',').map(str::trim).all(is_listed)
+        }
+        // RFC 9110 allows any coding then, so it matters only to a client that is known to choke.
+        None => !cannot_decode,
+    };
+    if accepted {
+        return None;
+    }
+    let detail = format!("an answer is compressed with {}, which the request did not accept", excerpt(&encoding));
+    Some(Quirk::EncodingUnasked.seen(detail))
 }
 
 pub fn quirks(reply: &Reply, modern: bool) -> Vec<Sighting> {

@@ -5,6 +5,7 @@ use http::Method;
 use super::Walker;
 use crate::config::contract::Credential;
 use crate::describe;
+use crate::ledger::Thing;
 use crate::mcp::Reply;
 use crate::oauth::challenge::Challenge;
 use crate::oauth::{Client, Discovery, Origin, authorize, discovery, register, token};
@@ -47,8 +48,11 @@ impl Walker<'_> {
             .http(method)
             .header("accept", accept)
             .header("mcp-protocol-version", &self.journey.profile.does.discovery.version_header);
-        let open = self.agent.wire.open(request.with(|manner| manner.patience = Some(self.stream_patience()))).await;
-        if open.exchange.succeeded() { open.finish() } else { open.read_all().await.exchange }
+        let request = request.with(|manner| {
+            manner.patience = Some(self.stream_patience());
+            manner.persistent = true;
+        });
+        self.agent.wire.glance(request).await
     }
 
     /// Whether the client would take this answer to a call as a reason to sign in.
@@ -61,7 +65,9 @@ impl Walker<'_> {
 
     fn wider_scope(&self, exchange: &Exchange) -> Option<String> {
         let challenge = Challenge::of(exchange);
-        let willing = self.journey.profile.does.oauth.steps_up
+        let rules = &self.journey.profile.does.oauth;
+        let willing = rules.steps_up
+            && (rules.steps_up_in_handshake || self.journey.handshake.is_some())
             && self.journey.grant.is_some()
             && self.brief.scope.is_none()
             && self.renewals.step_ups < MAX_STEP_UPS;
@@ -148,6 +154,7 @@ impl Walker<'_> {
         if !may_be_carried {
             return Err(stop);
         }
+        self.try_made_up_code().await;
         self.journey.bearer = match (self.context.plan.contract.bearer_at_hand(), &self.journey.discovery) {
             (Some(bearer), _) => Some(bearer.clone()),
             (None, Some(discovery)) if stop.why == Why::NeedsPerson => {
@@ -160,6 +167,18 @@ impl Walker<'_> {
         }
         self.journey.carried_past = Some(stop);
         Ok(())
+    }
+
+    /// Without a real code, a made-up one still shows whether the token endpoint lives.
+    async fn try_made_up_code(&mut self) {
+        let wanted = self.brief.until.is_none() && self.context.plan.skip.wants(&crate::check::token_endpoint::CHECK);
+        let Some(mut flow) = self.context.flow(&self.journey).filter(|_| wanted) else { return };
+        flow.agent.persistent = true;
+        let outcome = flow.redeem_made_up().await;
+        if let Ok(grant) = &outcome {
+            self.context.ledger.grant(&flow, grant);
+        }
+        self.journey.made_up_code = Some(outcome);
     }
 
     async fn obtain_token(&mut self) -> Result<(), Stop> {
@@ -178,7 +197,7 @@ impl Walker<'_> {
                 // A guess that leads nowhere is a failure of discovery, and its only finding.
                 (Err(stop), Some(no_metadata))
                     if matches!(stop.why, Why::Answer | Why::NotAsked)
-                        && !stop.is_unfinished()
+                        && !stop.is_transient()
                         && stop.exchange.as_ref().is_none_or(|answer| !answer.status_in(&[400])) =>
                 {
                     self.journey.discovery = None;
@@ -258,11 +277,17 @@ impl Walker<'_> {
             self.journey.client = Some(Client { origin: Origin::Kept, note, ..kept.client });
             return Ok(());
         }
-        let (client, quirks) =
-            register::register(&self.agent, discovery, redirect_uri, self.journey.scope.as_deref()).await?;
+        let registered = register::register(&self.agent, discovery, redirect_uri, self.journey.scope.as_deref()).await;
+        if let Err(Stop { exchange: Some(answer), why: Why::Answer | Why::Limit, .. }) = &registered
+            && answer.succeeded()
+            && !answer.is_html()
+        {
+            self.context.ledger.unconfirmed(Thing::Registration, answer);
+        }
+        let (client, quirks) = registered?;
         let usable = self.journey.notes.meet_all(Stage::Register, quirks);
         // A control's client differs from the profile's, unless it replaces a lost one.
-        let keeps = usable.is_ok() && self.brief.until.is_none_or(|last| last > Stage::Register);
+        let keeps = usable.is_ok() && client.is_ours() && self.brief.until.is_none_or(|last| last > Stage::Register);
         let saved = slot.filter(|_| keeps).map(|slot| slot.save(&client, None));
         match saved {
             Some(Ok(())) => self.context.ledger.kept_registration(&profile.name, &client),

@@ -39,6 +39,8 @@ pub struct Mcp {
     pub version_header: bool,
     pub opens_stream: bool,
     pub sse_fallback: bool,
+    pub sse_by_url: bool,
+    pub sse_setting: String,
     /// A table, or `false` for no `params` at all.
     pub list_params: Value,
     pub follows_cursor: bool,
@@ -123,6 +125,7 @@ pub struct OAuth {
     pub secret_in: SecretPlace,
     pub refreshes_on_401: bool,
     pub steps_up: bool,
+    pub steps_up_in_handshake: bool,
     pub tool_challenge: bool,
 }
 

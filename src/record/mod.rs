@@ -19,6 +19,9 @@ use crate::stage::Stage;
 use crate::tool::Tool;
 use crate::wire::Shared;
 
+/// Why a client's address rules are waived for a server on this machine.
+pub const ON_LOOPBACK: &str = "the target is on loopback";
+
 /// How far one client got.
 #[derive(Clone, Debug)]
 pub struct Journey {
@@ -41,12 +44,18 @@ pub struct Journey {
     pub bearer: Option<Bearer>,
     /// Where sign-in was left, when the bearer carried the client on.
     pub carried_past: Option<Stop>,
+    /// The token endpoint's answer to a made-up code, when no real one could be had.
+    pub made_up_code: Option<Redemption>,
+    /// The refusal of the client's web origin by a server on loopback, after which it went on without the header.
+    pub origin_refused: Option<Stop>,
+    /// Whether it posted to the URL that an HTTP+SSE stream named.
+    pub followed_endpoint_event: bool,
     pub handshake: Option<Handshake>,
     pub catalogue: Option<Catalogue>,
     pub calls: Option<Vec<Call>>,
     pub stop: Option<Stop>,
     pub controls: Controls,
-    /// A failure that went away when the client was alone.
+    /// A failure that came with overlapping requests, twice, and went away alone, twice.
     pub crowded_out: Option<Stop>,
     /// When the walk was over. What the client sent later were controls, probes and tidying.
     pub ended: Option<std::time::SystemTime>,
@@ -70,6 +79,9 @@ impl Journey {
             grant: None,
             bearer: None,
             carried_past: None,
+            made_up_code: None,
+            origin_refused: None,
+            followed_endpoint_event: false,
             handshake: None,
             catalogue: None,
             calls: None,
@@ -107,6 +119,45 @@ impl Journey {
     /// The stop, if it is the server's or the user's doing and not just the end of what was asked.
     pub fn failure(&self) -> Option<&Stop> {
         self.stop.as_ref().filter(|stop| stop.why != Why::NotAsked && !stop.is_unfinished())
+    }
+
+    /// The client's web origin, if a control has shown that the server refuses it.
+    pub fn refused_origin(&self) -> Option<&str> {
+        let refusal = self.failure()?.exchange.as_ref()?;
+        let by_headers = self.controls.culprit()?.difference == Difference::Headers;
+        refusal.request.headers.get("origin").filter(|_| by_headers && refusal.status_in(&[400, 403]))
+    }
+
+    /// Whether any tool was called, and gave its own answer.
+    pub fn called_a_tool(&self) -> bool {
+        self.calls.iter().flatten().filter_map(Call::sent).any(|(_, reply)| !reply.needed_person)
+    }
+
+    /// Only the operator's word allows such a call, and that word is for one call, not for repeats of it.
+    pub fn called_a_destructive_tool(&self) -> bool {
+        self.calls.iter().flatten().filter_map(Call::sent).any(|(tool, _)| tool.is_destructive())
+    }
+
+    /// Whether the client went on by guessing the endpoints, though nothing shows that the real one would.
+    pub fn guessed_without_evidence(&self) -> bool {
+        let guessed = self.discovery.as_ref().is_some_and(|discovery| discovery.server.is_none());
+        guessed && !self.profile.grade("discovery.guesses_endpoints").is_firm()
+    }
+
+    /// The stages that apply, but that the client got past without their being exercised.
+    pub fn untested(&self) -> Vec<Stage> {
+        let mut stages = Vec::new();
+        if self.guessed_without_evidence() {
+            stages.push(Stage::Discovery);
+        }
+        if self.carried_past.is_some() {
+            stages.extend(Stage::JOURNEY.into_iter().filter(|stage| stage.is_sign_in() && !self.passed(*stage)));
+        }
+        let has_tools = self.catalogue.as_ref().is_some_and(|catalogue| !catalogue.listed.is_empty());
+        if has_tools && self.passed(Stage::Calls) && !self.called_a_tool() {
+            stages.push(Stage::Calls);
+        }
+        stages
     }
 
     /// The tools that the client ends up offering.
@@ -188,11 +239,17 @@ pub struct Controls {
     pub repeat_passed: Option<bool>,
     /// Whether some other client got through the step.
     pub others_passed: bool,
+    /// Whether a control was told by the URL where to post over HTTP+SSE.
+    pub found_http_sse: bool,
     pub garbage_token: Option<Shared>,
     pub no_token: Option<Shared>,
     /// The session, asked for again over fresh connections.
     pub fresh_connections: Vec<Shared>,
     pub no_session: Option<Shared>,
+    /// With a made-up session id, which shows how this server says that it does not know one.
+    pub unknown_session: Option<Shared>,
+    /// A `Host` header with which the refused request was served.
+    pub accepted_host: Option<String>,
     /// Metadata fetched again, past any cache.
     pub uncached: Option<Shared>,
     /// Whether a new registration worked where the kept one did not.
@@ -202,6 +259,16 @@ pub struct Controls {
 impl Controls {
     pub fn culprit(&self) -> Option<&Variation> {
         self.variations.iter().find(|variation| variation.passed)
+    }
+
+    /// How many of the fresh connections knew the session, and how many did not.
+    pub fn session_counts(&self) -> (usize, usize) {
+        crate::edge::session_counts(&self.fresh_connections, self.unknown_session.as_deref())
+    }
+
+    /// Whether the session is known on some connections and unknown on others.
+    pub fn shows_replicas(&self) -> bool {
+        matches!(self.session_counts(), (1.., 1..))
     }
 }
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{Attempt, Journey, Stop};
 use crate::mcp::Reply;
 use crate::oauth::Grant;
-use crate::wire::{Certificate, Shared};
+use crate::wire::{Certificate, Shared, Steadiness};
 
 #[derive(Debug, Default)]
 pub struct Record {
@@ -22,6 +22,11 @@ pub struct Record {
     pub swaps: Vec<TokenSwap>,
     pub writes: Vec<WriteAttempt>,
     pub documents: Documents,
+    /// With a token from `--header`: the token endpoint's answer to a made-up code.
+    pub made_up_code: Option<Redemption>,
+    pub steadiness: Steadiness,
+    /// A request that failed when sent several times at once, twice, and passed alone, twice.
+    pub fails_under_overlap: Option<Shared>,
     /// Whether the run ended while probes were under way.
     pub cut_short: bool,
 }
@@ -30,12 +35,15 @@ pub struct Record {
 #[derive(Debug, Default)]
 pub struct SessionProbes {
     pub ran: bool,
+    /// With a token from `--header`: the answer to the handshake without it.
+    pub without_header: Option<Shared>,
     pub unknown_tool: Option<Reply>,
     pub unknown_version: Option<Reply>,
     pub stale_session: Option<Reply>,
     pub fresh_connections: Vec<Shared>,
     pub anonymous_get: Option<Shared>,
     pub burst: Option<Burst>,
+    /// Less those that were served only because the request needs no token at all.
     pub garbage_tokens: Vec<Reply>,
     pub foreign_origin: Option<Reply>,
     /// `tools/list` with the client's token, and then without it.
@@ -133,6 +141,10 @@ pub enum DryRun {
     WitnessFailed(Attempt),
     WitnessPathEmpty,
     WitnessUnsteady,
+    /// The run has seen more than one version of the server, by this sign.
+    MixedDeploy(String),
+    /// The server could not be asked whether it is one version throughout.
+    Unconfirmed(Shared),
     Sent(Box<SentDryRun>),
 }
 
@@ -143,6 +155,8 @@ pub struct SentDryRun {
     pub witness: Option<(Value, Option<Value>)>,
     /// The same dry run with the read credential.
     pub as_reader: Option<Reply>,
+    /// What showed a second version of the server only after the dry run.
+    pub mixed_deploy: Option<String>,
 }
 
 #[derive(Clone, Debug)]

@@ -44,6 +44,8 @@ pub enum Why {
     Unexplained,
     /// The run ended while a real client was under way.
     CutShort,
+    /// A probe failed on the way to the request that it is about.
+    Unprepared,
     /// `--skip`, or the end of a control.
     NotAsked,
 }
@@ -121,12 +123,15 @@ impl Stop {
         matches!(self.why, Why::Answer | Why::RpcError(_) | Why::NoMetadata | Why::Denied)
     }
 
+    /// Whether there was no answer to go by: a gateway's error, a rate limit, silence or a broken connection.
+    pub fn is_transient(&self) -> bool {
+        self.exchange.as_ref().is_some_and(|exchange| exchange.is_transient())
+    }
+
     /// Whether the client could not finish, with nothing seen to be wrong.
     pub fn is_unfinished(&self) -> bool {
         let held_up = self.is_unexplained()
-            && self.exchange.as_ref().is_some_and(|exchange| {
-                exchange.cut_short() || (exchange.status_in(&[429]) && crate::edge::bot_check(exchange).is_none())
-            });
+            && self.exchange.as_ref().is_some_and(|exchange| exchange.cut_short() || exchange.is_rate_limit());
         held_up || matches!(self.why, Why::NeedsPerson | Why::VendorOnly | Why::OutOfSight | Why::CutShort)
     }
 }

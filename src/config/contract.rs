@@ -61,8 +61,17 @@ pub struct WriteProbe {
     /// With the dry-run argument set.
     pub arguments: Value,
     pub dry_run_argument: String,
+    /// Whether nobody wrote it for this server, so that its arguments may lack what the tool requires.
+    pub is_default: bool,
     pub expect: Vec<Expectation>,
     pub witness: Option<Witness>,
+}
+
+impl WriteProbe {
+    /// Whether anything can show that its dry run wrote nothing.
+    pub fn has_evidence(&self) -> bool {
+        !self.expect.is_empty() || self.witness.is_some()
+    }
 }
 
 #[derive(Default)]
@@ -113,9 +122,8 @@ impl Contract {
         }
         if enable_writes && contract.writes.is_empty() {
             contract.require(WRITE).map_err(|problem| UsageError(format!("--enable-writes: {problem}")))?;
-            contract
-                .writes
-                .push(default_probe().and_then(|entry| write_probe(&entry, &mut subjects)).map_err(UsageError)?);
+            let probe = default_probe().and_then(|entry| write_probe(&entry, &mut subjects)).map_err(UsageError)?;
+            contract.writes.push(WriteProbe { is_default: true, ..probe });
         }
         for entry in &file.entries.document {
             let document = entry.get_ref();
@@ -302,6 +310,7 @@ fn write_probe(entry: &ProbeEntry, subjects: &mut Subjects) -> Result<WriteProbe
         scope: entry.scope.clone().unwrap_or_else(|| WRITE.to_owned()),
         arguments: arguments.into(),
         dry_run_argument,
+        is_default: false,
         expect: entry.expect.clone(),
         witness: entry.witness.clone(),
     })

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use serde_json::Value;
+use url::Url;
 
 use super::schema;
 use crate::json;
@@ -104,19 +105,29 @@ fn may_mirror(path: &str, node: &Value, taken: &mut HashSet<String>) -> bool {
 }
 
 fn remote_references(found: &mut Found, root: &Value) {
+    // Stands for wherever a schema without an `$id` is, so that relative names can be compared.
+    let Ok(unnamed) = Url::parse("https://schema.invalid/") else { return };
+    let document = |base: &Url, name: &str| base.join(name.split('#').next().unwrap_or_default()).ok();
+    // The schemas with an `$id` that enclose the one being visited, outermost first.
+    let mut enclosing: Vec<(String, Url)> = Vec::new();
     let (mut own, mut references) = (HashSet::new(), Vec::new());
     schema::walk(root, &mut |path, node| {
-        own.extend(node["$id"].as_str());
-        references.extend(
-            node["$ref"]
-                .as_str()
-                .filter(|reference| !reference.starts_with('#'))
-                .map(|reference| (path.to_owned(), reference)),
-        );
+        if node.get("$id").is_none() && node["$ref"].as_str().is_none_or(|reference| reference.starts_with('#')) {
+            return;
+        }
+        enclosing.retain(|(outer, _)| path.strip_prefix(outer.as_str()).is_some_and(|rest| rest.starts_with('/')));
+        let mut base = enclosing.last().map_or(&unnamed, |(_, base)| base).clone();
+        if let Some(id) = node["$id"].as_str().and_then(|id| document(&base, id)) {
+            own.insert(id.clone());
+            enclosing.push((path.to_owned(), id.clone()));
+            base = id;
+        }
+        if let Some(reference) = node["$ref"].as_str().filter(|reference| !reference.starts_with('#')) {
+            references.push((path.to_owned(), reference, document(&base, reference)));
+        }
     });
-    for (path, reference) in references {
-        let document = reference.split('#').next().unwrap_or_default();
-        found.when(!own.contains(document), Quirk::RemoteRef, || {
+    for (path, reference, target) in references {
+        found.when(!target.is_some_and(|target| own.contains(&target)), Quirk::RemoteRef, || {
             format!("{path} has a $ref to another document, {}", excerpt(reference))
         });
     }
@@ -151,6 +162,17 @@ mod tests {
             of_property(json!({"type": "array", "items": {"type": "string", "x-mcp-header": "A"}})),
             [Quirk::HeaderAnnotation]
         );
+    }
+
+    #[test]
+    fn a_reference_is_resolved_against_the_nearest_id() {
+        let bundle = |id: &str| {
+            let inner = json!({"a": {"$id": id, "type": "string"}});
+            of_property(json!({"$id": "https://x.test/v1/root.json", "items": {"$ref": "a.json#"}, "$defs": inner}))
+        };
+        assert_eq!(bundle("https://x.test/v1/a.json"), []);
+        assert_eq!(bundle("a.json"), []);
+        assert_eq!(bundle("https://x.test/v2/a.json"), [Quirk::RemoteRef]);
     }
 
     #[test]

@@ -34,7 +34,7 @@ pub struct Tool {
     text: Arc<str>,
     /// Stands for the text.
     digest: String,
-    /// Of the text, without indentation.
+    /// Of the parts that a client passes on to its model, in bytes.
     size: usize,
     definition: OnceLock<Value>,
     input: OnceLock<Schema>,
@@ -51,7 +51,7 @@ impl Tool {
             .find_map(|field| Some(format!("{field}: {}", schema::defect(&definition[field])?)));
         let read_only = definition["annotations"]["readOnlyHint"] == true;
         Ok(Self {
-            size: if text.contains('\n') { definition.to_string().len() } else { text.len() },
+            size: ["name", "description", "inputSchema"].iter().map(|part| definition[part].to_string().len()).sum(),
             name: definition["name"].as_str().unwrap_or_default().to_owned(),
             read_only,
             quirks: lint::quirks(definition),
@@ -90,18 +90,30 @@ impl Tool {
         Some(self.output.get_or_init(|| Schema::compile(schema)))
     }
 
-    /// Whether `inputSchema` declares the argument as a boolean, optional or not.
-    pub fn takes_boolean(&self, argument: &str) -> bool {
+    /// The types that `inputSchema` allows an argument.
+    pub fn types_of(&self, argument: &str) -> Vec<&str> {
         let input = &self.definition()["inputSchema"];
         let declared = &input["properties"][argument];
         let declared =
             declared["$ref"].as_str().and_then(|reference| schema::resolve(input, reference)).unwrap_or(declared);
         let choices =
             [declared].into_iter().chain(json::items(&declared["anyOf"])).chain(json::items(&declared["oneOf"]));
-        let types: Vec<&str> = choices
-            .flat_map(|choice| json::strings(&choice["type"]).into_iter().chain(choice["type"].as_str()))
-            .collect();
+        choices.flat_map(|choice| json::strings(&choice["type"]).into_iter().chain(choice["type"].as_str())).collect()
+    }
+
+    /// Whether `inputSchema` declares the argument as a boolean, optional or not.
+    pub fn takes_boolean(&self, argument: &str) -> bool {
+        let types = self.types_of(argument);
         types.contains(&"boolean") && types.iter().all(|kind| ["boolean", "null"].contains(kind))
+    }
+
+    pub fn has_parameters(&self) -> bool {
+        self.definition()["inputSchema"]["properties"].as_object().is_some_and(|properties| !properties.is_empty())
+    }
+
+    /// Whether the server says that it may destroy something.
+    pub fn is_destructive(&self) -> bool {
+        !self.read_only && self.definition()["annotations"]["destructiveHint"] == true
     }
 }
 

@@ -23,7 +23,8 @@ pub struct Rank {
 /// For a tool that is marked read-only.
 pub(super) fn rank(tool: &Value) -> Option<Rank> {
     let contradicts_itself = tool["annotations"]["destructiveHint"] == true;
-    if contradicts_itself || tool["execution"]["taskSupport"] == "required" || json::text(&tool["name"]).is_none() {
+    let name = json::text(&tool["name"])?;
+    if contradicts_itself || tool["execution"]["taskSupport"] == "required" || may_return_secrets(name) {
         return None;
     }
     let input = &tool["inputSchema"];
@@ -32,6 +33,25 @@ pub(super) fn rank(tool: &Value) -> Option<Rank> {
         needs_arguments: !supplied_arguments(input)?.is_empty(),
         has_parameters: input["properties"].as_object().is_some_and(|properties| !properties.is_empty()),
     })
+}
+
+/// Whether a tool is named for configuration, the environment or credentials. It only reads, but what it returns
+/// must not end up in a report.
+pub fn may_return_secrets(name: &str) -> bool {
+    const STEMS: [&str; 8] = ["config", "environ", "secret", "credential", "password", "passwd", "apikey", "keychain"];
+    const WORDS: &str = "env envs envvars getenv printenv dotenv conf cfg setting settings creds token tokens key keys \
+                         vault cookie cookies dsn";
+    // At `_`, `-` and `.`, and where camelCase begins a word.
+    let mut spaced = String::new();
+    for c in name.chars() {
+        if c.is_uppercase() && spaced.ends_with(char::is_lowercase) {
+            spaced.push(' ');
+        }
+        spaced.push(if c.is_alphanumeric() { c } else { ' ' });
+    }
+    let spaced = spaced.to_lowercase();
+    STEMS.iter().any(|stem| spaced.contains(stem))
+        || spaced.split(' ').any(|word| WORDS.split_whitespace().any(|known| known == word))
 }
 
 fn supplied_arguments(input: &Value) -> Option<Map<String, Value>> {
@@ -93,6 +113,17 @@ mod tests {
             tool("bad_default", json!({"readOnlyHint": true}), Some(json!({"type": "string", "default": null}))),
         ];
         assert_eq!(picked(&tools), []);
+    }
+
+    #[test]
+    fn a_tool_that_may_return_secrets_is_not_picked() {
+        let named = |name: &str| picked(&[tool(name, json!({"readOnlyHint": true}), None)]).len();
+        for name in ["get_config", "getServerConfiguration", "get-env", "printEnv", "list_secrets", "listAPIKeys"] {
+            assert_eq!(named(name), 0, "{name}");
+        }
+        for name in ["get_envelope", "list_keywords", "tokenize", "list_conferences"] {
+            assert_eq!(named(name), 1, "{name}");
+        }
     }
 
     #[test]

@@ -1,11 +1,11 @@
 //! Fetches the documents that the operator names, and the well-known ones that must not contradict the server.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::{OptionFuture, join_all};
 use url::Url;
 
-use super::session::PATIENCE;
 use crate::agent::Agent;
 use crate::check::{Check, documents as checks};
 use crate::journey::Context;
@@ -15,14 +15,16 @@ use crate::record::{Documents, Page};
 use crate::target::CARD_PATHS;
 use crate::wire::{Kind, MAX_MESSAGE};
 
+/// For what need not exist at all.
+pub const UNASKED_PATIENCE: Duration = Duration::from_secs(5);
 const UNASKED_BYTES: usize = 1 << 20;
 
 const RESOURCE_METADATA: [&str; 2] =
     ["/.well-known/oauth-protected-resource", "/.well-known/oauth-protected-resource{path}"];
 
 pub async fn fetch(context: &Context<'_>, tester: &Arc<Profile>, reachable: bool) -> Documents {
-    let agent = &Agent::new(&context.wire, tester);
-    let brisk = &Agent { patience: Some(PATIENCE), ..agent.clone() };
+    let agent = &Agent { persistent: true, ..Agent::new(&context.wire, tester) };
+    let brisk = &Agent { patience: Some(UNASKED_PATIENCE), ..agent.clone() };
     let wants = |check: &Check| context.plan.skip.wants(check);
     let at = |url: &str| context.endpoint.join(url).unwrap_or_else(|_| context.endpoint.clone());
     let asked =

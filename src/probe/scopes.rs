@@ -6,6 +6,7 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use serde_json::Value;
 
+use super::repeat::Repeats;
 use super::writes;
 use crate::check;
 use crate::config::contract::{Credential, Scope};
@@ -42,20 +43,16 @@ pub async fn visit_all(context: &Context<'_>, tester: &Arc<Profile>, record: &mu
         scopes.iter().map(|scope| start(context, tester, scope, &record.journeys, &mut spare)).collect();
     let brief =
         |scope: &Scope| Brief { scope: Some((scope.name.clone(), scope.credential.clone())), ..Brief::default() };
-    let mut walks =
-        join_all(scopes.iter().zip(starts.clone()).map(|(scope, start)| walk(context, start, brief(scope)))).await;
-    for ((scope, start), visit) in scopes.iter().zip(starts).zip(&mut walks) {
-        // The visits overlap, which is our doing: one that failed by it gets a turn alone.
-        if let Some(stop) = super::control::crowding(context, &visit.journey).filter(|stop| !stop.stage.is_sign_in()) {
-            let again = Journey {
-                grant: visit.journey.grant.clone(),
-                client: visit.journey.client.clone(),
-                discovery: visit.journey.discovery.clone(),
-                scope: visit.journey.scope.clone(),
-                crowded_out: Some(stop),
-                ..start
-            };
-            *visit = walk(context, again, Brief { serial: true, ..brief(scope) }).await;
+    let first = join_all(scopes.iter().zip(starts).map(|(scope, start)| walk(context, start, brief(scope)))).await;
+    // The visits overlap, which is our doing, so one that failed gets a turn alone.
+    let (repeats, mut walks) = (Repeats::default(), Vec::new());
+    for (scope, visit) in scopes.iter().zip(first) {
+        // Without a token, to be turned away is an answer like any other.
+        let refusal = visit.journey.stop.as_ref().and_then(|stop| stop.exchange.as_ref());
+        if scope.credential == Credential::Anonymous && refusal.is_some_and(|refusal| refusal.status_in(&[401])) {
+            walks.push(visit);
+        } else {
+            walks.push(Box::pin(repeats.settle(context, visit, &brief(scope))).await);
         }
     }
     let visits: Vec<(&str, Walk)> = scopes.iter().map(|scope| scope.name.as_str()).zip(walks).collect();
@@ -131,6 +128,7 @@ async fn swap(visits: &[(&str, Walk)]) -> Option<TokenSwap> {
     };
     let (narrow, narrow_walk) = signed_in().find(|(_, walk)| sees_less(walk))?;
     let session = wide_walk.session.as_ref().filter(|session| session.id.is_some() || session.is_http_sse())?;
-    let swapped = session.send(session.prepare("tools/list", Value::Null).bearer(narrow_walk.journey.token())).await;
+    let request = session.prepare("tools/list", Value::Null).bearer(narrow_walk.journey.token());
+    let swapped = session.send(request.with(|manner| manner.persistent = true)).await;
     Some(TokenSwap { session_of: (*wide).to_owned(), token_of: (*narrow).to_owned(), swapped })
 }

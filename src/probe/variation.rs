@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::agent::{BROWSER_AGENT, user_agent};
+use crate::mcp::LEGACY;
 use crate::oauth::Client;
 use crate::profile::Profile;
 use crate::record::{Difference, Journey, Stop};
@@ -104,7 +105,7 @@ fn axes(stop: &Stop, exchange: &Exchange) -> Vec<Axis> {
             axis(
                 D::ProtocolVersion,
                 &["mcp.era", "mcp.version"],
-                json!([["legacy", "2025-11-25"], ["legacy", "2025-03-26"]]),
+                LEGACY.iter().map(|version| json!(["legacy", version])).collect(),
             ),
             axis(D::Accept, &["http.accept"], json!([["application/json, text/event-stream"]])),
             axis(D::Capabilities, &["mcp.capabilities"], json!([[{}]])),
@@ -128,7 +129,7 @@ pub fn changes(
     let mut rounds: [Vec<Change>; 2] = Default::default();
     let applies = |axis: &Axis| match axis.difference {
         Difference::ListParams => stop.stage == Stage::Tools,
-        Difference::Capabilities | Difference::ClientInfo => true,
+        Difference::Capabilities | Difference::ClientInfo | Difference::ProtocolVersion => true,
         _ => !exchange.request.is_stdio(),
     };
     for axis in axes(stop, exchange).into_iter().filter(applies) {
@@ -149,9 +150,11 @@ pub fn changes(
                 continue;
             };
             let tried = words(&Journey { profile: Arc::new(profile.clone()), ..journey.clone() });
-            if !seen.contains(&tried) && seen.len() <= rounds.len() {
+            // There are only a few protocol versions, and a server may take just one of them.
+            let tries_all = axis.difference == Difference::ProtocolVersion;
+            if !seen.contains(&tried) && (seen.len() <= rounds.len() || tries_all) {
                 let own_is_known = axis.keys.first().is_some_and(|key| journey.profile.grade(key).is_firm());
-                rounds[seen.len() - 1].push(Change {
+                rounds[usize::from(seen.len() > 1)].push(Change {
                     difference: axis.difference,
                     profile,
                     client: None,

@@ -1,21 +1,27 @@
 //! Probes of the authorization server, each on a grant of its own.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use futures_util::future::{OptionFuture, join_all};
+use futures_util::future::join_all;
 
-use super::session::PATIENCE;
+use crate::agent::Agent;
 use crate::check::{Check, grants as checks};
 use crate::journey::Context;
 use crate::mcp::Session;
 use crate::oauth::authorize::{Code, Flow};
-use crate::oauth::{Grant, Jar};
-use crate::record::{GrantProbes, Journey, Redemption, Refresh, Stop};
+use crate::oauth::challenge::Challenge;
+use crate::oauth::{Grant, Jar, StaticClient, discovery, register};
+use crate::profile::Profile;
+use crate::record::{GrantProbes, Journey, Redemption, Refresh, Stop, Why};
 use crate::stage::Stage;
 use crate::text::random_id;
 use crate::wire::Shared;
 
 const UNREGISTERED_REDIRECT: &str = "https://unregistered.invalid/callback";
+/// How often a probe is begun, each time on a new grant, while it gets no answer.
+const MAX_TRIES: usize = 3;
+const PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Task {
@@ -26,6 +32,11 @@ pub enum Task {
     NoChallenge,
     ReplayedCode,
     ForeignRedirect,
+}
+
+/// Probes may start grants only with a client that nobody else uses.
+pub fn has_own_client(context: &Context<'_>, journey: &Journey) -> bool {
+    journey.client.as_ref().is_some_and(|client| client.is_ours() && !context.ledger.is_shared(client))
 }
 
 /// Spreads the tasks over the clients that this tester registered.
@@ -46,7 +57,7 @@ pub fn share_out(context: &Context<'_>, journeys: &[Arc<Journey>], lead: Option<
         let fits = |journey: &Journey| match (&journey.client, &journey.grant) {
             (_, Some(grant)) if task == Task::RefreshedToken => grant.refresh.is_some() && journey.passed(Stage::Tools),
             (Some(client), Some(grant)) => {
-                client.is_ours()
+                has_own_client(context, journey)
                     && (task != Task::NoChallenge || client.secret.is_none())
                     && (task != Task::ReusedRefresh || grant.refresh.is_some())
             }
@@ -78,29 +89,78 @@ pub async fn foreign_redirect(
     // The second shows a server that compares only the start.
     let uris = [UNREGISTERED_REDIRECT.to_owned(), format!("{}-unregistered", client.redirect_uri)];
     let tries = join_all(uris.map(async |uri| Some(Prober::new(context, journey)?.redirect_to(uri).await))).await;
-    tries.into_iter().flatten().min_by_key(|outcome| outcome.as_ref().map_or(2, |(with_code, _)| u8::from(!with_code)))
+    // The worse counts, and a try without an answer is worse than a refusal.
+    tries.into_iter().flatten().min_by_key(|outcome| match outcome {
+        Ok((true, _)) => 0,
+        Err(stop) if stop.is_transient() => 1,
+        Ok((false, _)) => 2,
+        Err(_) => 3,
+    })
 }
 
 /// The probes of one client may have revoked what those of another were using, so a refresh that went wrong is
 /// tried again, alone and on a new grant. That one is refreshed twice, to tell a dead successor from a race.
-pub async fn second_look(context: &Context<'_>, journey: &Journey, first: &mut GrantProbes) -> Option<()> {
-    let mut prober = Prober::new(context, journey)?;
-    let code = prober.code().await?;
-    let token = prober.redeem(&code).await.ok()?.refresh?;
-    let (mut outcome, mut token) = (prober.refresh(&token).await, token);
-    if let Ok(grant) = &outcome {
-        token = grant.refresh.clone().unwrap_or(token);
-        outcome = prober.refresh(&token).await.map_err(|stop| stop.because("that was the grant's second refresh"));
+pub async fn second_look(context: &Context<'_>, journey: &Journey, tasks: &[Task], probes: &mut GrantProbes) {
+    let Some(mut prober) = Prober::new(context, journey) else { return };
+    let mut failures: Vec<Stop> = probes.unanswered().into_iter().collect();
+    for _ in 0..MAX_TRIES {
+        match prober.refresh_anew(tasks.contains(&Task::ReusedRefresh)).await {
+            Ok(again) => {
+                probes.refreshes = again.refreshes;
+                probes.after_reuse = again.after_reuse;
+                let Some(stop) = probes.unanswered() else { return note_recoveries(context, &failures) };
+                failures.push(stop);
+            }
+            Err(stop) if stop.is_transient() => failures.push(stop),
+            Err(_) => return,
+        }
+        if !failures.last().is_some_and(|last| may_try_again(last, failures.len() - 1)) {
+            return;
+        }
+        context.wire.rest(PAUSE).await;
     }
-    let used = OptionFuture::from(outcome.as_ref().ok().map(|grant| prober.present(grant))).await;
-    let successor = outcome
-        .as_ref()
-        .ok()
-        .and_then(|grant| grant.refresh.as_deref())
-        .filter(|next| *next != token && first.after_reuse.is_some());
-    first.after_reuse = OptionFuture::from(successor.map(|successor| prober.reuse(&token, successor))).await;
-    first.refreshes = vec![Refresh { client: journey.profile.name.clone(), outcome, used }];
-    Some(())
+}
+
+/// Whether a probe that has failed like this, in its `tries`th try, is begun again.
+fn may_try_again(stop: &Stop, tries: usize) -> bool {
+    // The wire has waited for a rate limit as long as it may, and a time-out is too slow to be had thrice.
+    stop.exchange.as_ref().is_some_and(|answer| {
+        let is_slow = matches!(answer.error, Some(crate::wire::WireError::Timeout(_)));
+        answer.is_transient()
+            && !answer.is_rate_limit()
+            && !answer.cut_short()
+            && tries < if is_slow { 2 } else { MAX_TRIES }
+    })
+}
+
+fn note_recoveries(context: &Context<'_>, failures: &[Stop]) {
+    for answer in failures.iter().filter_map(|stop| stop.exchange.as_ref()) {
+        context.wire.note_recovery(answer);
+    }
+}
+
+/// A refusal on the way to a probe is not the refusal that the probe looks for.
+fn unprepared(stop: Stop) -> Stop {
+    Stop { why: Why::Unprepared, ..stop }
+}
+
+/// With a token from `--header` no client signs in, so the token endpoint is found and asked here. It gets a client
+/// id that is made up like the code, since nothing is registered.
+pub async fn made_up_code(context: &Context<'_>, tester: &Arc<Profile>, challenge: &Shared) -> Option<Redemption> {
+    if !challenge.status_in(&[401]) || !context.plan.skip.wants(&crate::check::token_endpoint::CHECK) {
+        return None;
+    }
+    let agent = Agent { persistent: true, ..Agent::new(&context.wire, tester) };
+    let mut journey = context.new_journey(tester);
+    // What is odd about the metadata is not looked into here.
+    journey.notes.waived = crate::quirk::Quirk::ALL.to_vec();
+    let found = discovery::discover(&agent, &context.endpoint, Challenge::of(challenge), &mut journey.notes).await;
+    let found = found.ok().filter(|found| found.server.is_some())?;
+    let nobody = StaticClient { client_id: "mcp-smoke-made-up".to_owned(), client_secret: None, redirect_uri: None };
+    journey.client = Some(register::given(&nobody, &found, UNREGISTERED_REDIRECT.to_owned()));
+    journey.discovery = Some(found);
+    let prober = Prober::new(context, &journey)?;
+    Some(prober.noted(prober.flow.redeem_made_up().await))
 }
 
 pub async fn probe(context: &Context<'_>, journey: &Journey, tasks: &[Task]) -> GrantProbes {
@@ -129,10 +189,10 @@ pub async fn probe(context: &Context<'_>, journey: &Journey, tasks: &[Task]) -> 
                     None => probes.refreshes[0].outcome = prober.refresh(spent).await,
                 }
             }
-            Task::WrongVerifier => probes.wrong_verifier = prober.redeem_with(Some(random_id() + &random_id())).await,
-            Task::NoVerifier => probes.no_verifier = prober.redeem_with(None).await,
-            Task::NoChallenge => probes.no_challenge = Some(prober.without_pkce().await),
-            Task::ReplayedCode => probes.replayed_code = prober.replay_code().await,
+            Task::WrongVerifier => probes.wrong_verifier = Some(prober.until_answered(*task).await),
+            Task::NoVerifier => probes.no_verifier = Some(prober.until_answered(*task).await),
+            Task::NoChallenge => probes.no_challenge = Some(prober.until_answered(*task).await),
+            Task::ReplayedCode => probes.replayed_code = Some(prober.until_answered(*task).await),
             Task::RefreshedToken | Task::ForeignRedirect => {}
         }
     }
@@ -142,7 +202,7 @@ pub async fn probe(context: &Context<'_>, journey: &Journey, tasks: &[Task]) -> 
 impl<'a> Prober<'a> {
     fn new(context: &'a Context<'a>, journey: &Journey) -> Option<Self> {
         let mut flow = context.flow(journey)?;
-        flow.agent.patience = Some(PATIENCE * 2);
+        flow.agent.persistent = true;
         Some(Self { context, flow, jar: journey.jar.clone() })
     }
 
@@ -161,6 +221,8 @@ impl<'a> Prober<'a> {
     /// Sends a spent token again, and then, unless that is tolerated, the one that replaced it.
     async fn reuse(&self, spent: &str, successor: &str) -> Redemption {
         match self.refresh(spent).await {
+            // Nothing shows that the spent token was even seen.
+            Err(stop) if stop.is_transient() => Err(stop),
             Err(stop) => {
                 let is_dead = stop.exchange.is_some_and(|answer| answer.json()["error"] == "invalid_grant");
                 self.context.ledger.refuses_replaced.store(is_dead, std::sync::atomic::Ordering::Relaxed);
@@ -174,8 +236,8 @@ impl<'a> Prober<'a> {
         self.noted(self.flow.redeem(code).await)
     }
 
-    async fn code(&mut self) -> Option<Code> {
-        self.flow.authorize(self.context.plan.login.as_ref(), &mut self.jar).await.ok()
+    async fn code(&mut self) -> Result<Code, Stop> {
+        self.flow.authorize(self.context.plan.login.as_ref(), &mut self.jar).await.map_err(unprepared)
     }
 
     /// Shows the server a token outside any session: only a challenge says that the token is at fault.
@@ -184,9 +246,53 @@ impl<'a> Prober<'a> {
         session.send(session.prepare_ping()).await.exchange
     }
 
-    async fn redeem_with(&mut self, verifier: Option<String>) -> Option<Redemption> {
+    /// Takes a new grant and refreshes it twice. With `reuses`, the token that was spent last is then sent again.
+    async fn refresh_anew(&mut self, reuses: bool) -> Result<GrantProbes, Stop> {
+        let code = self.code().await?;
+        let grant = self.redeem(&code).await?;
+        let mut token = grant.refresh.ok_or_else(|| unprepared(Stop::answer(Stage::Token, &grant.exchange)))?;
+        let mut outcome = self.refresh(&token).await;
+        if let Ok(grant) = &outcome {
+            token = grant.refresh.clone().unwrap_or(token);
+            outcome = self.refresh(&token).await.map_err(|stop| stop.because("that was the grant's second refresh"));
+        }
+        let mut probes = GrantProbes::default();
+        let mut used = None;
+        if let Ok(grant) = &outcome {
+            used = Some(self.present(grant).await);
+            if let Some(successor) = grant.refresh.as_deref().filter(|successor| reuses && *successor != token) {
+                probes.after_reuse = Some(self.reuse(&token, successor).await);
+            }
+        }
+        probes.refreshes.push(Refresh { client: self.flow.agent.profile.name.clone(), outcome, used });
+        Ok(probes)
+    }
+
+    /// A code is spent by a request that gets no answer too, so each try takes a new one.
+    async fn until_answered(&mut self, task: Task) -> Redemption {
+        let mut failures = Vec::new();
+        loop {
+            let outcome = match task {
+                Task::WrongVerifier => self.redeem_with(Some(random_id() + &random_id())).await,
+                Task::NoVerifier => self.redeem_with(None).await,
+                Task::NoChallenge => self.without_pkce().await,
+                _ => self.replay_code().await,
+            };
+            match outcome {
+                Err(stop) if may_try_again(&stop, failures.len() + 1) => failures.push(stop),
+                Err(stop) if stop.is_transient() => return Err(stop),
+                answered => {
+                    note_recoveries(self.context, &failures);
+                    return answered;
+                }
+            }
+            self.context.wire.rest(PAUSE).await;
+        }
+    }
+
+    async fn redeem_with(&mut self, verifier: Option<String>) -> Redemption {
         let code = Code { verifier, ..self.code().await? };
-        Some(self.redeem(&code).await)
+        self.redeem(&code).await
     }
 
     async fn without_pkce(&mut self) -> Redemption {
@@ -195,10 +301,10 @@ impl<'a> Prober<'a> {
         self.redeem(&Code { verifier: None, ..self.flow.finish(pending, &callback)? }).await
     }
 
-    async fn replay_code(&mut self) -> Option<Redemption> {
+    async fn replay_code(&mut self) -> Redemption {
         let code = self.code().await?;
-        self.redeem(&code).await.ok()?;
-        Some(self.redeem(&code).await)
+        self.redeem(&code).await.map_err(unprepared)?;
+        self.redeem(&code).await
     }
 
     async fn redirect_to(&mut self, uri: String) -> Result<(bool, Shared), Stop> {
@@ -215,7 +321,13 @@ impl GrantProbes {
         let troubled = |refresh: &Refresh| {
             refresh.outcome.as_ref().is_err_and(|stop| !stop.is_unfinished()) || refresh.refusal().is_some()
         };
-        self.refreshes.iter().any(troubled) || matches!(self.after_reuse, Some(Err(_)))
+        self.refreshes.iter().any(troubled) || matches!(&self.after_reuse, Some(Err(stop)) if !stop.is_unfinished())
+    }
+
+    /// A refresh that got no answer.
+    fn unanswered(&self) -> Option<Stop> {
+        let outcomes = self.refreshes.iter().map(|refresh| &refresh.outcome).chain(&self.after_reuse);
+        outcomes.filter_map(|outcome| outcome.as_ref().err()).find(|stop| stop.is_transient()).cloned()
     }
 
     pub(super) fn absorb(&mut self, other: Self) {

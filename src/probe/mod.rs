@@ -3,7 +3,10 @@
 pub mod control;
 mod documents;
 mod grants;
+mod load;
 mod local;
+mod repeat;
+mod replay;
 mod scopes;
 mod session;
 mod variation;
@@ -17,7 +20,6 @@ pub use self::session::UNKNOWN_VERSION;
 use crate::config::contract::Credential;
 use crate::journey::{Context, Walk};
 use crate::ledger::Thing;
-use crate::oauth::Client;
 use crate::profile::{ANY, Profile};
 use crate::record::{Documents, GrantProbes, Record, SessionProbes};
 use crate::stage::Stage;
@@ -49,8 +51,9 @@ pub async fn examine(context: &Context<'_>, walks: Vec<Walk>, documents: Documen
         local::examine(context, &mut record).await
     } else {
         so_far(&record);
-        over_http(context, walks, &mut record, so_far).await
+        Box::pin(over_http(context, walks, &mut record, so_far)).await
     }
+    record.steadiness = context.wire.steadiness();
     record.cut_short = context.wire.clock.remaining().is_zero();
     (record.certificates, record.now) = (context.wire.certificates(), jiff::Timestamp::now());
     record
@@ -72,47 +75,53 @@ async fn over_http(context: &Context<'_>, walks: Vec<Walk>, record: &mut Record,
             .or(walks.iter().find(|walk| walk.journey.contact.is_some()))
             .map(|walk| &*walk.journey.profile),
     );
-    // A burst would spoil what runs beside it.
-    let burst = match lead.and_then(|index| walks[index].session.as_ref()) {
-        Some(session) => session::burst(context, session).await,
-        None => None,
-    };
+    let mut probed = None;
+    if let Some(Walk { journey, session: Some(session) }) = lead.map(|index| &walks[index]) {
+        record.fails_under_overlap = load::fails_under_overlap(context, session).await;
+        // A burst would spoil what runs beside it, and its rate limit might hide the guards.
+        if context.plan.burst.is_some() {
+            let probes = Box::pin(session::probe(context, journey, session)).await;
+            probed = Some(SessionProbes { burst: load::burst(context, session).await, ..probes });
+        }
+    }
     let tasks = grants::share_out(context, &record.journeys, lead);
     let lanes = walks
         .into_iter()
-        .zip(tasks)
+        .zip(&tasks)
         .enumerate()
-        .map(|(index, (walk, tasks))| lane(context, walk, tasks, Some(index) == lead));
-    for ((session, mut grants), journey) in join_all(lanes).await.into_iter().zip(&record.journeys) {
-        if let Some(session) = session {
-            record.session = session;
-        }
-        if grants.has_refresh_trouble() && journey.client.as_ref().is_some_and(Client::is_ours) {
-            grants::second_look(context, journey, &mut grants).await;
+        .map(|(index, (walk, tasks))| lane(context, walk, tasks, Some(index) == lead && probed.is_none()));
+    let done = join_all(lanes).await;
+    for (((session, mut grants), journey), tasks) in done.into_iter().zip(&record.journeys).zip(&tasks) {
+        probed = probed.or(session);
+        if grants.has_refresh_trouble() && grants::has_own_client(context, journey) {
+            Box::pin(grants::second_look(context, journey, tasks, &mut grants)).await;
         }
         record.grants.absorb(grants);
     }
-    record.session.burst = burst;
-    scopes::visit_all(context, &tester, record, so_far).await;
+    record.session = probed.unwrap_or_default();
+    if let Some(challenge) = &record.session.without_header {
+        record.made_up_code = grants::made_up_code(context, &tester, challenge).await;
+    }
+    Box::pin(scopes::visit_all(context, &tester, record, so_far)).await;
 }
 
 /// One client's share, in order: a new grant may revoke the token that the steps before it need.
 async fn lane(
     context: &Context<'_>,
     walk: Walk,
-    tasks: Vec<grants::Task>,
+    tasks: &[grants::Task],
     leads: bool,
 ) -> (Option<SessionProbes>, GrantProbes) {
     let Walk { journey, session } = walk;
     let probes = match session.as_ref().filter(|_| leads) {
-        Some(session) => Some(session::probe(context, &journey, session).await),
+        Some(session) => Some(Box::pin(session::probe(context, &journey, session)).await),
         None => None,
     };
     drop(session);
     context.ledger.remove_own(&context.wire, &journey.profile.name, Thing::Session).await;
-    let (mut grants, name) = (grants::probe(context, &journey, &tasks).await, &journey.profile.name);
+    let (mut grants, name) = (Box::pin(grants::probe(context, &journey, tasks)).await, &journey.profile.name);
     (grants.foreign_redirect, ()) = tokio::join!(
-        grants::foreign_redirect(context, &journey, &tasks),
+        grants::foreign_redirect(context, &journey, tasks),
         context.ledger.remove_own(&context.wire, name, Thing::Token)
     );
     // A scope that signs in borrows a client's registration, and so does a second look.

@@ -1,15 +1,14 @@
 //! One change at a time to the requests of a session that works.
 
-use std::time::Duration;
-
 use futures_util::future::{OptionFuture, join_all};
 use http::Method;
 use serde_json::{Map, Value, json};
 
+use crate::agent::Agent;
 use crate::check::{self, Check};
 use crate::journey::Context;
 use crate::mcp::{Answer, LEGACY, META, Reply, SESSION_HEADER, Session};
-use crate::record::{Burst, Journey, SessionProbes};
+use crate::record::{Journey, SessionProbes};
 use crate::stage::Stage;
 use crate::text::random_id;
 use crate::wire::{Request, Shared};
@@ -18,123 +17,196 @@ pub const UNKNOWN_VERSION: &str = "1999-01-01";
 const UNKNOWN_TOOL: &str = "mcp_smoke_no_such_tool";
 const FOREIGN_ORIGIN: &str = "https://foreign.invalid";
 const FRESH_CONNECTIONS: usize = 4;
-/// A probe that goes unanswered proves nothing, so it is not given the whole timeout.
-pub const PATIENCE: Duration = Duration::from_secs(5);
+
+/// A session that works, and what is known of the sign-in that it needed.
+struct Prober<'a> {
+    context: &'a Context<'a>,
+    journey: &'a Journey,
+    session: Session,
+    /// The 401 that a request without a token drew.
+    challenge: Option<Shared>,
+}
 
 pub async fn probe(context: &Context<'_>, journey: &Journey, session: &Session) -> SessionProbes {
-    let mut session = session.clone();
-    session.agent.patience = Some(PATIENCE);
-    let session = &session;
-    let wants = |check: &Check| context.plan.skip.wants(check);
-    let send = |applies: bool, request: Request| OptionFuture::from(applies.then(|| replay(context, session, request)));
-    let streamable = !session.is_http_sse();
-    // Given a token by `--header`, a client never meets the challenge, so it is drawn here.
-    let by_header = context.plan.has_token_header();
-    let bare = |request: Request| request.bearer(None).with(|manner| manner.anonymous = by_header);
-    let opening =
-        journey.handshake.as_ref().filter(|_| by_header && streamable && !context.plan.skip.stage(Stage::Guards));
-    let drawn =
-        OptionFuture::from(opening.map(|opening| replay(context, session, bare(opening.exchange.request.clone()))))
-            .await;
-    let challenge = drawn
-        .as_ref()
-        .map(|reply| &reply.exchange)
-        .or(journey.challenge.as_ref())
-        .filter(|challenge| challenge.status_in(&[401]));
-    let guards_listing =
-        challenge.is_some_and(|challenge| challenge.request.rpc_method().as_deref() != Some("tools/call"));
-    let listing = || session.prepare("tools/list", Value::Null);
-    // The very request that was refused without a token.
-    let guarded = challenge
-        .map(|challenge| if challenge.request.method == Method::POST { challenge.request.clone() } else { listing() });
-    // A server may verify the token that opens a session, and only look for one after that.
-    let in_session = guarded
-        .as_ref()
-        .filter(|request| guards_listing && session.id.is_some() && request.headers.get(SESSION_HEADER).is_none())
-        .map(|_| listing().made_up_bearer(&noise_token()));
-    let answered_call = journey.calls.iter().flatten().find_map(|call| {
-        let (tool, reply) = call.sent()?;
-        (tool.read_only && reply.complaint().is_none()).then(|| session.prepare_call(tool, &call.arguments, Map::new()))
-    });
-    let garbage = guarded
-        .iter()
-        .flat_map(|request| {
-            garbage_tokens(journey.token()).into_iter().map(|token| request.clone().made_up_bearer(&token))
-        })
-        .chain(in_session)
-        .filter(|_| wants(&check::guards::GARBAGE_TOKEN) || wants(&check::guards::BAD_TOKEN_STATUS));
-    let tokenless = wants(&check::guards::EVERY_REQUEST) && guards_listing;
-    let (
-        unknown_tool,
-        unknown_version,
-        stale_session,
-        foreign_origin,
-        listing_without_token,
-        call_without_token,
-        garbage_tokens,
-        fresh_connections,
-        anonymous_get,
-    ) = tokio::join!(
-        OptionFuture::from(
-            unknown_call(journey, session)
-                .filter(|_| wants(&check::calls::UNKNOWN_TOOL))
-                .map(|request| replay(context, session, request))
-        ),
-        send(wants(&check::transport::NEGOTIATION) && streamable, with_unknown_version(journey, session)),
-        send(
-            wants(&check::transport::STALE_SESSION) && session.id.is_some(),
-            session.prepare_ping().header(SESSION_HEADER, &scrambled(session.id.as_deref().unwrap_or_default()))
-        ),
-        send(wants(&check::guards::ORIGIN), session.prepare_ping().header("origin", FOREIGN_ORIGIN)),
-        send(tokenless, bare(listing())),
-        OptionFuture::from(answered_call.filter(|_| tokenless).map(|call| replay(context, session, bare(call)))),
-        join_all(garbage.map(|request| replay(context, session, request))),
-        over_fresh_connections(
-            context,
-            session,
-            if wants(&check::transport::AFFINITY) && session.id.is_some() { FRESH_CONNECTIONS } else { 0 }
-        ),
-        OptionFuture::from(
-            (wants(&check::transport::ANONYMOUS_GET) && guards_listing && streamable)
-                .then(|| anonymous_get(context, session))
-        ),
-    );
-    let listing = journey.catalogue.as_ref().and_then(|catalogue| catalogue.first_page.clone());
+    let mut prober = Prober { context, journey, session: session.clone(), challenge: journey.challenge.clone() };
+    prober.session.agent.persistent = true;
+    let without_header = prober.draw_challenge().await;
+    if without_header.is_some() {
+        prober.challenge = without_header.clone();
+    }
+    prober.challenge.take_if(|challenge| !challenge.status_in(&[401]));
+    let (mut probes, guards) = tokio::join!(prober.transport(), prober.guards());
+    probes.ran = true;
+    probes.without_header = without_header;
+    probes.listing = journey.catalogue.as_ref().and_then(|catalogue| catalogue.first_page.clone());
     SessionProbes {
-        ran: true,
-        unknown_tool,
-        unknown_version,
-        stale_session,
-        fresh_connections,
-        anonymous_get,
-        burst: None,
-        garbage_tokens,
-        foreign_origin,
-        listing,
-        listing_without_token,
-        call_without_token,
+        garbage_tokens: guards.garbage_tokens,
+        foreign_origin: guards.foreign_origin,
+        listing_without_token: guards.listing_without_token,
+        call_without_token: guards.call_without_token,
+        ..probes
+    }
+}
+
+impl Prober<'_> {
+    fn wants(&self, check: &Check) -> bool {
+        self.context.plan.skip.wants(check)
+    }
+
+    async fn send(&self, request: Request) -> Reply {
+        // A copy of a client's request has the client's manner.
+        replay(self.context, &self.session, request.with(|manner| manner.persistent = true)).await
+    }
+
+    async fn send_if(&self, applies: bool, request: Option<Request>) -> Option<Reply> {
+        if applies { Some(self.send(request?).await) } else { None }
+    }
+
+    fn without_token(&self, request: Request) -> Request {
+        request.bearer(None).with(|manner| manner.anonymous = self.context.plan.has_token_header())
+    }
+
+    fn listing(&self) -> Request {
+        self.session.prepare("tools/list", Value::Null)
+    }
+
+    /// The request that opened the session, or for HTTP+SSE its stream.
+    fn opening(&self) -> Option<Request> {
+        if self.session.is_http_sse() {
+            return Some(Request { url: self.context.endpoint.clone(), ..self.session.stream_request() });
+        }
+        Some(self.journey.handshake.as_ref()?.exchange.request.clone())
+    }
+
+    /// A read-only call that has worked.
+    fn answered_call(&self) -> Option<Request> {
+        self.journey.calls.iter().flatten().find_map(|call| {
+            let (tool, reply) = call.sent()?;
+            let worked = tool.read_only && reply.complaint().is_none();
+            worked.then(|| self.session.prepare_call(tool, &call.arguments, Map::new()))
+        })
+    }
+
+    /// Given a token by `--header`, a client never meets the challenge, so it is drawn here.
+    async fn draw_challenge(&self) -> Option<Shared> {
+        if !self.context.plan.has_token_header() || self.context.plan.skip.stage(Stage::Guards) {
+            return None;
+        }
+        Some(self.send(self.without_token(self.opening()?)).await.exchange)
+    }
+
+    /// Whether more than a tool's call needed the token.
+    fn guards_listing(&self) -> bool {
+        self.challenge.as_ref().is_some_and(|challenge| challenge.request.rpc_method().as_deref() != Some("tools/call"))
+    }
+
+    async fn transport(&self) -> SessionProbes {
+        let (context, session) = (self.context, &self.session);
+        let streamable = !session.is_http_sse();
+        let stale = session.id.as_ref().map(|id| session.prepare_ping().header(SESSION_HEADER, &scrambled(id)));
+        let affinity = self.wants(&check::transport::AFFINITY) && session.id.is_some();
+        let reads_get = self.wants(&check::transport::ANONYMOUS_GET) && self.guards_listing() && streamable;
+        let (unknown_tool, unknown_version, stale_session, fresh_connections, anonymous_get) = tokio::join!(
+            self.send_if(self.wants(&check::calls::UNKNOWN_TOOL), unknown_call(self.journey, session)),
+            self.send_if(
+                self.wants(&check::transport::NEGOTIATION) && streamable,
+                Some(with_unknown_version(self.journey, session))
+            ),
+            self.send_if(self.wants(&check::transport::STALE_SESSION), stale),
+            over_fresh_connections(context, session, if affinity { FRESH_CONNECTIONS } else { 0 }),
+            OptionFuture::from(reads_get.then(|| anonymous_get(context, session))),
+        );
+        SessionProbes {
+            unknown_tool,
+            unknown_version,
+            stale_session,
+            fresh_connections,
+            anonymous_get,
+            ..Default::default()
+        }
+    }
+
+    async fn guards(&self) -> SessionProbes {
+        let tokenless = self.wants(&check::guards::EVERY_REQUEST) && self.guards_listing();
+        let foreign = self.session.prepare_ping().header("origin", FOREIGN_ORIGIN);
+        let (foreign_origin, listing_without_token, call_without_token, garbage_tokens) = tokio::join!(
+            self.send_if(self.wants(&check::guards::ORIGIN), Some(foreign)),
+            self.send_if(tokenless, Some(self.without_token(self.listing()))),
+            self.send_if(tokenless, self.answered_call().map(|call| self.without_token(call))),
+            join_all(self.with_garbage_tokens().into_iter().map(|request| self.try_garbage(request))),
+        );
+        let garbage_tokens = garbage_tokens.into_iter().flatten().collect();
+        SessionProbes {
+            foreign_origin,
+            listing_without_token,
+            call_without_token,
+            garbage_tokens,
+            ..Default::default()
+        }
+    }
+
+    /// Requests that work with the real token, so that a refusal can only be the made-up one's doing.
+    fn with_garbage_tokens(&self) -> Vec<Request> {
+        let wanted = self.wants(&check::guards::GARBAGE_TOKEN) || self.wants(&check::guards::BAD_TOKEN_STATUS);
+        let Some(challenge) = self.challenge.as_ref().filter(|_| wanted) else { return Vec::new() };
+        let guarded = match challenge.request.rpc_method().as_deref() {
+            Some("tools/call") => self.in_this_session(&challenge.request),
+            Some("tools/list") => self.listing(),
+            _ => self.opening().unwrap_or_else(|| self.listing()),
+        };
+        let mut requests: Vec<Request> =
+            garbage_tokens(self.journey.token()).iter().map(|token| guarded.clone().made_up_bearer(token)).collect();
+        // A server may verify the token that opens a session, and only look for one after that.
+        let has_session = self.session.id.is_some() || self.session.is_http_sse();
+        if has_session && self.guards_listing() && guarded.headers.get(SESSION_HEADER).is_none() {
+            requests.push(self.listing().made_up_bearer(&noise_token()));
+        }
+        requests
+    }
+
+    /// A request of the session that the client had before it signed in, for the one that it has now.
+    fn in_this_session(&self, request: &Request) -> Request {
+        let request = Request { url: self.session.url.clone(), ..request.clone() };
+        request.header(SESSION_HEADER, self.session.id.as_deref().unwrap_or_default())
+    }
+
+    /// `None` if the request is served without any token too, so that the made-up one was never looked at.
+    async fn try_garbage(&self, request: Request) -> Option<Reply> {
+        let reply = self.send(request.clone()).await;
+        if reply.is_served() && self.send(self.without_token(request)).await.is_served() {
+            return None;
+        }
+        Some(reply)
     }
 }
 
 pub fn unknown_call(journey: &Journey, session: &Session) -> Option<Request> {
     let name_is_free = journey.tools().iter().all(|tool| tool.name != UNKNOWN_TOOL) && !journey.tools().is_empty();
-    name_is_free.then(|| session.prepare("tools/call", json!({"name": UNKNOWN_TOOL, "arguments": {}})))
+    if !name_is_free {
+        return None;
+    }
+    let request = session.prepare("tools/call", json!({"name": UNKNOWN_TOOL, "arguments": {}}));
+    Some(request.with(|manner| manner.idempotent = true))
 }
 
 /// Sends a request that may open a session, which is then tidied like any other.
 pub async fn replay(context: &Context<'_>, session: &Session, request: Request) -> Reply {
-    let _place = context.room.0.acquire().await;
-    let reply = session.send(request.with(|manner| manner.patience = Some(PATIENCE))).await;
+    if request.method == Method::GET {
+        // To open an HTTP+SSE stream is to be served.
+        let stream = context.room.within(context.wire.glance(request)).await;
+        let opened = stream.succeeded() && stream.is_event_stream();
+        return Reply::new(stream, if opened { Answer::Result(json!({}).into()) } else { Answer::Missing });
+    }
+    let reply = context.room.within(session.send(request)).await;
     context.ledger.session(&reply.exchange, LEGACY[0]);
+    context.deploys.note_version(&reply);
     reply
 }
 
 pub async fn over_fresh_connections(context: &Context<'_>, session: &Session, count: usize) -> Vec<Shared> {
-    join_all((0..count).map(|_| async {
-        let _place = context.room.0.acquire().await;
-        session.send(session.prepare_ping().with(|manner| manner.fresh_connection = true)).await.exchange
-    }))
-    .await
+    let ping = || session.prepare_ping().with(|manner| manner.fresh_connection = true);
+    let replies = join_all((0..count).map(|_| replay(context, session, ping()))).await;
+    replies.into_iter().map(|reply| reply.exchange).collect()
 }
 
 pub fn noise_token() -> String {
@@ -156,7 +228,7 @@ fn garbage_tokens(real: Option<&str>) -> Vec<String> {
 }
 
 /// Another value of the same shape, so that it is refused as unknown and not as malformed.
-fn scrambled(value: &str) -> String {
+pub fn scrambled(value: &str) -> String {
     let noise = random_id();
     value
         .chars()
@@ -181,26 +253,8 @@ fn with_unknown_version(journey: &Journey, session: &Session) -> Request {
 }
 
 async fn anonymous_get(context: &Context<'_>, session: &Session) -> Shared {
-    let stranger = Session::new(&session.agent, &context.endpoint, None, true);
-    let open = context.wire.open(stranger.http(Method::GET).header("accept", "*/*")).await;
-    if open.exchange.is_event_stream() { open.finish() } else { open.read_all().await.exchange }
-}
-
-pub async fn burst(context: &Context<'_>, session: &Session) -> Option<Burst> {
-    let size = context.plan.burst.filter(|_| context.plan.skip.wants(&check::transport::BURST))?;
-    let listing = || async {
-        let reply = session.send(session.prepare("tools/list", Value::Null).with(|manner| manner.once = true)).await;
-        // Of thousands of answers, only whether each was a result is worth keeping.
-        let answer = if reply.result().is_some() { Answer::Result(json!({}).into()) } else { Answer::Missing };
-        Reply::new(reply.exchange.lightened(), answer)
-    };
-    let replies = join_all((0..size).map(|_| listing())).await;
-    let limited = replies.iter().filter(|reply| reply.exchange.status_in(&[429]));
-    let wait =
-        limited.map(|reply| reply.exchange.retry_after().unwrap_or(Duration::from_secs(1))).max().unwrap_or_default();
-    if !context.wire.can_wait(wait) {
-        return Some(Burst { replies, afterwards: None });
-    }
-    context.wire.rest(wait).await;
-    Some(Burst { replies, afterwards: Some(session.ask("tools/list", Value::Null).await) })
+    // A server may hold back the headers of a stream that has nothing to say.
+    let agent = Agent { patience: Some(super::documents::UNASKED_PATIENCE), ..session.agent.clone() };
+    let stranger = Session::new(&agent, &context.endpoint, None, true);
+    context.wire.glance(stranger.http(Method::GET).header("accept", "*/*")).await
 }

@@ -44,6 +44,7 @@ impl Outcomes<'_> {
     fn cleared(&self, check: &Identity, stage: &str) -> bool {
         match check::presence(&check.id, stage) {
             Presence::Always => false,
+            Presence::Occasional => true,
             Presence::ForEachFault | Presence::ForEachSample => !self.siblings(check).is_empty(),
             Presence::InPlaceOf(id) => self.of(&Identity { id: id.to_owned(), ..check.clone() }) == Some(Mark::Pass),
         }
@@ -67,6 +68,8 @@ impl Gate {
                     worse.extend(now.siblings(check));
                 }
                 (None, Presence::ForEachSample) if !now.siblings(check).is_empty() => {}
+                (None, Presence::Occasional) => {}
+                (Some(Mark::Skip), _) if run.excused.contains(check) => {}
                 _ => gate.missing_checks.push(check.clone()),
             }
         }

@@ -61,6 +61,9 @@ pub struct Run {
     complete: bool,
     coverage: Coverage,
     checks: Vec<Seen>,
+    /// The skipped checks that a baseline may have as passing without there having been evidence.
+    #[serde(skip)]
+    excused: BTreeSet<Identity>,
 }
 
 #[derive(Deserialize)]
@@ -87,6 +90,7 @@ impl Run {
             complete: report.complete,
             coverage: report.coverage.clone(),
             checks: report.checks.iter().map(seen).collect(),
+            excused: report.checks.iter().filter(|check| check.excused).map(|check| seen(check).identity).collect(),
         }
     }
 

@@ -1,13 +1,13 @@
 //! Tool calls: the unasked ones, and the operator's contracts.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::{Check, Finding, Rule, TOOLS, spec};
 use crate::config::Plan;
 use crate::config::contract::CallContract;
 use crate::json;
-use crate::mcp::{Answer, INVALID_PARAMS, Reply};
+use crate::mcp::{Answer, Reply};
 use crate::record::{Attempt, Call, Journey, Record};
 use crate::stage::{Party, Stage};
 use crate::text::{self, count};
@@ -22,9 +22,9 @@ pub const UNASKED: Check = Check {
     id: "calls.unasked",
     stage: Some(Stage::Calls),
     holds: "up to three read-only tools, called with what their schemas supply, work",
-    fix: "look for these calls in the server's log; if the tool needs other arguments, give it `examples` or a [[call]]",
+    fix: "look for these calls in the server's log; if a tool needs other arguments, give it `examples` or a [[call]]",
     reference: ERRORS,
-    rule: Rule::Client(|_, journey| vec![unasked(journey)]),
+    rule: Rule::Client(|_, journey| vec![super::unasked::judge(journey)]),
 };
 
 pub const CONTRACT: Check = Check {
@@ -45,13 +45,25 @@ pub const UNKNOWN_TOOL: Check = Check {
     rule: Rule::Server(|_, record| vec![unknown_tool(record)]),
 };
 
+pub const DESTRUCTIVE: Check = Check {
+    id: "calls.destructive",
+    stage: Some(Stage::Calls),
+    holds: "no tool that smoke.toml vouches for with read_only is marked destructive by the server",
+    fix: "take the call out of smoke.toml; or, if the tool really only reads, correct its annotations",
+    reference: TOOLS,
+    rule: Rule::Server(destructive),
+};
+
 const RESULT: Check = Check {
     id: "calls.result",
     stage: Some(Stage::Calls),
     holds: "results are well formed, and structuredContent fits the tool's outputSchema",
     fix: "return content, and structuredContent that fits the outputSchema; or correct that schema",
     reference: spec!("2026-07-28/server/tools#output-schema"),
-    rule: Rule::Client(|_, journey| vec![results(journey.calls.iter().flatten())]),
+    rule: Rule::Client(|_, journey| {
+        let finding = results(journey.calls.iter().flatten());
+        vec![Finding { excused: super::unasked::withheld_a_tool(journey), ..finding }]
+    }),
 };
 
 pub const CHECKS: &[Check] = &[
@@ -67,6 +79,7 @@ pub const CHECKS: &[Check] = &[
     },
     UNASKED,
     CONTRACT,
+    DESTRUCTIVE,
     RESULT,
     UNKNOWN_TOOL,
     Check {
@@ -79,41 +92,22 @@ pub const CHECKS: &[Check] = &[
     },
 ];
 
-fn unasked(journey: &Journey) -> Finding {
-    if !journey.passed(Stage::Calls) {
-        return Finding::skip("the calls were not reached, or not answered");
+fn destructive(plan: &Plan, record: &Record) -> Vec<Finding> {
+    let vouched_calls = plan.contract.calls.iter().filter(|call| call.entry.read_only).map(|call| &call.entry.tool);
+    let witnesses = plan.contract.writes.iter().filter_map(|probe| probe.witness.as_ref());
+    let vouched: BTreeSet<&String> =
+        vouched_calls.chain(witnesses.filter(|witness| witness.read_only).map(|witness| &witness.tool)).collect();
+    let mut findings = Vec::new();
+    for name in vouched {
+        let journeys =
+            record.journeys.iter().map(|journey| &**journey).chain(record.scopes.iter().map(|visit| &visit.journey));
+        if journeys.flat_map(Journey::tools).any(|tool| tool.name == *name && tool.is_destructive()) {
+            let message =
+                format!("{name} is called because of read_only = true, but the server marks it destructiveHint: true");
+            findings.push(Finding::warn(Party::Config, message).about(name));
+        }
     }
-    let sent = journey
-        .calls
-        .iter()
-        .flatten()
-        .filter(|call| call.asked.is_none())
-        .filter_map(|call| Some((call, call.sent()?.1)));
-    let (judged, needing_a_person): (Vec<_>, Vec<_>) = sent.partition(|(_, reply)| !reply.needed_person);
-    let erring: Vec<_> = judged.iter().filter_map(|(call, reply)| Some((call, reply, reply.complaint()?))).collect();
-    let Some((_, first, _)) = erring.first() else {
-        return match (judged.is_empty(), needing_a_person.is_empty()) {
-            (true, true) => Finding::skip("no tool is marked readOnlyHint and callable without invented arguments"),
-            (true, false) => Finding::skip("the tools ask for a person's input"),
-            _ => Finding::pass(format!("called {}", text::list(judged.iter().map(|(call, _)| &call.tool)))),
-        };
-    };
-    let complaints =
-        erring.iter().map(|(call, _, complaint)| format!("{} → {complaint}", call.tool)).collect::<Vec<_>>().join("; ");
-    // With no arguments to reject, a protocol error is the tool's own crash.
-    let crashed = erring.iter().any(|(call, reply, _)| {
-        reply.exchange.succeeded()
-            && reply.error_code().is_some_and(|code| code != INVALID_PARAMS)
-            && call.arguments.as_object().is_some_and(|arguments| arguments.is_empty())
-    });
-    let all_broken =
-        erring.len() == judged.len() && erring.iter().any(|(_, reply, _)| !reply.exchange.status_in(&[403]));
-    match (all_broken, crashed) {
-        (true, _) => Finding::fail(Party::Tool, format!("every call errs: {complaints}")),
-        (_, true) => Finding::fail(Party::Tool, complaints),
-        _ => Finding::warn(Party::Tool, complaints),
-    }
-    .at(&first.exchange)
+    findings
 }
 
 /// The contracts of one scope, or with `None` those that every client runs.
@@ -312,19 +306,16 @@ fn unknown_tool(record: &Record) -> Finding {
     let Some(reply) = &record.session.unknown_tool else {
         return Finding::skip("there was no working session with tools");
     };
+    let ended_the_process = matches!(reply.exchange.error, Some(crate::wire::WireError::Exited(_)));
     match &reply.answer {
         Answer::Result(_) if !reply.is_tool_error() => Finding::warn(
             Party::Server,
             "a call of an unknown tool succeeds, with neither a JSON-RPC error nor isError",
         )
         .at(&reply.exchange),
-        _ if crate::edge::lost_session(&reply.exchange)
-            || reply.exchange.status_in(&[401, 403, 429, 502, 503, 504])
-            || reply
-                .exchange
-                .error
-                .as_ref()
-                .is_some_and(|error| !matches!(error, crate::wire::WireError::Exited(_))) =>
+        _ if crate::edge::hints_at_lost_session(&reply.exchange)
+            || reply.exchange.status_in(&[401, 403])
+            || (reply.exchange.is_transient() && !ended_the_process) =>
         {
             Finding::inconclusive(&reply.exchange)
         }

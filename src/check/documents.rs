@@ -68,7 +68,7 @@ fn contract(entry: &DocumentEntry, page: &Page, other: Option<&Page>) -> Finding
         [page].into_iter().chain(other).map(|page| &page.exchange).find(|exchange| !exchange.succeeded())
     {
         let message = format!("{} → {}", place(&unserved.request.url), describe::outcome(unserved));
-        return if unserved.cut_short() || unserved.status_in(&[429]) {
+        return if unserved.cut_short() || unserved.is_rate_limit() {
             Finding::unfinished(message).fix("run again")
         } else {
             Finding::fail(attribution::sender(unserved), message).at(unserved)
@@ -130,15 +130,21 @@ fn server_cards(record: &Record) -> Vec<Finding> {
         };
         Some(finding.at(&page.exchange).about(url.path()))
     };
-    Some(record.documents.cards.iter().filter_map(judge).collect::<Vec<_>>())
-        .filter(|findings| !findings.is_empty())
-        .unwrap_or_else(|| {
-            vec![Finding::skip(if record.documents.ran {
-                "there is no server card"
-            } else {
-                "blocked: no client reached the server"
-            })]
-        })
+    let mut findings: Vec<Finding> = record.documents.cards.iter().filter_map(judge).collect();
+    if findings.is_empty() {
+        findings.push(match unanswered(&record.documents.cards) {
+            Some(finding) => finding,
+            None if record.documents.ran => Finding::skip("there is no server card"),
+            None => Finding::skip("blocked: no client reached the server"),
+        });
+    }
+    findings
+}
+
+/// For a document that need not exist: no answer does not show that it does not. It is not worth an incomplete run.
+fn unanswered<'a>(pages: impl IntoIterator<Item = &'a Page>) -> Option<Finding> {
+    let page = pages.into_iter().find(|page| page.exchange.is_transient())?;
+    Some(Finding::untested(format!("inconclusive: {}", describe::exchange(&page.exchange))))
 }
 
 fn metadata_copies(record: &Record) -> Finding {
@@ -160,7 +166,7 @@ fn metadata_copies(record: &Record) -> Finding {
     }
     let metadata = |page: &Page| document(page).filter(|document| document.get("resource").is_some());
     let (Some(root), Some(path)) = (metadata(root_page), metadata(path_page)) else {
-        return Finding::skip("the two forms do not both exist");
+        return unanswered([root_page, path_page]).unwrap_or_else(|| Finding::skip("the two forms do not both exist"));
     };
     let set = |value: &Value| {
         json::strings(value)
@@ -169,13 +175,15 @@ fn metadata_copies(record: &Record) -> Finding {
             .map(str::to_owned)
             .collect::<std::collections::BTreeSet<_>>()
     };
-    // By RFC 9728 the root form describes the origin itself, so it may name that.
+    // By RFC 9728 the root form describes the origin itself, which may differ in every field.
     let describes_origin = root["resource"].as_str().is_some_and(|resource| {
         resource.trim_end_matches('/') == root_page.exchange.request.url.origin().ascii_serialization()
     });
-    let differing = ["resource", "authorization_servers", "scopes_supported"]
-        .into_iter()
-        .filter(|field| set(&root[*field]) != set(&path[*field]) && !(*field == "resource" && describes_origin));
+    if describes_origin && root["resource"] != path["resource"] {
+        return Finding::pass("the root form describes the origin, which is a resource of its own");
+    }
+    let fields = ["resource", "authorization_servers", "scopes_supported"];
+    let differing = fields.into_iter().filter(|field| set(&root[*field]) != set(&path[*field]));
     match differing
         .map(|field| {
             format!(

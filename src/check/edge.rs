@@ -12,15 +12,17 @@ use crate::{describe, edge};
 pub const AFFINITY_FIX: &str =
     "route by Mcp-Session-Id (sticky sessions), share sessions between the replicas, or run stateless";
 
+pub const BLOCKED: Check = Check {
+    id: "edge.blocked",
+    stage: None,
+    holds: "no firewall, bot rule or list of web origins turns the client away",
+    fix: "exempt the MCP, OAuth and /.well-known/ paths from the firewall's rules",
+    reference: rfc!("9110#section-15.5.4"),
+    rule: Rule::Cause(blocked),
+};
+
 pub const CHECKS: &[Check] = &[
-    Check {
-        id: "edge.blocked",
-        stage: None,
-        holds: "no firewall or bot rule turns the client away",
-        fix: "exempt the MCP, OAuth and /.well-known/ paths from the firewall's rules",
-        reference: rfc!("9110#section-15.5.4"),
-        rule: Rule::Cause(blocked),
-    },
+    BLOCKED,
     Check {
         id: "edge.bot-check",
         stage: None,
@@ -40,9 +42,7 @@ pub const CHECKS: &[Check] = &[
         reference: rfc!("9110#section-15.6.3"),
         rule: Rule::Cause(|journey, stop| {
             let exchange = answer(stop).filter(|exchange| {
-                matches!(exchange.status(), Some(502..=504 | 520..=530))
-                    && exchange.rpc_error().is_none()
-                    && journey.controls.culprit().is_none()
+                exchange.is_gateway_error() && exchange.rpc_error().is_none() && journey.controls.culprit().is_none()
             })?;
             let party = Some(sender(exchange)).filter(|party| *party != Party::Server).unwrap_or(Party::ServerOrProxy);
             Some(Finding::fail(party, &stop.detail))
@@ -54,9 +54,9 @@ pub const CHECKS: &[Check] = &[
         holds: "the server accepts its public Host header",
         fix: "add the public host name to the server's allowed hosts (its DNS-rebinding guard)",
         reference: rfc!("9110#section-15.5.20"),
-        rule: Rule::Cause(|_, stop| {
+        rule: Rule::Cause(|journey, stop| {
             let exchange = answer(stop)?;
-            edge::refuses_the_host(exchange)
+            (journey.controls.accepted_host.is_some() || edge::refuses_the_host(exchange))
                 .then(|| Finding::fail(addressee(exchange), format!("the Host header is refused: {}", stop.detail)))
         }),
     },
@@ -131,11 +131,8 @@ pub const CHECKS: &[Check] = &[
         holds: "every replica knows the session",
         fix: AFFINITY_FIX,
         reference: SESSIONS,
-        rule: Rule::Cause(|journey, stop| {
-            let answers = &journey.controls.fresh_connections;
-            // A 404 to the GET stream alone may only mean that there is no such stream.
-            let lost = stop.is_unexplained() || answers.iter().any(|answer| edge::lost_session(answer));
-            (lost && answers.iter().any(|answer| answer.succeeded())).then(|| {
+        rule: Rule::Cause(|journey, _| {
+            journey.controls.shows_replicas().then(|| {
                 Finding::fail(
                     Party::ServerOrProxy,
                     "the session is known on some connections and unknown on others: replicas without session affinity",
@@ -175,6 +172,11 @@ fn blocked(journey: &Journey, stop: &Stop) -> Option<Finding> {
             && edge::bot_check(exchange).is_none();
         return refused_by_proxy.then(|| Finding::fail(Party::Proxy, &stop.detail));
     };
+    if let Some(origin) = journey.refused_origin() {
+        let party = if edge::proxy_page(exchange) { Party::Proxy } else { addressee(exchange) };
+        let message = format!("the web origin {origin} is not allowed: {}; {}", stop.detail, culprit.verdict());
+        return Some(Finding::fail(party, message).fix(format!("add {origin} to the server's allowed origins")));
+    }
     // An application answers in JSON; what refuses by User-Agent in any other way stands in front of it.
     let party = match culprit.difference {
         Difference::UserAgent if exchange.rpc_error().is_some() => Party::ServerOrProxy,
@@ -191,11 +193,8 @@ fn blocked(journey: &Journey, stop: &Stop) -> Option<Finding> {
 fn authorization_dropped(journey: &Journey, stop: &Stop) -> Option<Finding> {
     let (valid, controls) = (answer(stop)?, &journey.controls);
     let (garbage, none) = (controls.garbage_token.as_ref()?, controls.no_token.as_ref()?);
-    let words =
-        format!("{} {}", valid.text(), valid.header("www-authenticate").unwrap_or_default()).to_ascii_lowercase();
-    let says_none_came = words.contains("missing") && !words.contains("invalid or") && !words.contains("or invalid");
     // A token that the user gave may simply be stale, and a new one may be for another audience.
-    let token_is_good = says_none_came || (journey.grant.is_some() && super::oauth::wrong_audience(journey).is_none());
+    let token_is_good = journey.grant.is_some() && super::oauth::wrong_audience(journey).is_none();
     let unexplained = controls.culprit().is_none() && !controls.others_passed && controls.repeat_passed != Some(true);
     (edge::alike(valid, garbage) && edge::alike(valid, none) && token_is_good && unexplained).then(|| {
         Finding::fail(Party::ServerOrProxy, format!("a valid token, a garbage token and no token all get the same answer, as if the Authorization header never arrived: {}", describe::exchange(valid)))
@@ -203,44 +202,50 @@ fn authorization_dropped(journey: &Journey, stop: &Stop) -> Option<Finding> {
 }
 
 fn session_lost(journey: &Journey, stop: &Stop) -> Option<Finding> {
-    let exchange = answer(stop).filter(|exchange| {
-        edge::lost_session(exchange) && journey.handshake.is_some() && journey.controls.culprit().is_none()
-    })?;
+    let (exchange, controls) = (answer(stop)?, &journey.controls);
+    let without = controls.no_session.as_ref().filter(|_| controls.culprit().is_none())?;
     let refusal = describe::exchange(exchange);
-    Some(match &journey.controls.no_session {
-        _ if exchange.request.headers.get(SESSION_HEADER).is_none() => Finding::fail(
-            Party::ServerOrProxy,
-            format!("the server wants a session, but no Mcp-Session-Id came with its answer to initialize: {refusal}"),
-        ),
-        Some(without) if edge::alike(exchange, without) => Finding::fail(
-            Party::ServerOrProxy,
-            format!("the session id makes no difference, as if Mcp-Session-Id never arrived: {refusal}"),
-        ),
-        _ => Finding::fail(
-            Party::ServerOrProxy,
-            format!("the server does not know the session that it has just opened: {refusal}"),
-        )
-        .fix(format!("keep sessions between requests: {AFFINITY_FIX}")),
-    })
+    let fail = |what: &str| Finding::fail(Party::ServerOrProxy, format!("{what}: {refusal}"));
+    if exchange.request.headers.get(SESSION_HEADER).is_none() {
+        // If a ping is served without a session, the failed request wanted something else.
+        let wants_one = without.status() == exchange.status() && edge::hints_at_lost_session(without);
+        return wants_one
+            .then(|| fail("the server wants a session, but no Mcp-Session-Id came with its answer to initialize"));
+    }
+    let (known, unknown) = controls.session_counts();
+    if known > 0 || unknown == 0 {
+        return None;
+    }
+    if edge::alike(exchange, without) {
+        return Some(fail("the session id makes no difference, as if Mcp-Session-Id never arrived"));
+    }
+    let fix = format!("keep sessions between requests: {AFFINITY_FIX}");
+    Some(fail("the server does not know the session that it has just opened").fix(fix))
 }
 
 fn not_an_endpoint(journey: &Journey, stop: &Stop) -> Option<Finding> {
     let first_request = matches!(stop.stage, Stage::Connect | Stage::Initialize)
         && journey.handshake.is_none()
         && stop.why == Why::Answer;
-    let exchange = answer(stop).filter(|exchange| {
-        first_request
-            && !Challenge::of(exchange).bearer
-            && journey.controls.culprit().is_none()
-            && !journey.controls.others_passed
-    })?;
+    let exchange = answer(stop).filter(|exchange| first_request && !Challenge::of(exchange).bearer)?;
+    let is_nowhere = exchange.status_in(&[404, 405, 410]) || (exchange.is_html() && exchange.succeeded());
+    if !is_nowhere || journey.controls.culprit().is_some() {
+        return None;
+    }
+    // With HTTP+SSE, the server itself says where to post.
+    if journey.followed_endpoint_event {
+        let message =
+            format!("the endpoint event names a path that takes no messages: {}", describe::exchange(exchange));
+        return Some(Finding::fail(Party::ServerOrProxy, message).fix(
+            "put the public path in the endpoint event, with any prefix that the proxy strips; or route that path",
+        ));
+    }
     // Metadata for this very URL, or an answer in JSON-RPC, shows that the URL is right.
     let resource = journey.discovery.as_ref().and_then(|discovery| discovery.resource_says("resource").as_str());
-    let is_vouched_for = resource == Some(exchange.request.url.as_str()) || exchange.json()["jsonrpc"].is_string();
-    let is_a_page = exchange.is_html() && (exchange.succeeded() || exchange.status_in(&[403]));
-    let some_other_page =
-        !is_vouched_for && (exchange.status_in(&[404, 405, 410]) || (is_a_page && !edge::speaks_of_blocking(exchange)));
-    some_other_page.then(|| {
-        Finding::fail(Party::Config, format!("the URL is not an MCP endpoint: {}", describe::exchange(exchange)))
-    })
+    let is_vouched_for = resource == Some(exchange.request.url.as_str())
+        || exchange.json()["jsonrpc"].is_string()
+        || journey.controls.others_passed
+        || journey.controls.found_http_sse;
+    let message = format!("the URL is not an MCP endpoint: {}", describe::exchange(exchange));
+    (!is_vouched_for).then(|| Finding::fail(Party::Config, message))
 }

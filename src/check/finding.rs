@@ -26,6 +26,10 @@ pub struct Finding {
     pub controls: Vec<String>,
     /// The parts that fail, where one check covers many. They are as stable as an identity.
     pub particulars: Vec<String>,
+    /// On a skip: the check applies, but nothing showed whether it holds.
+    pub untested: bool,
+    /// On a skip: baselines from before evidence was required have a pass here, so a gate does not miss it.
+    pub excused: bool,
 }
 
 impl Finding {
@@ -40,6 +44,8 @@ impl Finding {
             exchange: None,
             controls: Vec::new(),
             particulars: Vec::new(),
+            untested: false,
+            excused: false,
         }
     }
 
@@ -69,9 +75,36 @@ impl Finding {
         Self::fail(party, format!("{whole}: {}", words.join("; "))).in_particular(parts)
     }
 
+    pub fn untested(message: impl Into<String>) -> Self {
+        Self { untested: true, ..Self::skip(message) }
+    }
+
     /// For a probe whose answer shows neither that a thing holds nor that it does not.
     pub fn inconclusive(exchange: &Shared) -> Self {
-        Self::skip(format!("inconclusive: {}", crate::describe::exchange(exchange)))
+        if exchange.is_rate_limit() {
+            return Self::unanswered(exchange);
+        }
+        Self::untested(format!("inconclusive: {}", crate::describe::exchange(exchange)))
+    }
+
+    /// For a probe that a run must not pass without, and that got no answer in its repeats.
+    pub fn unanswered(exchange: &Shared) -> Self {
+        let (what, fix) = if exchange.is_rate_limit() {
+            ("a rate limit hides the answer", "run again later, or with a --deadline that outlasts the rate limit")
+        } else {
+            ("the probe got no answer", "look for this request in the server's log, and run again")
+        };
+        Self::unfinished(format!("{what}: {}", crate::describe::exchange(exchange))).fix(fix).at(exchange)
+    }
+
+    /// For a guard whose probe was neither served nor refused.
+    pub fn no_verdict(exchange: &Shared) -> Self {
+        if exchange.is_transient() { Self::unanswered(exchange) } else { Self::inconclusive(exchange).excused() }
+    }
+
+    pub fn excused(mut self) -> Self {
+        self.excused = true;
+        self
     }
 
     pub fn about(mut self, subject: &str) -> Self {

@@ -1,9 +1,9 @@
 //! Whether the authorization server keeps its promises.
 
 use super::{Check, Finding, Rule, SECURITY, rfc};
-use crate::record::{GrantProbes, Record, Redemption, Stop, Why};
+use crate::record::{Record, Redemption, Stop, Why};
 use crate::stage::{Party, Stage};
-use crate::{describe, text};
+use crate::{describe, edge, text};
 
 pub const PKCE: Check = Check {
     id: "guards.pkce",
@@ -11,7 +11,7 @@ pub const PKCE: Check = Check {
     holds: "a code is redeemed only with its PKCE verifier",
     fix: "require code_challenge, and compare code_verifier with it at the token endpoint",
     reference: rfc!("7636#section-4.6"),
-    rule: Rule::Server(|_, record| vec![pkce(&record.grants)]),
+    rule: Rule::Server(|_, record| vec![pkce(record)]),
 };
 
 pub const CODE_REPLAY: Check = Check {
@@ -21,7 +21,7 @@ pub const CODE_REPLAY: Check = Check {
     fix: "delete a code when it is redeemed",
     reference: rfc!("6749#section-4.1.2"),
     rule: Rule::Server(|_, record| {
-        vec![must_be_refused(&record.grants.replayed_code, "an authorization code can be redeemed twice")]
+        vec![must_be_refused(record, &record.grants.replayed_code, "an authorization code can be redeemed twice")]
     }),
 };
 
@@ -31,7 +31,7 @@ pub const REDIRECT_URI: Check = Check {
     holds: "the browser is sent only to a registered redirect URI",
     fix: "compare redirect_uri with the registered ones, and show an error page when it differs",
     reference: SECURITY,
-    rule: Rule::Server(|_, record| vec![redirect_uri(&record.grants)]),
+    rule: Rule::Server(|_, record| vec![redirect_uri(record)]),
 };
 
 pub const REFRESH: Check = Check {
@@ -48,10 +48,11 @@ pub const ROTATION: Check = Check {
     stage: Some(Stage::Guards),
     holds: "two refreshes at one moment do not end the grant",
     fix: "allow a few seconds in which a spent refresh token does not revoke its successor",
-    reference: rfc!("9700#section-4.14.2"),
+    // RFC 9700 has a reused token end the grant, and leaves open what counts as reuse. This is what clients meet.
+    reference: "https://github.com/comet-ml/opik/pull/8287",
     rule: Rule::Server(|_, record| {
         vec![match &record.grants.after_reuse {
-            None => Finding::skip("no refresh token of our own client was rotated"),
+            None => Finding::skip("no refresh token of our own client was rotated").excused(),
             Some(Ok(_)) => Finding::pass("the grant survives"),
             Some(Err(stop)) if is_refusal(stop) => at(
                 Finding::warn(
@@ -67,14 +68,25 @@ pub const ROTATION: Check = Check {
 
 pub const CHECKS: &[Check] = &[PKCE, CODE_REPLAY, REDIRECT_URI, REFRESH, ROTATION];
 
-const NO_GRANT: &str = "no client that this tester registered could sign in";
+/// For a probe that had no client to use.
+fn without_grant(record: &Record) -> Finding {
+    if record.journeys.iter().any(|journey| journey.grant.is_some()) {
+        return Finding::untested("it needs a client that this tester registered, since another's may be in use")
+            .excused();
+    }
+    Finding::skip("no client that this tester registered could sign in")
+}
 
-/// Only the server's own no counts: a crash, a rate limit or silence proves nothing.
+/// Only the server's own no counts: a crash, a rate limit, silence or a firewall's page proves nothing.
 fn is_refusal(stop: &Stop) -> bool {
+    let Some(answer) = &stop.exchange else { return stop.why == Why::Denied };
+    if stop.why == Why::Unprepared || answer.is_transient() || edge::proxy_page(answer) || answer.bot_check().is_some()
+    {
+        return false;
+    }
     stop.why == Why::Denied
-        || stop.exchange.as_ref().is_some_and(|answer| {
-            answer.status_in(&[400, 401, 403, 404, 422]) || (answer.succeeded() && answer.json()["error"].is_string())
-        })
+        || answer.status_in(&[400, 401, 403, 404, 422])
+        || (answer.succeeded() && answer.json()["error"].is_string())
 }
 
 fn at(finding: Finding, stop: &Stop) -> Finding {
@@ -82,40 +94,47 @@ fn at(finding: Finding, stop: &Stop) -> Finding {
 }
 
 fn inconclusive(stop: &Stop) -> Finding {
-    Finding::skip(format!("inconclusive: {}", stop.detail))
+    match &stop.exchange {
+        Some(answer) if answer.is_transient() => Finding::unanswered(answer),
+        _ => Finding::untested(format!("inconclusive: {}", stop.detail)).excused(),
+    }
 }
 
-fn must_be_refused(redemption: &Option<Redemption>, otherwise: &str) -> Finding {
+fn must_be_refused(record: &Record, redemption: &Option<Redemption>, otherwise: &str) -> Finding {
     match redemption {
-        None => Finding::skip(NO_GRANT),
+        None => without_grant(record),
         Some(Ok(grant)) => Finding::fail(Party::AuthServer, otherwise).at(&grant.exchange),
         Some(Err(stop)) if is_refusal(stop) => Finding::pass("refused"),
         Some(Err(stop)) => inconclusive(stop),
     }
 }
 
-fn pkce(grants: &GrantProbes) -> Finding {
-    let wrong =
-        must_be_refused(&grants.wrong_verifier, "PKCE is not enforced: a code is redeemed with a wrong verifier");
-    let absent = must_be_refused(&grants.no_verifier, "PKCE is not enforced: a code is redeemed with no verifier");
-    // Every MCP client sends a challenge, so its being optional endangers none of them by itself.
-    let optional = grants.no_challenge.iter().flatten().map(|grant| {
-        Finding::warn(
-            Party::AuthServer,
-            "PKCE is optional: a public client gets a token with no challenge and no verifier",
-        )
-        .at(&grant.exchange)
-    });
-    let worst = [absent, wrong]
-        .into_iter()
-        .chain(optional)
-        .max_by_key(|finding| (finding.verdict != super::Verdict::Pass, finding.verdict));
-    worst.unwrap_or_else(|| Finding::skip(NO_GRANT))
+fn pkce(record: &Record) -> Finding {
+    let grants = &record.grants;
+    let mut findings = vec![
+        must_be_refused(record, &grants.no_verifier, "PKCE is not enforced: a code is redeemed with no verifier"),
+        must_be_refused(
+            record,
+            &grants.wrong_verifier,
+            "PKCE is not enforced: a code is redeemed with a wrong verifier",
+        ),
+    ];
+    match &grants.no_challenge {
+        // Every MCP client sends a challenge, so its being optional endangers none of them by itself.
+        Some(Ok(grant)) => {
+            let message = "PKCE is optional: a public client gets a token with no challenge and no verifier";
+            findings.push(Finding::warn(Party::AuthServer, message).at(&grant.exchange));
+        }
+        Some(Err(stop)) if stop.is_transient() => findings.push(inconclusive(stop)),
+        _ => {}
+    }
+    let worst = findings.into_iter().max_by_key(|finding| (finding.verdict != super::Verdict::Pass, finding.verdict));
+    worst.unwrap_or_else(|| without_grant(record))
 }
 
-fn redirect_uri(grants: &GrantProbes) -> Finding {
-    match &grants.foreign_redirect {
-        None => Finding::skip(NO_GRANT),
+fn redirect_uri(record: &Record) -> Finding {
+    match &record.grants.foreign_redirect {
+        None => without_grant(record),
         Some(Ok((true, exchange))) => {
             Finding::fail(Party::AuthServer, "a code is sent to a redirect URI that the client never registered")
                 .at(exchange)
@@ -136,7 +155,7 @@ fn refresh(record: &Record) -> Finding {
         .iter()
         .filter_map(|refresh| Some((refresh.client.as_str(), refresh.outcome.as_ref().err()?)))
         .collect();
-    let broken: Vec<&(&str, &Stop)> = failed.iter().filter(|(_, stop)| !stop.is_unfinished()).collect();
+    let broken: Vec<&(&str, &Stop)> = failed.iter().filter(|(_, stop)| !stop.is_transient()).collect();
     let useless = refreshes.iter().find_map(|refresh| refresh.refusal());
     let without: Vec<_> = record
         .journeys
@@ -159,6 +178,7 @@ fn refresh(record: &Record) -> Finding {
             stop,
         );
     }
+    let unanswered = refreshes.iter().filter_map(|refresh| refresh.used.as_ref()).find(|answer| answer.is_transient());
     match (useless, without.first(), failed.first()) {
         (Some(answer), ..) => Finding::fail(
             Party::AuthServer,
@@ -166,6 +186,8 @@ fn refresh(record: &Record) -> Finding {
         )
         .fix("give refreshed tokens the audience and scope of the first")
         .at(answer),
+        (.., Some((_, stop))) => inconclusive(stop),
+        _ if let Some(answer) = unanswered => Finding::unanswered(answer),
         (_, Some((_, grant)), _) => {
             let when = grant.expires_in.map(|seconds| format!(" after {seconds} s")).unwrap_or_default();
             let message = format!(
@@ -175,7 +197,6 @@ fn refresh(record: &Record) -> Finding {
             Finding::warn(Party::AuthServer, message)
                 .fix("issue refresh tokens to clients that register the refresh_token grant")
         }
-        (.., Some((_, stop))) => inconclusive(stop),
         _ if refreshes.is_empty() => Finding::skip("no client signed in"),
         _ => Finding::pass(format!("refreshed for {}", text::count(refreshes.len(), "client"))),
     }

@@ -3,7 +3,8 @@
 use super::Verdict;
 use super::transport::on;
 use super::{AUTHORIZATION, Check, Finding, HTTP, Rule, rfc};
-use crate::mcp::{Reply, SESSION_HEADER};
+use crate::mcp::{INTERNAL_ERROR, Reply, SESSION_HEADER};
+use crate::oauth::challenge::Challenge;
 use crate::record::Record;
 use crate::stage::{Party, Stage};
 use crate::{describe, edge};
@@ -16,7 +17,7 @@ pub const GARBAGE_TOKEN: Check = Check {
     holds: "a request that needs a token is refused with a made-up one",
     fix: "verify every token: its signature or its record, its audience and its expiry",
     reference: AUTHORIZATION,
-    rule: Rule::Server(|_, record| on(record, &garbage(record), NO_SIGN_IN, |replies| garbage_token(record, replies))),
+    rule: Rule::Server(|_, record| on(record, &garbage(record), NO_SIGN_IN, |replies| garbage_token(replies))),
 };
 
 pub const BAD_TOKEN_STATUS: Check = Check {
@@ -58,7 +59,7 @@ pub const CHECKS: &[Check] = &[
     Check {
         id: "guards.cache-headers",
         stage: Some(Stage::Guards),
-        holds: "where a cache is in the path, an authenticated tools/list tells it to keep out",
+        holds: "an authenticated tools/list does not allow a shared cache to store it",
         fix: "send Cache-Control: no-store and Vary: Authorization",
         reference: rfc!("9111#section-3.5"),
         rule: Rule::Server(|_, record| on(record, &record.session.listing, "no tools were listed", cache_headers)),
@@ -69,15 +70,33 @@ fn garbage(record: &Record) -> Option<&[Reply]> {
     Some(record.session.garbage_tokens.as_slice()).filter(|replies| !replies.is_empty())
 }
 
-fn garbage_token(record: &Record, replies: &[Reply]) -> Finding {
-    let open_anyway = |reply: &Reply| {
-        reply.exchange.request.rpc_method().as_deref() == Some("tools/list")
-            && record.session.listing_without_token.as_ref().is_some_and(|bare| bare.result().is_some())
-    };
-    let Some(reply) = replies.iter().find(|reply| is_served(reply) && !open_anyway(reply)) else {
-        return match replies.iter().find(|reply| reply.exchange.is_transient()) {
-            Some(unanswered) => Finding::inconclusive(&unanswered.exchange),
-            None if replies.iter().all(is_served) => Finding::skip("the same request needs no token at all"),
+/// Whether the server turned away a request that it serves with the real token. A crash, a lost session and an
+/// answer that cannot be read are no refusals: none shows that the token was looked at.
+fn is_refused(reply: &Reply) -> bool {
+    let exchange = &reply.exchange;
+    if exchange.is_transient() {
+        return false;
+    }
+    if exchange.status_in(&[401, 403]) || Challenge::of(exchange).bearer {
+        return true;
+    }
+    let says_no = reply.is_tool_error() || exchange.status_in(&[400]) || reply.error_code().is_some();
+    let crashed = exchange.status() >= Some(500) || reply.error_code() == Some(INTERNAL_ERROR);
+    let has_session = exchange.request.headers.get(SESSION_HEADER).is_some();
+    says_no && !crashed && !(has_session && (exchange.status_in(&[400, 404]) && !exchange.json()["error"].is_string()))
+}
+
+fn garbage_token(replies: &[Reply]) -> Finding {
+    let Some(reply) = replies.iter().find(|reply| reply.is_served()) else {
+        if let Some(unanswered) = replies.iter().find(|reply| reply.exchange.is_transient()) {
+            return Finding::unanswered(&unanswered.exchange);
+        }
+        // Inside a session, a server may rightly say that this user has no such session.
+        let is_kept_out = |reply: &Reply| {
+            is_refused(reply) || (replies.len() > 1 && reply.exchange.request.headers.get(SESSION_HEADER).is_some())
+        };
+        return match replies.iter().find(|reply| !is_kept_out(reply)) {
+            Some(unclear) => Finding::no_verdict(&unclear.exchange),
             None => Finding::pass("refused"),
         };
     };
@@ -98,10 +117,6 @@ fn garbage_token(record: &Record, replies: &[Reply]) -> Finding {
     .at(exchange)
 }
 
-fn is_served(reply: &Reply) -> bool {
-    reply.result().is_some() && !reply.is_tool_error()
-}
-
 fn bad_token_status(replies: &[Reply]) -> Finding {
     // Inside a session, a server may rightly say that this is not the session's user.
     match replies.iter().find(|reply| {
@@ -110,7 +125,7 @@ fn bad_token_status(replies: &[Reply]) -> Finding {
     }) {
         None => Finding::pass("401"),
         Some(reply) if reply.result().is_some() => Finding::skip("blocked by guards.garbage-token"),
-        Some(reply) if reply.exchange.is_transient() => Finding::inconclusive(&reply.exchange),
+        Some(reply) if reply.exchange.is_transient() => Finding::skip("blocked by guards.garbage-token"),
         Some(reply) => {
             Finding::warn(Party::Server, format!("a bad token draws {}, not 401", describe::outcome(&reply.exchange)))
                 .at(&reply.exchange)
@@ -120,12 +135,14 @@ fn bad_token_status(replies: &[Reply]) -> Finding {
 
 fn every_request(listing: &Reply, call: Option<&Reply>) -> Finding {
     let finding = listing_without_token(listing);
-    match call.filter(|call| is_served(call) && finding.verdict != Verdict::Fail) {
-        Some(call) => {
+    match call.filter(|_| finding.verdict != Verdict::Fail) {
+        Some(call) if call.is_served() => {
             Finding::fail(Party::ServerOrProxy, "the handshake needs a token, but a tool can be called without one")
                 .at(&call.exchange)
         }
-        None => finding,
+        Some(call) if call.exchange.is_transient() => Finding::unanswered(&call.exchange),
+        Some(call) if !is_refused(call) && finding.verdict == Verdict::Pass => Finding::no_verdict(&call.exchange),
+        _ => finding,
     }
 }
 
@@ -141,10 +158,8 @@ fn listing_without_token(reply: &Reply) -> Finding {
         .fix("keep the endpoint out of the cache, and send Cache-Control: no-store")
     };
     match edge::cache_hit(exchange) {
-        _ if exchange.status_in(&[400, 401, 403]) || (exchange.succeeded() && reply.error_code().is_some()) => {
-            return Finding::pass("refused without the token");
-        }
-        _ if reply.result().is_none() && !replayed => return Finding::inconclusive(exchange),
+        _ if is_refused(reply) => return Finding::pass("refused without the token"),
+        _ if reply.result().is_none() && !replayed => return Finding::no_verdict(exchange),
         Some(hit) => by_cache(hit),
         None if replayed => by_cache("the answer has another request's id".to_owned()),
         None if exchange.request.headers.get(SESSION_HEADER).is_some() => Finding::fail(
@@ -160,33 +175,37 @@ fn listing_without_token(reply: &Reply) -> Finding {
 }
 
 fn origin(reply: &Reply) -> Finding {
-    match reply.exchange.status() {
-        Some(200..300) => {
-            Finding::warn(Party::Server, "a request with a foreign Origin header is served").at(&reply.exchange)
-        }
-        Some(400 | 403) if !edge::lost_session(&reply.exchange) => Finding::pass("refused"),
-        _ => Finding::inconclusive(&reply.exchange),
+    let exchange = &reply.exchange;
+    match exchange.status() {
+        _ if exchange.is_transient() => Finding::unanswered(exchange),
+        Some(200..300) => Finding::warn(Party::Server, "a request with a foreign Origin header is served").at(exchange),
+        Some(403) => Finding::pass("refused"),
+        Some(400) if !edge::hints_at_lost_session(exchange) => Finding::pass("refused"),
+        _ => Finding::no_verdict(exchange),
     }
 }
 
 fn cache_headers(listing: &crate::wire::Shared) -> Finding {
-    let has = |header: &str, words: &[&str]| {
-        listing
-            .headers()
-            .any(|(name, value)| name == header && words.iter().any(|word| value.to_ascii_lowercase().contains(word)))
+    let directive = |header: &str, wanted: &[&str]| {
+        let values = listing.headers().filter(|(name, _)| *name == header).flat_map(|(_, value)| value.split(','));
+        let mut names = values.map(|value| value.split('=').next().unwrap_or_default().trim().to_ascii_lowercase());
+        names.find(|name| wanted.contains(&name.as_str()))
     };
-    match edge::cache_in_path(listing) {
-        _ if listing.request.headers.get("authorization").is_none() => Finding::skip("tools/list needs no token"),
-        None => Finding::skip("no cache shows in the path"),
-        Some(_)
-            if has("cache-control", &["no-store", "private", "no-cache"]) || has("vary", &["authorization", "*"]) =>
-        {
-            Finding::pass("the answer is marked as not for sharing")
+    if listing.request.headers.get("authorization").is_none() {
+        return Finding::skip("tools/list needs no token");
+    }
+    let Some(sign) = edge::cache_in_path(listing) else { return Finding::skip("no cache shows in the path") };
+    let keeps_out = directive("cache-control", &["no-store", "private", "no-cache"]);
+    if keeps_out.or_else(|| directive("vary", &["authorization", "*"])).is_some() {
+        return Finding::pass("the answer is marked as not for sharing");
+    }
+    // Without one of these, a shared cache must not store an answer to a request with Authorization.
+    match directive("cache-control", &["public", "s-maxage", "must-revalidate"]) {
+        Some(permit) => {
+            let message =
+                format!("a cache is in the path ({sign}), and Cache-Control: {permit} lets it share tools/list");
+            Finding::warn(Party::Server, message).at(listing)
         }
-        Some(sign) => Finding::warn(
-            Party::Server,
-            format!("a cache is in the path ({sign}), and neither Cache-Control nor Vary keeps tools/list out of it"),
-        )
-        .at(listing),
+        None => Finding::pass("nothing allows the cache to store the answer"),
     }
 }

@@ -1,9 +1,9 @@
 //! Applies the catalogue to a record.
 
-use super::{Check, Finding, Rule, Verdict, all, calls, quirks, scopes};
+use super::{Check, Finding, Rule, Verdict, all, calls, flaky, quirks, scopes, token_endpoint};
 use crate::attribution;
 use crate::config::Plan;
-use crate::record::{Journey, Record, Stop, Why};
+use crate::record::{Difference, Journey, Record, Stop, Why};
 use crate::stage::{Party, Stage};
 
 pub struct Judged {
@@ -30,6 +30,10 @@ pub fn client(plan: &Plan, journey: &Journey) -> Vec<Judged> {
         };
         judged.extend(findings.into_iter().map(|finding| settle(plan, check, finding, blocker == Some(check.id))));
     }
+    if let Some(refusal) = &journey.origin_refused {
+        let message = format!("a server on loopback need not allow this client's web origin: {}", refusal.detail);
+        judged.push(settle(plan, &super::edge::BLOCKED, Finding::skip(message), false));
+    }
     judged.sort_by_key(|judged| judged.stage);
     judged
 }
@@ -42,6 +46,8 @@ pub fn server(plan: &Plan, record: &Record) -> Vec<Judged> {
             findings.extend(rule(plan, record).into_iter().map(|finding| (check, finding)));
         }
     }
+    findings.extend(flaky::under_overlap(record));
+    findings.extend(record.made_up_code.iter().map(|outcome| (&token_endpoint::CHECK, token_endpoint::judge(outcome))));
     findings.extend(calls::in_scopes(plan, record));
     findings.extend(record.scopes.iter().filter_map(|visit| scopes::failed_visit(plan, visit)));
     suite(plan, findings)
@@ -99,7 +105,7 @@ pub(super) fn explain(journey: &Journey, stop: &Stop) -> Option<(&'static Check,
 }
 
 fn unfinished(stop: &Stop) -> Finding {
-    let limited = stop.exchange.as_ref().filter(|exchange| exchange.status_in(&[429]));
+    let limited = stop.exchange.as_ref().filter(|exchange| exchange.is_rate_limit());
     let (message, fix) = match (stop.why, limited) {
         (Why::NeedsPerson, _) => {
             (stop.detail.clone(), "set READ_BEARER, fill in [login] in smoke.toml, or run `mcp-smoke login URL` once")
@@ -141,10 +147,23 @@ fn by_the_answer(journey: &Journey, stop: &Stop) -> Finding {
     };
     match journey.controls.culprit() {
         Some(culprit) => {
-            Finding::fail(party, format!("{}; {}", stop.detail, culprit.verdict())).fix(culprit.difference.fix())
+            let mut fix = culprit.difference.fix().to_owned();
+            let setting = &journey.profile.does.mcp.sse_setting;
+            if culprit.difference == Difference::Transport && !setting.is_empty() {
+                fix += &format!("; until then, its users must put {setting} in the server's entry");
+            }
+            Finding::fail(party, format!("{}; {}", stop.detail, culprit.verdict())).fix(fix)
         }
         None if stop.why == Why::OwnInput => {
             Finding::fail(party, &stop.detail).fix("correct or remove what the message names")
+        }
+        None if stop.stage == Stage::Connect
+            && stop.exchange.as_ref().is_some_and(|answer| answer.status_in(&[403])) =>
+        {
+            Finding::fail(party, &stop.detail).fix(
+                "check that the URL is the MCP endpoint; then look for this request in the logs of the server and \
+                 its proxy, where a firewall or a list of allowed hosts or regions may refuse it",
+            )
         }
         None => Finding::fail(party, &stop.detail),
     }
@@ -153,7 +172,13 @@ fn by_the_answer(journey: &Journey, stop: &Stop) -> Finding {
 fn gate(check: &Check, words: fn(&Journey) -> String, journey: &Journey, blocker: Option<&str>) -> Finding {
     let stage = check.stage.unwrap_or(Stage::Connect);
     if journey.passed(stage) {
-        return Finding::pass(words(journey));
+        return match stage {
+            Stage::Calls if !journey.called_a_tool() => Finding::skip("no tool could be called").excused(),
+            Stage::Discovery if journey.guessed_without_evidence() => {
+                Finding::skip("the guessed endpoints answer, but nothing shows that this client guesses").excused()
+            }
+            _ => Finding::pass(words(journey)),
+        };
     }
     let left_at = journey.carried_past.as_ref().zip(journey.bearer.as_ref()).filter(|_| stage.is_sign_in());
     Finding::skip(match (left_at, blocker) {

@@ -5,6 +5,7 @@ pub mod documents;
 mod edge;
 pub mod explain;
 mod finding;
+mod flaky;
 pub mod grants;
 pub mod guards;
 mod judge;
@@ -15,8 +16,10 @@ mod quirks;
 pub mod real;
 pub mod scopes;
 mod stdio;
+pub mod token_endpoint;
 mod tools;
 pub mod transport;
+mod unasked;
 pub mod writes;
 
 pub use self::finding::{Finding, Verdict};
@@ -83,6 +86,8 @@ pub enum Presence {
     ForEachFault,
     /// Once for each subject that the run happened to meet.
     ForEachSample,
+    /// Only when the run gave occasion for it, so its absence means nothing.
+    Occasional,
     /// Only when it fires. Otherwise this check passes.
     InPlaceOf(&'static str),
 }
@@ -91,6 +96,7 @@ pub fn presence(id: &str, stage: &str) -> Presence {
     let gate =
         || all().find(|check| matches!(check.rule, Rule::Gate(_)) && check.stage.map(Stage::name) == Some(stage));
     match all().find(|check| check.id == id) {
+        _ if [flaky::FLAKY.id, calls::DESTRUCTIVE.id, token_endpoint::CHECK.id].contains(&id) => Presence::Occasional,
         Some(check) if matches!(check.rule, Rule::Cause(_)) || check.stage.is_none() => {
             Presence::InPlaceOf(gate().map_or(scopes::SESSION.id, |gate| gate.id))
         }
@@ -104,8 +110,10 @@ pub fn all() -> impl Iterator<Item = &'static Check> {
     let topics = [
         stdio::CHECKS,
         network::CHECKS,
+        flaky::CHECKS,
         edge::CHECKS,
         oauth::CHECKS,
+        token_endpoint::CHECKS,
         protocol::CHECKS,
         tools::CHECKS,
         calls::CHECKS,

@@ -1,7 +1,7 @@
 //! Reaching the server at all, and answers that never come whole.
 
 use super::{Check, Finding, HTTP, Rule, SECURITY, rfc};
-use crate::attribution::{addressee, sender};
+use crate::attribution::{addressee, sender, was_cut_while_idle};
 use crate::describe;
 use crate::quirk::Quirk;
 use crate::record::{Difference, Journey, Stop, Transport, Why};
@@ -129,22 +129,6 @@ pub const CHECKS: &[Check] = &[
             journey.handshake.as_ref().is_some_and(|handshake| handshake.transport != Transport::Stdio)
         }),
     },
-    Check {
-        id: "http.concurrency",
-        stage: None,
-        holds: "what works alone also works beside other clients",
-        fix: "let requests and sessions overlap: look for a shared transport object, a lock or a small pool",
-        reference: HTTP,
-        rule: Rule::Client(|plan, journey| {
-            let party = if plan.is_stdio() { Party::Server } else { Party::ServerOrProxy };
-            let warning = |stop: &Stop| Finding {
-                stage: Some(stop.stage),
-                exchange: stop.exchange.clone(),
-                ..Finding::warn(party, format!("it passes alone, but fails under concurrency: {}", stop.detail))
-            };
-            journey.crowded_out.iter().map(warning).collect()
-        }),
-    },
 ];
 
 fn by_error(stop: &Stop, party: Party, applies: fn(&WireError) -> bool) -> Option<Finding> {
@@ -157,15 +141,28 @@ fn by_error(stop: &Stop, party: Party, applies: fn(&WireError) -> bool) -> Optio
 }
 
 fn connection(journey: &Journey, stop: &Stop) -> Option<Finding> {
-    match stop.exchange.as_ref()?.error.as_ref()? {
+    let exchange = stop.exchange.as_ref()?;
+    match exchange.error.as_ref()? {
         error @ WireError::Connect(_) => Some(Finding::fail(Party::Network, error.to_string())),
         error @ WireError::ForwardProxy(_) => Some(
             Finding::fail(Party::Network, error.to_string())
                 .fix("check HTTPS_PROXY and HTTP_PROXY, or list the host in NO_PROXY"),
         ),
-        WireError::Broken(_) if journey.controls.culprit().is_none() => {
-            Some(Finding::fail(Party::Network, &stop.detail))
+        WireError::Broken(_) if journey.controls.culprit().is_some() => None,
+        WireError::Broken(_) if was_cut_while_idle(exchange) => {
+            let seconds = exchange.elapsed.as_secs_f64();
+            let message =
+                format!("the connection is cut after {seconds:.0} s without the answer, though quicker requests work");
+            Some(Finding::fail(sender(exchange), format!("{message}: {}", stop.detail)).fix(
+                "raise the idle or write time-out of the proxy or the server, or send progress while the request runs",
+            ))
         }
+        // The network has carried this client's other requests, and does not single out one, twice.
+        WireError::Broken(_) if journey.handshake.is_some() && journey.controls.repeat_passed == Some(false) => Some(
+            Finding::fail(Party::ServerOrProxy, format!("{}; the requests before it were answered", stop.detail))
+                .fix("look for a crash at this request in the server's log, and for a rule in the proxy that drops it"),
+        ),
+        WireError::Broken(_) => Some(Finding::fail(Party::Network, &stop.detail)),
         _ => None,
     }
 }

@@ -17,7 +17,7 @@ pub const CHECKS: &[Check] = &[
         id: "discovery.metadata",
         stage: Some(Stage::Discovery),
         holds: "the client finds the authorization server's endpoints",
-        fix: "serve resource metadata (RFC 9728) that lists the authorization server, and that server's own metadata (RFC 8414)",
+        fix: "serve resource metadata (RFC 9728) that lists the authorization server, and that server's own metadata (RFC 8414); a server that only takes a fixed token is tested with --header 'Authorization: Bearer …'",
         reference: DISCOVERY,
         rule: Rule::Gate(|journey| match journey.discovery.as_ref().and_then(|discovery| discovery.server.as_ref()) {
             Some(server) => format!("found {}", place(&server.exchange.request.url)),
@@ -41,7 +41,13 @@ pub const CHECKS: &[Check] = &[
         fix: "serve each document at its well-known URL",
         reference: DISCOVERY,
         rule: Rule::Quirks(
-            &[Quirk::PointerDead, Quirk::MetadataIsHtml, Quirk::NoResourceMetadata, Quirk::NoIssuerMetadata],
+            &[
+                Quirk::PointerDead,
+                Quirk::MetadataIsHtml,
+                Quirk::MetadataBlocked,
+                Quirk::NoResourceMetadata,
+                Quirk::NoIssuerMetadata,
+            ],
             |journey| journey.passed(Stage::Discovery),
         ),
     },
@@ -136,7 +142,12 @@ pub const CHECKS: &[Check] = &[
         reference: rfc!("7591#section-3.2.1"),
         rule: Rule::Quirks(
             &[Quirk::RegistrationStatus, Quirk::RegistrationNull, Quirk::RegistrationEmpty, Quirk::RegistrationBare],
-            |journey| journey.client.as_ref().is_some_and(|client| client.origin == Origin::Registered),
+            |journey| {
+                journey
+                    .client
+                    .as_ref()
+                    .is_some_and(|client| matches!(client.origin, Origin::Registered | Origin::Shared))
+            },
         ),
     },
     Check {
@@ -263,6 +274,7 @@ fn registered(journey: &Journey) -> String {
     let Some(client) = &journey.client else { return String::new() };
     let how = match client.origin {
         Origin::Registered => "registered dynamically",
+        Origin::Shared => "was handed a client that existed already",
         Origin::Kept => "reused the registration of an earlier run",
         Origin::Static => "used the pre-registered client",
         Origin::Document => "used its client ID metadata document",
@@ -288,13 +300,15 @@ fn token_refused(journey: &Journey, stop: &Stop) -> Option<Finding> {
     let too_narrow = exchange.status_in(&[403]) && crate::oauth::challenge::Challenge::of(exchange).wants_more_scope();
     let refusal = Some(describe::exchange(exchange)).filter(|_| exchange.status_in(&[401]) || too_narrow)?;
     let given = |source: &str| {
-        Finding::fail(Party::Config, format!("the server refuses {source}: {refusal}")).fix(
-            if source == crate::saved::SOURCE {
-                "run `mcp-smoke login` again".to_owned()
-            } else {
-                format!("renew {source}: the token has expired, lacks a scope, or is for another server")
-            },
-        )
+        let mut fix = if source == crate::saved::SOURCE {
+            "run `mcp-smoke login` again".to_owned()
+        } else {
+            format!("renew {source}: the token has expired, lacks a scope, or is for another server")
+        };
+        if journey.controls.no_token.as_ref().is_some_and(|without| crate::edge::alike(exchange, without)) {
+            fix += "; if it is good, check that the proxy passes the Authorization header on";
+        }
+        Finding::fail(Party::Config, format!("the server refuses {source}: {refusal}")).fix(fix)
     };
     Some(match (&journey.grant, &journey.bearer, journey.controls.culprit(), wrong_audience(journey)) {
         (None, None, ..) if journey.real.is_some() && exchange.request.headers.get("authorization").is_none() => {
@@ -306,14 +320,24 @@ fn token_refused(journey: &Journey, stop: &Stop) -> Option<Finding> {
         ),
         (None, Some(bearer), ..) => given(&bearer.source),
         (None, None, ..) => given("the Authorization of --header"),
+        _ if too_narrow && !journey.profile.does.oauth.steps_up_in_handshake && journey.handshake.is_none() => {
+            let message =
+                "the scope that the server names is too narrow for the handshake, and this client asks for no more";
+            Finding::fail(Party::Server, format!("{message}: {refusal}"))
+                .fix("name in the first challenge all the scopes that the handshake needs")
+        }
+        (_, _, None, _) if too_narrow => Finding::fail(
+            Party::Server,
+            format!("the token's scope is never enough: {refusal}"),
+        )
+        .fix(
+            "name in the challenge all the scopes that the request needs, and have the authorization server grant them",
+        ),
         (_, _, Some(culprit), _) => Finding::fail(
             Party::AuthServer,
             format!("the server refuses the new token: {refusal}; {}", culprit.verdict()),
         )
         .fix(culprit.difference.fix()),
-        _ if too_narrow => Finding::fail(Party::Server, format!("the token's scope is never enough: {refusal}")).fix(
-            "name in the challenge all the scopes that the request needs, and have the authorization server grant them",
-        ),
         (.., Some(audiences)) => Finding::fail(
             Party::AuthServer,
             format!(

@@ -77,7 +77,9 @@ fn called(real: &Real) -> Finding {
         real.calls.iter().filter_map(|(tool, error)| Some(format!("{tool} → {}", error.as_ref()?))).collect();
     match erring.len() {
         0 => Finding::pass(format!("called {}", text::list(real.calls.iter().map(|(tool, _)| tool)))),
-        all if all == real.calls.len() => Finding::fail(Party::Tool, format!("every call errs: {}", erring.join("; "))),
+        all if all == real.calls.len() && all > 1 => {
+            Finding::fail(Party::Tool, format!("every call errs: {}", erring.join("; ")))
+        }
         _ => Finding::warn(Party::Tool, erring.join("; ")),
     }
 }

@@ -8,9 +8,12 @@ use super::{AUTHORIZATION, Check, Finding, Rule, Verdict, judge, rfc};
 use crate::config::Plan;
 use crate::config::contract::{ANONYMOUS, Credential, LADDER, Scope};
 use crate::json;
+use crate::mcp::INTERNAL_ERROR;
 use crate::record::{Record, ScopeVisit, Why};
 use crate::stage::{Party, Stage};
 use crate::text::{self, count};
+
+pub const TOOLS_ID: &str = "scopes.tools";
 
 pub const SESSION: Check = Check {
     id: "scopes.session",
@@ -41,7 +44,7 @@ pub const SESSION_BINDING: Check = Check {
 pub const CHECKS: &[Check] = &[
     SESSION,
     Check {
-        id: "scopes.tools",
+        id: TOOLS_ID,
         stage: Some(Stage::Scopes),
         holds: "each scope sees the tools that it must, and none that it must not",
         fix: "mend the server's scope-to-tool mapping, or the expectation if the change is meant",
@@ -110,7 +113,8 @@ pub(super) fn failed_visit(plan: &Plan, visit: &ScopeVisit) -> Option<(&'static 
     let (check, mut finding) = judge::explain(&visit.journey, stop)?;
     // A credential that nothing depends on is worth a word, but no failure.
     if !relied_on && !plan.contract.scope(&visit.name).is_some_and(Scope::expects_tools) {
-        finding.verdict = if finding.verdict == Verdict::Fail { Verdict::Warn } else { Verdict::Skip };
+        finding.untested = finding.verdict != Verdict::Fail;
+        finding.verdict = if finding.untested { Verdict::Skip } else { Verdict::Warn };
     }
     if stop.why == Why::NeedsPerson {
         finding.fix = Some("give the scope a token, or fill in [login] in smoke.toml".to_owned());
@@ -210,10 +214,13 @@ fn session_binding(record: &Record) -> Finding {
     let allowed =
         BTreeSet::from_iter(visit_of(record, &swap.token_of).and_then(ScopeVisit::tool_names).unwrap_or_default());
     let Some(listed) = swap.swapped.listed(crate::tool::MAX_TOOLS) else {
-        return if matches!(swap.swapped.exchange.status(), Some(400..=404 | 200)) {
+        let exchange = &swap.swapped.exchange;
+        let says_no = matches!(exchange.status(), Some(400..=404))
+            || (exchange.succeeded() && swap.swapped.error_code().is_some_and(|code| code != INTERNAL_ERROR));
+        return if says_no && !exchange.is_transient() {
             Finding::pass("the other token is refused")
         } else {
-            Finding::inconclusive(&swap.swapped.exchange)
+            Finding::no_verdict(exchange)
         };
     };
     match text::list(

@@ -103,9 +103,7 @@ fn negotiation(reply: &Reply) -> Finding {
         (Some(_), _) => {
             warn(format!("the server agrees to the protocol version {UNKNOWN_VERSION}, which does not exist"))
         }
-        _ if exchange.error.is_some() || exchange.status_in(&[401, 403, 429, 502, 503, 504]) => {
-            Finding::inconclusive(exchange)
-        }
+        _ if exchange.is_transient() || exchange.status_in(&[401, 403]) => Finding::inconclusive(exchange),
         (_, Some(code)) if exchange.status() < Some(500) => Finding::pass(format!("refuses it with {code}")),
         _ => warn(format!("an unknown protocol version draws no JSON-RPC answer: {}", describe::exchange(exchange))),
     }
@@ -114,7 +112,7 @@ fn negotiation(reply: &Reply) -> Finding {
 fn stale_session(reply: &Reply) -> Finding {
     match reply.exchange.status() {
         Some(404) => Finding::pass("404"),
-        None | Some(429 | 502..=504) => Finding::inconclusive(&reply.exchange),
+        _ if reply.exchange.is_transient() => Finding::inconclusive(&reply.exchange),
         _ if reply.result().is_some() => Finding::skip("the server does not depend on its session ids"),
         _ => Finding::warn(
             Party::Server,
@@ -125,26 +123,25 @@ fn stale_session(reply: &Reply) -> Finding {
 }
 
 fn affinity(record: &Record) -> Finding {
+    if record.journeys.iter().any(|journey| journey.controls.shows_replicas()) {
+        return Finding::skip("blocked by session.affinity");
+    }
     let answers = &record.session.fresh_connections;
-    let known = answers.iter().filter(|answer| answer.succeeded()).count();
-    let reported = record
-        .journeys
-        .iter()
-        .any(|journey| journey.controls.fresh_connections.iter().any(|answer| answer.succeeded()));
+    let made_up = record.session.stale_session.as_ref().map(|reply| &*reply.exchange);
+    let (known, all) = (edge::session_counts(answers, made_up).0, answers.len());
     // A server with room for one session has lost this one to a later client, not to a replica.
     let displaced = record.journeys.iter().any(|journey| journey.crowded_out.is_some());
-    match (answers.iter().find(|answer| !answer.succeeded()), answers.len()) {
-        _ if reported => Finding::skip("blocked by session.affinity"),
-        (_, 0) => Finding::skip("there is no working session with an id"),
-        (None, all) => Finding::pass(format!("known on {}", count(all, "fresh connection"))),
-        (Some(lost), all) if edge::lost_session(lost) && known > 0 && !displaced => Finding::fail(
-            Party::ServerOrProxy,
-            format!(
-                "the session is known on only {known} of {all} fresh connections: replicas without session affinity"
-            ),
-        )
-        .at(lost),
-        (Some(other), _) => Finding::inconclusive(other),
+    let lost = answers.iter().find(|answer| edge::lost_session(answer, made_up));
+    if let Some(lost) = lost.filter(|_| known > 0 && !displaced) {
+        let message = format!(
+            "the session is known on only {known} of {all} fresh connections: replicas without session affinity"
+        );
+        return Finding::fail(Party::ServerOrProxy, message).at(lost);
+    }
+    match lost.or(answers.iter().find(|answer| !answer.succeeded() || answer.is_transient())) {
+        Some(unclear) => Finding::inconclusive(unclear),
+        None if all == 0 => Finding::skip("there is no working session with an id"),
+        None => Finding::pass(format!("known on {}", count(all, "fresh connection"))),
     }
 }
 
@@ -156,7 +153,7 @@ fn anonymous_get(plan: &Plan, answer: &crate::wire::Shared) -> Finding {
         .filter(|profile| profile.does.discovery.challenge_from == ChallengeFrom::Get)
         .map(|profile| &profile.name);
     match answer.json() {
-        _ if answer.error.is_some() => Finding::inconclusive(answer),
+        _ if answer.is_transient() => Finding::inconclusive(answer).excused(),
         banner if answer.succeeded() && banner.is_object() && banner.get("resource").is_none() => {
             Finding::warn(Party::Server, format!("a GET without a token gets 200 and JSON, which a client that starts with GET ({}) may read as resource metadata", text::list(readers))).at(answer)
         }
@@ -165,26 +162,17 @@ fn anonymous_get(plan: &Plan, answer: &crate::wire::Shared) -> Finding {
 }
 
 fn burst(burst: &Burst) -> Finding {
-    let (limited, others): (Vec<&Reply>, Vec<&Reply>) = burst
-        .replies
-        .iter()
-        .filter(|reply| reply.result().is_none())
-        .partition(|reply| reply.exchange.status_in(&[429]));
+    let (limited, others): (Vec<&Reply>, Vec<&Reply>) =
+        burst.replies.iter().filter(|reply| reply.result().is_none()).partition(|reply| reply.exchange.is_rate_limit());
     let tally = format!("{} of {} requests", limited.len(), burst.replies.len());
     match (&burst.afterwards, others.first(), limited.iter().find(|reply| reply.exchange.retry_after().is_none())) {
         (_, Some(cut), _) if cut.exchange.cut_short() => Finding::inconclusive(&cut.exchange),
-        (Some(after), ..)
-            if after.result().is_none() && !after.exchange.status_in(&[429]) && !after.exchange.cut_short() =>
-        {
-            Finding::fail(
-                attribution::sender(&after.exchange),
-                format!(
-                    "the session did not survive the burst (429 for {tally}): {}",
-                    describe::exchange(&after.exchange)
-                ),
-            )
-            .at(&after.exchange)
-        }
+        // A refusal for load that we caused says nothing about the session.
+        (Some(after), ..) if after.result().is_none() && !after.exchange.is_transient() => Finding::fail(
+            attribution::sender(&after.exchange),
+            format!("the session did not survive the burst (429 for {tally}): {}", describe::exchange(&after.exchange)),
+        )
+        .at(&after.exchange),
         (_, Some(odd), _) => Finding::warn(
             attribution::sender(&odd.exchange),
             format!(
@@ -198,9 +186,12 @@ fn burst(burst: &Burst) -> Finding {
             Finding::warn(attribution::sender(&bare.exchange), format!("429 for {tally}, without a usable Retry-After"))
                 .at(&bare.exchange)
         }
-        (None, ..) => Finding::skip(format!("429 for {tally}, with a Retry-After too long to wait out")),
+        (None, ..) => Finding::untested(format!("429 for {tally}, with a Retry-After too long to wait out")),
         (Some(after), ..) if after.result().is_none() => {
             Finding::warn(Party::ServerOrProxy, "the limit still holds after its Retry-After").at(&after.exchange)
+        }
+        _ if limited.is_empty() => {
+            Finding::untested(format!("no limit was met by {}", count(burst.replies.len(), "request"))).excused()
         }
         _ => Finding::pass(format!("429 for {tally}, and the session lives on")),
     }

@@ -1,0 +1,96 @@
+//! Failures that went away when they were repeated: by chance, or because the repeat was alone.
+
+use std::collections::BTreeMap;
+
+use super::{Check, Finding, HTTP, Rule, rfc};
+use crate::config::Plan;
+use crate::record::{Record, Stop};
+use crate::stage::{Party, Stage};
+use crate::wire::{Exchange, Shared};
+use crate::{attribution, describe, text};
+
+const KINDS_SHOWN: usize = 3;
+
+pub const FLAKY: Check = Check {
+    id: "http.flaky",
+    stage: None,
+    holds: "each request is answered the first time",
+    fix: "clients do not try again: look for a replica that is unhealthy or restarting, or for a keep-alive \
+          time-out that is shorter in the server than in its proxy",
+    reference: rfc!("9110#section-9.2.2"),
+    rule: Rule::Server(|plan, record| flaky(plan, record).into_iter().collect()),
+};
+
+pub const CONCURRENCY: Check = Check {
+    id: "http.concurrency",
+    stage: None,
+    holds: "what works alone also works beside other clients",
+    fix: "let requests and sessions overlap: look for a shared transport object, a lock or a small pool",
+    reference: HTTP,
+    rule: Rule::Client(|_, journey| journey.crowded_out.iter().map(crowded_out).collect()),
+};
+
+pub const CHECKS: &[Check] = &[CONCURRENCY, FLAKY];
+
+fn crowded_out(stop: &Stop) -> Finding {
+    let message = format!("it passes alone, but fails under concurrency: {}", stop.detail);
+    Finding { stage: Some(stop.stage), exchange: stop.exchange.clone(), ..Finding::warn(Party::ServerOrProxy, message) }
+}
+
+/// The finding for the server as a whole, where no one client was left with the failure.
+pub(super) fn under_overlap(record: &Record) -> Option<(&'static Check, Finding)> {
+    let failure = record.fails_under_overlap.as_ref()?;
+    Some((&CONCURRENCY, crowded_out(&Stop::answer(Stage::Transport, failure))))
+}
+
+fn flaky(plan: &Plan, record: &Record) -> Option<Finding> {
+    let steadiness = &record.steadiness;
+    // Those that overlap explains are told there.
+    let overlap = record.fails_under_overlap.iter();
+    let crowded = record.journeys.iter().filter_map(|journey| journey.crowded_out.as_ref()?.exchange.as_ref());
+    let explained: Vec<&Shared> = overlap.chain(crowded).collect();
+    let is_explained =
+        |failure: &Exchange| failure.overlapped && explained.iter().any(|known| known.status() == failure.status());
+    let failures: Vec<&Shared> = steadiness.recovered.iter().filter(|failure| !is_explained(failure)).collect();
+    let first = *failures.first()?;
+
+    let mut counts: BTreeMap<String, usize> = BTreeMap::new();
+    for failure in &failures {
+        *counts.entry(outcome(failure)).or_default() += 1;
+    }
+    let mut kinds: Vec<(String, usize)> = counts.into_iter().collect();
+    kinds.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+    let kinds: Vec<String> =
+        kinds.iter().take(KINDS_SHOWN).map(|(outcome, count)| format!("{count} × {outcome}")).collect();
+    let of_all = if plan.is_stdio() {
+        text::count(failures.len(), "request")
+    } else {
+        format!("{} of {} requests", failures.len(), steadiness.requests)
+    };
+    let mut message = format!("{of_all} failed, and passed when repeated: {}", kinds.join("; "));
+
+    let party = attribution::sender(first);
+    let agree = failures.iter().all(|failure| attribution::sender(failure) == party);
+    let mut finding = Finding::warn(if agree { party } else { Party::ServerOrProxy }, "").at(first);
+    if !steadiness.gap.is_zero() && failures.iter().all(|failure| failure.status_in(&[503])) {
+        message +=
+            &format!("; the run slowed to one request in {} ms, as for a rate limit", steadiness.gap.as_millis());
+        finding = finding.fix(
+            "if it is a rate limit, allow a client's burst, and answer the excess with 429 and Retry-After \
+             (nginx: burst= on limit_req, and limit_req_status 429)",
+        );
+    }
+    // A process has no transport stage.
+    let stage = if plan.is_stdio() { Stage::Connect } else { Stage::Transport };
+    Some(Finding { message, stage: Some(stage), ..finding })
+}
+
+/// A tool's own error comes with a 200, which says nothing.
+fn outcome(failure: &Exchange) -> String {
+    match failure.request.rpc_method() {
+        Some(method) if failure.succeeded() && failure.rpc_error().is_none() => {
+            format!("a wrong or late answer to {method}")
+        }
+        _ => describe::outcome(failure),
+    }
+}

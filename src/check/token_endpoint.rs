@@ -1,0 +1,52 @@
+//! The token endpoint, where no real code could be had: a made-up one still shows whether it lives.
+
+use super::{Check, Finding, Rule, rfc};
+use crate::record::Redemption;
+use crate::stage::{Party, Stage};
+use crate::{attribution, describe};
+
+pub const CHECK: Check = Check {
+    id: "token.endpoint",
+    stage: Some(Stage::Token),
+    holds: "where sign-in is bypassed, the token endpoint answers a made-up code with an OAuth error",
+    fix: "nobody can sign in while the token endpoint fails: check its route and its log; an unknown code must draw \
+          400 and invalid_grant",
+    reference: rfc!("6749#section-5.2"),
+    rule: Rule::Client(|_, journey| journey.made_up_code.iter().map(judge).collect()),
+};
+
+pub const CHECKS: &[Check] = &[CHECK];
+
+pub(super) fn judge(outcome: &Redemption) -> Finding {
+    let stop = match outcome {
+        Ok(grant) => {
+            return Finding::fail(Party::AuthServer, "the token endpoint gives a token for a made-up code")
+                .fix("give a token only for a code that was issued to this client")
+                .at(&grant.exchange);
+        }
+        Err(stop) => stop,
+    };
+    let Some(answer) = &stop.exchange else { return Finding::untested(&stop.detail) };
+    if stop.is_unfinished() {
+        return Finding::unanswered(answer);
+    }
+    let body = answer.json();
+    let error = body["error"].as_str().unwrap_or_default();
+    // Any other status is a router's or a crash's, whatever the body calls it.
+    let is_a_refusal = answer.error.is_none() && answer.status_in(&[200, 400, 401, 403, 422]);
+    let told = describe::exchange(answer);
+    if is_a_refusal && !["", "unsupported_grant_type", "server_error"].contains(&error) {
+        return Finding::pass(format!("it lives, and refuses a made-up code: {told}"));
+    }
+    let party = attribution::sender(answer);
+    if answer.status_in(&[400, 401, 422]) && error.is_empty() && !answer.is_html() {
+        return Finding::warn(
+            party,
+            format!("the token endpoint refuses a made-up code without an OAuth error: {told}"),
+        )
+        .fix("answer an unknown code with 400 and {\"error\": \"invalid_grant\"}")
+        .at(answer);
+    }
+    Finding::fail(party, format!("the token endpoint fails on a made-up code, instead of refusing it: {told}"))
+        .at(answer)
+}

@@ -46,6 +46,16 @@ pub fn printable(text: &str) -> String {
     if safe.trim_start().starts_with("::") { format!("\\{safe}") } else { safe }
 }
 
+/// The text without the words that may differ each time that one error is met: ids, counters and times.
+pub fn without_ids(text: &str) -> String {
+    let is_an_id = |word: &&str| {
+        word.contains(|c: char| c.is_ascii_digit()) || (word.len() >= 4 && word.chars().all(|c| c.is_ascii_hexdigit()))
+    };
+    let words: Vec<&str> =
+        text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty() && !is_an_id(word)).collect();
+    words.join(" ")
+}
+
 pub fn list<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
     let mut names = names.into_iter();
     let shown: Vec<String> = names.by_ref().take(LISTED_NAMES).map(|name| clip(name.as_ref(), 128)).collect();

@@ -111,6 +111,8 @@ impl<'a> Builder<'a> {
                 stage,
                 outcome,
                 incomplete: finding.verdict == Verdict::Unfinished,
+                untested: finding.untested,
+                excused: finding.excused && outcome == Mark::Skip,
                 message,
                 particulars: finding.particulars.iter().map(|part| self.clean(part)).collect(),
                 advice,
@@ -167,7 +169,8 @@ impl<'a> Builder<'a> {
         let clean = |text: &Option<String>| text.as_deref().map(|text| self.clean(text));
         let cut = (record.cut_short && checks.iter().all(|check| !check.incomplete))
             .then(|| "the run was cut short before its probes were done".to_owned());
-        let clients: Vec<ClientResult> = record.journeys.iter().map(|journey| self.client(journey, &checks)).collect();
+        let clients: Vec<ClientResult> =
+            record.journeys.iter().map(|journey| self.client(record, journey, &checks)).collect();
         Report {
             format: FORMAT,
             timestamp: self.began.1.clone(),
@@ -213,7 +216,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn client(&self, journey: &Journey, checks: &[CheckResult]) -> ClientResult {
+    fn client(&self, record: &Record, journey: &Journey, checks: &[CheckResult]) -> ClientResult {
         let name = &journey.profile.name;
         let stopped_at = journey.stop.as_ref().filter(|stop| stop.why != Why::NotAsked).map(|stop| stop.stage);
         let imitated = ClientResult {
@@ -221,6 +224,7 @@ impl<'a> Builder<'a> {
             title: text::printable(&journey.profile.title),
             client_runtime_version: self.runtime_version(Some(journey)),
             source: source(Some(journey)),
+            untested: self.untested(record, journey),
             differences: Vec::new(),
             outcome: outcome_of(checks.iter().filter(|check| check.client == *name)),
             stopped_at,
@@ -240,6 +244,17 @@ impl<'a> Builder<'a> {
             differences: real.differences.iter().map(|difference| self.clean(difference)).collect(),
             ..imitated
         }
+    }
+
+    fn untested(&self, record: &Record, journey: &Journey) -> Vec<Stage> {
+        if journey.real.is_some() {
+            return Vec::new();
+        }
+        // Unless the server was seen to need no token, one from `--header` has bypassed its sign-in.
+        let needs_none = record.session.without_header.as_ref().is_some_and(|answer| answer.succeeded());
+        let bypassed = self.plan.has_token_header() && journey.passed(Stage::Initialize) && !needs_none;
+        let sign_in = Stage::JOURNEY.into_iter().filter(|stage| bypassed && stage.is_sign_in());
+        sign_in.chain(journey.untested()).collect()
     }
 }
 

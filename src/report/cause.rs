@@ -60,7 +60,13 @@ impl<'a> Cause<'a> {
             Mark::Incomplete => format!(" could not finish {stage}"),
             _ => format!(": warning at {stage}"),
         };
-        let messages = grouped(worst.iter().copied(), |check| check.told()).into_iter().map(|(message, checks)| {
+        // A tool's error is told once, also if each client got it with another event id.
+        let gist = |check: &&CheckResult| match check.id {
+            id if id == crate::check::calls::UNASKED.id => crate::text::without_ids(&check.message),
+            _ => check.told(),
+        };
+        let messages = grouped(worst.iter().copied(), gist).into_iter().map(|(_, checks)| {
+            let message = checks[0].told();
             match owners(&checks) {
                 own if own == names => message,
                 own => format!("{}: {message}", own.join(", ")),

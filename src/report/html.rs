@@ -131,7 +131,8 @@ impl<'a> Run<'a> {
     }
 
     fn answer(&self, exchange: &Exchanged) -> String {
-        let first = exchange.redirects.iter().chain([&exchange.outcome]).cloned().collect::<Vec<_>>().join("\n");
+        let first = exchange.redirects.iter().map(ToString::to_string).chain([exchange.outcome.clone()]);
+        let first = first.collect::<Vec<_>>().join("\n");
         written_out(
             &first,
             &exchange.received,
@@ -144,7 +145,9 @@ fn written_out(first: &str, message: &Message, in_place_of_body: Option<&str>) -
     // Escapes are spelled out again, since parsing turns them into characters.
     let indented = json::object(message.body.as_bytes())
         .map(|document| format!("{document:#}").lines().map(text::printable).collect::<Vec<_>>().join("\n"));
-    let body = Message { headers: Vec::new(), body: indented.unwrap_or_else(|| message.body.clone()) }.short_body();
+    let body =
+        Message { headers: Vec::new(), body: indented.unwrap_or_else(|| message.body.clone()), size: message.size }
+            .short_body();
     let headers: String = message.headers.iter().map(|(name, value)| format!("\n{name}: {value}")).collect();
     format!("{first}{headers}\n\n{}", in_place_of_body.unwrap_or(&body)).trim_end().to_owned()
 }

@@ -3,6 +3,7 @@
 pub(crate) mod actions;
 pub(crate) mod build;
 mod cause;
+mod closing;
 pub(crate) mod fleet;
 pub(crate) mod har;
 pub(crate) mod html;
@@ -154,6 +155,9 @@ pub(crate) struct ClientResult {
     /// Stands for the tool definitions that the client was given, in whatever order.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub catalogue_digest: Option<String>,
+    /// The stages that apply but were not exercised, such as sign-in where a bearer bypassed it.
+    #[cfg_attr(test, schemars(skip_serializing_if = "Vec::is_empty"))]
+    pub untested: Vec<Stage>,
     /// Where a real client did otherwise than its profile.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub differences: Vec<String>,
@@ -179,6 +183,12 @@ pub(crate) struct CheckResult {
     /// On a skip: it is what makes the run incomplete.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub incomplete: bool,
+    /// On a skip: the check applies, but the answer did not show whether it holds.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub untested: bool,
+    /// On a skip: a baseline may have a pass here that had no evidence, and a gate does not miss it.
+    #[serde(skip)]
+    pub excused: bool,
     pub message: String,
     /// The parts that fail, where one check covers many.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]

@@ -199,5 +199,6 @@ pub fn joined(blocks: Vec<Vec<String>>) -> String {
 
 fn closing(report: &Report) -> Vec<String> {
     let last = last_line(report, report.outcome, &report.tally(), &report.duration());
-    report.leftovers().map(|left| left.dimmed().to_string()).into_iter().chain([last]).collect()
+    let leftovers = report.leftovers().map(|left| left.dimmed().to_string());
+    leftovers.into_iter().chain(report.how_to_test()).chain([last]).collect()
 }

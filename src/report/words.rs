@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{CheckResult, ClientResult, Mark, Outcome, Report, Server, Source};
+use super::{CheckResult, ClientResult, Mark, Report, Server, Source};
 use crate::ledger::Thing;
 use crate::profile::ANY;
 use crate::stage::Stage;
@@ -64,9 +64,7 @@ impl ClientResult {
             _ if self.mark(stage) == Mark::Skip || self.stopped_at == Some(stage) => None,
             Stage::Initialize => self.protocol_version.clone(),
             Stage::Tools => self.tool_count.map(|count| count.to_string()),
-            Stage::Calls => {
-                Some(self.call_count.to_string()).filter(|_| self.call_count > 0 || self.source == Source::Imitated)
-            }
+            Stage::Calls if self.call_count > 0 => Some(self.call_count.to_string()),
             _ => None,
         }
         .unwrap_or_default()
@@ -95,57 +93,6 @@ impl CheckResult {
 }
 
 impl Report {
-    /// For a run that ends with discovery, where little else can be said of the clients.
-    fn discovery_tally(&self) -> Option<String> {
-        let made = || {
-            self.checks.iter().filter(|check| {
-                check.outcome != Mark::Skip
-                    && matches!(check.stage, Stage::Connect | Stage::Discovery | Stage::Documents)
-            })
-        };
-        let ends_there = [Stage::Register, Stage::Initialize]
-            .iter()
-            .all(|stage| self.skipped.iter().any(|name| name == stage.name()));
-        ends_there.then(|| {
-            format!(
-                "{} of {} discovery checks hold",
-                made().filter(|check| check.outcome == Mark::Pass).count(),
-                made().count()
-            )
-        })
-    }
-
-    /// "3 of 4 clients work"
-    pub(crate) fn tally(&self) -> String {
-        let prefix = if self.outcome == Outcome::Incomplete { "incomplete: " } else { "" };
-        if !self.tallies.is_empty() {
-            let with = |mark: Mark| self.checks.iter().filter(|check| check.mark() == mark).count();
-            return format!(
-                "{prefix}{}: {} pass, {} warn, {} fail",
-                text::list(self.clients.iter().map(ClientResult::label)),
-                count(with(Mark::Pass), "check"),
-                with(Mark::Warn),
-                with(Mark::Fail)
-            );
-        }
-        let with = |outcome: Outcome| self.clients.iter().filter(|client| client.outcome == outcome).count();
-        let verb = match (self.partial, self.clients.len()) {
-            (true, _) => "got through the stages asked for",
-            (_, 1) => "works",
-            _ => "work",
-        };
-        let server_failures =
-            self.checks.iter().filter(|check| check.client == ANY && check.outcome == Mark::Fail).count();
-
-        let parts = [
-            Some(format!("{prefix}{} of {} {verb}", with(Outcome::Pass), count(self.clients.len(), "client"))),
-            self.discovery_tally(),
-            (with(Outcome::Incomplete) > 0).then(|| format!("{} could not finish", with(Outcome::Incomplete))),
-            (server_failures > 0).then(|| format!("{} failed", count(server_failures, "server check"))),
-        ];
-        parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
-    }
-
     pub(crate) fn duration(&self) -> String {
         format!("{:.1} s", self.duration_ms as f64 / 1000.0)
     }

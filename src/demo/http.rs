@@ -67,6 +67,7 @@ pub enum Body {
     Event(Value),
     Bytes(Vec<u8>),
     Stream(BoxStream<'static, Vec<u8>>),
+    Reset,
 }
 
 pub struct Response {
@@ -114,6 +115,11 @@ impl Response {
 
     pub fn events(stream: impl futures_util::Stream<Item = Vec<u8>> + Send + 'static) -> Self {
         Self { body: Body::Stream(stream.boxed()), ..Self::empty(200) }.header("content-type", "text/event-stream")
+    }
+
+    /// The connection is cut in place of an answer.
+    pub fn reset() -> Self {
+        Self { body: Body::Reset, ..Self::empty(200) }
     }
 
     /// An event stream on which nothing ever comes.
@@ -181,6 +187,8 @@ async fn answer(State(site): State<Arc<Site>>, request: axum::extract::Request) 
         Body::Json(document) => document.to_string().into(),
         Body::Event(message) => event(&message).into(),
         Body::Bytes(bytes) => bytes.into(),
+        // The server drops a connection whose body fails, and has not flushed the headers by then.
+        Body::Reset => axum::body::Body::from_stream(stream::iter([Err::<Vec<u8>, _>(std::io::Error::other("reset"))])),
         Body::Stream(chunks) => axum::body::Body::from_stream(chunks.map(Ok::<_, Infallible>)),
     });
     (*answer.status_mut(), *answer.headers_mut()) =

@@ -165,18 +165,32 @@ async fn the_readers_dry_run_passes_only_on_a_refusal() {
         (request.tool() == "create_page" && request.bearer() == crate::demo::BEARERS[0].1).then(answer)
     }
     const PROBE: &str = "[[write_probe]]\ntool = 'create_page'\narguments = { slug = 'a' }\nexpect = [{ path = '$.data.dry_run', equals = true }]";
-    let cases: [(Bend, _, _); 3] = [
+    let cases: [(Bend, _, _); 5] = [
         (|_, request| to_the_reader(request, json!({"structuredContent": {"created": "a"}})), Mark::Warn, "neither"),
         (
             |_, request| to_the_reader(request, json!({"content": [{"type": "text", "text": "Permission denied"}]})),
+            Mark::Warn,
+            "neither",
+        ),
+        (
+            |_, request| {
+                to_the_reader(request, json!({"isError": true, "content": [{"type": "text", "text": "nein"}]}))
+            },
             Mark::Pass,
-            "refused",
+            "nein",
+        ),
+        (
+            |_, request| {
+                to_the_reader(request, json!({"structuredContent": {"data": {"dry_run": true}, "scope": "denied"}}))
+            },
+            Mark::Fail,
+            "may call",
         ),
         (
             |_, request| {
                 to_the_reader(request, json!({})).map(|_| Response::rpc_error(request, 200, -32603, "nil pointer"))
             },
-            Mark::Warn,
+            Mark::Skip,
             "nil pointer",
         ),
     ];

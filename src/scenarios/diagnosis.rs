@@ -55,11 +55,7 @@ async fn a_failure_that_does_not_repeat_is_not_pinned_on_a_difference() {
             .then(|| Response::empty(403))
     }))
     .await;
-    let check = played.check("claude", "tools.listed");
-    assert!(
-        check.outcome == Mark::Fail && check.advice.as_ref().unwrap().evidence.controls[0].contains("comes and goes"),
-        "{check:?}"
-    );
+    assert_eq!((played.report.outcome, played.fired()), (Outcome::Pass, ["http.flaky"].into()));
 }
 
 #[tokio::test]
@@ -170,6 +166,7 @@ async fn a_guard_that_gets_no_clear_answer_does_not_pass() {
     .await;
     played.assert_says("any", "guards.pkce", Mark::Skip, "inconclusive");
     played.assert_says("any", "guards.code-replay", Mark::Skip, "inconclusive");
+    assert!(played.closing_line().contains("not tested: guards.pkce"), "{}", played.text());
 }
 
 #[tokio::test]

@@ -37,8 +37,8 @@ async fn a_gateways_hiccup_is_no_refusal() {
         )
     }))
     .await;
-    played.assert_says("any", "guards.garbage-token", Mark::Skip, "inconclusive");
-    played.assert_says("any", "guards.bad-token-status", Mark::Skip, "inconclusive");
+    played.assert_says("any", "guards.garbage-token", Mark::Incomplete, "no answer");
+    played.assert_says("any", "guards.bad-token-status", Mark::Skip, "blocked");
 }
 
 #[tokio::test]

@@ -3,15 +3,22 @@
 mod baselines;
 mod contracts;
 mod diagnosis;
+mod evidence;
 mod faults;
+mod field;
+mod flaky;
 mod guards;
+mod harm;
 mod journey;
 mod safety;
 mod sign_in;
+mod sound;
 mod views;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use futures_util::{StreamExt, stream};
 use serde_json::Value;
 
 use crate::config::Plan;
@@ -62,7 +69,33 @@ async fn play_with(fault: Fault, adjust: impl FnOnce(&mut Plan)) -> Played {
     played
 }
 
+/// Many runs of one fault, each with its own `note` for the fault to read, and without the views, which are slow.
+/// Each has a thread, so that a busy one does not eat into another's timeouts.
+async fn play_each(fault: Fault, notes: Vec<Value>, at_once: usize) -> Vec<(Value, Played)> {
+    let one = move |note: Value| async move {
+        let demo = Demo::start(&fault, 0, false).await.unwrap();
+        demo.site.state().notes.insert("note".to_owned(), note.clone());
+        let plan = demo.plan(RunArgs::unrecorded(), &Env::default()).unwrap();
+        (note, Played { report: Box::pin(crate::run(&plan)).await.unwrap(), site: demo.site.clone() })
+    };
+    let apart = |note: Value| {
+        tokio::task::spawn_blocking(move || {
+            tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(one(note))
+        })
+    };
+    stream::iter(notes).map(apart).buffered(at_once).map(Result::unwrap).collect().await
+}
+
 impl Played {
+    /// The ids of the checks that warn, fail or could not finish.
+    fn fired(&self) -> BTreeSet<&str> {
+        self.findings().into_iter().map(|check| check.id).collect()
+    }
+
+    fn closing_line(&self) -> String {
+        self.text().lines().last().unwrap().to_owned()
+    }
+
     fn json(&self) -> Value {
         serde_json::to_value(&self.report).unwrap()
     }

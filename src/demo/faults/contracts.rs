@@ -67,6 +67,17 @@ pub const FAULTS: &[Fault] = &[
         }),
     fails("call-on-a-writing-tool", "calls.contract", Config, "a [[call]] names a tool that writes")
         .config("[[call]]\ntool = 'delete_page'\nscope = 'admin'\narguments = { slug = 'home' }"),
+    warns("vouched-for-but-destructive", "calls.destructive", Config, "read_only = true names a destructive tool")
+        .config("[[call]]\ntool = 'list_pages'\nread_only = true")
+        .setup(|state| state.tools[1].1["annotations"] = json!({"destructiveHint": true})),
+    probing(holds_up("rolling-deploy", "writes.dry-run", "two versions of the server are answering")).bend(
+        |site, request| {
+            site.edit_result(request, "initialize", |result| result["serverInfo"]["version"] = json!("0.0.1"))
+        },
+    ),
+    warns("dry-run-unwitnessed", "writes.dry-run", Config, "a write probe has neither expect nor witness")
+        .config("[[write_probe]]\ntool = 'create_page'\narguments = { slug = 'probe' }")
+        .flags(|args| args.enable_writes = true),
     warns("provenance-missing", "calls.provenance", Tool, "one tool's results are not tagged").bend(|site, request| {
         site.edit_result(request, "tools/call", |result| {
             remove(&mut result["structuredContent"]["meta"], "content_provenance")

@@ -82,13 +82,38 @@ pub const FAULTS: &[Fault] = &[
                 .then(|| Response::text(403, "text/plain", "Your request was blocked.").header("server", "cloudflare"))
         },
     ),
-    fails("origin-allowlist", "edge.blocked", ServerOrProxy, "a request with any Origin header is refused")
-        .flags(|args| only(args, "le-chat,claude"))
+    fails("waf-blocks-discovery", "edge.blocked", Proxy, "a firewall refuses the User-Agent of one client's discovery")
+        .bend(|_, request| {
+            let is_refused =
+                request.path.starts_with("/.well-known/") && request.header("user-agent").contains("httpx");
+            is_refused.then(|| Response::text(403, "text/plain", "Forbidden"))
+        }),
+    fails("origin-allowlist", "edge.blocked", Server, "a request with any Origin header is refused")
+        .hosts(&[("intranet.test", "10.0.0.8")])
+        .flags(|args| {
+            only(args, "le-chat,claude");
+            args.network.allow_private = true;
+        })
         .bend(|_, request| (!request.header("origin").is_empty()).then(|| Response::empty(403))),
     fails("bot-challenge", "edge.bot-check", Proxy, "a CDN challenges every request")
         .bend(|_, _| Some(Response::html(403, "<h1>Just a moment</h1>").header("cf-mitigated", "challenge"))),
     fails("host-header-rejected", "edge.host-header", Server, "the server allows only its inner host name")
         .bend(|_, _| Some(Response::text(421, "text/plain", "Invalid Host header"))),
+    fails("only-localhost-allowed", "edge.host-header", Server, "the server answers only under the name that it gives")
+        .bend(|_, request| {
+            (request.header("host") != "localhost:8931")
+                .then(|| Response::text(403, "text/plain", "Go to localhost:8931"))
+        }),
+    warns("one-bad-gateway", "http.flaky", Proxy, "one request draws a 502, and its repeat is answered").bend(
+        |site, request| {
+            let is_the_one = request.rpc() == "tools/list" && site.tally("lists") == 0;
+            is_the_one.then(|| Response::html(502, "<h1>502 Bad Gateway</h1><hr>nginx").header("server", "nginx"))
+        },
+    ),
+    fails("idle-call-cut", "network.connection", ServerOrProxy, "a slow call's connection is cut, and all else works")
+        .bend(|_, request| {
+            (request.tool() == "list_pages").then(|| Response::reset().after(Duration::from_millis(1100)))
+        }),
     fails(
         "authorization-dropped",
         "edge.authorization-dropped",
@@ -178,9 +203,10 @@ pub const FAULTS: &[Fault] = &[
     ),
     warns("compressed-unasked", "http.encoding", ServerOrProxy, "answers are compressed whatever the request accepts")
         .bend(|site, request| {
-            let mut response = (request.rpc() == "server/discover").then(|| site.handle(request))?;
+            let mut response = (request.rpc() == "tools/list").then(|| site.handle(request))?;
             let packed = zstd::encode_all(response.document()?.to_string().as_bytes(), 1).ok()?;
-            Some(Response { body: Body::Bytes(packed), ..response }.header("content-encoding", "zstd"))
+            let response = Response { body: Body::Bytes(packed), ..response };
+            Some(response.header("content-type", "application/json").header("content-encoding", "zstd"))
         }),
     fails(
         "encoding-mislabelled",

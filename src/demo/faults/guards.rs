@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Fault, fails, remove, warns};
+use super::{Fault, fails, holds_up, remove, warns};
 use crate::demo::http::{Request, Response};
 use crate::demo::site::BEARERS;
 use crate::stage::Party::{AuthServer, Proxy, Server, ServerOrProxy};
@@ -59,8 +59,23 @@ pub const FAULTS: &[Fault] = &[
         }),
     warns("no-origin-check", "guards.origin", Server, "the Origin header is ignored")
         .bend(|site, request| Some(site.handle(&request.without("origin")))),
-    warns("cacheable-tools-list", "guards.cache-headers", Server, "behind a CDN, tools/list has no Cache-Control")
-        .bend(|site, request| Some(site.handle(request).without("cache-control").header("x-cache", "MISS"))),
+    warns("cacheable-tools-list", "guards.cache-headers", Server, "behind a CDN, tools/list is marked public").bend(
+        |site, request| {
+            Some(site.handle(request).header("cache-control", "public, max-age=60").header("x-cache", "MISS"))
+        },
+    ),
+    holds_up("guard-rate-limited", "guards.garbage-token", "a made-up token draws only a long rate limit").bend(
+        |site, request| {
+            let limit = || Response::oauth_error(429, "rate_limited").header("retry-after", "3600");
+            site.on_status(request, 401, |refusal| if request.bearer().is_empty() { refusal } else { limit() })
+        },
+    ),
+    fails("token-endpoint-dead", "token.endpoint", AuthServer, "behind a login that a bearer bypasses, /token crashes")
+        .config("")
+        .setup(|state| state.login = true)
+        .bend(|_, request| {
+            (request.path == "/token").then(|| Response::text(500, "text/plain", "Internal Server Error"))
+        }),
     fails("pkce-not-enforced", "guards.pkce", AuthServer, "the verifier is never compared").bend(|site, request| {
         let known = site.state().codes.remove(request.field("code")).is_some();
         known.then(|| site.issue("read"))

@@ -49,7 +49,8 @@ pub fn redaction(data: &[u8]) {
     secrets.add(SECRET);
     secrets.learn_fields(&text);
     text.lines().take(2).for_each(|line| secrets.add(line));
-    crate::secrets::credentials_among(&text.split(' ').map(str::to_owned).collect::<Vec<_>>());
+    secrets.add_variable("A", &text);
+    crate::secrets::public_command(&text.split(' ').map(str::to_owned).collect::<Vec<_>>());
     let shown = secrets.redact(&format!("{text}{SECRET}{text}"));
     assert!(!shown.contains(SECRET) && !shown.contains(char::is_control));
 }

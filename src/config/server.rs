@@ -9,7 +9,7 @@ use url::Url;
 use super::env::Env;
 use super::network::parse_target;
 use crate::UsageError;
-use crate::secrets::{Secrets, credentials_among, credentials_within, names_a_secret};
+use crate::secrets::{Private, Secrets, public_command, public_parts};
 use crate::wire::child::Launch;
 use crate::wire::stdio::SCHEME;
 
@@ -53,17 +53,9 @@ impl Server {
         let (name, arguments) = words.split_first().ok_or_else(|| UsageError("the command is empty".to_owned()))?;
         let path = env.iter().find(|(name, _)| name.eq_ignore_ascii_case("PATH")).map(|(_, path)| path);
         let program = find_program(name, path, folder.as_deref()).unwrap_or_else(|_| name.into());
-        let (launch, secrets) = (Launch { program, arguments: arguments.to_vec(), env, folder }, Secrets::default());
-        credentials_among(arguments).iter().for_each(|secret| secrets.add(secret));
-        let quoted = |word: &String| {
-            let word = secrets.redact(word);
-            if word.contains([' ', '\'', '"']) {
-                shlex::try_quote(&word).unwrap_or_default().into_owned()
-            } else {
-                word
-            }
-        };
-        let line = words.iter().map(quoted).collect::<Vec<_>>().join(" ");
+        let launch = Launch { program, arguments: arguments.to_vec(), env, folder };
+        let public = public_command(words).text;
+        let line = public.split_once(':').map_or("", |(_, line)| line);
         let escaped = line.replace('%', "%25").replace('?', "%3F").replace('#', "%23");
         // A leading slash would make it a path, which is normalized.
         let escaped = escaped.strip_prefix('/').map_or(escaped.clone(), |rest| format!("%2F{rest}"));
@@ -72,15 +64,21 @@ impl Server {
         Ok(Self { url, command: Some(launch) })
     }
 
-    /// A process may print what it was started with.
+    /// The parts of its URL or its command that reports do not show.
+    pub fn private_parts(&self) -> Vec<Private> {
+        let Some(launch) = &self.command else { return public_parts(&self.url).private };
+        let mut words = vec![launch.program.to_string_lossy().into_owned()];
+        words.extend(launch.arguments.iter().cloned());
+        public_command(&words).private
+    }
+
+    /// A server may echo its URL, and a process may print what it was started with.
     pub fn hide_from(&self, secrets: &Secrets) {
-        let Some(launch) = &self.command else { return };
-        credentials_among(&launch.arguments).iter().for_each(|secret| secrets.add(secret));
-        for (name, value) in launch.env.iter().map(|(name, value)| (name.to_string_lossy(), value.to_string_lossy())) {
-            credentials_within(&value).iter().for_each(|secret| secrets.learn(secret));
-            if names_a_secret(&name) {
-                secrets.learn(&value);
-            }
+        for private in self.private_parts() {
+            secrets.add_private(&private);
+        }
+        for (name, value) in self.command.iter().flat_map(|launch| &launch.env) {
+            secrets.add_variable(&name.to_string_lossy(), &value.to_string_lossy());
         }
     }
 }

@@ -1,16 +1,10 @@
-//! Finds a secret in a text, however the text has escaped or shortened it.
+//! Looks under a text's escapes, since a server may echo a secret inside JSON, a URL or HTML.
 
-use crate::text::ELLIPSIS;
-
-/// So much of a secret's start or end is hidden wherever it stands: servers echo shortened tokens.
-const TELLING: usize = 12;
-/// A shorter secret is hidden only as a whole word, or it would eat ordinary text.
-const SHORT: usize = 5;
-const LONG: usize = 256;
 /// JSON inside JSON, or a URL inside a URL.
 const LAYERS: usize = 2;
 const ENTITIES: [(&str, char); 5] = [("&amp;", '&'), ("&lt;", '<'), ("&gt;", '>'), ("&quot;", '"'), ("&apos;", '\'')];
 
+/// The start and the end of a part of a text, in bytes.
 pub type Span = (usize, usize);
 
 /// Forms cannot tell `+` from a space, so secrets and texts are compared without the difference.
@@ -18,15 +12,23 @@ pub fn folded(text: &str) -> String {
     text.replace('+', " ")
 }
 
-/// The places of `secrets`, which are folded, in the text and under each layer of its escapes.
-pub fn places<'a>(text: &str, secrets: impl Iterator<Item = &'a String> + Clone) -> Vec<Span> {
-    let (mut view, mut origins, mut found) = (folded(text), None::<Vec<usize>>, Vec::new());
-    for layer in 0..=LAYERS {
-        let original = |at: usize| origins.as_ref().map_or(at, |origins| origins[at]);
-        let spans = secrets.clone().flat_map(|secret| starts(&view, secret).into_iter().chain(ends(&view, secret)));
-        found.extend(spans.map(|(start, end)| (original(start), original(end))));
-        let Some((inner, offsets)) = (layer < LAYERS).then(|| unescaped(&view)).flatten() else { break };
-        (view, origins) = (folded(&inner), Some(offsets.into_iter().map(original).collect()));
+/// What `find` finds in the folded text and under each layer of its escapes, as places in the text itself.
+pub fn places(text: &str, find: impl Fn(&str) -> Vec<Span>) -> Vec<Span> {
+    let mut view = folded(text);
+    let mut found = find(&view);
+    let mut origins: Option<Vec<usize>> = None;
+    for _ in 0..LAYERS {
+        let Some((inner, mut offsets)) = unescaped(&view) else { break };
+        if let Some(origins) = &origins {
+            for offset in &mut offsets {
+                *offset = origins[*offset];
+            }
+        }
+        view = folded(&inner);
+        for (start, end) in find(&view) {
+            found.push((offsets[start], offsets[end]));
+        }
+        origins = Some(offsets);
     }
     found
 }
@@ -72,53 +74,4 @@ fn escape(text: &str) -> Option<(char, usize)> {
         }
         _ => None,
     }
-}
-
-fn common(a: impl Iterator<Item = char>, b: impl Iterator<Item = char>) -> usize {
-    a.zip(b).take_while(|(a, b)| a == b).map(|(c, _)| c.len_utf8()).sum()
-}
-
-/// Where the secret stands, whole or cut off.
-fn starts(text: &str, secret: &str) -> Vec<Span> {
-    let head = &secret[..secret.ceil_char_boundary(4)];
-    let is_word = |c: Option<char>| c.is_some_and(char::is_alphanumeric);
-    // The cut may fall inside an escape.
-    let is_cut = |after: &str| {
-        after.starts_with(ELLIPSIS)
-            || (after.starts_with(['%', '\\', '&']) && after.chars().take(12).any(|c| c == ELLIPSIS))
-    };
-    // `contains` is far quicker than `find`, and most texts hold no secret.
-    if !text.contains(head) {
-        return Vec::new();
-    }
-    let (mut found, mut from) = (Vec::new(), 0);
-    while let Some(start) = text[from..].find(head).map(|at| from + at) {
-        let length = common(text[start..].chars(), secret.chars());
-        let (before, after) = (&text[..start], &text[start + length..]);
-        let hide = if length < secret.len() {
-            length >= TELLING || is_cut(after)
-        } else {
-            length >= SHORT || !(is_word(before.chars().next_back()) || is_word(after.chars().next()))
-        };
-        if hide {
-            found.push((start, start + length));
-        }
-        // Looking again at every place inside a long match would take quadratic time.
-        from = if length > LONG { start + length } else { text.ceil_char_boundary(start + 1) };
-    }
-    found
-}
-
-/// Where the end of the secret stands.
-fn ends(text: &str, secret: &str) -> Vec<Span> {
-    // What a URL ends in is no secret.
-    let Some(cut) = secret.len().checked_sub(TELLING + 1).filter(|_| !secret.contains("://")) else {
-        return Vec::new();
-    };
-    let (tail, mut from) = (&secret[secret.floor_char_boundary(cut + 1)..], 0);
-    let span = |(at, _): (usize, &str)| {
-        let end = at + tail.len();
-        (end - common(text[std::mem::replace(&mut from, end)..end].chars().rev(), secret.chars().rev()), end)
-    };
-    if text.contains(tail) { text.match_indices(tail).map(span).collect() } else { Vec::new() }
 }

@@ -1,18 +1,27 @@
 //! Every secret that a run is given or meets, and the one function that takes them out of text.
 
 mod echo;
+mod fields;
+mod fingerprint;
+mod plain;
+mod position;
+mod search;
 mod signs;
+#[cfg(test)]
+mod tests;
 
-use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex};
 
-use base64::Engine;
-use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use regex::Regex;
 use url::{Url, form_urlencoded};
 
-pub use self::signs::{credentials_among, credentials_in, credentials_within, names_a_secret, percent_decoded};
+use self::echo::Span;
+pub use self::fingerprint::fingerprint;
+pub use self::plain::is_plain;
+pub use self::position::{Private, Public, public_command, public_parts, public_url};
+use self::search::Search;
+pub use self::signs::{credentials_among, credentials_in, names_a_secret, percent_decoded};
 use self::signs::{is_named_secret, looks_random};
 use crate::lock;
 use crate::text::printable;
@@ -21,10 +30,9 @@ use crate::wire::{Exchange, Headers, Kind};
 pub const MASK: &str = "REDACTED";
 /// A value that the server chose is a secret from this length on: cookies also hold `1` and `en`.
 const LEARNT_MIN: usize = 6;
-/// A flood of cookies must not fill memory, or slow redaction down: up to a thousand values are learnt.
-/// What the run itself uses as a credential is always added.
+/// A flood of cookies must not fill memory. What the run itself uses as a credential is not counted.
 const LEARNT_BYTES: usize = 1 << 20;
-const LEARNT_OVERHEAD: usize = 1 << 10;
+const LEARNT_OVERHEAD: usize = 512;
 
 /// OAuth's secret fields in JSON or a form. A pattern finds them in broken documents too.
 static SECRET_FIELD: LazyLock<Option<Regex>> = LazyLock::new(|| {
@@ -34,35 +42,61 @@ static SECRET_FIELD: LazyLock<Option<Regex>> = LazyLock::new(|| {
 
 #[derive(Debug, Default)]
 pub struct Secrets {
-    spellings: Mutex<BTreeSet<String>>,
-    learnt: AtomicUsize,
+    /// Known to be credentials.
+    known: Mutex<Search>,
+    /// Secret only by where they stand: in a URL, a command or a variable.
+    presumed: Mutex<Search>,
+    /// The bytes spent on tokens, codes and session ids. Cookies are counted apart, and cannot crowd them out.
+    credential_bytes: AtomicUsize,
+    cookie_bytes: AtomicUsize,
+    /// A value could not be remembered, so whatever looks like a key is hidden from now on.
+    overflowed: AtomicBool,
 }
 
 impl Secrets {
-    /// Remembers a secret, as it is and as it would stand anywhere inside base64.
+    /// Remembers a credential.
     pub fn add(&self, secret: &str) {
-        let secret = secret.trim();
-        if secret.is_empty() {
+        lock(&self.known).add(secret);
+    }
+
+    /// Remembers a value that the user gave, and that is not known to be plain.
+    pub fn add_private(&self, private: &Private) {
+        let value = private.value.trim();
+        if plain::is_trivial(value) {
             return;
         }
-        let mut spellings = vec![
-            secret.to_owned(),
-            secret.split_whitespace().collect::<Vec<_>>().join(" "),
-            STANDARD_NO_PAD.encode(secret),
-        ];
-        for skipped in (0..3).filter(|_| secret.len() > 8) {
-            let whole_groups = secret.as_bytes()[skipped..].as_chunks::<3>().0.as_flattened();
-            spellings.extend([STANDARD_NO_PAD.encode(whole_groups), URL_SAFE_NO_PAD.encode(whole_groups)]);
+        if !plain::is_key_like(value) {
+            lock(&self.presumed).add_word(value);
+        } else if private.is_credential {
+            self.add(value);
+        } else {
+            lock(&self.presumed).add(value);
         }
-        lock(&self.spellings).extend(spellings.iter().map(|spelling| echo::folded(spelling)));
+    }
+
+    /// Remembers what is not known to be plain in a variable of a child process.
+    pub fn add_variable(&self, name: &str, value: &str) {
+        for private in position::in_variable(name, value) {
+            self.add_private(&private);
+        }
     }
 
     /// Remembers a value that the server chose, unless it is too short to be a secret.
     pub fn learn(&self, value: &str) {
-        let is_new = value.len() >= LEARNT_MIN && !lock(&self.spellings).contains(&echo::folded(value));
-        if is_new && self.learnt.fetch_add(4 * value.len() + LEARNT_OVERHEAD, Relaxed) < LEARNT_BYTES {
-            self.add(value);
+        self.learn_within(&self.credential_bytes, value);
+    }
+
+    fn learn_within(&self, spent: &AtomicUsize, value: &str) {
+        if value.len() < LEARNT_MIN || lock(&self.known).contains(value) {
+            return;
         }
+        let cost = 4 * value.len() + LEARNT_OVERHEAD;
+        if spent.load(Relaxed) + cost > LEARNT_BYTES {
+            self.overflowed.store(true, Relaxed);
+            return;
+        }
+        spent.fetch_add(cost, Relaxed);
+        self.add(value);
     }
 
     pub fn learn_fields(&self, text: &str) {
@@ -95,7 +129,8 @@ impl Secrets {
     }
 
     fn learn_cookie(&self, pair: &str) {
-        self.learn(pair.split_once('=').map_or(pair, |(_, value)| value).trim_matches('"'));
+        let value = pair.split_once('=').map_or(pair, |(_, value)| value);
+        self.learn_within(&self.cookie_bytes, value.trim_matches('"'));
     }
 
     /// From an exchange that others made. A header that is not known to be plain is taken for a secret.
@@ -123,7 +158,8 @@ impl Secrets {
                 "cookie" => value.split(';').for_each(|pair| self.learn_cookie(pair)),
                 _ if PLAIN.iter().any(|plain| name.starts_with(plain))
                     || TRACING.iter().any(|word| name.contains(word)) => {}
-                _ => self.learn(value.rsplit(' ').next().unwrap_or_default()),
+                _ if names_a_secret(name) => self.learn(value.rsplit(' ').next().unwrap_or_default()),
+                _ => self.learn_within(&self.cookie_bytes, value.rsplit(' ').next().unwrap_or_default()),
             }
         }
         credentials_in(&request.url).iter().for_each(|part| self.learn(part));
@@ -146,12 +182,19 @@ impl Secrets {
     }
 
     pub fn absorb(&self, other: &Self) {
-        lock(&self.spellings).extend(lock(&other.spellings).iter().cloned());
+        lock(&self.known).absorb(&lock(&other.known));
+        lock(&self.presumed).absorb(&lock(&other.presumed));
+        self.overflowed.fetch_or(other.overflowed.load(Relaxed), Relaxed);
     }
 
-    /// Remembers the parts of a user's URL that look like credentials.
+    /// Remembers the parts of a user's URL that are not known to be plain.
     pub fn add_url(&self, url: &Url) {
-        credentials_in(url).iter().for_each(|part| self.add(part));
+        for private in public_parts(url).private {
+            self.add_private(&private);
+        }
+        if let Some(password) = url.password() {
+            self.add(&percent_decoded(password));
+        }
     }
 
     /// The text without secrets, and safe to print.
@@ -164,134 +207,36 @@ impl Secrets {
         self.masked(text).split('\n').map(|line| printable(line.trim_end_matches('\r'))).collect::<Vec<_>>().join("\n")
     }
 
+    /// The same for the name of a tool, a scope or a document. Only known credentials are taken out, because a
+    /// baseline finds a check by this name, whatever the variables of the day happen to hold.
+    pub fn redact_name(&self, name: &str) -> String {
+        let known = lock(&self.known).finder();
+        printable(&with_masks(name, echo::places(name, |view| known.find(view))))
+    }
+
     fn masked(&self, text: &str) -> String {
-        let mut hidden = echo::places(text, lock(&self.spellings).iter());
-        hidden.sort_unstable();
-        let (mut clean, mut copied) = (String::new(), 0);
-        for (start, end) in hidden {
-            if start >= copied {
-                clean.push_str(&text[copied..start]);
-                clean.push_str(MASK);
-            }
-            copied = copied.max(end);
+        let known = lock(&self.known).finder();
+        let presumed = lock(&self.presumed).finder();
+        let mut hidden = echo::places(text, |view| [known.find(view), presumed.find(view)].concat());
+        hidden.extend(fields::credentials(text));
+        if self.overflowed.load(Relaxed) {
+            hidden.extend(plain::keys_in(text));
         }
-        clean.push_str(&text[copied..]);
-        clean
+        with_masks(text, hidden)
     }
 }
 
-/// The URL as reports name it: its origin whole, and no credential.
-pub fn public_url(url: &Url) -> String {
-    if !url.has_host() {
-        return printable(&percent_decoded(url.as_str()));
-    }
-    let secrets = Secrets::default();
-    secrets.add_url(url);
-    format!(
-        "{}{}",
-        url.origin().ascii_serialization(),
-        secrets.redact(&url[url::Position::BeforePath..url::Position::AfterQuery])
-    )
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-    use crate::text::clip;
-
-    fn knowing(secret: &str) -> Secrets {
-        let secrets = Secrets::default();
-        secrets.add(secret);
-        secrets
-    }
-
-    #[test]
-    fn every_spelling_is_hidden() {
-        let secrets = knowing("p&ss w/rd=é");
-        for echo in [
-            "p&ss w/rd=é",
-            "p%26ss+w%2Frd%3D%C3%A9",
-            "p%26ss%20w%2Frd%3D%C3%A9",
-            "p&amp;ss w/rd=é",
-            "p&ss w/rd=\\u00e9",
-            "p\\u0026ss\\u0020w\\/rd=\\u00E9",
-            "p%26ss%20w/rd%3d%c3%a9",
-            "p&#38;ss w&#x2F;rd=&#233;",
-            "p%2526ss%2Bw%252Frd%253D%25C3%25A9",
-            "p\\\\u0026ss w/rd=é",
-        ] {
-            assert_eq!(secrets.redact(&format!("got {echo}.")), "got REDACTED.");
+/// The text with a mask for each of the spans, which may overlap.
+fn with_masks(text: &str, mut hidden: Vec<Span>) -> String {
+    hidden.sort_unstable();
+    let (mut clean, mut copied) = (String::new(), 0);
+    for (start, end) in hidden {
+        if start >= copied {
+            clean.push_str(&text[copied..start]);
+            clean.push_str(MASK);
         }
+        copied = copied.max(end);
     }
-
-    #[test]
-    fn a_token_is_hidden_by_its_end_and_inside_base64() {
-        let token = "Zq7/Kp2+Wm9xR4tYv8Ln3Bc6Hd==";
-        let secrets = knowing(token);
-        assert_eq!(secrets.redact(&format!("...{} is bad", &token[9..])), "...REDACTED is bad");
-        for before in ["Bearer ", "user:", "id:"] {
-            let shown = secrets.redact(&STANDARD_NO_PAD.encode(format!("{before}{token}!")));
-            assert!(shown.replace(MASK, "").len() < 2 * before.len() + 6, "{shown}");
-        }
-    }
-
-    #[test]
-    fn a_short_secret_does_not_eat_words() {
-        assert_eq!(knowing("on").redact("connection: on"), "connection: REDACTED");
-    }
-
-    #[test]
-    fn tokens_are_found_in_broken_documents() {
-        let secrets = Secrets::default();
-        secrets.learn_fields(r#"{"access_token": "abc.def-123", "refresh_token":null, 'client_secret':'xyz/789+="#);
-        assert_eq!(secrets.redact("abc.def-123 null xyz/789+="), "REDACTED null REDACTED");
-    }
-
-    #[test]
-    fn a_public_url_keeps_what_names_the_server() {
-        let public = |url: &str| public_url(&url.parse().unwrap());
-        assert_eq!(
-            public("https://u:pw@h.test/mcp?tenant=acme&api_key=s3cr3t#x"),
-            "https://h.test/mcp?tenant=acme&api_key=REDACTED"
-        );
-        assert_eq!(public("https://h.test/s/Zm9vYmFyMTIzNDU2Nzg5MGFiY2RlZg/mcp"), "https://h.test/s/REDACTED/mcp");
-        let tenant = "https://h.test/0b5a3f0e-7c1d-4b8e-9a55-3f2f6f6f1c11/mcp";
-        assert_eq!(public(tenant), tenant);
-    }
-
-    proptest! {
-        #![proptest_config(crate::seeded())]
-        #[test]
-        fn no_cut_leaves_a_piece_of_a_secret(secret in "[a-z0-9]{8,40}", before in "[ -@é]{0,30}", cut in 0usize..80) {
-            let clean = knowing(&secret).redact(&clip(&format!("{before} {secret} !"), cut));
-            prop_assert!(!clean.contains(&secret[..5]), "{clean}");
-        }
-
-        #[test]
-        fn any_secret_is_hidden_in_any_text(secret in "[^\\s\\pC]{9,20}", text in "\\PC{0,40}") {
-            let clean = knowing(&secret).redact(&format!("{text}{secret}{text}"));
-            prop_assert!(!clean.contains(&secret));
-        }
-    }
-
-    #[test]
-    fn credentials_in_a_command_are_found_and_nothing_else() {
-        let line = r#"--api-key s3cret-1 --token=s3cret-2 postgres://u:s3cret-3@h/db --header 'Authorization: Bearer s3cret-4'
-GITHUB_PAT=s3cret-5 --config '{"apiKey":"s3cret-6"}' 'host=x password=s3cret-7' --env=GITHUB_TOKEN_RW=s3cret-8
---access-token-value s3cret-9 -c 'srv --token s3cret-10' DATABASE_URL=postgres://u:s3cret-11@db/x
-https://s3cret-12@github.com/x 'Server=x;Password=s3cret-13;' DB_PWD=s3cret-14
---auth-mode browser --no-auth /srv/data/files --auth oauth-device --verbose --key '${KEY_NAME}' --key /etc/a.pem
---token-file tokens/current MAX_TOKENS=1000000 'https://h.test/?api_key=${TOK}' server.js"#;
-        let found: BTreeSet<String> = credentials_among(&shlex::split(line).unwrap()).into_iter().collect();
-        assert_eq!(found, (1..=14).map(|number| format!("s3cret-{number}")).collect());
-        assert_eq!(credentials_within("-k sk-abcdefghij0123456789"), ["sk-abcdefghij0123456789"]);
-    }
-
-    #[test]
-    fn a_url_in_a_query_is_no_credential() {
-        let url = Url::parse("https://a.test/authorize?resource=http%3A%2F%2F127.0.0.1%3A9001%2Fmcp").unwrap();
-        assert!(credentials_in(&url).is_empty());
-    }
+    clean.push_str(&text[copied..]);
+    clean
 }

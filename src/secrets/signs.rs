@@ -3,9 +3,10 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use url::{Url, form_urlencoded};
+use url::Url;
 
 use super::LEARNT_MIN;
+use super::plain::{is_reference, name_words};
 
 /// `name=value` and `name: value`, quoted or not; and the start of `--name value`.
 static NAMED: LazyLock<Option<Regex>> = LazyLock::new(|| {
@@ -29,16 +30,27 @@ pub fn is_named_secret(name: &str) -> bool {
 pub fn names_a_secret(name: &str) -> bool {
     const ABOUT_ONE: &str =
         "file path dir url uri endpoint type mode method name id env var header limit count ttl store";
-    let name = name.to_ascii_lowercase();
-    let words: Vec<&str> = name.split(['-', '_', '.']).filter(|word| !word.is_empty()).collect();
-    let Some((last, earlier)) = words.split_last().filter(|_| words[0] != "no") else { return false };
-    let is_strong =
-        |word: &&str| ["token", "secret", "password", "passwd", "apikey"].iter().any(|strong| word.ends_with(strong));
-    is_strong(last)
-        || ["key", "bearer"].iter().any(|word| last.ends_with(word))
-        || ["auth", "authorization", "pass", "pat", "cookie"].contains(last)
-        || (*last == "pwd" && name != "pwd")
-        || (earlier.iter().any(is_strong) && !ABOUT_ONE.split(' ').any(|word| word == *last))
+    let words = name_words(name);
+    let Some((last, earlier)) = words.split_last() else { return false };
+    // `PWD` is the working folder.
+    if words[0] == "no" || name.eq_ignore_ascii_case("pwd") {
+        return false;
+    }
+    if is_secret_word(last) {
+        return true;
+    }
+    earlier.iter().any(|word| is_strong_word(word)) && !ABOUT_ONE.split(' ').any(|word| word == last)
+}
+
+/// Whether a name that ends in this lower-case word holds a credential.
+pub fn is_secret_word(word: &str) -> bool {
+    const WHOLE: &str = "auth authorization pass pat pw pwd pin otp cookie jwt creds credential credentials \
+        secrets passwords passcode mnemonic";
+    is_strong_word(word) || word.ends_with("key") || word.ends_with("bearer") || WHOLE.split(' ').any(|own| own == word)
+}
+
+fn is_strong_word(word: &str) -> bool {
+    ["token", "secret", "password", "passwd", "passphrase", "apikey"].iter().any(|strong| word.ends_with(strong))
 }
 
 /// The parts of a command's arguments that look like credentials.
@@ -91,7 +103,7 @@ pub fn credentials_within(text: &str) -> Vec<String> {
 /// A reference to a variable is no secret, nor is a switch or the path of a file.
 fn is_a_value(part: &str) -> bool {
     let is_a_path = part.starts_with(['/', '~']) && part.contains('.') || part.starts_with("./");
-    part.len() >= LEARNT_MIN && !part.starts_with('$') && !is_a_path
+    part.len() >= LEARNT_MIN && !is_reference(part) && !is_a_path
 }
 
 pub fn looks_random(part: &str) -> bool {
@@ -120,6 +132,5 @@ pub fn credentials_in(url: &Url) -> Vec<String> {
 }
 
 pub fn percent_decoded(text: &str) -> String {
-    let literal = text.replace('+', "%2B").replace('&', "%26").replace('=', "%3D");
-    form_urlencoded::parse(literal.as_bytes()).map(|(name, _)| name).collect()
+    percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned()
 }

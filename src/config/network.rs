@@ -14,18 +14,21 @@ use super::env::Env;
 use super::server::Server;
 use crate::UsageError;
 use crate::profile::Profile;
-use crate::secrets::{Secrets, percent_decoded};
+use crate::secrets::{Private, Secrets, is_plain, percent_decoded};
 use crate::source::Source;
 use crate::wire::address::Names;
 use crate::wire::{Headers, Proxies, Settings};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(300);
+/// A longer part of a header is a credential, whatever it looks like.
+const LONGEST_WORD: usize = 8;
 
 pub fn parse_target(text: &str) -> Result<Url, UsageError> {
     let text = text.trim();
     // What could hold a credential is not repeated.
-    let shown = if text.contains(['@', '?']) { "the URL".to_owned() } else { format!("the URL `{text}`") };
+    let is_harmless = !text.contains(['@', '?']) && text.split(['/', ':']).all(|part| is_plain("", part));
+    let shown = if is_harmless { format!("the URL `{text}`") } else { "the URL".to_owned() };
     match Url::parse(text) {
         Ok(mut url) if matches!(url.scheme(), "http" | "https") => {
             url.set_fragment(None);
@@ -62,10 +65,17 @@ pub fn settings<'a>(
         hide_header(name, value, secrets);
         headers.set(name, value);
     }
-    let proxy = |names: [&str; 4]| {
-        names.into_iter().find_map(|name| Some(parse_proxy(name, env.get(name)?, secrets))).transpose()
-    };
-    let except = env.get("NO_PROXY").or(env.get("no_proxy")).unwrap_or_default();
+    let proxy = |names: [&str; 4]| names.into_iter().find_map(|name| Some(parse_proxy(name, env.get(name)?, secrets)));
+    let proxies = Proxies::new(
+        proxy(["HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"]),
+        proxy(["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"]),
+        env.get("NO_PROXY").or(env.get("no_proxy")).unwrap_or_default(),
+    );
+    if command.is_none() {
+        proxies.check(&target).map_err(|problem| {
+            UsageError(format!("{problem}; unset it, or list {} in NO_PROXY", target.host_str().unwrap_or_default()))
+        })?;
+    }
     Ok(Settings {
         off_limits: vendor_urls(profiles, &target),
         target,
@@ -75,11 +85,7 @@ pub fn settings<'a>(
         deadline: args.deadline.unwrap_or(DEFAULT_DEADLINE + wait),
         headers,
         roots: args.ca_cert.as_deref().map(roots).transpose()?.unwrap_or_default(),
-        proxies: Proxies::new(
-            proxy(["HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"])?,
-            proxy(["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"])?,
-            except,
-        ),
+        proxies,
         ca_file: args.ca_cert.clone(),
         names: Names::System,
         allow_private: args.allow_private,
@@ -109,20 +115,29 @@ fn hide_header(name: &str, value: &str, secrets: &Secrets) {
     if ["host", "user-agent", "origin", "accept"].iter().any(|plain| name.eq_ignore_ascii_case(plain)) {
         return;
     }
+    // `X-Debug: true` and `X-Tenant: site` must not take those words out of the report.
+    if is_plain(name, value) {
+        return;
+    }
     let parts: Vec<&str> = match name.to_ascii_lowercase().as_str() {
         "authorization" => value.rsplit(' ').take(1).collect(),
         "cookie" => value.split(';').map(|pair| pair.split_once('=').map_or(pair, |(_, value)| value)).collect(),
         _ => vec![value, value.strip_prefix("Bearer ").unwrap_or_default()],
     };
-    // `X-Debug: 1` must not take every 1 out of the report.
     let basic = value.strip_prefix("Basic ").and_then(|pair| String::from_utf8(STANDARD.decode(pair).ok()?).ok());
     let password = basic.as_ref().and_then(|pair| Some(pair.split_once(':')?.1));
-    parts.into_iter().chain(password).filter(|part| part.len() > 3).for_each(|part| secrets.add(part));
+    for part in parts.into_iter().chain(password).filter(|part| part.len() > 3) {
+        if part.len() > LONGEST_WORD {
+            secrets.add(part);
+        } else {
+            secrets.add_private(&Private { value: part.to_owned(), is_credential: true });
+        }
+    }
 }
 
-fn parse_proxy(variable: &str, value: &str, secrets: &Secrets) -> Result<Url, UsageError> {
+fn parse_proxy(variable: &str, value: &str, secrets: &Secrets) -> Result<Url, String> {
     let url = parse_target(&if value.contains("://") { value.to_owned() } else { format!("http://{value}") })
-        .map_err(|_| UsageError(format!("{variable} must be the URL of an http:// or https:// proxy")))?;
+        .map_err(|_| format!("{variable} must be the URL of an http:// or https:// proxy; SOCKS is not supported"))?;
     take_credentials(&mut url.clone(), secrets);
     Ok(url)
 }

@@ -96,7 +96,6 @@ fn bad_flags_and_variables_are_named() {
     );
     refused("", &[("SMOKE_ENABLE_WRITES", "maybe")], "", "must be 1 or 0");
     refused("", &[("CLAUDE_REDIRECT_URI", "callback")], "", "CLAUDE_REDIRECT_URI is not a URL");
-    refused("", &[("HTTPS_PROXY", "socks5://u:s3cret@h")], "", "HTTPS_PROXY");
     for (url, words) in [
         ("example.com/mcp", "must begin with https://"),
         ("localhost:3000", "must begin with https://"),
@@ -167,4 +166,21 @@ fn files_of_format_1_open_whole() {
         (own.name.as_str(), own.does.http.user_agent.as_str(), own.does.limits.tools, own.does.mcp.follows_cursor),
         ("in-house", "in-house/2", 40, false)
     );
+}
+
+#[test]
+fn an_unsupported_proxy_matters_only_where_it_would_be_used() {
+    let socks = "socks5://u:s3cret@proxy.test";
+    refused("", &[("ALL_PROXY", socks)], "", "ALL_PROXY must be the URL of an http:// or https:// proxy");
+    for other in [("NO_PROXY", "*"), ("no_proxy", "a.test, 127.0.0.0/8"), ("http_proxy", "proxy.test:3128")] {
+        assert!(plan("", &[("ALL_PROXY", socks), other], "").is_ok(), "{other:?}");
+    }
+    let proxies = plan("", &[("HTTPS_PROXY", socks)], "").unwrap().network.proxies;
+    assert!(proxies.check(&"https://login.test/".parse().unwrap()).unwrap_err().starts_with("HTTPS_PROXY must"));
+}
+
+#[test]
+fn a_plain_header_is_no_secret() {
+    let plan = plan("--header X-Debug:true --header X-Tenant:site --header X-Other:letmein", &[], "").unwrap();
+    assert_eq!(plan.secrets.redact("true get_site_information letmein"), "true get_site_information REDACTED");
 }

@@ -5,28 +5,43 @@ use std::sync::Arc;
 use hyper_util::client::proxy::matcher::Matcher;
 use url::Url;
 
+/// A proxy, or why its variable cannot be used. That matters only to a request that would use it.
+type Proxy = Result<Url, String>;
+
 #[derive(Clone, Debug, Default)]
 pub struct Proxies {
-    http: Option<Url>,
-    https: Option<Url>,
+    http: Option<Proxy>,
+    https: Option<Proxy>,
+    /// Knows which hosts go through a proxy. `None` if none does.
     matcher: Option<Arc<Matcher>>,
 }
 
 impl Proxies {
-    pub fn new(http: Option<Url>, https: Option<Url>, except: &str) -> Self {
-        let matcher = Matcher::builder()
-            .http(http.as_ref().map_or("", Url::as_str))
-            .https(https.as_ref().map_or("", Url::as_str))
-            .no(except)
-            .build();
+    pub fn new(http: Option<Proxy>, https: Option<Proxy>, except: &str) -> Self {
         // The matcher's own `*` covers names but not addresses.
-        let matcher = (except.trim() != "*").then(|| Arc::new(matcher));
-        Self { http, https, matcher }
+        if except.split(',').any(|host| host.trim() == "*") {
+            return Self::default();
+        }
+        // It is asked only whether, not where, so any proxy will do.
+        let matcher = Matcher::builder().all("http://proxy.invalid").no(except).build();
+        Self { http, https, matcher: Some(Arc::new(matcher)) }
     }
 
     pub fn for_url(&self, url: &Url) -> Option<Url> {
+        self.chosen(url)?.clone().ok()
+    }
+
+    /// Refuses a URL whose proxy cannot be used: going around it is not what the user asked for.
+    pub fn check(&self, url: &Url) -> Result<(), String> {
+        match self.chosen(url) {
+            Some(Err(problem)) => Err(problem.clone()),
+            _ => Ok(()),
+        }
+    }
+
+    fn chosen(&self, url: &Url) -> Option<&Proxy> {
         let proxy = if url.scheme() == "https" { &self.https } else { &self.http }.as_ref()?;
         self.matcher.as_ref()?.intercept(&url.origin().ascii_serialization().parse().ok()?)?;
-        Some(proxy.clone())
+        Some(proxy)
     }
 }

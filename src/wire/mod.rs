@@ -250,6 +250,7 @@ impl Wire {
         if self.settings.off_limits.iter().any(|prefix| url.as_str().starts_with(prefix)) {
             return Err(WireError::Forbidden(format!("a vendor's callback on {host}")));
         }
+        self.settings.proxies.check(url).map_err(WireError::ForwardProxy)?;
         let addresses = match self.resolver.addresses(url).await {
             Some(addresses) => addresses,
             // Behind a forward proxy, names may resolve only there.

@@ -9,6 +9,7 @@ use crate::config::contract::{ANONYMOUS, Credential};
 use crate::config::file::FORMAT;
 use crate::record::{Call, Journey, Record};
 use crate::report::{Outcome, Report};
+use crate::secrets::Secrets;
 use crate::stage::Stage;
 use crate::text::printable;
 
@@ -38,17 +39,27 @@ pub fn draft(plan: &Plan, report: &Report, record: &Record, url_is_secret: bool)
     }
     file += &format!("profiles = {}\n", literal(&names(&working).into()));
     file += &scopes(plan, record, model);
-    file += &calls(model, &working);
-    file += &write_probe(record, model);
+    file += &calls(model, &working, &plan.secrets);
+    file += &write_probe(record, model, &plan.secrets);
     file += "\n# A document beside the endpoint, and what it must say.\n# [[document]]\n# url = \"/auth.md\"\n# contains = [\"registration_endpoint\"]\n";
     file += "\n# To get through a login form unattended, by the names of its fields. Use a dedicated account.\n# [login]\n# fields = { username = \"smoke\", password = \"${SMOKE_PASSWORD}\" }\n";
-    Some(file.lines().map(|line| plan.secrets.redact(line) + "\n").collect())
+    Some(file)
+}
+
+/// What the server says goes into the file whole or not at all: with a mask in it, the file would not pass.
+fn holds_secret(text: &str, secrets: &Secrets) -> bool {
+    secrets.redact(text) != printable(text)
+}
+
+fn is_secret_name(name: &str, secrets: &Secrets) -> bool {
+    secrets.redact_name(name) != printable(name)
 }
 
 fn scopes(plan: &Plan, record: &Record, model: &Journey) -> String {
     let section = |name: &str, credential: String, tools: Vec<&str>| {
         let listed: String = tools
             .iter()
+            .filter(|tool| !is_secret_name(tool, &plan.secrets))
             .collect::<BTreeSet<_>>()
             .into_iter()
             .map(|tool| format!("  {},\n", literal(&(*tool).into())))
@@ -70,7 +81,7 @@ fn scopes(plan: &Plan, record: &Record, model: &Journey) -> String {
         model.scope.as_deref().or(model.grant.as_ref().and_then(|grant| grant.granted_scope.as_deref())),
     ) {
         _ if !given.is_empty() => given,
-        (Some(_), Some(scope)) => section(
+        (Some(_), Some(scope)) if !is_secret_name(scope, &plan.secrets) => section(
             "default",
             format!(
                 "# What {} asks for. Or give a token: token = \"${{READ_BEARER}}\"\noauth_scope = {}\n",
@@ -93,7 +104,7 @@ fn scopes(plan: &Plan, record: &Record, model: &Journey) -> String {
     }
 }
 
-fn calls(model: &Journey, working: &[&Journey]) -> String {
+fn calls(model: &Journey, working: &[&Journey], secrets: &Secrets) -> String {
     let succeeded =
         |call: &Call| call.sent().is_some_and(|(_, reply)| reply.complaint().is_none() && !reply.needed_person);
     let everywhere = |call: &&Call| {
@@ -108,6 +119,7 @@ fn calls(model: &Journey, working: &[&Journey]) -> String {
         .flatten()
         .filter(everywhere)
         .filter(|call| !has_null(&call.arguments))
+        .filter(|call| !is_secret_name(&call.tool, secrets) && !holds_secret(&call.arguments.to_string(), secrets))
         .filter_map(|call| Some((call, call.sent()?.1)))
     {
         text += &format!(
@@ -127,7 +139,7 @@ fn calls(model: &Journey, working: &[&Journey]) -> String {
     text
 }
 
-fn write_probe(record: &Record, model: &Journey) -> String {
+fn write_probe(record: &Record, model: &Journey, secrets: &Secrets) -> String {
     let journeys =
         record.scopes.iter().map(|visit| &visit.journey).chain(record.journeys.iter().map(|journey| &**journey));
     let mut writers = journeys.flat_map(Journey::tools).filter(|tool| !tool.read_only);
@@ -147,12 +159,14 @@ fn write_probe(record: &Record, model: &Journey) -> String {
         .flatten()
         .max_by_key(|call| call.tool.contains("list"))
         .map(|call| format!("# witness = {{ tool = {} }}\n", literal(&call.tool.as_str().into())));
-    format!(
+    let comment = format!(
         "\n# A dry run, sent only with --enable-writes and WRITE_BEARER. The witness must not change.\n# [[write_probe]]\n# tool = {}\n# arguments = {}\n# dry_run_argument = \"{argument}\"\n{}",
         literal(&tool.name.as_str().into()),
         literal(&required.into()),
         witness.unwrap_or_default()
-    )
+    );
+    // All of it is a comment, so a mask does no harm.
+    comment.lines().map(|line| secrets.redact_name(line) + "\n").collect()
 }
 
 /// TOML has no null.

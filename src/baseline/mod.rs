@@ -2,6 +2,7 @@
 
 mod file;
 mod gate;
+mod masked;
 #[cfg(test)]
 mod tests;
 
@@ -152,7 +153,7 @@ impl Baselines {
             return Ok(());
         }
         let run = Run::of(report);
-        report.regression_gate = self.gate.as_ref().map(|baseline| Gate::judge(baseline, &run));
+        report.regression_gate = self.gate.as_ref().map(|baseline| Gate::judge(&baseline.in_the_words_of(&run), &run));
         report.baseline_notes = match (&self.destination, run.baseline()) {
             (None, _) => Vec::new(),
             (Some(_), Err(why)) => vec![format!("no baseline was written: {why}")],

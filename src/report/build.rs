@@ -103,7 +103,7 @@ impl<'a> Builder<'a> {
                 },
             });
             let (subject, message) =
-                (finding.subject.map(|subject| self.clean(&subject)), self.clean(&finding.message));
+                (finding.subject.map(|subject| self.secrets.redact_name(&subject)), self.clean(&finding.message));
             CheckResult {
                 client: client.to_owned(),
                 id: check.id,
@@ -114,7 +114,7 @@ impl<'a> Builder<'a> {
                 untested: finding.untested,
                 excused: finding.excused && outcome == Mark::Skip,
                 message,
-                particulars: finding.particulars.iter().map(|part| self.clean(part)).collect(),
+                particulars: finding.particulars.iter().map(|part| self.secrets.redact_name(part)).collect(),
                 advice,
             }
         };

@@ -55,6 +55,9 @@ pub struct ResultArgs {
     /// Append no results
     #[arg(long, conflicts_with = "result_file")]
     pub no_result_file: bool,
+    /// What was deployed, such as a commit, for the summary line [default: $DEPLOY_ID]
+    #[arg(long, value_name = "TEXT")]
+    pub deploy_id: Option<String>,
     /// Exit with 0 if nothing is worse than in this baseline or JSON report
     #[arg(long, value_name = "FILE")]
     pub baseline_report: Option<PathBuf>,

@@ -7,15 +7,17 @@ use super::env::Env;
 use crate::UsageError;
 use crate::baseline::{Baseline, Baselines, Destination};
 use crate::report::Report;
-use crate::report::results::ResultFile;
+use crate::report::results::{ResultFile, Target};
 
 const DEFAULT_RESULT_FILE: &str = "results/interop.jsonl";
-pub const VARIABLES: [&str; 2] = ["INTEROP_RESULT_FILE", "CLIENT_RUNTIME_VERSION"];
+pub const VARIABLES: [&str; 3] = ["INTEROP_RESULT_FILE", "CLIENT_RUNTIME_VERSION", "DEPLOY_ID"];
 
 pub struct Results {
     pub file: Option<PathBuf>,
     /// In place of each client's own version.
     pub runtime_version: Option<String>,
+    pub deploy_id: Option<String>,
+    pub target: Target,
     pub baselines: Baselines,
 }
 
@@ -25,9 +27,13 @@ impl Results {
             .result_file
             .clone()
             .unwrap_or_else(|| env.get("INTEROP_RESULT_FILE").unwrap_or(DEFAULT_RESULT_FILE).into());
+        // A pipeline passes an unset variable as an empty flag.
+        let flagged = args.deploy_id.as_deref().map(str::trim).filter(|id| !id.is_empty());
         Ok(Self {
             file: (!args.no_result_file).then_some(file),
             runtime_version: env.get("CLIENT_RUNTIME_VERSION").map(str::to_owned),
+            deploy_id: flagged.or(env.get("DEPLOY_ID")).map(str::to_owned),
+            target: Target::default(),
             baselines: Baselines {
                 gate: args.baseline_report.as_deref().map(Baseline::read).transpose()?,
                 destination: args.write_baseline.as_deref().map(Destination::new).transpose()?,
@@ -36,13 +42,16 @@ impl Results {
     }
 
     pub fn open(&self) -> Result<Option<ResultFile>, UsageError> {
-        self.file.as_deref().map(ResultFile::open).transpose()
+        self.file.as_deref().map(|path| ResultFile::open(path, &self.target)).transpose()
     }
 
     /// Applies the baselines and appends the summary. The error is the first thing that could not be written.
     pub fn conclude(&self, report: &mut Report, file: Option<ResultFile>) -> Result<(), UsageError> {
         let baseline = self.baselines.apply(report);
-        let appended = file.map_or(Ok(()), |file| file.finish(report, self.runtime_version.as_deref()));
+        let appended = match file {
+            Some(file) => file.finish(report, self.runtime_version.as_deref(), self.deploy_id.as_deref()),
+            None => Ok(()),
+        };
         report.appended_to = self.file.clone().filter(|_| appended.is_ok());
         appended.and(baseline)
     }

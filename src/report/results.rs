@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::build::now;
 use super::{CheckResult, ClientResult, FORMAT, Mark, Outcome, Report, Server, Source};
 use crate::baseline::Gate;
+use crate::secrets::{Private, fingerprint};
 use crate::stage::{Party, Stage};
 use crate::{UsageError, lock};
 
@@ -33,6 +34,9 @@ pub struct Line<'a> {
     timestamp: String,
     scenario: &'a str,
     base_url: &'a str,
+    /// Absent where `base_url` says it all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    target: Option<&'a Target>,
     /// A client, `any` for the server's own checks, or `all` in a summary.
     client: &'a str,
     client_runtime_version: &'a str,
@@ -64,6 +68,9 @@ enum Details<'a> {
         complete: bool,
         #[serde(skip_serializing_if = "Option::is_none")]
         regression_gate: Option<&'a Gate>,
+        /// From `--deploy-id` or `DEPLOY_ID`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        deploy_id: Option<&'a str>,
         skipped: &'a [String],
         tester_version: &'a str,
         duration_ms: u64,
@@ -81,8 +88,34 @@ pub struct ScopeCount {
     pub tool_count: Option<usize>,
 }
 
+/// What tells a server from others with the same `base_url`.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default)]
+pub struct Target {
+    /// Its name in a list of servers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// Stands for the redacted parts that are not named as credentials.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// Stands for those that are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub credential_id: Option<String>,
+    /// Whether its list holds another server with the same `base_url`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_twin: bool,
+}
+
+impl Target {
+    pub fn new(private: &[Private]) -> Self {
+        Self { id: fingerprint(private, false), credential_id: fingerprint(private, true), ..Self::default() }
+    }
+}
+
 pub struct ResultFile {
     path: PathBuf,
+    target: Option<Target>,
     /// The first write that fails ends the writing, and is reported when the run is over.
     file: Mutex<io::Result<File>>,
     /// The failures that have their line, by client, id and subject.
@@ -97,13 +130,14 @@ fn unwritable(path: &Path, error: &io::Error) -> UsageError {
 }
 
 impl ResultFile {
-    pub fn open(path: &Path) -> Result<Self, UsageError> {
+    pub fn open(path: &Path, target: &Target) -> Result<Self, UsageError> {
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty() && !folder.exists());
         let file = folder
             .map_or(Ok(()), fs::create_dir_all)
             .and_then(|()| File::options().create(true).append(true).open(path))
             .map_err(|error| unwritable(path, &error))?;
-        Ok(Self { path: path.to_owned(), file: Mutex::new(Ok(file)), told: Mutex::default() })
+        let target = Some(target.clone()).filter(|target| *target != Target::default());
+        Ok(Self { path: path.to_owned(), target, file: Mutex::new(Ok(file)), told: Mutex::default() })
     }
 
     /// Appends a line for each of one client's failures that has none yet.
@@ -125,6 +159,7 @@ impl ResultFile {
                 timestamp: now(),
                 scenario: SCENARIO,
                 base_url,
+                target: self.target.as_ref(),
                 client: &check.client,
                 client_runtime_version: runtime_version,
                 dimension: check.id,
@@ -142,7 +177,12 @@ impl ResultFile {
     }
 
     /// Appends the summary, and says whether every line of the run was written.
-    pub fn finish(self, report: &Report, runtime_version: Option<&str>) -> Result<(), UsageError> {
+    pub fn finish(
+        self,
+        report: &Report,
+        runtime_version: Option<&str>,
+        deploy_id: Option<&str>,
+    ) -> Result<(), UsageError> {
         let versions =
             report.clients.iter().map(|client| format!("{}={}", client.client, client.client_runtime_version));
         self.append(&Line {
@@ -151,6 +191,7 @@ impl ResultFile {
             timestamp: now(),
             scenario: SCENARIO,
             base_url: &report.base_url,
+            target: self.target.as_ref(),
             client: ALL,
             client_runtime_version: runtime_version.unwrap_or(&versions.collect::<Vec<_>>().join(",")),
             dimension: if report.partial { PARTIAL } else { RELEASE_GATE },
@@ -160,6 +201,7 @@ impl ResultFile {
                 success: report.success,
                 complete: report.complete,
                 regression_gate: report.regression_gate.as_ref(),
+                deploy_id,
                 skipped: &report.skipped,
                 tester_version: report.tester_version,
                 duration_ms: report.duration_ms,
@@ -187,10 +229,11 @@ impl ResultFile {
         while matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) && began.elapsed() < LOCK_PATIENCE {
             std::thread::sleep(Duration::from_millis(1));
         }
-        let torn = file.metadata().is_ok_and(|about| about.is_file()) && ends_mid_line(&self.path).unwrap_or(false);
+        let is_a_file = file.metadata().is_ok_and(|about| about.is_file());
+        let ending = if is_a_file { Ending::of(&self.path).unwrap_or_default() } else { Ending::default() };
         let written = serde_json::to_string(line)
             .map_err(io::Error::from)
-            .and_then(|line| file.write_all(format!("{}{line}\n", if torn { "\n" } else { "" }).as_bytes()));
+            .and_then(|line| file.write_all(&ending.followed_by(&line)));
         file.unlock().ok();
         if let Err(error) = written {
             *state = Err(error);
@@ -198,9 +241,48 @@ impl ResultFile {
     }
 }
 
-fn ends_mid_line(path: &Path) -> io::Result<bool> {
-    let (mut file, mut last) = (File::open(path)?, [0]);
-    file.seek(SeekFrom::End(-1))?;
-    file.read_exact(&mut last)?;
-    Ok(last != *b"\n")
+/// How a file is to be continued.
+#[derive(Default)]
+struct Ending {
+    /// The bytes of a code unit, if the file is UTF-16, as Windows PowerShell saves it.
+    utf16: Option<fn(u16) -> [u8; 2]>,
+    /// What closes a torn last line.
+    mending: Vec<u8>,
+}
+
+impl Ending {
+    fn of(path: &Path) -> io::Result<Self> {
+        let mut file = File::open(path)?;
+        let mut start = Vec::new();
+        (&file).take(2).read_to_end(&mut start)?;
+        let mut ending = Self::default();
+        match start[..] {
+            [0xff, 0xfe] => ending.utf16 = Some(u16::to_le_bytes),
+            [0xfe, 0xff] => ending.utf16 = Some(u16::to_be_bytes),
+            _ => {}
+        }
+        let newline = ending.encode("\n");
+        let mut last = vec![0; newline.len()];
+        let position = file.seek(SeekFrom::End(-(newline.len() as i64)))?;
+        file.read_exact(&mut last)?;
+        // Half a code unit would shift all that follows.
+        if ending.utf16.is_some() && position % 2 == 1 {
+            ending.mending.push(0);
+        }
+        if last != newline || !ending.mending.is_empty() {
+            ending.mending.extend(newline);
+        }
+        Ok(ending)
+    }
+
+    fn encode(&self, text: &str) -> Vec<u8> {
+        match self.utf16 {
+            Some(bytes_of) => text.encode_utf16().flat_map(bytes_of).collect(),
+            None => text.as_bytes().to_vec(),
+        }
+    }
+
+    fn followed_by(&self, line: &str) -> Vec<u8> {
+        [self.mending.clone(), self.encode(line), self.encode("\n")].concat()
+    }
 }

@@ -3,17 +3,27 @@
 use std::time::Instant;
 
 use futures_util::{StreamExt, stream};
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{Semaphore, oneshot, watch};
 
-use crate::config::Plan;
 use crate::config::fleet::Fleet;
+use crate::config::{Plan, capacity};
 use crate::report::Report;
+use crate::report::fleet::PackedReport;
 use crate::{UsageError, runner};
 
 pub struct Surveyed {
-    /// In the order of the list.
+    /// In the order of the list. They hold only their findings, unless the fleet keeps every check.
     pub reports: Vec<Report>,
+    /// The same reports, whole, for the JSON.
+    pub packed: Vec<PackedReport>,
     pub written: Result<(), UsageError>,
+}
+
+/// What is kept of one server's run.
+struct Done {
+    report: Report,
+    packed: PackedReport,
+    written: Result<(), UsageError>,
 }
 
 /// `progress` is told how many are done. After `interrupt`, the servers not yet begun are reported as incomplete.
@@ -23,44 +33,65 @@ pub async fn run(
     interrupt: impl Future<Output = ()>,
 ) -> Result<Surveyed, UsageError> {
     // A result file that cannot be opened is found before any request.
-    fleet.plans.first().map(|(_, plan)| plan.results.open()).transpose()?;
-    let (began, (stop, stopped)) = (Instant::now(), watch::channel(false));
-    let (names, plans): (Vec<_>, Vec<_>) = fleet.plans.into_iter().unzip();
-    let start = |(index, mut plan): (usize, Plan)| {
-        plan.network.deadline = fleet.deadline.map_or(plan.network.deadline, |all| all.saturating_sub(began.elapsed()));
-        let stopped = stopped.clone();
-        async move { (index, on_a_thread(plan, stopped).await) }
+    if let Some((_, plan)) = fleet.plans.first() {
+        plan.results.open()?;
+    }
+    let began = Instant::now();
+    let (stop, stopped) = watch::channel(false);
+    let local_places = Semaphore::new(capacity::local_jobs());
+    let start = async |(index, (name, mut plan)): (usize, (Option<String>, Plan))| {
+        let _place = if plan.is_stdio() { local_places.acquire().await.ok() } else { None };
+        if let Some(deadline) = fleet.deadline {
+            plan.network.deadline = deadline.saturating_sub(began.elapsed());
+        }
+        (index, on_a_thread(plan, name, fleet.keeps_every_check, stopped.clone()).await)
     };
-    let runs =
-        stream::iter(plans).enumerate().map(start).buffer_unordered(fleet.jobs).enumerate().map(|(done, run)| {
-            progress(done + 1);
-            run
-        });
-    let mut runs: Vec<_> = runner::until(
-        interrupt,
-        || {
-            stop.send_replace(true);
-        },
-        runs.collect(),
-    )
-    .await;
+    let mut running = stream::iter(fleet.plans).enumerate().map(&start).buffer_unordered(fleet.jobs);
+    let all = async {
+        let mut runs = Vec::new();
+        while let Some(run) = running.next().await {
+            runs.push(run);
+            progress(runs.len());
+        }
+        runs
+    };
+    let hurry = || {
+        stop.send_replace(true);
+    };
+    let mut runs = runner::until(interrupt, hurry, all).await;
     runs.sort_by_key(|(index, _)| *index);
-    let (mut reports, written): (Vec<_>, Vec<_>) = runs.into_iter().map(|(_, run)| run).collect::<Result<_, _>>()?;
-    reports.iter_mut().zip(names).for_each(|(report, name)| report.listed_as = name);
-    Ok(Surveyed { reports, written: written.into_iter().collect() })
+    let mut surveyed = Surveyed { reports: Vec::new(), packed: Vec::new(), written: Ok(()) };
+    for (_, done) in runs {
+        let done = done?;
+        surveyed.reports.push(done.report);
+        surveyed.packed.push(done.packed);
+        surveyed.written = surveyed.written.and(done.written);
+    }
+    Ok(surveyed)
 }
 
 async fn on_a_thread(
     plan: Plan,
+    name: Option<String>,
+    keeps_every_check: bool,
     mut stopped: watch::Receiver<bool>,
-) -> Result<(Report, Result<(), UsageError>), UsageError> {
+) -> Result<Done, UsageError> {
     let (sender, receiver) = oneshot::channel();
     let work = move || {
         let interrupt = async move { drop(stopped.wait_for(|stopped| *stopped).await) };
-        let finished = runner::block_on(runner::execute(&plan, &|_, _| {}, interrupt));
-        sender.send(finished.map(|finished| (finished.report, finished.written))).ok();
+        let finished = runner::block_on(runner::execute(&plan, &|_, _| {}, interrupt))?;
+        let mut report = finished.report;
+        report.listed_as = name;
+        let packed = PackedReport::new(&report)?;
+        // Passed and skipped checks are most of a report's size.
+        if !keeps_every_check {
+            report.checks.retain(|check| check.advice.is_some());
+        }
+        report.checks.shrink_to_fit();
+        Ok(Done { report, packed, written: finished.written })
     };
     let failed = |error: &dyn std::fmt::Display| UsageError(format!("cannot run a job: {error}; try fewer --jobs"));
-    std::thread::Builder::new().stack_size(8 << 20).spawn(work).map_err(|error| failed(&error))?;
+    let thread = std::thread::Builder::new().stack_size(8 << 20);
+    thread.spawn(move || sender.send(work()).ok()).map_err(|error| failed(&error))?;
     receiver.await.map_err(|error| failed(&error))?
 }

@@ -1,6 +1,6 @@
 //! Several servers into a plan each. No server gets a credential that could be another's.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,13 +14,17 @@ use super::env::Env;
 use super::file::{DEFAULT_NAME, File, own_url};
 use super::skip::Skips;
 use super::targets::{self, Entry};
-use super::{Plan, WRITE_SWITCHES};
+use super::{Plan, WRITE_SWITCHES, capacity};
 use crate::secrets::public_url;
 use crate::source::Source;
 use crate::wire::Hosts;
 use crate::{UsageError, text};
 
 const DEFAULT_JOBS: usize = 16;
+/// The reports of so many servers fit into the memory that a run may take.
+const MAX_SERVERS: usize = 10_000;
+/// The same for the views that list every check.
+const MAX_SERVERS_IN_FULL: usize = 1_000;
 
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Several servers")]
@@ -55,6 +59,8 @@ pub struct Fleet {
     pub jobs: usize,
     /// For all of them together.
     pub deadline: Option<Duration>,
+    /// Whether a view needs the passed and skipped checks. The JSON always has them.
+    pub keeps_every_check: bool,
     pub notices: Vec<String>,
 }
 
@@ -87,6 +93,7 @@ impl Fleet {
             )));
         }
         let (neutral, none, hosts) = (env.only(|name| !is_for_one_server(name)), File::none(), Arc::<Hosts>::default());
+        let namesakes = count_by_public_url(&listed, env);
         let mut plans = Vec::new();
         for entry in share(listed, fleet)? {
             let located = |error: UsageError| UsageError(format!("{}: {error}", entry.place));
@@ -95,8 +102,11 @@ impl Fleet {
             let mut args = RunArgs { enable_writes: args.enable_writes && owns, ..args.clone() };
             args.network.header = header;
             let (file, env) = (if owns || owner.is_none() { &file } else { &none }, if owns { env } else { &neutral });
+            let has_twin = namesakes.get(&public_url(&server.url)).is_some_and(|count| *count > 1);
             let mut plan = Plan::new(Some(server), &args, env, file).map_err(located)?;
             plan.network.hosts = hosts.clone();
+            plan.results.target.name.clone_from(&entry.name);
+            plan.results.target.has_twin = has_twin;
             plans.push((entry.name, plan));
         }
         let unused = one_servers(is_for_one_server);
@@ -104,8 +114,38 @@ impl Fleet {
             (!unused.is_empty()).then(|| format!("not used, since it is not said which server they are for: {unused}")),
         );
         notices.extend(owner.map(|owner| format!("{} applies only to {}", file.source.name, public_url(&owner))));
-        Ok(Self { plans, jobs: fleet.jobs.map_or(DEFAULT_JOBS, usize::from), deadline: args.network.deadline, notices })
+        let wanted = fleet.jobs.map_or(DEFAULT_JOBS, usize::from).min(plans.len());
+        let clients = plans.iter().map(|(_, plan)| plan.profiles.len()).max().unwrap_or_default();
+        let jobs = capacity::jobs_within_open_files(wanted, clients);
+        if jobs < wanted {
+            notices
+                .push(format!("the limit of open files (ulimit -n) allows only {} at once", text::count(jobs, "job")));
+        }
+        Ok(Self { plans, jobs, deadline: args.network.deadline, keeps_every_check: false, notices })
     }
+
+    /// For the views that list passed and skipped checks too.
+    pub fn keep_every_check(&mut self) -> Result<(), UsageError> {
+        if self.plans.len() > MAX_SERVERS_IN_FULL {
+            return Err(UsageError(format!(
+                "-v, --html, --junit and --har have a limit of {MAX_SERVERS_IN_FULL} servers, and these are {}; \
+                 use --report, or split the list with --shard",
+                self.plans.len()
+            )));
+        }
+        self.keeps_every_check = true;
+        Ok(())
+    }
+}
+
+/// How many servers of the whole list are shown under each URL or command.
+fn count_by_public_url(listed: &[Entry], env: &Env) -> HashMap<String, usize> {
+    let mut counts = HashMap::new();
+    // Another shard's entry may need a variable that is not set here.
+    for (server, _) in listed.iter().filter_map(|entry| entry.resolve(env).ok()) {
+        *counts.entry(public_url(&server.url)).or_default() += 1;
+    }
+    counts
 }
 
 fn refuse_what_is_for_one(args: &RunArgs) -> Result<(), UsageError> {
@@ -180,5 +220,12 @@ fn share(entries: Vec<Entry>, fleet: &FleetArgs) -> Result<Vec<Entry>, UsageErro
     if index > total {
         return Err(UsageError(format!("shard {index} has no server to test, since the list has {total}")));
     }
-    Ok(entries.into_iter().skip(index - 1).step_by(of).collect())
+    let own: Vec<Entry> = entries.into_iter().skip(index - 1).step_by(of).collect();
+    if own.len() > MAX_SERVERS {
+        return Err(UsageError(format!(
+            "one run has a limit of {MAX_SERVERS} servers, and these are {}; split the list with --shard",
+            own.len()
+        )));
+    }
+    Ok(own)
 }

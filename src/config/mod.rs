@@ -1,6 +1,7 @@
 //! Flags, environment and `smoke.toml` into one validated plan. A flag beats the environment, which beats the file.
 
 pub mod args;
+pub mod capacity;
 pub mod contract;
 pub mod env;
 pub mod file;
@@ -29,6 +30,7 @@ use self::server::Server;
 use self::skip::Skips;
 use crate::oauth::{Login, StaticClients};
 use crate::profile::{BASE, DEFAULTS, Library, Profile};
+use crate::report::results::Target;
 use crate::secrets::Secrets;
 use crate::stage::Stage;
 use crate::store::Store;
@@ -117,7 +119,10 @@ impl Plan {
         let (library, secrets) = (Library::load()?, Arc::new(Secrets::default()));
         let local = target.command.is_some();
         target.hide_from(&secrets);
-        file.secrets.iter().for_each(|secret| secrets.learn(secret));
+        for secret in &file.secrets {
+            secrets.learn(secret);
+        }
+        let results = Results { target: Target::new(&target.private_parts()), ..Results::new(&args.results, env)? };
         let profiles = profiles(&library, args, env, file, local)?;
         let enable_writes = args.enable_writes || env.flag(WRITE_SWITCHES[0])? || env.flag(WRITE_SWITCHES[1])?;
         let skip = Skips::new(&args.skip)?;
@@ -153,7 +158,7 @@ impl Plan {
             strict: args.strict,
             burst: args.burst,
             reuse_registration: args.reuse_registration,
-            results: Results::new(&args.results, env)?,
+            results,
             notices: Vec::new(),
             secrets,
             library,

@@ -3,11 +3,13 @@
 use std::time::Duration;
 
 use colored::Colorize;
-use serde::Serialize;
+use serde::ser::Error;
+use serde::{Serialize, Serializer};
 
 use super::overview::{Overview, Row};
 use super::terminal::{self, symbol};
 use super::{FORMAT, Mark, Outcome, Report};
+use crate::UsageError;
 use crate::text::count;
 
 /// So many servers have their failures told in full, unless more is asked for.
@@ -20,7 +22,9 @@ pub struct FleetReport<'a> {
     pub outcome: Outcome,
     success: bool,
     duration_ms: u128,
-    servers: Vec<Member<'a>>,
+    servers: &'a [PackedReport],
+    #[serde(skip)]
+    reports: &'a [Report],
     #[serde(skip)]
     overview: Overview,
 }
@@ -32,8 +36,29 @@ struct Member<'a> {
     report: &'a Report,
 }
 
+/// One server's JSON, compressed, so that thousands can wait for the last one.
+pub struct PackedReport(Box<[u8]>);
+
+impl PackedReport {
+    pub fn new(report: &Report) -> Result<Self, UsageError> {
+        let member = Member { name: report.listed_as.as_deref(), report };
+        let packed = serde_json::to_vec(&member).map_err(Into::into).and_then(|json| zstd::bulk::compress(&json, 1));
+        match packed {
+            Ok(bytes) => Ok(Self(bytes.as_slice().into())),
+            Err(error) => Err(UsageError(format!("cannot keep a report: {error}"))),
+        }
+    }
+}
+
+impl Serialize for PackedReport {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let json = zstd::decode_all(&*self.0).map_err(S::Error::custom)?;
+        serde_json::from_slice::<serde_json::Value>(&json).map_err(S::Error::custom)?.serialize(serializer)
+    }
+}
+
 impl<'a> FleetReport<'a> {
-    pub fn new(reports: &'a [Report], took: Duration) -> Self {
+    pub fn new(reports: &'a [Report], packed: &'a [PackedReport], took: Duration) -> Self {
         let overview = Overview::new(reports);
         Self {
             format: FORMAT,
@@ -41,13 +66,14 @@ impl<'a> FleetReport<'a> {
             outcome: overview.outcome,
             success: overview.outcome == Outcome::Pass,
             duration_ms: took.as_millis(),
-            servers: reports.iter().map(|report| Member { name: report.listed_as.as_deref(), report }).collect(),
+            servers: packed,
+            reports,
             overview,
         }
     }
 
     pub fn render(&self, verbosity: u8) -> String {
-        let reports = || self.servers.iter().map(|server| server.report);
+        let reports = || self.reports.iter();
         let mut blocks: Vec<Vec<String>> =
             reports().filter(|_| verbosity > 0).map(|report| vec![terminal::render(report, verbosity)]).collect();
         blocks.push(self.rows());
@@ -78,11 +104,11 @@ impl<'a> FleetReport<'a> {
     }
 
     fn closing(&self) -> Vec<String> {
-        let littered = self.servers.iter().filter(|server| !server.report.side_effects.is_empty()).count();
+        let littered = self.reports.iter().filter(|report| !report.side_effects.is_empty()).count();
         let left = (littered > 0)
             .then(|| format!("something is left on {} (-v says what)", count(littered, "server")).dimmed().to_string());
         let took = format!("{:.1} s", self.duration_ms as f64 / 1000.0);
-        let last = |last: &Member<'_>| terminal::last_line(last.report, self.outcome, &self.overview.tally, &took);
-        left.into_iter().chain(self.servers.last().map(last)).collect()
+        let last = |last: &Report| terminal::last_line(last, self.outcome, &self.overview.tally, &took);
+        left.into_iter().chain(self.reports.last().map(last)).collect()
     }
 }

@@ -11,11 +11,11 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
 use super::history::Event;
+use super::identity::Key;
 use super::{Cell, Column};
 use crate::profile::ANY;
-use crate::report::results::{PARTIAL, RELEASE_GATE, ScopeCount};
+use crate::report::results::{PARTIAL, RELEASE_GATE, ScopeCount, Target};
 use crate::report::{FORMAT, Mark, Source};
-use crate::secrets::public_url;
 use crate::text;
 
 /// A line's time. Within one second, its place in the input decides.
@@ -37,7 +37,11 @@ impl Serialize for Moment {
 pub type NameAndVersion = (Option<Arc<str>>, Option<Arc<str>>);
 
 pub struct Told {
-    pub base_url: Arc<str>,
+    pub key: Arc<Key>,
+    /// Whether its list held another server with the same URL.
+    pub has_twin: bool,
+    /// Whether it is a run of ours that got an answer.
+    pub answered: bool,
     pub when: Moment,
     pub server: NameAndVersion,
     pub scopes: Vec<ScopeCount>,
@@ -54,7 +58,7 @@ pub struct Evidence {
     pub whole_run: bool,
     pub outcome: Mark,
     pub cells: Vec<(Column, Cell)>,
-    pub event: Event,
+    pub event: Arc<Event>,
 }
 
 #[derive(Deserialize)]
@@ -66,6 +70,8 @@ struct Line<'a> {
     timestamp: Value,
     #[serde(borrow)]
     base_url: Cow<'a, str>,
+    target: Option<Target>,
+    deploy_id: Option<String>,
     #[serde(borrow)]
     client: Cow<'a, str>,
     #[serde(default)]
@@ -109,6 +115,9 @@ struct Client<'a> {
     protocol_version: Option<&'a str>,
     tool_count: Option<usize>,
     call_count: Option<usize>,
+    catalogue_digest: Option<&'a str>,
+    #[serde(default, borrow)]
+    untested: Vec<&'a str>,
     #[serde(default, borrow)]
     stages: BTreeMap<&'a str, Mark>,
 }
@@ -117,10 +126,14 @@ fn clean(text: &str) -> String {
     text::printable(&text::clip(text.trim(), 200))
 }
 
+fn shared(text: &str) -> Arc<str> {
+    clean(text).into()
+}
+
 #[derive(Default)]
 pub struct Reader {
     count: u64,
-    urls: HashMap<String, Arc<str>>,
+    keys: HashMap<String, Arc<Key>>,
 }
 
 impl Reader {
@@ -142,22 +155,37 @@ impl Reader {
             self.count,
         );
         let outcome = mark(&line.outcome).ok_or("its outcome is none of pass, warn, fail, incomplete and skip")?;
-        let shared = |text: &Option<String>| text.as_deref().map(|text| Arc::from(clean(text)));
-        let server = (shared(&line.server.name), shared(&line.server.version));
+        let server = (line.server.name.as_deref().map(shared), line.server.version.as_deref().map(shared));
         let version = match &line.client_runtime_version {
-            Value::String(text) => Some(clean(text)).filter(|text| !text.is_empty()),
-            other => other.as_number().map(ToString::to_string),
+            Value::String(text) => Some(shared(text)).filter(|text| !text.is_empty()),
+            other => other.as_number().map(|number| number.to_string().into()),
         };
+        let mut catalogues = Vec::new();
+        for client in &line.clients {
+            // A listing that failed halfway is no sign that the tools changed.
+            if let Some(digest) =
+                client.catalogue_digest.filter(|_| client.tool_count != Some(0) || client.stopped_at.is_none())
+            {
+                catalogues.push((clean(&client.client).into(), clean(digest).into()));
+            }
+        }
         let event = Event {
             when,
-            run_id: line.run_id.as_deref().map(clean),
+            run_id: line.run_id.as_deref().map(shared),
             server_version: server.1.clone(),
             client_runtime_version: version,
+            deploy_id: line.deploy_id.as_deref().map(shared),
             dimension: None,
-            failure_attribution: None,
+            failure_attribution: line.failure_attribution.as_deref().map(shared).filter(|party| !party.is_empty()),
+            catalogues: catalogues.into(),
         };
+        let is_unreached = outcome != Mark::Pass
+            && server.0.is_none()
+            && matches!(line.failure_attribution.as_deref(), Some("network" | "tls"));
         Ok(Told {
-            base_url: self.url(&line.base_url),
+            key: self.key(&line),
+            has_twin: line.target.as_ref().is_some_and(|target| target.has_twin),
+            answered: !line.clients.is_empty() && !is_unreached,
             evidence: if line.clients.is_empty() {
                 single(&line, outcome, event).into_iter().collect()
             } else {
@@ -169,15 +197,22 @@ impl Reader {
         })
     }
 
-    /// Older gates may have written a credential into theirs.
-    fn url(&mut self, written: &str) -> Arc<str> {
-        if let Some(known) = self.urls.get(written) {
-            return known.clone();
-        }
-        let parsed = url::Url::parse(written.trim()).ok().filter(|url| url.scheme().starts_with("http"));
-        let url: Arc<str> = text::printable(&parsed.map_or_else(|| written.to_owned(), |url| public_url(&url))).into();
-        self.urls.insert(written.to_owned(), url.clone());
-        url
+    fn key(&mut self, line: &Line<'_>) -> Arc<Key> {
+        let written = match self.keys.get(&*line.base_url) {
+            Some(known) => known.clone(),
+            None => {
+                let key = Arc::new(Key::of_written(&line.base_url));
+                self.keys.insert(line.base_url.to_string(), key.clone());
+                key
+            }
+        };
+        let Some(target) = &line.target else { return written };
+        Arc::new(Key {
+            base_url: written.base_url.clone(),
+            name: target.name.as_deref().map(clean),
+            id: target.id.as_deref().map(clean),
+            credential_id: target.credential_id.as_deref().map(clean),
+        })
     }
 }
 
@@ -241,8 +276,7 @@ fn column(name: &str) -> Option<Column> {
 /// One of our failures, or any line of an older gate.
 fn single(line: &Line<'_>, outcome: Mark, mut event: Event) -> Option<Evidence> {
     let ours = line.kind.as_deref() == Some("failure");
-    event.dimension = Some(clean(&line.dimension));
-    event.failure_attribution = line.failure_attribution.as_deref().map(clean).filter(|party| !party.is_empty());
+    event.dimension = Some(shared(&line.dimension));
     let column = column(line.stage.as_deref().unwrap_or(&line.dimension)).filter(|_| line.client != ANY);
     (outcome != Mark::Skip).then(|| Evidence {
         client: if ours { clean(&line.client) } else { clean(&line.client).to_lowercase() },
@@ -252,7 +286,7 @@ fn single(line: &Line<'_>, outcome: Mark, mut event: Event) -> Option<Evidence> 
         whole_run: false,
         outcome,
         cells: column.map(|column| (column, Cell { outcome, detail: None, when: event.when })).into_iter().collect(),
-        event,
+        event: Arc::new(event),
     })
 }
 
@@ -274,20 +308,21 @@ fn summary(line: &Line<'_>, event: &Event) -> Vec<Evidence> {
         protocol_version: None,
         tool_count: None,
         call_count: None,
+        catalogue_digest: None,
+        untested: Vec::new(),
         stages: line.stages.clone(),
     });
     // Most of the server's checks need a client that works.
     let all_probed = line.skipped.is_empty() && line.clients.iter().any(|client| client.outcome == Mark::Pass);
     for client in line.clients.iter().chain(&server) {
         let whole_run = line.dimension != PARTIAL && (client.client != ANY || all_probed);
-        let event = Event {
-            client_runtime_version: client
-                .client_runtime_version
-                .as_deref()
-                .filter(|version| *version != "unknown")
-                .map(clean),
+        let version = client.client_runtime_version.as_deref().filter(|version| *version != "unknown");
+        let event = Arc::new(Event {
+            client_runtime_version: version.map(shared),
+            // The run's attribution stands in until the failure's own line is read.
+            failure_attribution: event.failure_attribution.clone().filter(|_| client.outcome == Mark::Fail),
             ..event.clone()
-        };
+        });
         let told = |track: String, outcome: Mark, cells: Vec<(Column, Cell)>| Evidence {
             client: clean(&client.client),
             title: clean(&client.title),
@@ -300,7 +335,7 @@ fn summary(line: &Line<'_>, event: &Event) -> Vec<Evidence> {
         };
         // A whole pass clears every stage. Short of that, each stage speaks for itself.
         let by_stage = !whole_run || client.outcome > Mark::Warn;
-        let judged = client.stages.iter().filter(|(_, mark)| by_stage && **mark != Mark::Skip);
+        let judged = client.stages.iter().filter(|(stage, _)| by_stage && client.mark(stage) != Mark::Skip);
         let failed_stage = client.stages.values().any(|mark| *mark == Mark::Fail);
         let track = if whole_run && !failed_stage { RELEASE_GATE } else { "" };
         evidence.push(told(track.to_owned(), client.outcome, cells(client, event.when)));
@@ -309,10 +344,23 @@ fn summary(line: &Line<'_>, event: &Event) -> Vec<Evidence> {
     evidence
 }
 
+impl Client<'_> {
+    /// A stage that was not exercised has not passed, whatever was seen on the way.
+    fn mark(&self, stage: &str) -> Mark {
+        let mark = self.stages.get(stage).copied().unwrap_or(Mark::Skip);
+        let called_nothing = stage == "calls" && self.call_count == Some(0);
+        if mark <= Mark::Warn && (called_nothing || self.untested.contains(&stage)) { Mark::Skip } else { mark }
+    }
+}
+
 fn cells(client: &Client<'_>, when: Moment) -> Vec<(Column, Cell)> {
-    let of = |stage: &str| client.stages.get(stage).copied().unwrap_or(Mark::Skip);
+    let of = |stage: &str| client.mark(stage);
     let count = |count: Option<usize>| count.map(|count| count.to_string());
-    let oauth = [of("register"), of("authorize"), of("token")].into_iter().max().unwrap_or(Mark::Skip);
+    let sign_in = ["register", "authorize", "token"];
+    let mut oauth = sign_in.into_iter().map(of).max().unwrap_or(Mark::Skip);
+    if oauth <= Mark::Warn && sign_in.iter().any(|stage| client.untested.contains(stage)) {
+        oauth = Mark::Skip;
+    }
     // A bearer may have carried the client past the login page.
     let up_to_login = (oauth <= Mark::Warn && of("token") == Mark::Skip).then(|| "to the login".to_owned());
     let stages = [
@@ -326,7 +374,10 @@ fn cells(client: &Client<'_>, when: Moment) -> Vec<(Column, Cell)> {
     let tested = stages.into_iter().filter(|(_, _, outcome, _)| *outcome != Mark::Skip);
     tested
         .map(|(column, stage, outcome, detail)| {
-            (column, Cell { outcome, detail: detail.filter(|_| client.stopped_at != Some(stage)), when })
+            (
+                column,
+                Cell { outcome, detail: detail.filter(|_| client.stopped_at != Some(stage)).map(Into::into), when },
+            )
         })
         .collect()
 }

@@ -1,11 +1,11 @@
 //! When a client last passed, and first failed after that. Lines may come in any order.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::evidence::{Evidence, Moment};
+use super::suspect::Changes;
 use crate::report::Mark;
 use crate::report::results::RELEASE_GATE;
 
@@ -13,28 +13,54 @@ use crate::report::results::RELEASE_GATE;
 pub struct Event {
     #[serde(rename = "timestamp")]
     pub when: Moment,
-    pub run_id: Option<String>,
+    pub run_id: Option<Arc<str>>,
     pub server_version: Option<Arc<str>>,
-    pub client_runtime_version: Option<String>,
+    pub client_runtime_version: Option<Arc<str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub dimension: Option<String>,
+    pub deploy_id: Option<Arc<str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub failure_attribution: Option<String>,
+    pub dimension: Option<Arc<str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure_attribution: Option<Arc<str>>,
+    /// Each client of the run that was given tools, and their digest.
+    #[serde(skip)]
+    pub catalogues: Arc<[(Box<str>, Box<str>)]>,
+}
+
+impl Event {
+    /// Whose the failure is, if that is known.
+    pub fn party(&self) -> Option<&str> {
+        self.failure_attribution.as_deref().filter(|party| !["unknown", "server_verified"].contains(party))
+    }
+
+    /// A failure's own line has the cause, and its run's summary knows the server.
+    fn merged(&self, other: &Self) -> Self {
+        let (own, more) =
+            if self.dimension.is_none() && other.dimension.is_some() { (other, self) } else { (self, other) };
+        let mut merged = own.clone();
+        merged.server_version = merged.server_version.or(more.server_version.clone());
+        merged.deploy_id = merged.deploy_id.or(more.deploy_id.clone());
+        if merged.catalogues.is_empty() {
+            merged.catalogues = more.catalogues.clone();
+        }
+        merged
+    }
 }
 
 #[derive(Default, Serialize)]
 pub struct History {
-    pub last_pass: Option<Event>,
+    pub last_pass: Option<Arc<Event>>,
     /// The first of the failures that still stand.
-    pub first_failure: Option<Event>,
-    /// Between those two; null if either version is unknown.
-    pub server_version_changed: Option<bool>,
+    pub first_failure: Option<Arc<Event>>,
+    /// Between those two.
+    #[serde(flatten)]
+    pub changes: Changes,
 }
 
 #[derive(Default)]
 struct Track {
-    last_pass: Option<Event>,
-    first_failure: Option<Event>,
+    last_pass: Option<Arc<Event>>,
+    first_failure: Option<Arc<Event>>,
     last_failure: Option<Moment>,
 }
 
@@ -43,7 +69,7 @@ impl Track {
         self.last_pass.as_ref().map(|pass| pass.when)
     }
 
-    fn pass(&mut self, event: &Event) {
+    fn pass(&mut self, event: &Arc<Event>) {
         if self.passed() < Some(event.when) {
             self.last_pass = Some(event.clone());
         }
@@ -52,15 +78,14 @@ impl Track {
         }
     }
 
-    fn fail(&mut self, event: &Event) {
+    fn fail(&mut self, event: &Arc<Event>) {
         if Some(event.when) < self.passed() {
             return;
         }
         self.last_failure = self.last_failure.max(Some(event.when));
         match &mut self.first_failure {
-            // The failure's own line has the cause, and its run's summary the server's version.
             Some(first) if first.run_id.is_some() && first.run_id == event.run_id => {
-                first.server_version = first.server_version.take().or(event.server_version.clone());
+                *first = Arc::new(first.merged(event));
             }
             Some(first) if first.when < event.when => {}
             first => *first = Some(event.clone()),
@@ -70,17 +95,29 @@ impl Track {
 
 /// A client's passes and failures: on the whole path, and at each stage or older dimension.
 #[derive(Default)]
-pub struct Tracks(BTreeMap<String, Track>);
+pub struct Tracks(Vec<(Box<str>, Track)>);
 
 impl Tracks {
+    /// The list is sorted by name. A map would take several times the memory, for each client of each server.
+    fn named(&mut self, name: &str) -> &mut Track {
+        let place = self.0.binary_search_by(|(own, _)| (**own).cmp(name)).unwrap_or_else(|place| {
+            self.0.reserve_exact(1);
+            self.0.insert(place, (name.into(), Track::default()));
+            place
+        });
+        &mut self.0[place].1
+    }
+
     pub fn take(&mut self, evidence: &Evidence) {
         if evidence.track.is_empty() {
             return;
         }
-        let track = self.0.entry(evidence.track.clone()).or_default();
+        let track = self.named(&evidence.track);
         match evidence.outcome {
             Mark::Pass | Mark::Warn if evidence.track == RELEASE_GATE => {
-                self.0.values_mut().for_each(|track| track.pass(&evidence.event))
+                for (_, track) in &mut self.0 {
+                    track.pass(&evidence.event);
+                }
             }
             Mark::Pass | Mark::Warn => track.pass(&evidence.event),
             Mark::Fail => track.fail(&evidence.event),
@@ -88,8 +125,9 @@ impl Tracks {
         }
     }
 
-    pub fn whole_pass(&self) -> Option<Event> {
-        self.0.get(RELEASE_GATE)?.last_pass.clone()
+    pub fn whole_pass(&self) -> Option<Arc<Event>> {
+        let (_, track) = self.0.iter().find(|(name, _)| **name == *RELEASE_GATE)?;
+        track.last_pass.clone()
     }
 
     pub fn passed_whole(&self) -> bool {
@@ -97,11 +135,15 @@ impl Tracks {
     }
 
     /// Lets whole passes clear every track. Returns whether a first failure was cleared while later ones stand.
-    pub fn settle(&mut self, for_all: Option<&Event>) -> bool {
-        for_all.inspect(|pass| self.0.entry(RELEASE_GATE.to_owned()).or_default().pass(pass));
+    pub fn settle(&mut self, for_all: Option<&Arc<Event>>) -> bool {
+        if let Some(pass) = for_all {
+            self.named(RELEASE_GATE).pass(pass);
+        }
         let (whole, mut unsure) = (self.whole_pass(), false);
-        for track in self.0.values_mut() {
-            whole.iter().for_each(|pass| track.pass(pass));
+        for (_, track) in &mut self.0 {
+            if let Some(pass) = &whole {
+                track.pass(pass);
+            }
             let passed = track.passed();
             unsure |= track.first_failure.take_if(|first| Some(first.when) < passed).is_some();
         }
@@ -109,20 +151,20 @@ impl Tracks {
     }
 
     pub fn reconsider(&mut self, evidence: &Evidence) {
-        if let Some(track) = self.0.get_mut(&evidence.track).filter(|_| evidence.outcome == Mark::Fail) {
-            track.fail(&evidence.event);
+        if evidence.outcome == Mark::Fail && !evidence.track.is_empty() {
+            self.named(&evidence.track).fail(&evidence.event);
         }
     }
 
     pub fn history(&self) -> History {
-        let failing = self.0.values().filter_map(|track| Some((track.first_failure.as_ref()?, track)));
+        let tracks = || self.0.iter().map(|(_, track)| track);
+        let failing = tracks().filter_map(|track| Some((track.first_failure.as_ref()?, track)));
         let Some((first, track)) = failing.min_by_key(|(first, _)| first.when) else {
-            let latest = || self.0.values().filter_map(|track| track.last_pass.clone()).max_by_key(|pass| pass.when);
+            let latest = || tracks().filter_map(|track| track.last_pass.clone()).max_by_key(|pass| pass.when);
             return History { last_pass: self.whole_pass().or_else(latest), ..History::default() };
         };
-        let before = track.last_pass.as_ref().and_then(|pass| pass.server_version.as_ref());
         History {
-            server_version_changed: before.zip(first.server_version.as_ref()).map(|(before, after)| before != after),
+            changes: track.last_pass.as_ref().map(|pass| Changes::between(pass, first)).unwrap_or_default(),
             last_pass: track.last_pass.clone(),
             first_failure: Some(first.clone()),
         }

@@ -41,8 +41,10 @@ impl Input {
     }
 }
 
-/// Visits what each line tells, or why it is skipped.
-pub fn each(inputs: &[Input], visit: &mut dyn FnMut(Result<Told, String>)) -> Result<(), UsageError> {
+/// Is given what a line tells, or why it is skipped. Its error ends the reading.
+type Visit<'a> = &'a mut dyn FnMut(Result<Told, String>) -> Result<(), UsageError>;
+
+pub fn each(inputs: &[Input], visit: Visit<'_>) -> Result<(), UsageError> {
     let (mut reader, mut line) = (Reader::default(), Vec::new());
     for input in inputs {
         let failed = |error: io::Error| unreadable(&input.name, &error);
@@ -63,7 +65,7 @@ pub fn each(inputs: &[Input], visit: &mut dyn FnMut(Result<Told, String>)) -> Re
                 _ if text.is_empty() => continue,
                 _ => reader.read(text),
             };
-            visit(told.map_err(|why| format!("{}, line {number}: skipped, since {why}", input.name)));
+            visit(told.map_err(|why| format!("{}, line {number}: skipped, since {why}", input.name)))?;
         }
     }
     Ok(())

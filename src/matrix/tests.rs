@@ -1,7 +1,10 @@
+//! What the matrix makes of result lines.
+
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::report::results::Target;
 
 fn matrix_of(bytes: &[u8]) -> (Result<Matrix, UsageError>, Vec<String>) {
     let (file, mut notes) = (tempfile::NamedTempFile::new().unwrap(), Vec::new());
@@ -14,9 +17,19 @@ fn matrix_of(bytes: &[u8]) -> (Result<Matrix, UsageError>, Vec<String>) {
     )
 }
 
-fn rows(lines: &[Value]) -> Value {
+fn matrix(lines: &[Value]) -> Matrix {
     let text: String = lines.iter().map(|line| format!("{line}\n")).collect();
-    json!(matrix_of(text.as_bytes()).0.unwrap())["servers"][0]["clients"].clone()
+    matrix_of(text.as_bytes()).0.unwrap()
+}
+
+fn rows(lines: &[Value]) -> Value {
+    json!(matrix(lines))["servers"][0]["clients"].clone()
+}
+
+fn shown(view: fn(&Matrix, &mut dyn std::io::Write) -> std::io::Result<()>, matrix: &Matrix) -> String {
+    let mut out = Vec::new();
+    view(matrix, &mut out).unwrap();
+    String::from_utf8(out).unwrap()
 }
 
 fn old(day: u8, client: &str, dimension: &str, outcome: &str) -> Value {
@@ -28,6 +41,7 @@ fn run(day: u8, outcome: &str, version: &str) -> Value {
     let mut line = old(day, "all", "release_gate", outcome);
     (line["kind"], line["run_id"], line["server"]) =
         (json!("summary"), json!(day.to_string()), json!({"name": "site", "version": version}));
+    line["failure_attribution"] = json!("unknown");
     line["clients"] = json!([{"client": "claude", "outcome": outcome, "tool_count": 7, "stages": stages}]);
     line
 }
@@ -53,10 +67,7 @@ fn history_tells_a_deploy_from_a_change_elsewhere() {
             (["03", "04"], &json!(changed), &json!("fail"))
         );
         assert_eq!((&row["stages"]["handshake"]["outcome"], &row["stages"]["tools"]), (&json!("fail"), &Value::Null));
-        assert!(
-            view::text(&matrix_of(lines.map(|line| format!("{line}\n")).concat().as_bytes()).0.unwrap())
-                .contains(words)
-        );
+        assert!(shown(view::text, &matrix(&lines)).contains(words));
     }
 }
 
@@ -148,10 +159,126 @@ fn a_lines_text_stays_text() {
     let hostile = "<script>\u{1b}[2J|x";
     let matrix =
         matrix_of(format!("{}\n{}", run(1, "pass", hostile), old(2, hostile, hostile, "fail")).as_bytes()).0.unwrap();
-    assert!(!view::text(&matrix).contains("\u{1b}[2"));
-    for page in [view::markdown(&matrix), view::html(&matrix).unwrap()] {
+    assert!(!shown(view::text, &matrix).contains("\u{1b}[2"));
+    for page in [shown(view::markdown, &matrix), shown(view::html, &matrix)] {
         assert!(page.contains("script") && !page.contains("<script") && !page.contains('\u{1b}'));
     }
+}
+
+#[test]
+fn the_suspect_follows_the_deploy_but_never_against_the_attribution() {
+    for (deploy, digest, party, suspect, words) in [
+        (
+            "b",
+            "x",
+            "server",
+            "deploy",
+            "the deploy id went from a to b, the tools stayed the same, so suspect the deploy",
+        ),
+        ("a", "y", "tool", "deploy", "the tools changed, so suspect the deploy"),
+        ("a", "x", "unknown", "vendor", "so suspect the vendor"),
+        ("b", "y", "client", "vendor", "the failure is the client's"),
+        ("a", "x", "server", "attributed", "look at the server's settings"),
+        ("b", "y", "tls", "attributed", "look at the certificate"),
+    ] {
+        let (mut pass, mut summary) = (run(1, "pass", "1"), run(2, "fail", "1"));
+        (pass["deploy_id"], pass["clients"][0]["catalogue_digest"]) = (json!("a"), json!("x"));
+        (summary["deploy_id"], summary["clients"][0]["catalogue_digest"]) = (json!(deploy), json!(digest));
+        let mut failure = old(2, "claude", "initialize.answered", "fail");
+        (failure["kind"], failure["run_id"]) = (json!("failure"), json!("2"));
+        (failure["stage"], failure["failure_attribution"]) = (json!("initialize"), json!(party));
+        for lines in [[pass.clone(), failure.clone(), summary.clone()], [summary, failure, pass]] {
+            assert_eq!(rows(&lines)[0]["history"]["suspect"], suspect, "{party}");
+            assert!(shown(view::text, &matrix(&lines)).contains(words), "{words}");
+        }
+    }
+}
+
+#[test]
+fn an_untested_stage_is_not_shown_as_passed() {
+    let mut line = run(1, "pass", "1");
+    line["clients"][0]["stages"] = json!({"register": "pass", "authorize": "skip", "tools": "pass", "calls": "pass"});
+    line["clients"][0]["untested"] = json!(["authorize", "token", "calls"]);
+    let stages = &rows(&[line])[0]["stages"];
+    assert_eq!([&stages["oauth"], &stages["calls"]], [&Value::Null; 2]);
+    assert_eq!(stages["tools"]["outcome"], "pass");
+}
+
+/// A run's line, with its `target`.
+fn at(day: u8, outcome: &str, path: &str, name: Option<&str>) -> Value {
+    let public = crate::secrets::public_parts(&format!("https://a.test{path}").parse().unwrap());
+    let mut line = stored(day, outcome, &public.text);
+    line["target"] = json!(Target { name: name.map(str::to_owned), ..Target::new(&public.private) });
+    line
+}
+
+fn stored(day: u8, outcome: &str, base_url: &str) -> Value {
+    let mut line = run(day, outcome, "1");
+    line["base_url"] = json!(base_url);
+    if outcome == "fail" {
+        line["server"] = json!({});
+    }
+    line
+}
+
+fn twin(mut line: Value) -> Value {
+    line["target"]["has_twin"] = json!(true);
+    line
+}
+
+/// For each server, the days of its last pass and its first failure.
+fn histories(lines: &[Value]) -> Vec<String> {
+    let matrix = json!(matrix(lines));
+    let servers = matrix["servers"].as_array().unwrap();
+    let mut histories: Vec<String> = servers.iter().map(|server| days(&server["clients"][0]).join("-")).collect();
+    histories.sort();
+    histories
+}
+
+#[test]
+fn servers_that_are_shown_alike_stay_apart() {
+    let (one, other) = ("/s/A1b2c3d4e5f6a7b8c9d0e1f2/mcp", "/s/65f1c0ffee12ab34cd56ef78/mcp");
+    assert_eq!(histories(&[at(1, "fail", one, None), at(2, "pass", other, None)]), ["-01", "02-"]);
+    assert_eq!(histories(&[at(1, "pass", one, None), at(2, "pass", other, None)]), ["01-", "02-"]);
+    assert_eq!(histories(&[at(1, "fail", "/mcp", Some("a")), at(2, "pass", "/mcp", Some("b"))]), ["-01", "02-"]);
+    let (one, other) = ("/mcp?key=first", "/mcp?key=second");
+    assert_eq!(histories(&[at(1, "fail", one, None), at(2, "pass", other, None)]), ["-01", "02-"]);
+    assert_eq!(histories(&[twin(at(1, "pass", one, None)), twin(at(2, "pass", other, None))]), ["01-", "02-"]);
+}
+
+#[test]
+fn a_rotated_credential_keeps_its_history() {
+    let (old, new) = ("/mcp?key=first", "/mcp?key=second");
+    assert_eq!(histories(&[at(1, "pass", old, None), at(2, "fail", old, None), at(3, "pass", new, None)]), ["03-"]);
+    assert_eq!(histories(&[at(1, "pass", old, Some("a")), at(2, "fail", new, Some("a"))]), ["01-02"]);
+}
+
+#[test]
+fn stored_lines_merge_with_their_servers_later_ones() {
+    let (one, other) = ("/3f6c1a9e-52d4-4b7a-9c08-7e1d2b6f4a35/mcp", "/0b5a3f0e-7c1d-4b8e-9a55-3f2f6f6f1c11/mcp");
+    let shown_whole = stored(1, "pass", &format!("https://a.test{one}"));
+    assert_eq!(histories(&[shown_whole, at(2, "pass", other, None), at(3, "fail", one, Some("a"))]), ["01-03", "02-"]);
+    let masked = stored(1, "pass", "https://a.test/REDACTED/mcp");
+    assert_eq!(histories(&[masked.clone(), at(2, "fail", one, None)]), ["01-02"]);
+    let twins = [masked, twin(at(2, "fail", one, None)), twin(at(3, "fail", other, None))];
+    assert_eq!(histories(&twins), ["-02", "-03", "01-"]);
+}
+
+#[test]
+fn an_older_gates_origin_is_its_endpoint() {
+    let mut gate = old(1, "claude", "release_gate", "pass");
+    gate["base_url"] = json!("https://a.test");
+    assert_eq!(histories(&[gate.clone(), at(2, "fail", "/api/v1", None)]), ["01-02"]);
+    assert_eq!(histories(&[gate, at(2, "fail", "/mcp", None), at(3, "pass", "/admin", None)]), ["01-02", "03-"]);
+    assert_eq!(histories(&[at(1, "pass", "/", None), at(2, "fail", "/mcp", None)]), ["-02", "01-"]);
+}
+
+#[test]
+fn a_matrix_past_its_limit_is_refused() {
+    let line = old(1, "claude", "release_gate", "pass").to_string();
+    let told = evidence::Reader::default().read(line.as_bytes()).unwrap();
+    let mut full = Sites { rows: MAX_ROWS, ..Sites::default() };
+    assert!(full.take(told).unwrap_err().0.contains("limit of 125000 rows"));
 }
 
 proptest! {

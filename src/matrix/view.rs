@@ -1,10 +1,11 @@
-//! The matrix as text, Markdown and HTML.
+//! The matrix as text, Markdown and HTML, written a server at a time: the whole can be larger than the matrix.
+
+use std::io::{self, Write};
 
 use askama::Template;
 use colored::Colorize;
 
-use super::{Column, Matrix, Row, Server, Standing};
-use crate::UsageError;
+use super::{Matrix, Row, Server, Standing};
 use crate::profile::ANY;
 use crate::report::markdown::{self, escape};
 use crate::report::{Mark, Source, terminal, words};
@@ -43,7 +44,8 @@ impl Row {
     }
 
     fn entries(&self) -> Vec<Entry> {
-        let date = day(self.timestamp.as_deref().unwrap_or_default());
+        let timestamp = self.timestamp.map(|when| when.to_string()).unwrap_or_default();
+        let date = day(&timestamp);
         let (mark, result) = match self.outcome {
             Standing::Pass => (Some(Mark::Pass), "pass"),
             Standing::Partial => (Some(Mark::Incomplete), "partial"),
@@ -51,7 +53,7 @@ impl Row {
             Standing::Fail => (Some(Mark::Fail), "fail"),
             Standing::NotTested => (None, NOT_TESTED),
         };
-        let stages = Column::ALL.map(|column| match self.stages.get(&column).and_then(Option::as_ref) {
+        let stages = self.stages.0.each_ref().map(|cell| match cell {
             None => Entry::plain(if self.client == ANY || self.source.is_none() { "" } else { NOT_TESTED }),
             Some(cell) => {
                 let older = Some(day(&cell.when.to_string()).to_owned())
@@ -59,12 +61,13 @@ impl Row {
                     .map(|own| format!("({own})"));
                 Entry {
                     mark: Some(cell.outcome),
-                    words: cell.detail.iter().cloned().chain(older).collect::<Vec<_>>().join(" "),
+                    words: cell.detail.iter().map(ToString::to_string).chain(older).collect::<Vec<_>>().join(" "),
                 }
             }
         });
         let source = self.source.filter(|_| self.client != ANY).map(|source| source.to_string());
-        let evidence = source.into_iter().chain(self.client_runtime_version.clone()).collect::<Vec<_>>().join(" ");
+        let version = self.client_runtime_version.as_deref().map(str::to_owned);
+        let evidence = source.into_iter().chain(version).collect::<Vec<_>>().join(" ");
         let first = [Entry::plain(self.label()), Entry { mark, words: result.to_owned() }];
         first.into_iter().chain(stages).chain([Entry::plain(evidence), Entry::plain(date)]).collect()
     }
@@ -75,21 +78,7 @@ impl Row {
         let Some(failure) = &history.first_failure else { return passed };
         let cause = crate::text::list(failure.dimension.iter().chain(&failure.failure_attribution));
         let cause = if cause.is_empty() { cause } else { format!(" ({cause})") };
-        let reading = history.last_pass.as_ref().map(|pass| {
-            let client = match (&pass.client_runtime_version, &failure.client_runtime_version) {
-                (Some(before), Some(after)) if before != after => format!("; the client went from {before} to {after}"),
-                _ => String::new(),
-            };
-            match (&pass.server_version, &failure.server_version) {
-                (Some(before), Some(after)) if before != after => {
-                    format!("; the server went from {before} to {after}, so suspect the deploy{client}")
-                }
-                (Some(same), Some(_)) => format!(
-                    "; the server stayed at {same}, so suspect the vendor or what stands in front of the server{client}"
-                ),
-                _ => format!("; whether the server's version changed is not known{client}"),
-            }
-        });
+        let reading = history.last_pass.as_ref().map(|pass| format!("; {}", history.changes.words(pass, failure)));
         Some(format!(
             "{}, first failure {}{cause}{}",
             passed.as_deref().unwrap_or("no pass on record"),
@@ -102,7 +91,17 @@ impl Row {
 impl Server {
     fn title(&self) -> String {
         let about: Vec<&str> = [&self.name, &self.version].into_iter().flatten().map(AsRef::as_ref).collect();
-        if about.is_empty() { self.base_url.to_string() } else { format!("{} · {}", self.base_url, about.join(" ")) }
+        let mut title = self.base_url.to_string();
+        if let Some(name) = &self.listed_as {
+            title = format!("{name}: {title}");
+        }
+        if let Some(id) = &self.id {
+            title += &format!(" (id {id})");
+        }
+        if !about.is_empty() {
+            title += &format!(" · {}", about.join(" "));
+        }
+        title
     }
 
     fn by_scope(&self) -> String {
@@ -129,7 +128,7 @@ impl Server {
     }
 }
 
-pub fn text(matrix: &Matrix) -> String {
+pub fn text(matrix: &Matrix, out: &mut dyn Write) -> io::Result<()> {
     let block = |server: &Server| {
         let rows: Vec<Vec<Entry>> =
             [HEAD.map(Entry::plain).into()].into_iter().chain(server.clients.iter().map(Row::entries)).collect();
@@ -144,10 +143,13 @@ pub fn text(matrix: &Matrix) -> String {
         let below: Vec<String> = [server.by_scope()].into_iter().chain(server.history()).collect();
         format!("{}\n\n{}\n\n{}", server.title().bold(), table.join("\n"), below.join("\n"))
     };
-    matrix.servers.iter().map(block).collect::<Vec<_>>().join("\n\n\n")
+    for (index, server) in matrix.servers.iter().enumerate() {
+        writeln!(out, "{}{}", if index == 0 { "" } else { "\n\n" }, block(server))?;
+    }
+    Ok(())
 }
 
-pub fn markdown(matrix: &Matrix) -> String {
+pub fn markdown(matrix: &Matrix, out: &mut dyn Write) -> io::Result<()> {
     let block = |server: &Server| {
         let cell = |entry: &Entry| entry.with(|mark| markdown::sign(mark).to_owned(), escape).trim_end().to_owned();
         let table = markdown::table(
@@ -161,7 +163,11 @@ pub fn markdown(matrix: &Matrix) -> String {
             .collect();
         format!("\n## {}\n\n{table}\n\n{below}", escape(&server.title()))
     };
-    format!("# Compatibility matrix\n{}", matrix.servers.iter().map(block).collect::<String>())
+    writeln!(out, "# Compatibility matrix")?;
+    for server in &matrix.servers {
+        write!(out, "{}", block(server))?;
+    }
+    Ok(())
 }
 
 #[derive(Template)]
@@ -170,6 +176,7 @@ struct Page<'a> {
     servers: &'a [Server],
 }
 
-pub fn html(matrix: &Matrix) -> Result<String, UsageError> {
-    Page { servers: &matrix.servers }.render().map_err(|error| UsageError(format!("cannot make the page: {error}")))
+pub fn html(matrix: &Matrix, out: &mut dyn Write) -> io::Result<()> {
+    Page { servers: &matrix.servers }.write_into(out)?;
+    writeln!(out)
 }

@@ -61,6 +61,17 @@ pub fn save(path: &Path, text: &str) -> Result<(), UsageError> {
     fs::create_dir_all(folder_of(path)).and_then(|()| fs::write(path, text)).map_err(|error| unwritable(path, &error))
 }
 
+/// The same for content that is too large to be held at once.
+pub fn stream(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), UsageError> {
+    let written = || {
+        fs::create_dir_all(folder_of(path))?;
+        let mut out = io::BufWriter::new(fs::File::create(path)?);
+        write(&mut out)?;
+        out.flush()
+    };
+    written().map_err(|error| unwritable(path, &error))
+}
+
 /// Links are not followed.
 pub fn files_under(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();

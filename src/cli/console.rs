@@ -18,7 +18,13 @@ pub fn choose_colour(env: &Env) {
 
 /// A reader that has gone away, as `head` does, is no error.
 pub fn print(text: &str) -> Result<(), UsageError> {
-    match writeln!(io::stdout().lock(), "{text}") {
+    stream(|out| writeln!(out, "{text}"))
+}
+
+/// The same for output that is too large to be held at once.
+pub fn stream(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), UsageError> {
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(UsageError(format!("cannot write the output: {error}")))
         }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand, ValueEnum};
 
 use super::console;
-use super::views::pretty;
+use super::views::write_json;
 use crate::UsageError;
 use crate::baseline::{Baseline, Destination};
 use crate::config::args::ResultArgs;
@@ -43,15 +43,15 @@ pub(super) enum BaselineCommand {
     },
 }
 
-pub(super) fn report(args: &ReportArgs, env: &Env) -> Result<String, UsageError> {
+pub(super) fn report(args: &ReportArgs, env: &Env) -> Result<(), UsageError> {
     let usual: Vec<PathBuf> = Results::new(&ResultArgs::default(), env)?.file.into_iter().collect();
     let matrix = matrix::read(if args.files.is_empty() { &usual } else { &args.files }, &mut console::say)?;
-    match args.format {
-        Format::Text => Ok(view::text(&matrix)),
-        Format::Markdown => Ok(view::markdown(&matrix)),
-        Format::Html => view::html(&matrix),
-        Format::Json => pretty(&matrix),
-    }
+    console::stream(|out| match args.format {
+        Format::Text => view::text(&matrix, out),
+        Format::Markdown => view::markdown(&matrix, out),
+        Format::Html => view::html(&matrix, out),
+        Format::Json => write_json(&matrix, out),
+    })
 }
 
 pub(super) fn baseline(BaselineCommand::Extract { report, output }: &BaselineCommand) -> Result<String, UsageError> {

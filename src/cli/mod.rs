@@ -103,7 +103,7 @@ async fn dispatch(command: Command, env: &Env) -> Result<u8, UsageError> {
         Command::Observe(args) => return observe::observe(args, env).await,
         Command::Login(args) => return account::login(args, env).await,
         Command::Logout(args) => return account::logout(args, env).await,
-        Command::Report(args) => history::report(&args, env)?,
+        Command::Report(args) => return history::report(&args, env).map(|()| 0),
         Command::Baseline(command) => history::baseline(&command)?,
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -45,6 +45,9 @@ pub(super) async fn command(args: Args, env: &Env) -> Result<u8, UsageError> {
 
 async fn survey(mut servers: Fleet, view: &ViewArgs, env: &Env) -> Result<u8, UsageError> {
     servers.plans.first().map(|(_, plan)| view.spare(plan)).transpose()?;
+    if view.needs_every_check() {
+        servers.keep_every_check()?;
+    }
     servers.notices.iter().for_each(|notice| console::say(&format!("note: {notice}")));
     servers.plans.iter_mut().for_each(|(_, plan)| plan.network.keep_traffic = view.needs_traffic());
     let (total, began) = (text::count(servers.plans.len(), "server"), std::time::Instant::now());
@@ -53,7 +56,7 @@ async fn survey(mut servers: Fleet, view: &ViewArgs, env: &Env) -> Result<u8, Us
         crate::fleet::run(servers, |done| progress.show(&format!("{done} of {total} done")), console::interrupted())
             .await?;
     drop(progress);
-    let report = fleet::FleetReport::new(&done.reports, began.elapsed());
+    let report = fleet::FleetReport::new(&done.reports, &done.packed, began.elapsed());
     let shown = view.show(&done.reports, &report, || report.render(view.verbose), env);
     done.written.and(shown).map(|()| exit_code(report.outcome))
 }

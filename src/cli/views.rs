@@ -1,5 +1,6 @@
 //! Shows reports: on stdout, in the files that were asked for, and to GitHub Actions.
 
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
@@ -55,7 +56,17 @@ pub(super) fn pretty(value: &impl serde::Serialize) -> Result<String, UsageError
     serde_json::to_string_pretty(value).map_err(|error| UsageError(error.to_string()))
 }
 
+pub(super) fn write_json(value: &impl serde::Serialize, out: &mut dyn Write) -> io::Result<()> {
+    serde_json::to_writer_pretty(&mut *out, value)?;
+    writeln!(out)
+}
+
 impl ViewArgs {
+    /// Whether a view other than the JSON shows more than the findings.
+    pub fn needs_every_check(&self) -> bool {
+        self.verbose > 0 || self.junit.is_some() || self.needs_traffic()
+    }
+
     pub fn needs_traffic(&self) -> bool {
         self.verbose > 1 || self.har.is_some() || self.html.is_some()
     }
@@ -89,7 +100,7 @@ impl ViewArgs {
             path.as_deref().map_or(Ok(()), |path| disk::save(path, &render()?))
         };
         let saved = [
-            save(&self.report, &|| Ok(pretty(document)? + "\n")),
+            self.report.as_deref().map_or(Ok(()), |path| disk::stream(path, |out| write_json(document, out))),
             save(&self.html, &|| html::render(reports)),
             save(&self.markdown, &|| Ok(markdown::render(reports))),
             save(&self.junit, &|| junit::render(reports)),
@@ -107,7 +118,7 @@ impl ViewArgs {
                         .chain(&report.baseline_notes)
                         .for_each(|line| console::say(line));
                 }
-                pretty(document).and_then(|json| console::print(&json))
+                console::stream(|out| write_json(document, out))
             }
         };
         self.tell_github(reports, env);

@@ -111,3 +111,40 @@ fn an_expectation_is_never_dropped_for_want_of_a_server() {
     home.run(&both).exits(0, "so it is ignored");
     home.run(&[&both[..], &["--config", "smoke.toml"]].concat()).exits(2, "not one of these servers");
 }
+
+#[cfg(unix)]
+#[test]
+fn a_low_limit_of_open_files_fails_no_server() {
+    let (home, mut servers) = (Home::new(), json!({}));
+    for number in 0..6 {
+        servers[format!("s{number}")] =
+            json!({"command": BINARY, "args": ["demo", "--serve", "--stdio"], "env": {"N": number}});
+    }
+    home.write("list", &json!({"mcpServers": servers}).to_string());
+    for (limit, is_noted) in [("-Sn 64", false), ("-n 128", true)] {
+        let script = format!("ulimit {limit} && exec \"$0\" run --targets list");
+        let ran = crate::Ran::from(home.command("sh").args(["-c", &script, BINARY]).output().unwrap());
+        ran.exits(0, "6 of 6 servers pass");
+        assert_eq!(ran.stderr.contains("allows only 1 job at once"), is_noted);
+    }
+}
+
+#[test]
+fn a_list_that_would_not_fit_into_memory_is_refused() {
+    let home = Home::new();
+    home.write("list", &(0..10_001).map(|number| format!("http://127.0.0.1:9/{number}\n")).collect::<String>());
+    home.run(&["run", "--targets", "list"]).exits(2, "limit of 10000 servers");
+    home.run(&["run", "--targets", "list", "--shard", "1/9", "--junit", "a.xml"]).exits(2, "limit of 1000 servers");
+}
+
+#[test]
+fn report_keeps_the_entries_of_a_list_apart() {
+    let (home, server) = (Home::new(), Server::start(&[]));
+    let entry = |tenant: &str| json!({"url": server.url, "headers": {"X-Tenant": tenant}});
+    home.write("list", &json!({"mcpServers": {"a": entry("a"), "b": entry("b")}}).to_string());
+    let fleet = home.run(&["run", "--targets", "list", "--profile", "gemini", "--format", "json"]).json();
+    assert!(fleet["servers"][0]["checks"].as_array().unwrap().iter().any(|check| check["outcome"] == "pass"));
+    let matrix = home.run(&["report", "--format", "json"]).json();
+    let names: Vec<&Value> = matrix["servers"].as_array().unwrap().iter().map(|server| &server["listed_as"]).collect();
+    assert_eq!(names, ["a", "b"]);
+}

@@ -53,6 +53,20 @@ fn the_fleet_report_and_the_matrix_keep_every_field_of_format_1() {
     still_has(&matrix, &serde_json::from_str(include_str!("../formats/matrix-1.json")).unwrap(), "matrix");
 }
 
+#[test]
+fn stored_digests_still_mean_their_server() {
+    let home = Home::new();
+    home.write("r.jsonl", include_str!("../formats/results-1-target.jsonl"));
+    let url = "http://127.0.0.1:9/3f6c1a9e-52d4-4b7a-9c08-7e1d2b6f4a35/mcp?key=hunter2";
+    home.write("list", &serde_json::json!({"mcpServers": {"site": {"url": url}}}).to_string());
+    home.run(&["run", "--targets", "list", "--profile", "gemini", "--deploy-id", "v1", "--result-file", "r.jsonl"]);
+    let lines = home.lines("r.jsonl");
+    let (stored, current) = (&lines[1], lines.last().unwrap());
+    assert_eq!((&current["target"], &current["deploy_id"]), (&stored["target"], &stored["deploy_id"]));
+    let matrix = home.run(&["report", "r.jsonl", "--format", "json"]).json();
+    assert_eq!((matrix["servers"].as_array().unwrap().len(), matrix["skipped_lines"].as_u64()), (1, Some(0)));
+}
+
 #[cfg(unix)]
 #[test]
 fn the_documents_of_clients_keep_every_field_of_format_1() {

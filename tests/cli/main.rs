@@ -14,6 +14,7 @@ mod results;
 mod rmcp_server;
 #[cfg(unix)]
 mod scripts;
+mod secrets;
 mod stdio;
 mod views;
 

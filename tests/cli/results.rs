@@ -132,3 +132,26 @@ fn an_older_gates_own_fields_do_no_harm() {
     home.write("r.jsonl", r#"{"timestamp":"2026-01-02T03:04:05Z","base_url":"https://a.test/mcp","client":"claude","dimension":"oauth","outcome":"pass","run_id":7,"server":"eu-1"}"#);
     assert_eq!(home.run(&["report", "r.jsonl"]).exits(0, "claude").stderr, "");
 }
+
+#[test]
+fn a_file_in_utf16_is_continued_in_it() {
+    let home = Home::new();
+    let stored = format!("\u{feff}{}{{\"torn", include_str!("../formats/results-1.jsonl"));
+    for (bytes_of, cut) in [(u16::to_le_bytes as fn(u16) -> [u8; 2], 0), (u16::to_be_bytes, 1)] {
+        let bytes: Vec<u8> = stored.encode_utf16().flat_map(bytes_of).collect();
+        std::fs::write(home.0.path().join("r.jsonl"), &bytes[..bytes.len() - cut]).unwrap();
+        home.run(&["demo", "--fault", "closed-port", "--result-file", "r.jsonl"]).exits(1, "appended");
+        let matrix = home.run(&["report", "r.jsonl", "--format", "json"]).json();
+        assert_eq!((matrix["servers"].as_array().unwrap().len(), &matrix["skipped_lines"]), (2, &json!(1)));
+    }
+}
+
+#[test]
+fn the_deploy_id_is_in_the_summary() {
+    let (home, run) = (Home::new(), ["demo", "--profile", "gemini"]);
+    home.run(&run);
+    home.run_with(&[("DEPLOY_ID", "v1")], &run);
+    home.run_with(&[("DEPLOY_ID", "v1")], &[&run[..], &["--deploy-id", "v2"]].concat());
+    let ids: Vec<_> = home.lines("results/interop.jsonl").iter().map(|line| line.get("deploy_id").cloned()).collect();
+    assert_eq!(ids, [None, Some(json!("v1")), Some(json!("v2"))]);
+}

@@ -129,7 +129,7 @@ fn is_scoped_package(value: &str) -> bool {
     value.starts_with('@') && value.matches('/').count() == 1 && value.chars().all(fits)
 }
 
-fn is_file_name(value: &str) -> bool {
+pub fn is_file_name(value: &str) -> bool {
     value.rsplit_once('.').is_some_and(|(_, ending)| is_among(ending, FILE_ENDINGS))
 }
 

@@ -6,7 +6,7 @@ use regex::Regex;
 use url::Url;
 
 use super::LEARNT_MIN;
-use super::plain::{is_reference, name_words};
+use super::plain::{is_file_name, is_reference, name_words};
 
 /// `name=value` and `name: value`, quoted or not; and the start of `--name value`.
 static NAMED: LazyLock<Option<Regex>> = LazyLock::new(|| {
@@ -103,7 +103,7 @@ pub fn credentials_within(text: &str) -> Vec<String> {
 /// A reference to a variable is no secret, nor is a switch or the path of a file.
 fn is_a_value(part: &str) -> bool {
     let is_a_path = part.starts_with(['/', '~']) && part.contains('.') || part.starts_with("./");
-    part.len() >= LEARNT_MIN && !is_reference(part) && !is_a_path
+    part.len() >= LEARNT_MIN && !is_reference(part) && !is_a_path && !is_file_name(part)
 }
 
 pub fn looks_random(part: &str) -> bool {

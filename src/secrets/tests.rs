@@ -107,7 +107,7 @@ GITHUB_PAT=s3cret-5 --config '{"apiKey":"s3cret-6"}' 'host=x password=s3cret-7' 
 --access-token-value s3cret-9 -c 'srv --token s3cret-10' DATABASE_URL=postgres://u:s3cret-11@db/x
 https://s3cret-12@github.com/x 'Server=x;Password=s3cret-13;' DB_PWD=s3cret-14
 --auth-mode browser --no-auth /srv/data/files --auth oauth-device --verbose --key '${KEY_NAME}' --key /etc/a.pem
---token-file tokens/current MAX_TOKENS=1000000 'https://h.test/?api_key=${TOK}' server.js"#;
+--credentials account.json --token-file tokens/current MAX_TOKENS=1000000 'https://h.test/?api_key=${TOK}' server.js"#;
     let found: std::collections::BTreeSet<String> =
         credentials_among(&shlex::split(line).unwrap()).into_iter().collect();
     assert_eq!(found, (1..=14).map(|number| format!("s3cret-{number}")).collect());

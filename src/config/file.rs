@@ -79,6 +79,8 @@ pub struct CallEntry {
     #[serde(default)]
     pub is_error: bool,
     #[serde(default)]
+    pub if_listed: bool,
+    #[serde(default)]
     pub read_only: bool,
 }
 

@@ -125,6 +125,12 @@ impl Contract {
             let probe = default_probe().and_then(|entry| write_probe(&entry, &mut subjects)).map_err(UsageError)?;
             contract.writes.push(WriteProbe { is_default: true, ..probe });
         }
+        if let Some(slug) = env.get("WRITE_TEST_SLUG")
+            && file.entries.write_probe.is_empty()
+            && let Some(default) = contract.writes.first_mut()
+        {
+            default.arguments["slug"] = slug.into();
+        }
         for entry in &file.entries.document {
             let document = entry.get_ref();
             let urls = [&document.url].into_iter().chain(document.same_as.as_ref().map(|other| &other.url));
@@ -215,6 +221,10 @@ fn scopes(file: &File, env: &Env, asserted: bool, local: bool) -> Result<Vec<Sco
             (Some(Credential::Anonymous), false) => continue,
             (given, _) => given,
         };
+        // Any expectation at all turns a credential that does not work from a warning into a failure.
+        if matches!(given, Some(Credential::Bearer(_))) && env.flag("MCP_SMOKE_REQUIRE_BEARERS")? {
+            entry.min_tools.get_or_insert(0);
+        }
         let scope = scope(name, given.clone().unwrap_or(Credential::Anonymous), entry);
         match given {
             Some(_) => scopes.push(scope),

@@ -31,7 +31,7 @@ const MAX_SERVERS_IN_FULL: usize = 1_000;
 pub struct FleetArgs {
     /// Test the servers in this file: a URL a line, or a client's mcpServers JSON
     #[arg(long, value_name = "FILE")]
-    targets: Option<PathBuf>,
+    pub targets: Option<PathBuf>,
     /// How many servers to test at once [default: 16]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1000))]
     jobs: Option<u16>,

@@ -3,11 +3,14 @@
 use std::sync::LazyLock;
 
 use dom_query::Document;
+use encoding_rs::{Encoding, UTF_8};
 use regex::Regex;
 
 use crate::text::excerpt;
 
 const MAX_TAGS: usize = 20_000;
+/// HTML has a page declare its charset this early.
+const DECLARATION_BYTES: usize = 1024;
 
 /// The parser copies open formatting elements into every later block, so their number would be squared.
 static FORMATTING: LazyLock<Option<Regex>> =
@@ -18,6 +21,30 @@ pub fn parse(html: &str) -> Document {
     let page = Document::from(&*FORMATTING.as_ref().map_or(html.into(), |tags| tags.replace_all(html, "${1}span$2")));
     page.select("script, style").remove();
     page
+}
+
+/// The charset that the `Content-Type` header declares, else a `<meta>`; without either, UTF-8.
+pub fn declared_charset(page: &[u8], content_type: &str) -> &'static Encoding {
+    if let Some(charset) = charset_in(content_type) {
+        return charset;
+    }
+    let start = parse(&String::from_utf8_lossy(&page[..page.len().min(DECLARATION_BYTES)]));
+    for meta in start.select("meta[charset], meta[http-equiv='content-type' i]").nodes() {
+        let declared = match meta.attr("charset") {
+            Some(label) => Encoding::for_label(label.as_bytes()),
+            None => charset_in(&meta.attr("content").unwrap_or_default()),
+        };
+        if let Some(charset) = declared {
+            // A declaration that could be read as ASCII is not in UTF-16, whatever it says.
+            return charset.output_encoding();
+        }
+    }
+    UTF_8
+}
+
+fn charset_in(content_type: &str) -> Option<&'static Encoding> {
+    let media: mime::Mime = content_type.parse().ok()?;
+    Encoding::for_label(media.get_param(mime::CHARSET)?.as_str().as_bytes())
 }
 
 /// The first of these elements that has any text.

@@ -1,12 +1,14 @@
 //! Stands in for the user's browser between the authorization request and the redirect back.
 
+use std::time::Duration;
+
 use cookie_store::CookieStore;
 use http::Method;
 use url::Url;
 
-use super::form::{self, Page, Submission};
+use super::form::{Page, Refresh, Submission};
 use super::login::{Login, Trial};
-use super::{csp, wording};
+use super::{csp, refusal, wording};
 use crate::agent::Agent;
 use crate::describe::{self, place};
 use crate::record::{Stop, Why};
@@ -20,6 +22,8 @@ const MAX_COOKIES: usize = 180;
 const MAX_COOKIE_BYTES: usize = 8 << 10;
 /// A parsed page is many times the size of its text.
 const MAX_PAGE_BYTES: usize = 2 << 20;
+/// A page that reloads itself later than this is not waited for.
+const MAX_RELOAD_SECONDS: u64 = 5;
 
 pub type Jar = CookieStore;
 
@@ -28,6 +32,7 @@ struct Sent {
     form: Submission,
     page: Url,
     policies: Vec<String>,
+    had_captcha: bool,
 }
 
 enum Arrival {
@@ -45,6 +50,10 @@ pub struct Browser<'a> {
     /// The fields of `[login]` that have been sent, and whether a password was among them.
     given: Vec<String>,
     gave_password: bool,
+    /// Whether the password led on to a consent form. Whoever is asked for consent has signed in.
+    was_asked_for_consent: bool,
+    /// The stop for a page whose words, and nothing else, said that the password was wrong.
+    doubt: Option<Stop>,
 }
 
 fn stop(why: Why, detail: String, exchange: &Shared) -> Stop {
@@ -63,22 +72,56 @@ impl<'a> Browser<'a> {
         start: &'a Url,
         callback: &'a Url,
     ) -> Self {
-        Self { agent, login, jar, start, callback, trial: None, given: Vec::new(), gave_password: false }
+        Self {
+            agent,
+            login,
+            jar,
+            start,
+            callback,
+            trial: None,
+            given: Vec::new(),
+            gave_password: false,
+            was_asked_for_consent: false,
+            doubt: None,
+        }
     }
 
     pub async fn follow(mut self) -> Result<(Url, Shared), Stop> {
-        let outcome = self.pages().await;
+        let mut outcome = self.pages().await;
+        // What goes wrong after a doubtful login may come of the password, so nobody is blamed for it.
+        if let (Err(stop), Some(doubt)) = (&outcome, &self.doubt)
+            && matches!(stop.why, Why::Answer | Why::Denied | Why::NeedsPerson)
+        {
+            outcome = Err(doubt.clone().because(&format!("then {}", stop.detail)));
+        }
         if let Some(trial) = self.trial.take() {
-            match &outcome {
-                Ok((callback, exchange)) if error_in(callback).is_some_and(|error| error == "access_denied") => {
-                    trial.stopped(&stop(Why::LoginRefused, "the login ended in access_denied".to_owned(), exchange))
-                }
-                // These two come of a redirect to the client, so the password was taken.
-                Err(stop) if !matches!(stop.why, Why::FormAction | Why::Repost) => trial.stopped(stop),
-                _ => trial.accepted(),
+            match self.against_the_password(&outcome) {
+                Some(stop) => trial.stopped(&stop),
+                None => trial.accepted(),
             }
         }
         outcome
+    }
+
+    /// Why the other clients must not send the password, if anything speaks against it.
+    fn against_the_password(&self, outcome: &Result<(Url, Shared), Stop>) -> Option<Stop> {
+        let signed_in = self.was_asked_for_consent && self.doubt.is_none();
+        match outcome {
+            Ok((callback, exchange)) => match error_in(callback) {
+                Some(error) if error == "access_denied" && !signed_in => {
+                    Some(stop(Why::LoginRefused, "the login ended in access_denied".to_owned(), exchange))
+                }
+                Some(_) => self.doubt.clone(),
+                None => None,
+            },
+            Err(stop) => match stop.why {
+                // These two come of a redirect to the client, so the password was taken.
+                Why::FormAction | Why::Repost => None,
+                Why::LoginRefused | Why::NeedsPerson => Some(stop.clone()),
+                _ if signed_in => None,
+                _ => Some(stop.clone()),
+            },
+        }
     }
 
     async fn pages(&mut self) -> Result<(Url, Shared), Stop> {
@@ -89,23 +132,55 @@ impl<'a> Browser<'a> {
                 Arrival::Page(fetched) => fetched,
             };
             let (page, exchange) = (self.read(&fetched, sent.as_ref())?, &fetched.exchange);
-            if let Some(to) = page.refresh.as_ref().filter(|to| page.form.is_none() || self.is_callback(to)) {
-                if self.is_callback(to) {
-                    self.agent.wire.secrets.learn_redirect(to);
-                    return Ok((to.clone(), exchange.clone()));
+            if let Some(to) = self.refreshed(&page, &exchange.request.url).await {
+                if self.is_callback(&to) {
+                    return self.come_back(to, exchange);
                 }
-                (request, sent) = (self.get(to), None);
+                (request, sent) = (self.get(&to), None);
                 continue;
             }
             let next = self.choose(page, exchange, sent.is_some())?;
-            // Whoever is asked for consent has signed in.
-            if let Some(trial) = self.trial.take_if(|_| next.form.filled.is_empty() && next.form.approves) {
-                trial.accepted();
+            if self.gave_password && next.form.post && next.form.filled.is_empty() && next.form.approves {
+                self.was_asked_for_consent = true;
+            }
+            if self.leads_back(&next.form) {
+                return self.come_back(next.form.url(), exchange);
             }
             request = self.submit(&next, exchange).await?;
             sent = Some(next);
         }
         Err(Stop::new(Stage::Authorize, Why::NeedsPerson, format!("sign-in had not ended after {MAX_PAGES} pages")))
+    }
+
+    /// Where the page moves on to by itself, unless a person would send its form first.
+    async fn refreshed(&self, page: &Page, url: &Url) -> Option<Url> {
+        let refresh = page.refresh.as_ref()?;
+        if let Some(to) = &refresh.to {
+            let at_once = refresh.seconds == 0 && !refresh.is_fallback;
+            return (page.form.is_none() || at_once || self.is_callback(to)).then(|| to.clone());
+        }
+        if page.form.is_some() || refresh.seconds > MAX_RELOAD_SECONDS {
+            return None;
+        }
+        // The page waits for something, so asking again at once would not do.
+        let pause = tokio::time::sleep(Duration::from_secs(refresh.seconds));
+        self.agent.wire.clock.within(false, pause).await.ok()?;
+        Some(url.clone())
+    }
+
+    /// Ends the walk at a URL of the client's, which is never requested.
+    fn come_back(&self, to: Url, exchange: &Shared) -> Result<(Url, Shared), Stop> {
+        self.agent.wire.secrets.learn_redirect(&to);
+        if to.path() != self.callback.path() {
+            let detail = format!("the redirect goes to {}, not to the client's redirect URI", place(&to));
+            return Err(stop(Why::Denied, detail, exchange));
+        }
+        Ok((to, exchange.clone()))
+    }
+
+    /// A GET form to the client is a redirect by another name.
+    fn leads_back(&self, form: &Submission) -> bool {
+        !form.post && form.filled.is_empty() && self.is_callback(&form.action)
     }
 
     fn get(&self, url: &Url) -> Request {
@@ -155,14 +230,8 @@ impl<'a> Browser<'a> {
                 ));
             }
             if self.is_callback(&to) {
-                if to.path() != self.callback.path() {
-                    return Err(stop(
-                        Why::Denied,
-                        format!("the redirect goes to {}, not to the client's redirect URI", place(&to)),
-                        exchange,
-                    ));
-                }
-                return Ok(Arrival::Callback(to, exchange.clone()));
+                let (to, exchange) = self.come_back(to, exchange)?;
+                return Ok(Arrival::Callback(to, exchange));
             }
             redirects += 1;
             let refusal = match () {
@@ -183,22 +252,37 @@ impl<'a> Browser<'a> {
     }
 
     /// The page, unless it is an error or shows that the login was refused.
-    fn read(&self, fetched: &Fetched, sent: Option<&Sent>) -> Result<Page, Stop> {
+    fn read(&mut self, fetched: &Fetched, sent: Option<&Sent>) -> Result<Page, Stop> {
         let exchange = &fetched.exchange;
-        let html = String::from_utf8_lossy(&fetched.body[..fetched.body.len().min(MAX_PAGE_BYTES)]).into_owned();
-        let (url, values) =
-            (exchange.request.url.clone(), self.login.map(|login| login.fields.clone()).unwrap_or_default());
-        let mut page = crate::limited::run("reading the page", move || Page::read(&html, &url, &values))
-            .map_err(|why| stop(Why::Limit, why, exchange))?;
-        page.refresh =
-            page.refresh.or_else(|| form::refresh_target(exchange.header("refresh")?, &exchange.request.url));
-        if let Some(sent) = sent.filter(|sent| !sent.form.filled.is_empty()) {
-            self.weigh_login(&page, sent, exchange)?;
+        let bytes = fetched.body[..fetched.body.len().min(MAX_PAGE_BYTES)].to_vec();
+        let content_type = exchange.header("content-type").unwrap_or_default().to_owned();
+        let url = exchange.request.url.clone();
+        let values = self.login.map(|login| login.fields.clone()).unwrap_or_default();
+        let mut page =
+            crate::limited::run("reading the page", move || Page::decode(&bytes, &content_type, &url, &values))
+                .map_err(|why| stop(Why::Limit, why, exchange))?;
+        // A browser reads the header first, and then takes no other refresh.
+        if let Some(refresh) = exchange.header("refresh").and_then(|text| Refresh::parse(text, &exchange.request.url)) {
+            page.refresh = Some(refresh);
+        }
+        if let Some(sent) = sent
+            && !sent.form.filled.is_empty()
+        {
+            let asked_again = page.form.as_ref().is_some_and(|form| self.was_filled_before(form));
+            if let Some(refused) = refusal::of_login(exchange, &page, asked_again, sent.had_captcha) {
+                return Err(refused);
+            }
+            if !sent.form.passwords.is_empty() && wording::faults_the_credentials(page.words()) {
+                self.doubt = Some(refusal::doubt(exchange, &page));
+            }
         }
         // An error page may be served with 200, and is no login page.
-        let error = error_in(&exchange.request.url).filter(|error| !error.ends_with("_required"));
-        let error = error.or_else(|| wording::oauth_error(page.notice.as_ref()?).map(str::to_owned));
-        if let Some(error) = error.filter(|_| exchange.succeeded() && page.form.is_none() && page.refresh.is_none()) {
+        let is_dead_end = page.form.is_none() && page.refresh.as_ref().is_none_or(|refresh| refresh.to.is_none());
+        if let Some(error) = error_in(&exchange.request.url)
+            && !error.ends_with("_required")
+            && exchange.succeeded()
+            && is_dead_end
+        {
             let detail =
                 format!("sign-in ends on an error page, {}: {}", place(&exchange.request.url), text::excerpt(&error));
             return Err(stop(Why::Denied, detail, exchange));
@@ -206,7 +290,7 @@ impl<'a> Browser<'a> {
         let asks_for_password = page.form.as_ref().is_some_and(|form| !form.passwords.is_empty());
         if exchange.error.is_none()
             && (exchange.succeeded() || (asks_for_password && exchange.status_in(&[401, 403])))
-            && (exchange.is_html() || page.form.is_some())
+            && (exchange.is_html() || page.form.is_some() || page.refresh.is_some())
         {
             return Ok(page);
         }
@@ -226,31 +310,9 @@ impl<'a> Browser<'a> {
         Err(Stop::answer(Stage::Authorize, exchange))
     }
 
-    /// Stops if the page that answers a login form shows that it was not taken.
-    fn weigh_login(&self, page: &Page, sent: &Sent, exchange: &Shared) -> Result<(), Stop> {
-        let words = page.notice.as_deref().unwrap_or(&page.title);
-        let asked_again = page.form.as_ref().is_some_and(|form| {
-            let repeats = !form.filled.is_empty() && form.filled.iter().all(|name| self.given.contains(name));
-            repeats || (self.gave_password && !form.passwords.is_empty())
-        });
-        let refused = exchange.status_in(&[400, 401, 403, 422]);
-        if refused && wording::wants_a_captcha(words) {
-            return Err(stop(
-                Why::NeedsPerson,
-                format!("sign-in needs a real browser: {}", describe::exchange(exchange)),
-                exchange,
-            ));
-        }
-        let by_notice =
-            exchange.succeeded() && !sent.form.passwords.is_empty() && wording::faults_the_credentials(words);
-        if asked_again || by_notice || (refused && !wording::faults_the_request(words)) {
-            return Err(stop(
-                Why::LoginRefused,
-                format!("the login was refused: {}", describe::exchange(exchange)),
-                exchange,
-            ));
-        }
-        Ok(())
+    fn was_filled_before(&self, form: &Submission) -> bool {
+        let repeats = !form.filled.is_empty() && form.filled.iter().all(|name| self.given.contains(name));
+        repeats || (self.gave_password && !form.passwords.is_empty())
     }
 
     fn may_receive_fields(&self, url: &Url) -> bool {
@@ -271,6 +333,10 @@ impl<'a> Browser<'a> {
             Err(stop(Why::NeedsPerson, format!("sign-in needs a person at {}{title}{why}", place(url)), exchange))
         };
         let Some(form) = page.form else {
+            if wording::names_an_oauth_error(page.words()) {
+                let words = text::excerpt(page.words());
+                return person(format!(": the page has no form, and may be an error page, since it says \"{words}\""));
+            }
             return person(": the page has no form to sign in or consent with, so it may need JavaScript".to_owned());
         };
         if self.login.is_none() {
@@ -280,7 +346,8 @@ impl<'a> Browser<'a> {
                 format!(": a form with the fields {}", text::list(&form.lacking))
             });
         }
-        if let Some(foreign) = [url, &form.action].into_iter().find(|url| !self.may_receive_fields(url)) {
+        let receiver = if self.leads_back(&form) { url } else { &form.action };
+        if let Some(foreign) = [url, receiver].into_iter().find(|url| !self.may_receive_fields(url)) {
             return person(format!(": {} is not in [login] origins", foreign.origin().ascii_serialization()));
         }
         if !form.lacking.is_empty() {
@@ -307,16 +374,17 @@ impl<'a> Browser<'a> {
                 format!("the page's Content-Security-Policy ({}) forbids its own form", text::excerpt(directive)),
                 exchange,
             )),
-            None => Ok(Sent { form, page: url.clone(), policies }),
+            None => Ok(Sent { form, page: url.clone(), policies, had_captcha: page.has_captcha }),
         }
     }
 
     async fn submit(&mut self, sent: &Sent, exchange: &Shared) -> Result<Request, Stop> {
         let form = &sent.form;
-        form.fields
-            .iter()
-            .filter(|(name, _)| form.passwords.contains(name))
-            .for_each(|(_, password)| self.agent.wire.secrets.add(password));
+        for entry in &form.entries {
+            if form.passwords.contains(&entry.name) {
+                self.agent.wire.secrets.add(&entry.value);
+            }
+        }
         if let Some(login) = self.login.filter(|_| !form.passwords.is_empty()) {
             if std::mem::replace(&mut self.gave_password, true) {
                 return Err(stop(
@@ -329,14 +397,13 @@ impl<'a> Browser<'a> {
         }
         self.given.extend(form.filled.iter().cloned());
         let request = if form.post {
-            self.agent
-                .request(Kind::Browser, Method::POST, &form.action)
-                .form(&form.fields)
+            let (content_type, body) = form.body(&format!("----mcp-smoke-{}", text::random_id()));
+            let request = self.agent.request(Kind::Browser, Method::POST, &form.action);
+            Request { body: body.into(), ..request }
+                .header("content-type", &content_type)
                 .header("origin", &sent.page.origin().ascii_serialization())
         } else {
-            let mut url = form.action.clone();
-            url.query_pairs_mut().clear().extend_pairs(&form.fields);
-            self.get(&url)
+            self.get(&form.url())
         };
         Ok(request.header("referer", &place(&sent.page)).with(|manner| manner.once = !form.passwords.is_empty()))
     }

@@ -7,6 +7,7 @@ pub mod csp;
 pub mod discovery;
 pub mod form;
 mod login;
+mod refusal;
 pub mod register;
 pub mod token;
 mod wording;

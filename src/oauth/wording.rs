@@ -1,4 +1,7 @@
 //! What the words on a sign-in page say to a person.
+//!
+//! Words choose which button is pressed, and can raise a doubt that leaves the sign-in to a person. They never show
+//! that a login was taken, nor whose fault a refusal is.
 
 const APPROVING: &str = "allow|approve|accept|authorize|authorise|yes|continue|confirm|grant|agree|consent|connect|\
     login|log in|sign in|next|submit|ok|proceed|erlauben|zulassen|autorisieren|akzeptieren|weiter|anmelden|ja|\
@@ -50,6 +53,6 @@ pub fn wants_a_captcha(text: &str) -> bool {
     says(text, "captcha|recaptcha|hcaptcha|turnstile")
 }
 
-pub fn oauth_error(text: &str) -> Option<&'static str> {
-    OAUTH_ERRORS.into_iter().find(|code| text.contains(code))
+pub fn names_an_oauth_error(text: &str) -> bool {
+    OAUTH_ERRORS.iter().any(|code| text.contains(code))
 }

@@ -29,15 +29,17 @@ async fn a_wrong_password_is_tried_once() {
         _ => None,
     });
     let wrong = named("login-wrong-password");
-    let by_notice = wrong.bend(|_, request| {
-        (request.path == "/login")
-            .then(|| Response::html(200, "Wrong password<form action=/authorize><button>Continue</button></form>"))
+    // Its button says yes, but leads back to the form.
+    let by_detour = wrong.bend(|site, request| match request.path.as_str() {
+        "/login" => Some(Response::html(200, "Hmm.<form action=/consent><button>Continue</button></form>")),
+        _ => Some(site.handle(request)),
     });
+    let by_status = wrong.bend(|_, request| (request.path == "/login").then(|| Response::html(401, "No such client")));
     let by_first_step = wrong.bend(|_, request| {
         (request.path == "/login")
             .then(|| Response::html(200, "<form method=post action=/authorize><input name=username></form>"))
     });
-    for fault in [wrong, by_redirect, by_notice, by_first_step] {
+    for fault in [wrong, by_redirect, by_detour, by_status, by_first_step] {
         let played = play(fault).await;
         assert_eq!(
             (played.requests(|request| request.path == "/login").len(), played.with(Outcome::Fail).len()),
@@ -139,14 +141,61 @@ async fn chatgpt_changes_its_callback_without_rfc_9207() {
 
 #[tokio::test]
 async fn a_password_that_may_be_wrong_is_not_sent_again_and_fails_no_other_client() {
-    let played = play(
-        named("csp-blocks-callback")
-            .bend(|_, request| (request.path == "/login").then(|| Response::html(400, "redirect_uri is not allowed"))),
-    )
-    .await;
+    let crashes = named("csp-blocks-callback")
+        .bend(|_, request| (request.path == "/login").then(|| Response::html(500, "Something broke")));
+    let played = play(crashes).await;
     assert_eq!(played.requests(|request| request.path == "/login").len(), 1);
     assert_eq!([Outcome::Fail, Outcome::Incomplete].map(|outcome| played.with(outcome).len()), [1, 3]);
     assert_eq!(played.json()["failure_attribution"], "auth_server");
+}
+
+#[tokio::test]
+async fn words_alone_blame_nobody_and_are_quoted() {
+    let login = named("login-wrong-password");
+    let dead_end = login.bend(|_, request| (request.path == "/login").then(|| Response::html(200, "Wrong password")));
+    let leads_astray = login.bend(|_, request| {
+        (request.path == "/login")
+            .then(|| Response::html(200, "Wrong password<form action=/authorize><button>Continue</button></form>"))
+    });
+    let about_the_client =
+        login.bend(|_, request| (request.path == "/login").then(|| Response::html(400, "redirect_uri is not allowed")));
+    for (fault, words) in
+        [(dead_end, "Wrong password"), (leads_astray, "Wrong password"), (about_the_client, "redirect_uri is not")]
+    {
+        let played = play(fault).await;
+        assert_eq!(played.requests(|request| request.path == "/login").len(), 1);
+        assert_eq!(played.with(Outcome::Incomplete).len(), 4, "{}", played.text());
+        played.assert_says("claude", "authorize.code", Mark::Incomplete, words);
+    }
+    let error_code =
+        PLAIN.bend(|_, request| (request.path == "/authorize").then(|| Response::html(200, "Error: invalid_client")));
+    play(error_code).await.assert_says("claude", "authorize.code", Mark::Incomplete, "\"Error: invalid_client\"");
+}
+
+#[tokio::test]
+async fn stray_words_on_a_consent_page_stop_nobody() {
+    const CONSENT: &str = "Last failed login: yesterday.\
+        <form method=post action=/consent><button name=answer value=yes>Allow</button></form>";
+    let played = play(named("csp-blocks-callback").bend(|site, request| {
+        if request.path == "/consent" && request.field("answer").is_empty() {
+            return Some(Response::html(200, CONSENT));
+        }
+        Some(site.handle(request))
+    }))
+    .await;
+    played.assert_clean();
+}
+
+#[tokio::test]
+async fn a_form_with_a_captcha_does_not_show_that_the_password_is_wrong() {
+    const FORM: &str = "<form method=post action=/login><input name=username><input name=password type=password>\
+        <div data-sitekey=k></div></form>";
+    let played = play(named("login-wrong-password").bend(|_, request| {
+        (request.path == "/authorize" || request.path == "/login").then(|| Response::html(200, FORM))
+    }))
+    .await;
+    played.assert_says("claude", "authorize.code", Mark::Incomplete, "needs a real browser");
+    assert_eq!(played.requests(|request| request.path == "/login").len(), 1);
 }
 
 #[tokio::test]
@@ -167,11 +216,7 @@ async fn an_error_page_is_no_login_page_for_a_bearer_to_carry_a_client_past() {
         "/oops" => Some(Response::html(200, "Something went wrong")),
         _ => None,
     });
-    let by_text =
-        HEALTHY.bend(|_, request| (request.path == "/authorize").then(|| Response::html(200, "Error: invalid_client")));
-    for fault in [by_url, by_text] {
-        play(fault).await.assert_says("claude", "authorize.code", Mark::Fail, "ends on an error page");
-    }
+    play(by_url).await.assert_says("claude", "authorize.code", Mark::Fail, "ends on an error page");
 }
 
 #[tokio::test]
@@ -180,6 +225,36 @@ async fn a_refresh_header_leads_back_to_the_client() {
         let response = site.handle(request);
         let Some(to) = response.headers.get("location") else { return Some(response) };
         Some(Response::html(200, "One moment").header("refresh", &format!("0;url={}", to.to_str().ok()?)))
+    }))
+    .await;
+    played.assert_clean();
+}
+
+#[tokio::test]
+async fn a_get_form_may_lead_back_to_the_client() {
+    let played = play(PLAIN.config("[login]").bend(|site, request| {
+        let response = site.handle(request);
+        let Some(to) = response.headers.get("location") else { return Some(response) };
+        let to: url::Url = to.to_str().ok()?.parse().ok()?;
+        let mut page = format!("<form action='{to}'><input type=image alt=Allow>");
+        for (name, value) in to.query_pairs() {
+            page += &format!("<input type=hidden name='{name}' value='{value}'>");
+        }
+        Some(Response::html(200, &page))
+    }))
+    .await;
+    played.assert_clean();
+}
+
+#[tokio::test]
+async fn a_refresh_without_delay_comes_before_the_pages_form() {
+    let played = play(PLAIN.bend(|site, request| {
+        if request.path != "/authorize" || !request.field("moved").is_empty() {
+            return Some(site.handle(request));
+        }
+        let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(&request.fields).finish();
+        let page = Response::html(200, "<form action=/search><input name=q></form>");
+        Some(page.header("refresh", &format!("0, '?moved=1&{query}'")))
     }))
     .await;
     played.assert_clean();

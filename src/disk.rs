@@ -1,8 +1,8 @@
-//! Writes a file so that a reader sees the old content or the new, never a part.
+//! Writes a file so that a reader sees the old content or the new, never a part; and tells which file a path means.
 
 use std::fs;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
@@ -18,6 +18,49 @@ pub fn resolve(path: &Path) -> io::Result<PathBuf> {
         path = folder_of(&path).join(target);
     }
     Err(io::Error::other("too many levels of symbolic links"))
+}
+
+/// The same for every spelling of a file's path, and through links of either kind.
+#[derive(Debug, PartialEq)]
+pub enum FileId {
+    #[cfg(unix)]
+    Inode(u64, u64),
+    /// Where it is, or will be once it is written.
+    Place(PathBuf),
+}
+
+impl FileId {
+    /// `None` for anything but a regular file, or the place for one.
+    pub fn of(path: &Path) -> Option<Self> {
+        let mut links_left = MAX_LINKS;
+        let place = path.canonicalize().or_else(|_| future_place(path, &mut links_left)).ok()?;
+        match fs::metadata(path).or_else(|_| fs::metadata(&place)) {
+            Ok(about) if !about.is_file() => None,
+            #[cfg(unix)]
+            Ok(about) => {
+                use std::os::unix::fs::MetadataExt;
+                Some(Self::Inode(about.dev(), about.ino()))
+            }
+            _ => Some(Self::Place(place)),
+        }
+    }
+}
+
+/// Like `canonicalize`, for a path whose missing folders are yet to be made: `new/../a` will be `a`.
+fn future_place(path: &Path, links_left: &mut usize) -> io::Result<PathBuf> {
+    let mut place = PathBuf::new();
+    for part in std::path::absolute(path)?.components() {
+        if part == Component::ParentDir {
+            place.pop();
+            continue;
+        }
+        place.push(part);
+        if let Ok(target) = fs::read_link(&place) {
+            *links_left = links_left.checked_sub(1).ok_or_else(|| io::Error::other("too many symbolic links"))?;
+            place = future_place(&folder_of(&place).join(target), links_left)?;
+        }
+    }
+    Ok(place)
 }
 
 pub fn folder_of(path: &Path) -> &Path {
@@ -54,6 +97,11 @@ pub fn match_owner_and_permissions(file: &fs::File, model: &fs::Metadata) -> io:
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let path = resolve(path)?;
     stage(&path, bytes, false)?.persist(&path).map(drop).map_err(|error| error.error)
+}
+
+/// A new file, whole or not at all.
+pub fn create(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    stage(path, bytes, false)?.persist_noclobber(path).map(drop).map_err(|error| error.error)
 }
 
 /// Writes what can be made again, in place, so that `/dev/stdout` and pipes work too.

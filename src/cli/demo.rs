@@ -49,6 +49,9 @@ pub(super) async fn demo(args: DemoArgs, env: &Env) -> Result<u8, UsageError> {
         let lines: Vec<String> = faults::all().map(listing).collect();
         return console::print(&lines.join("\n")).map(|()| 0);
     }
+    if !args.serve {
+        args.view.files(&args.run, env)?.check()?;
+    }
     let named = |name: &str| {
         let hint = || text::suggestion(name, faults::all().map(|fault| fault.name));
         faults::all().find(|fault| fault.name == name).ok_or_else(|| {

@@ -130,6 +130,9 @@ async fn verify_server(args: VerifyArgs, env: &Env) -> Result<u8, UsageError> {
         skip,
         ..RunArgs::default()
     };
+    let mut files = args.view.files(&run, env)?;
+    files.reads("the client's executable", Some(&executable.path));
+    files.check()?;
     let mut plan = Plan::load(Server::given(args.url.as_deref(), &[], env)?, &run, env)?;
     if plan.network.headers.iter().next().is_some() {
         return Err(UsageError(
@@ -137,7 +140,6 @@ async fn verify_server(args: VerifyArgs, env: &Env) -> Result<u8, UsageError> {
         ));
     }
     (plan.network.keep_traffic, plan.skip) = (args.view.needs_traffic(), Default::default());
-    args.view.spare(&plan)?;
     plan.contract.calls.clear();
     let progress =
         Progress::start(&format!("driving the real {name} to {}", crate::secrets::public_url(&plan.network.target)));
@@ -167,8 +169,12 @@ async fn test_client(args: ConformanceArgs, env: &Env) -> Result<u8, UsageError>
         allow_private: true,
         ..NetworkArgs::default()
     };
-    let plan = Plan::for_results(subject, &RunArgs { network, results: args.results, ..RunArgs::default() }, env)?;
-    args.view.spare(&plan)?;
+    let run = RunArgs { network, results: args.results, ..RunArgs::default() };
+    let mut files = args.view.files(&run, env)?;
+    files.reads("the client's executable", Some(&suites.executable.path));
+    files.reads("the file of --conformance-cli", suites.official.as_deref());
+    files.check()?;
+    let plan = Plan::for_results(subject, &run, env)?;
     let progress = Progress::start(&format!("testing the real {name}"));
     let (report, written) =
         conformance::run(&plan, &suites, &env.basic(), &|case| progress.show(case), console::interrupted()).await?;

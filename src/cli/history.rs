@@ -6,6 +6,7 @@ use clap::{Args, Subcommand, ValueEnum};
 
 use super::console;
 use super::views::write_json;
+use super::files::Files;
 use crate::UsageError;
 use crate::baseline::{Baseline, Destination};
 use crate::config::args::ResultArgs;
@@ -55,6 +56,10 @@ pub(super) fn report(args: &ReportArgs, env: &Env) -> Result<(), UsageError> {
 }
 
 pub(super) fn baseline(BaselineCommand::Extract { report, output }: &BaselineCommand) -> Result<String, UsageError> {
+    let mut files = Files::default();
+    files.reads("the report that is read", Some(report));
+    files.writes("the file of --output", output.as_deref());
+    files.check()?;
     let baseline = Baseline::read(report)?;
     match output {
         Some(path) => Ok(Destination::new(path)?.write(&baseline)?.join("\n")),

@@ -5,6 +5,7 @@ mod clients;
 mod console;
 mod demo;
 mod drive;
+mod files;
 mod history;
 mod observe;
 mod run;

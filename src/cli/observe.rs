@@ -61,12 +61,11 @@ pub(super) async fn observe(args: ObserveArgs, env: &Env) -> Result<u8, UsageErr
         )));
     }
     let network = NetworkArgs { timeout: args.timeout, ca_cert: args.ca_cert.clone(), ..NetworkArgs::default() };
-    let plan = Plan::for_results(
-        parse_target(&args.url)?,
-        &RunArgs { network, results: args.results.clone(), ..RunArgs::default() },
-        env,
-    )?;
-    args.view.spare(&plan)?;
+    let run = RunArgs { network, results: args.results.clone(), ..RunArgs::default() };
+    let mut files = args.view.files(&run, env)?;
+    files.writes("the file of --write-profile", args.write_profile.as_deref());
+    files.check()?;
+    let plan = Plan::for_results(parse_target(&args.url)?, &run, env)?;
     let cannot = |error: std::io::Error| UsageError(format!("cannot listen on {}: {error}", args.listen));
     let listener = TcpListener::bind(args.listen).await.map_err(cannot)?;
     let (own, target) = (listener.local_addr().map_err(cannot)?, &plan.network.target);
@@ -95,8 +94,12 @@ pub(super) async fn observe(args: ObserveArgs, env: &Env) -> Result<u8, UsageErr
                 drafted = (stage, text.len());
                 text
             });
-            let saved =
-                args.write_profile.as_ref().zip(fuller).map_or(Ok(()), |(path, draft)| disk::save(path, &draft));
+            let saved = match (&args.write_profile, fuller) {
+                (Some(path), Some(draft)) => {
+                    disk::replace(path, draft.as_bytes()).map_err(|error| disk::unwritable(path, &error))
+                }
+                _ => Ok(()),
+            };
             match args.view.conclude(&report, written.and(saved), env) {
                 // Traffic may depend on the observer, so a full disk does not end it.
                 Err(error) if !is_last => console::error(&error.0),

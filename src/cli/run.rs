@@ -1,7 +1,5 @@
 //! `run` and `init`.
 
-use std::fs;
-use std::io::Write;
 use std::path::Path;
 
 use super::EXIT_FAILED;
@@ -17,7 +15,7 @@ use crate::config::server::Server;
 use crate::report::{Outcome, fleet, terminal};
 use crate::runner::{self, Finished};
 use crate::secrets::public_url;
-use crate::{UsageError, text};
+use crate::{UsageError, disk, text};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -36,6 +34,12 @@ pub(super) struct Args {
 }
 
 pub(super) async fn command(args: Args, env: &Env) -> Result<u8, UsageError> {
+    let mut files = args.view.files(&args.run, env)?;
+    files.reads("the file of --targets", args.fleet.targets.as_deref());
+    for word in &args.command {
+        files.reads("part of the server's command", Some(Path::new(word)));
+    }
+    files.check()?;
     if args.fleet.applies(&args.urls) {
         return survey(Fleet::load(&args.urls, &args.fleet, &args.run, env)?, &args.view, env).await;
     }
@@ -44,7 +48,6 @@ pub(super) async fn command(args: Args, env: &Env) -> Result<u8, UsageError> {
 }
 
 async fn survey(mut servers: Fleet, view: &ViewArgs, env: &Env) -> Result<u8, UsageError> {
-    servers.plans.first().map(|(_, plan)| view.spare(plan)).transpose()?;
     if view.needs_every_check() {
         servers.keep_every_check()?;
     }
@@ -72,7 +75,6 @@ async fn execute(plan: &Plan) -> Result<Finished, UsageError> {
 }
 
 pub(super) async fn run(mut plan: Plan, view: &ViewArgs, env: &Env) -> Result<u8, UsageError> {
-    view.spare(&plan)?;
     plan.network.keep_traffic = view.needs_traffic();
     let Finished { report, written, .. } = execute(&plan).await?;
     view.conclude(&report, written, env)
@@ -98,9 +100,7 @@ pub(super) async fn init(url: &str, path: &Path, network: NetworkArgs, env: &Env
         console::error(&format!("no client works, so {} was not written", path.display()));
         return Ok(exit_code(report.outcome).max(EXIT_FAILED));
     };
-    fs::File::create_new(path)
-        .and_then(|mut file| file.write_all(draft.as_bytes()))
-        .map_err(|error| UsageError(format!("cannot write {}: {error}", path.display())))?;
+    disk::create(path, draft.as_bytes()).map_err(|error| disk::unwritable(path, &error))?;
     let flag = if path == Path::new(DEFAULT_NAME) { String::new() } else { format!(" --config {}", path.display()) };
     let caveat = if report.stages.values().any(|mark| *mark == crate::report::Mark::Fail) {
         "; it will fail until the server's faults above are mended"

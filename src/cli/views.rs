@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 
+use super::files::Files;
 use super::{EXIT_FAILED, EXIT_INCOMPLETE, console};
-use crate::config::Plan;
+use crate::config::args::RunArgs;
 use crate::config::env::Env;
 use crate::report::traffic::Exchanged;
 use crate::report::{Outcome, Report, actions, har, html, junit, markdown, terminal};
@@ -71,15 +72,15 @@ impl ViewArgs {
         self.verbose > 1 || self.har.is_some() || self.html.is_some()
     }
 
-    /// A view is written over whatever is there, and the results of earlier runs cannot be made again.
-    pub fn spare(&self, plan: &Plan) -> Result<(), UsageError> {
-        let place = |path: &PathBuf| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
-        let results = plan.results.file.as_ref().filter(|path| path.is_file() || !path.exists()).and_then(place);
-        let mut views = [&self.report, &self.html, &self.markdown, &self.junit, &self.har].into_iter().flatten();
-        match views.find(|view| results.is_some() && place(view) == results) {
-            Some(view) => Err(UsageError(format!("{} is the result file; give the view another name", view.display()))),
-            None => Ok(()),
-        }
+    /// The files of a run with these views.
+    pub fn files(&self, run: &RunArgs, env: &Env) -> Result<Files, UsageError> {
+        let mut files = Files::of_run(run, env)?;
+        files.writes("the file of --report", self.report.as_deref());
+        files.writes("the file of --html", self.html.as_deref());
+        files.writes("the file of --markdown", self.markdown.as_deref());
+        files.writes("the file of --junit", self.junit.as_deref());
+        files.writes("the file of --har", self.har.as_deref());
+        Ok(files)
     }
 
     /// Shows one run, and gives its exit code. `written` is how its results were kept.
@@ -97,7 +98,9 @@ impl ViewArgs {
         env: &Env,
     ) -> Result<(), UsageError> {
         let save = |path: &Option<PathBuf>, render: &dyn Fn() -> Result<String, UsageError>| {
-            path.as_deref().map_or(Ok(()), |path| disk::save(path, &render()?))
+            let Some(path) = path else { return Ok(()) };
+            let view = render()?;
+            disk::save(path, &view)
         };
         let saved = [
             self.report.as_deref().map_or(Ok(()), |path| disk::stream(path, |out| write_json(document, out))),

@@ -6,6 +6,8 @@ mod clients;
 mod commands;
 #[cfg(unix)]
 mod drive;
+#[cfg(unix)]
+mod files;
 mod fleets;
 mod formats;
 mod login;

@@ -1,8 +1,10 @@
-//! The one owner of stdout, stderr and signals.
+//! The one owner of stdout and stderr.
 
 use std::io::{self, IsTerminal, Write};
 use std::sync::Mutex;
 
+pub use super::signals::interrupted;
+use super::signals::while_writing;
 use crate::config::env::Env;
 use crate::stage::Stage;
 use crate::{UsageError, lock, text};
@@ -24,7 +26,7 @@ pub fn print(text: &str) -> Result<(), UsageError> {
 /// The same for output that is too large to be held at once.
 pub fn stream(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), UsageError> {
     let mut out = io::BufWriter::new(io::stdout().lock());
-    match write(&mut out).and_then(|()| out.flush()) {
+    match while_writing(|| write(&mut out).and_then(|()| out.flush())) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(UsageError(format!("cannot write the output: {error}")))
         }
@@ -34,13 +36,13 @@ pub fn stream(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()
 
 pub fn say(text: &str) {
     for line in text.lines() {
-        writeln!(io::stderr(), "{}", text::printable(line)).ok();
+        while_writing(|| writeln!(io::stderr(), "{}", text::printable(line))).ok();
     }
 }
 
 /// A line for the CI runner, which `say` would disarm.
 pub fn command(line: &str, on_stdout: bool) {
-    if on_stdout { writeln!(io::stdout(), "{line}") } else { writeln!(io::stderr(), "{line}") }.ok();
+    while_writing(|| if on_stdout { writeln!(io::stdout(), "{line}") } else { writeln!(io::stderr(), "{line}") }).ok();
 }
 
 pub fn error(text: &str) {
@@ -79,7 +81,7 @@ impl Progress {
 
     pub fn show(&self, line: &str) {
         if self.live {
-            write!(io::stderr(), "{CLEAR_LINE}{}", text::clip(line, PROGRESS_WIDTH)).ok();
+            while_writing(|| write!(io::stderr(), "{CLEAR_LINE}{}", text::clip(line, PROGRESS_WIDTH))).ok();
         }
     }
 }
@@ -87,30 +89,5 @@ impl Progress {
 impl Drop for Progress {
     fn drop(&mut self) {
         self.show("");
-    }
-}
-
-/// Resolves on Ctrl-C, on SIGTERM, or when the terminal closes. It listens from this call on, not only once it is awaited.
-pub fn interrupted() -> impl Future<Output = ()> {
-    #[cfg(unix)]
-    let (interrupt, terminate, hangup) = {
-        use tokio::signal::unix::{SignalKind, signal};
-        // Under nohup there is no terminal, and listening would undo its ignoring of the signal.
-        let hangup = io::stderr().is_terminal().then(|| signal(SignalKind::hangup()));
-        (signal(SignalKind::interrupt()), signal(SignalKind::terminate()), hangup)
-    };
-    #[cfg(not(unix))]
-    let (interrupt, terminate, hangup) = (
-        tokio::signal::windows::ctrl_c(),
-        tokio::signal::windows::ctrl_close(),
-        Some(tokio::signal::windows::ctrl_break()),
-    );
-    async {
-        tokio::select! {
-        Some(()) = async { interrupt.ok()?.recv().await } => {}
-            Some(()) = async { terminate.ok()?.recv().await } => {}
-            Some(()) = async { hangup?.ok()?.recv().await } => {}
-            else => std::future::pending().await,
-        }
     }
 }

@@ -9,6 +9,7 @@ mod files;
 mod history;
 mod observe;
 mod run;
+mod signals;
 mod views;
 
 use std::path::PathBuf;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 
 use super::files::Files;
-use super::{EXIT_FAILED, EXIT_INCOMPLETE, console};
+use super::{EXIT_FAILED, EXIT_INCOMPLETE, console, signals};
 use crate::config::args::RunArgs;
 use crate::config::env::Env;
 use crate::report::traffic::Exchanged;
@@ -100,7 +100,7 @@ impl ViewArgs {
         let save = |path: &Option<PathBuf>, render: &dyn Fn() -> Result<String, UsageError>| {
             let Some(path) = path else { return Ok(()) };
             let view = render()?;
-            disk::save(path, &view)
+            signals::while_writing(|| disk::save(path, &view))
         };
         let saved = [
             self.report.as_deref().map_or(Ok(()), |path| disk::stream(path, |out| write_json(document, out))),

@@ -17,6 +17,8 @@ mod rmcp_server;
 #[cfg(unix)]
 mod scripts;
 mod secrets;
+#[cfg(target_os = "linux")]
+mod signals;
 mod stdio;
 mod views;
 

@@ -75,13 +75,24 @@ async fn current(context: &Context<'_>, discovery: &Discovery, slot: &Slot) -> R
     held.hide_from(&context.wire.secrets);
     let due = held.expires_at.is_none_or(|at| at < Timestamp::now().as_second() + MARGIN_SECONDS);
     if let Some(refresh) = held.refresh_token.clone().filter(|_| due) {
+        // The server may take a refresh token only once, so it is not spent unless its successor can be kept.
+        let space = match slot.reserve() {
+            Ok(space) => space,
+            Err(_) if held.expires_at.is_some_and(|at| at > Timestamp::now().as_second()) => {
+                return Ok(Some(Bearer { token: held.access_token, source: SOURCE.to_owned() }));
+            }
+            Err(problem) => {
+                let detail = format!("{SOURCE} was not refreshed, and is kept: {problem}; make room, and run again");
+                return Err(Stop::new(Stage::Token, Why::OwnInput, detail));
+            }
+        };
         let flow = flow(context, discovery, client);
         let grant = flow.refresh(&refresh).await.map_err(|stop| match &stop.exchange {
             Some(answer) if answer.status_in(&[400, 401]) => unusable(stop.detail.clone()).at(answer),
             _ => stop,
         })?;
         held = tokens(&grant, Some(refresh));
-        slot.save(&flow.client, Some(held.clone())).map_err(unusable)?;
+        slot.save_into(space, &flow.client, held.clone()).map_err(unusable)?;
     }
     Ok(Some(Bearer { token: held.access_token, source: SOURCE.to_owned() }))
 }

@@ -1,17 +1,20 @@
 //! Sign-ins, registrations and whatever else outlives a run: owner-only files, replaced atomically under a lock.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
 
 use crate::oauth::Client;
 use crate::text::short_digest;
 
 const FORMAT: u32 = 1;
+/// New tokens may be longer than the ones that they replace.
+const SPARE_BYTES: usize = 32 << 10;
 const LOCK_PATIENCE: Duration = Duration::from_secs(40);
 const LOCK_POLL: Duration = Duration::from_millis(20);
 
@@ -48,6 +51,9 @@ pub struct Slot {
     issuer: String,
     resource: String,
 }
+
+/// Space on the disk, held for a save that must not fail.
+pub struct Reserved(NamedTempFile);
 
 impl Store {
     pub fn sign_in(&self, issuer: &str, resource: &str) -> Slot {
@@ -96,14 +102,28 @@ impl Slot {
     }
 
     pub fn save(&self, client: &Client, tokens: Option<Tokens>) -> Result<(), String> {
-        let saved = Saved {
-            format: FORMAT,
-            issuer: self.issuer.clone(),
-            resource: self.resource.clone(),
-            client: client.clone(),
-            tokens,
+        write(&self.path, &self.content(client, tokens))
+    }
+
+    pub fn reserve(&self) -> Result<Reserved, String> {
+        let reserve = || -> io::Result<Reserved> {
+            let mut file = NamedTempFile::new_in(folder_for(&self.path)?)?;
+            // Only bytes that are written take up space.
+            file.write_all(&vec![b' '; fs::read(&self.path)?.len() + SPARE_BYTES])?;
+            file.as_file().sync_all()?;
+            file.rewind()?;
+            Ok(Reserved(file))
         };
-        write(&self.path, &saved)
+        reserve().map_err(|error| unwritable(&self.path, &error))
+    }
+
+    pub fn save_into(&self, space: Reserved, client: &Client, tokens: Tokens) -> Result<(), String> {
+        finish(space.0, &self.path, &self.content(client, Some(tokens))).map_err(|error| unwritable(&self.path, &error))
+    }
+
+    fn content(&self, client: &Client, tokens: Option<Tokens>) -> Saved {
+        let (issuer, resource) = (self.issuer.clone(), self.resource.clone());
+        Saved { format: FORMAT, issuer, resource, client: client.clone(), tokens }
     }
 
     pub fn delete(&self) -> Result<(), String> {
@@ -116,17 +136,26 @@ impl Slot {
 }
 
 pub fn write(path: &Path, content: &impl Serialize) -> Result<(), String> {
-    let write = || -> io::Result<()> {
-        // A temporary file is created for its owner alone.
-        let mut file = tempfile::NamedTempFile::new_in(folder_for(path)?)?;
-        file.write_all(&serde_json::to_vec_pretty(content)?)?;
-        file.as_file().sync_all()?;
-        file.persist(path).map(drop).map_err(|error| error.error)
-    };
-    write().map_err(|error| format!("cannot write {}: {error}", path.display()))
+    // A temporary file is created for its owner alone.
+    let write = || finish(NamedTempFile::new_in(folder_for(path)?)?, path, content);
+    write().map_err(|error| unwritable(path, &error))
 }
 
-/// Keeps other runs out until the file that comes back is dropped. The lock is on a second file, since saving replaces the first.
+/// Writes over whatever the temporary file holds, and puts it in its place.
+fn finish(mut file: NamedTempFile, path: &Path, content: &impl Serialize) -> io::Result<()> {
+    let bytes = serde_json::to_vec_pretty(content)?;
+    file.write_all(&bytes)?;
+    file.as_file().set_len(bytes.len() as u64)?;
+    file.as_file().sync_all()?;
+    file.persist(path).map(drop).map_err(|error| error.error)
+}
+
+fn unwritable(path: &Path, error: &io::Error) -> String {
+    format!("cannot write {}: {error}", path.display())
+}
+
+/// Keeps other runs out until the file that comes back is dropped.
+/// The lock is on a second file, since saving replaces the first.
 pub async fn lock_beside(path: &Path) -> Result<File, String> {
     let failed = |why: &dyn std::fmt::Display| format!("cannot lock {}: {why}", path.display());
     let file = folder_for(path)

@@ -13,7 +13,8 @@ fn browse(url: &Url, cookie: &str, form: &str) -> impl Fn(&str) -> String + use<
     let mut stream = TcpStream::connect(&*url.socket_addrs(|| None).unwrap()).unwrap();
     let (method, target) = (if form.is_empty() { "GET" } else { "POST" }, &url[url::Position::BeforePath..]);
     let headers = format!(
-        "Host: {}\r\nConnection: close\r\nCookie: {cookie}\r\nContent-Type: application/x-www-form-urlencoded\r\nContent-Length: {}",
+        "Host: {}\r\nConnection: close\r\nCookie: {cookie}\r\n\
+         Content-Type: application/x-www-form-urlencoded\r\nContent-Length: {}",
         url.authority(),
         form.len()
     );
@@ -89,4 +90,14 @@ fn a_kept_registration_is_reused_and_its_loss_is_reported_once() {
     let _redeployed = Server::start(&["--port", &port]);
     run().exits(1, "fault: auth_server · register.kept");
     run().exits(0, "reused the registration");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_refresh_token_is_not_spent_on_a_full_disk() {
+    let (server, home) = (Server::start(&["--fault", "login-needs-a-person"]), Home::new());
+    log_in(&home, &server, "answer=yes").exits(0, "signed in");
+    expire(&saved(&home)[0]);
+    home.run_on_a_full_disk(&["run", &server.url, "--no-result-file"]).exits(1, "was not refreshed, and is kept");
+    home.run(&["run", &server.url]).exits(0, "went on with the saved sign-in");
 }

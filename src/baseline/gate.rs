@@ -21,6 +21,7 @@ pub struct Gate {
     /// Clients, protocol versions and transports of the baseline that were not run.
     pub missing_coverage: Vec<String>,
     pub fixed_checks: Vec<Identity>,
+    // In the baseline's own order, which is sorted.
     pub known_failures: Vec<Identity>,
     #[serde(skip)]
     complete: bool,

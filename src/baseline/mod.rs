@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 pub use self::file::Destination;
 pub use self::gate::Gate;
 use crate::UsageError;
-use crate::report::{Mark, Outcome, Report};
+use crate::report::{CheckResult, Mark, Outcome, Report};
 
 /// What was run, by kind: clients, protocol versions, transports and so on.
 pub type Coverage = BTreeMap<String, BTreeSet<String>>;
@@ -25,6 +25,12 @@ pub struct Identity {
     pub client: String,
     pub id: String,
     pub subject: Option<String>,
+}
+
+impl Identity {
+    fn of(check: &CheckResult) -> Self {
+        Self { client: check.client.clone(), id: check.id.to_owned(), subject: check.subject.clone() }
+    }
 }
 
 impl fmt::Display for Identity {
@@ -78,12 +84,8 @@ struct Seen {
 
 impl Run {
     pub fn of(report: &Report) -> Self {
-        let seen = |check: &crate::report::CheckResult| Seen {
-            identity: Identity {
-                client: check.client.clone(),
-                id: check.id.to_owned(),
-                subject: check.subject.clone(),
-            },
+        let seen = |check: &CheckResult| Seen {
+            identity: Identity::of(check),
             failure: Known { stage: check.stage.to_string(), particulars: check.particulars.clone() },
             outcome: check.outcome,
         };
@@ -107,6 +109,20 @@ impl Run {
                 failing: with(Mark::Fail).map(|check| (check.identity.clone(), check.failure.clone())).collect(),
             }),
         }
+    }
+}
+
+impl Report {
+    /// Whether the check fails just as the baseline says, and so does not count towards the exit code.
+    pub(crate) fn is_known_failure(&self, check: &CheckResult) -> bool {
+        let Some(gate) = &self.regression_gate else { return false };
+        check.outcome == Mark::Fail && gate.known_failures.binary_search(&Identity::of(check)).is_ok()
+    }
+
+    /// Whether some of the chosen checks fail, and the baseline knows each of those.
+    pub(crate) fn fails_only_as_known(&self, is_chosen: impl Fn(&CheckResult) -> bool) -> bool {
+        let mut failing = self.checks.iter().filter(|check| check.outcome == Mark::Fail && is_chosen(check)).peekable();
+        failing.peek().is_some() && failing.all(|check| self.is_known_failure(check))
     }
 }
 

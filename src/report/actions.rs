@@ -28,7 +28,8 @@ pub fn annotations(report: &Report) -> Vec<String> {
             .cloned()
             .collect();
         lines.push(format!("fix: {}", cause.advice.fix));
-        command(if cause.mark == Mark::Warn { "warning" } else { "error" }, &cause.title(), &lines)
+        let (mark, title) = markdown::heading(report, &cause);
+        command(if mark == Mark::Warn { "warning" } else { "error" }, &title, &lines)
     });
     gate.chain(causes).collect()
 }

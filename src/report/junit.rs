@@ -22,7 +22,8 @@ pub fn render(reports: &[Report]) -> Result<String, UsageError> {
             document.add_test_suite(suite);
         };
         for checks in report.checks.chunk_by(|a, b| a.client == b.client) {
-            add(checks.first().map_or("", CheckResult::owner), checks.iter().map(case).collect());
+            let cases = checks.iter().map(|check| case(check, report.is_known_failure(check)));
+            add(checks.first().map_or("", CheckResult::owner), cases.collect());
         }
         add("run", of_the_run(report));
     }
@@ -40,7 +41,7 @@ fn status(mark: Mark, message: &str, description: &str) -> TestCaseStatus {
     status
 }
 
-fn case(check: &CheckResult) -> TestCase {
+fn case(check: &CheckResult, is_known: bool) -> TestCase {
     let mut lines = vec![check.told()];
     if let Some(advice) = &check.advice {
         lines.push(format!("fault: {}", advice.failure_attribution));
@@ -49,7 +50,9 @@ fn case(check: &CheckResult) -> TestCase {
         lines.extend(advice.evidence.curl.iter().map(|curl| format!("repeat: {curl}")));
     }
     let name = check.subject.as_ref().map_or(check.id.to_owned(), |subject| format!("{} [{subject}]", check.id));
-    let mut case = TestCase::new(name, status(check.mark(), &check.message, &lines.join("\n")));
+    // JUnit has no expected failure. By custom one is skipped, so that it shows but does not count.
+    let (mark, prefix) = if is_known { (Mark::Skip, "known failure: ") } else { (check.mark(), "") };
+    let mut case = TestCase::new(name, status(mark, &format!("{prefix}{}", check.message), &lines.join("\n")));
     if let Some(advice) = &check.advice {
         case.status.set_type(advice.failure_attribution.to_string());
     }

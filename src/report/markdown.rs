@@ -3,6 +3,7 @@
 use super::cause::Cause;
 use super::overview::Overview;
 use super::{Mark, Report};
+use crate::profile::ANY;
 use crate::stage::Stage;
 
 const MESSAGES_SHOWN: usize = 20;
@@ -73,33 +74,38 @@ fn overview(overview: Overview) -> [String; 2] {
 fn blocks(report: &Report) -> Vec<String> {
     let about =
         [Some(report.base_url.clone()), report.server.title(), Some(report.timestamp.clone()), Some(report.duration())];
-    let mut blocks = vec![
-        format!("## {} {}", sign(report.outcome.into()), report.tally()),
-        escape(&about.into_iter().flatten().collect::<Vec<_>>().join(" · ")),
-    ];
+    // The first sign is the exit code's.
+    let mut blocks = match &report.regression_gate {
+        None => vec![format!("## {} {}", sign(report.outcome.into()), report.tally())],
+        Some(gate) => vec![
+            format!("## {} {}", sign(gate.outcome().into()), gate.headline()),
+            list(gate.details().iter().map(|(name, value)| format!("**{name}:** {}", escape(value)))),
+            format!("**{}**", report.tally()),
+        ],
+    };
+    blocks.push(escape(&about.into_iter().flatten().collect::<Vec<_>>().join(" · ")));
     blocks.extend(report.notices.iter().map(|notice| format!("Note: {}", escape(notice))));
-    if let Some(gate) = &report.regression_gate {
-        blocks.push(format!("{} **{}**", sign(gate.outcome().into()), gate.headline()));
-        blocks.push(list(gate.details().iter().map(|(name, value)| format!("**{name}:** {}", escape(value)))));
-    }
     let head: Vec<String> = ["client"].into_iter().chain(Stage::JOURNEY.map(Stage::name)).map(str::to_owned).collect();
     blocks.push(table(
         &head,
         report.clients.iter().map(|client| {
             let cells = Stage::JOURNEY.map(|stage| {
-                format!("{} {}", sign(client.mark(stage)), escape(&client.detail(stage))).trim_end().to_owned()
+                let sign = stage_sign(report, &client.client, stage, client.mark(stage));
+                format!("{sign} {}", escape(&client.detail(stage))).trim_end().to_owned()
             });
             [escape(&client.label())].into_iter().chain(cells).collect()
         }),
     ));
-    let server: Vec<String> =
-        report.server_stages().into_iter().map(|(stage, mark)| format!("{} {stage}", sign(mark))).collect();
+    let mut server = Vec::new();
+    for (stage, mark) in report.server_stages() {
+        server.push(format!("{} {stage}", stage_sign(report, ANY, stage, mark)));
+    }
     blocks.extend((!server.is_empty()).then(|| format!("Server: {}", server.join(", "))));
     blocks.push(list(report.scopes.iter().map(|scope| {
         let tools = scope.tools.as_ref().map_or("its tools could not be listed".to_owned(), crate::text::list);
         format!("**Scope {}:** {}", escape(&scope.scope), escape(if tools.is_empty() { "no tools" } else { &tools }))
     })));
-    blocks.extend(report.causes().iter().flat_map(cause));
+    blocks.extend(report.causes().iter().flat_map(|each| cause(report, each)));
     for client in &report.clients {
         blocks.push(list(client.differences.iter().map(|difference| {
             format!("**{} differs from its profile:** {}", escape(&client.client), escape(difference))
@@ -113,7 +119,27 @@ fn list(items: impl Iterator<Item = String>) -> String {
     items.map(|item| format!("- {item}")).collect::<Vec<_>>().join("\n")
 }
 
-fn cause(cause: &Cause<'_>) -> [String; 3] {
+fn stage_sign(report: &Report, client: &str, stage: Stage, mark: Mark) -> &'static str {
+    if mark == Mark::Fail && report.fails_only_as_known(|check| check.client == client && check.stage == stage) {
+        return "⚠️ (known failure)";
+    }
+    sign(mark)
+}
+
+/// A cause's mark and title. What the baseline knows does not fail the run, so it is shown as a warning.
+pub(super) fn heading(report: &Report, cause: &Cause<'_>) -> (Mark, String) {
+    let is_known = report.fails_only_as_known(|check| {
+        check.id == cause.id && check.advice.as_ref().is_some_and(|advice| advice.fix == cause.advice.fix)
+    });
+    if is_known && cause.mark == Mark::Fail {
+        (Mark::Warn, format!("known failure: {}", cause.title()))
+    } else {
+        (cause.mark, cause.title())
+    }
+}
+
+fn cause(report: &Report, cause: &Cause<'_>) -> [String; 3] {
+    let (mark, title) = heading(report, cause);
     let more = cause
         .messages
         .len()
@@ -132,7 +158,7 @@ fn cause(cause: &Cause<'_>) -> [String; 3] {
         )
     });
     [
-        format!("### {} {}", sign(cause.mark), escape(&cause.title())),
+        format!("### {} {}", sign(mark), escape(&title)),
         list(seen.chain(controls).chain([fix])),
         curl.unwrap_or_default(),
     ]

@@ -51,3 +51,23 @@ fn a_gate_that_trips_keeps_its_baseline() {
 fn a_baseline_can_go_to_a_pipe() {
     Home::new().run(&["demo", "--write-baseline", "/dev/stdout"]).exits(0, r#""kind": "baseline""#);
 }
+
+#[test]
+fn the_ci_views_agree_with_the_exit_code() {
+    let (home, env) = (Home::new(), [("GITHUB_ACTIONS", "true"), ("GITHUB_STEP_SUMMARY", "summary.md")]);
+    home.run(&[&BLOCKED[..], &["--write-baseline", "b.json"]].concat());
+    let gated = |fault: &str| {
+        home.write("summary.md", "");
+        home.run_with(&env, &["demo", "--fault", fault, "--baseline-report", "b.json", "--junit", "j.xml"])
+    };
+    let holds = gated("waf-blocks-claude");
+    holds.exits(0, "::warning title=known failure%3A claude stops at connect");
+    let (junit, summary) = (home.read("j.xml"), home.read("summary.md"));
+    assert!(!holds.stdout.contains("::error") && !junit.contains("<failure") && !junit.contains("<error"), "{junit}");
+    assert!(junit.contains("<skipped message=\"known failure: "), "{junit}");
+    assert!(summary.starts_with("## ✅ the baseline gate holds · 1 known failure"), "{summary}");
+    assert!(summary.contains("known failure: claude stops") && !summary.contains('❌'), "{summary}");
+
+    gated("pkce-not-enforced").exits(1, "::error title=the baseline gate trips");
+    assert!(home.read("j.xml").contains("<failure") && home.read("summary.md").starts_with("## ❌"));
+}

@@ -84,3 +84,17 @@ fn an_account_id_is_no_secret_and_a_new_file_is_private() {
     install("accounts", "all,cursor").exits(0, "");
     assert_eq!(home.0.path().join(".cursor/mcp.json").metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_long_history_is_not_parsed_into_memory() {
+    let home = Home::new();
+    // Parsed, these 3 MB would take more than the 100 MiB that are allowed here.
+    let history = format!("{{\"history\": [{}\"cut \\ud83d\"], \"mcpServers\": {{}}}}", "[1],\n".repeat(600_000));
+    home.write(".claude.json", &history);
+    let mut command = home.command("/bin/sh");
+    command.env("PATH", home.0.path()).args(["-c", r#"ulimit -d 102400; exec "$@""#, "sh", BINARY]);
+    command.args(["clients", "install", URL, "--client", "claude-code", "--name", "site", "--yes"]);
+    Ran::from(command.output().unwrap()).exits(0, "added `site`");
+    assert!(home.read(".claude.json").starts_with(history.trim_end_matches('}')));
+}

@@ -5,12 +5,15 @@ use jsonc_parser::common::Ranged;
 use jsonc_parser::tokens::{Token, TokenAndRange};
 use serde_json::{Value, json};
 
+use super::outline::outline;
 use super::{Problem, Scaffold, Splice, delete, insert, line_start, newline};
 use crate::json::commented::{self, Dialect};
 
+/// The servers are whole; of the other settings, objects and arrays come back empty.
 pub fn read(text: &str, dialect: Dialect, container: &str) -> Result<Value, Problem> {
-    let offset = |line: usize| text.split_inclusive('\n').take(line - 1).map(str::len).sum();
-    let root = match commented::parse(text, dialect).map_err(|(line, problem)| (offset(line), problem))?.value {
+    let outline = outline(text, container)?;
+    let offset = |line: usize| outline.split_inclusive('\n').take(line - 1).map(str::len).sum();
+    let root = match commented::parse(&outline, dialect).map_err(|(line, problem)| (offset(line), problem))?.value {
         None => return Ok(Value::Null),
         Some(ast::Value::Object(root)) => root,
         Some(other) => return Err((other.start(), "the file must hold an object".to_owned())),
@@ -37,8 +40,8 @@ struct Layout<'a> {
 }
 
 impl<'a> Layout<'a> {
-    fn new(text: &'a str, dialect: Dialect) -> Option<Self> {
-        let parsed = commented::parse(text, dialect).ok()?;
+    fn new(text: &'a str, outline: &'a str, dialect: Dialect) -> Option<Self> {
+        let parsed = commented::parse(outline, dialect).ok()?;
         let root = if let Some(ast::Value::Object(root)) = parsed.value { Some(root) } else { None };
         Some(Self { text, tokens: parsed.tokens?, root })
     }
@@ -151,7 +154,8 @@ pub fn put(
     name: &str,
     entry: &Value,
 ) -> Option<(Vec<Splice>, Option<Scaffold>)> {
-    let layout = Layout::new(text, dialect)?;
+    let outline = outline(text, container).ok()?;
+    let layout = Layout::new(text, &outline, dialect)?;
     let Some(root) = &layout.root else {
         let whole = layout.written(&json!({container: {name: entry}}), Some(""));
         let scaffold = Scaffold { root: true, container: true, padding: newline(text).to_owned() };
@@ -173,7 +177,8 @@ pub fn put(
 }
 
 pub fn remove(text: &str, dialect: Dialect, container: &str, name: &str, scaffold: &Scaffold) -> Option<Vec<Splice>> {
-    let layout = Layout::new(text, dialect)?;
+    let outline = outline(text, container).ok()?;
+    let layout = Layout::new(text, &outline, dialect)?;
     let root = layout.root.as_ref()?;
     let servers = root.get_object(container)?;
     if !(scaffold.container && layout.holds_only(servers, servers.get(name)?)) {

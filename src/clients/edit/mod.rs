@@ -2,7 +2,9 @@
 //!
 //! The crates that edit these formats reflow lines or drop CRLF and the BOM, so they serve only to find the places.
 
+mod diff;
 mod json;
+mod outline;
 #[cfg(test)]
 mod tests;
 mod toml;
@@ -13,6 +15,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::json::commented::Dialect;
+
+/// TOML is parsed whole, into a tree of many times its size.
+const MAX_TOML_MIB: usize = 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -53,11 +58,14 @@ pub struct Edit {
 }
 
 impl<'a> Document<'a> {
-    /// The error begins with the line.
+    /// An error in the text begins with the line.
     pub fn parse(whole: &'a str, syntax: Syntax, container: &'a str) -> Result<Self, String> {
         let (bom, text) = whole.split_at(if whole.starts_with('\u{feff}') { 3 } else { 0 });
         let value = match syntax {
             Syntax::Json(dialect) => json::read(text, dialect, container),
+            Syntax::Toml if text.len() > MAX_TOML_MIB << 20 => {
+                return Err(format!("it is larger than the limit of {MAX_TOML_MIB} MiB"));
+            }
             Syntax::Toml => toml::read(text, container),
         };
         let value = value.map_err(|(at, problem)| {
@@ -100,7 +108,7 @@ impl<'a> Document<'a> {
     /// Applies splices, and reads the result back: it must have `entry` under the name, and mean the same otherwise.
     fn checked(&self, mut splices: Vec<Splice>, name: &str, entry: Option<&Value>) -> Option<Edit> {
         splices.sort_by_key(|(range, _)| range.start);
-        let text = self.bom.to_owned() + &apply(self.text, &splices, true, str::to_owned)?;
+        let text = self.spliced(&splices)?;
         let after = Document::parse(&text, self.syntax, self.container).ok()?;
         let others = |document: &Document<'_>| {
             let servers = document.servers().filter(|(other, _)| *other != name);
@@ -113,38 +121,25 @@ impl<'a> Document<'a> {
         if after.server(name) != entry || others(&after) != others(self) {
             return None;
         }
-        let [old, new] =
-            [false, true].map(|changed| apply(self.text, &splices, changed, elided).map(|text| text.replace('\r', "")));
-        let diff = similar::TextDiff::from_lines(&old?, &new?)
-            .unified_diff()
-            .context_radius(0)
-            .missing_newline_hint(false)
-            .to_string();
-        Some(Edit { text, diff, scaffold: None })
+        Some(Edit { text, diff: diff::unified(self.text, &splices)?, scaffold: None })
+    }
+
+    fn spliced(&self, splices: &[Splice]) -> Option<String> {
+        let added: usize = splices.iter().map(|(_, new)| new.len()).sum();
+        let mut result = String::with_capacity(self.bom.len() + self.text.len() + added);
+        result += self.bom;
+        let mut copied = 0;
+        for (range, new) in splices {
+            result += self.text.get(copied..range.start)?;
+            result += new;
+            copied = range.end;
+        }
+        result += self.text.get(copied..)?;
+        Some(result)
     }
 }
 
 const UNSAFE: &str = "it is laid out so that the entry cannot be changed without touching the rest; edit it by hand";
-
-fn apply(text: &str, splices: &[Splice], changed: bool, between: impl Fn(&str) -> String) -> Option<String> {
-    let (mut result, mut copied) = (String::new(), 0);
-    for (range, new) in splices {
-        result += &between(text.get(copied..range.start)?);
-        result += if changed { new } else { text.get(range.clone())? };
-        copied = range.end;
-    }
-    Some(result + &between(text.get(copied..)?))
-}
-
-/// Only the punctuation at each line's ends: what is not ours may be another server's secret.
-fn elided(text: &str) -> String {
-    let plain = |c: char| c.is_whitespace() || "{}[],".contains(c);
-    let line = |line: &str| match line.trim_start_matches(plain) {
-        "" => line.to_owned(),
-        rest => format!("{}…{}", &line[..line.len() - rest.len()], &rest[rest.trim_end_matches(plain).len()..]),
-    };
-    text.split_inclusive('\n').map(line).collect()
-}
 
 fn newline(text: &str) -> &'static str {
     if text.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r')) { "\r\n" } else { "\n" }

@@ -152,6 +152,9 @@ fn what_a_client_could_not_read_is_refused_with_its_line() {
         ("{\n\"a\": 1\n\"b\": 2}", JSONC, "line 2"),
         ("{\n\"a\": 1,\n}", Syntax::Json(Dialect::Comments), "line 2"),
         ("\n// c\n{}", Syntax::Json(Dialect::Strict), "line 2"),
+        ("{\"a\": [1,\n2 3]}", JSONC, "line 2"),
+        ("{\"a\": [1,\n2,]}", Syntax::Json(Dialect::Strict), "line 2"),
+        ("{\"a\": {\n/* c */}}", Syntax::Json(Dialect::Strict), "line 2"),
         ("\n[]", JSONC, "line 2: the file must hold an object"),
         ("{\n\"servers\": []}", JSONC, "line 2: `servers` must be an object"),
         ("{\"servers\": {\"a\": 1,\n\"a\": 2}}", JSONC, "line 2: `a` is there twice"),
@@ -162,4 +165,30 @@ fn what_a_client_could_not_read_is_refused_with_its_line() {
         let error = Document::parse(text, syntax, "servers").err().unwrap();
         assert!(error.starts_with(words), "{error}");
     }
+}
+
+#[test]
+fn the_diff_has_the_files_own_line_numbers() {
+    let text = "{\n  \"a\": [\n    1\n  ],\n  \"servers\": {\n    \"b\": 2\n  }\n}\n";
+    let edit = Document::parse(text, JSONC, "servers").unwrap().put("x", &json!(3)).unwrap();
+    assert_eq!(edit.diff, "@@ -6 +6,2 @@\n-    …\n+    …,\n+    \"x\": 3\n");
+}
+
+#[test]
+fn half_an_emoji_is_kept_as_it_is() {
+    let text = r#"{"history": [{"display": "cut \ud83d"}], "tip": "\udE00", "servers": {"a": {"note": "\ud83d\n"}}}"#;
+    round_trip(text, Syntax::Json(Dialect::Strict)).unwrap();
+}
+
+#[test]
+fn only_the_servers_and_the_outermost_settings_count_towards_the_limit() {
+    let numbers = format!("[{}1]", "1,".repeat(100_000));
+    let history = format!(r#"{{"history": {numbers}, "servers": {{"a": [1]}}}}"#);
+    let document = Document::parse(&history, JSONC, "servers").unwrap();
+    assert_eq!(document.value, json!({"history": [], "servers": {"a": [1]}}));
+
+    let servers = format!(r#"{{"servers": {{"a": {numbers}}}}}"#);
+    assert!(Document::parse(&servers, JSONC, "servers").err().unwrap().contains("limit of 4 MiB or 200000 tokens"));
+    let comment = "#".repeat((1 << 20) + 1);
+    assert!(Document::parse(&comment, Syntax::Toml, "servers").err().unwrap().contains("limit of 1 MiB"));
 }

@@ -1,0 +1,52 @@
+//! Shows splices as a unified diff that gives away nothing of the rest of the file.
+
+use similar::udiff::UnifiedHunkHeader;
+use similar::{DiffOp, TextDiff};
+
+use super::{Splice, line_start};
+
+/// The splices are in order. Only the lines from the first to the last are compared, since the file may be huge.
+pub fn unified(text: &str, splices: &[Splice]) -> Option<String> {
+    let start = line_start(text, splices.first()?.0.start);
+    let (mut old, mut new, mut copied) = (String::new(), String::new(), start);
+    for (range, replacement) in splices {
+        let between = elided(text.get(copied..range.start)?);
+        old += &between;
+        old += text.get(range.clone())?;
+        new += &between;
+        new += replacement;
+        copied = range.end;
+    }
+    let end_of_line = elided(text.get(copied..)?.split_inclusive('\n').next().unwrap_or_default());
+    let [old, new] = [old, new].map(|lines| (lines + &end_of_line).replace('\r', ""));
+
+    let lines_before = text[..start].matches('\n').count();
+    let changes = TextDiff::from_lines(&old, &new);
+    let mut diff = String::new();
+    for op in changes.ops() {
+        if matches!(op, DiffOp::Equal { .. }) {
+            continue;
+        }
+        let in_the_file = DiffOp::Replace {
+            old_index: lines_before + op.old_range().start,
+            old_len: op.old_range().len(),
+            new_index: lines_before + op.new_range().start,
+            new_len: op.new_range().len(),
+        };
+        diff += &format!("{}\n", UnifiedHunkHeader::new(&[in_the_file]));
+        for change in changes.iter_changes(op) {
+            diff += &format!("{}{change}", change.tag());
+        }
+    }
+    Some(diff)
+}
+
+/// Only the punctuation at each line's ends: what is not ours may be another server's secret.
+fn elided(text: &str) -> String {
+    let plain = |c: char| c.is_whitespace() || "{}[],".contains(c);
+    let line = |line: &str| match line.trim_start_matches(plain) {
+        "" => line.to_owned(),
+        rest => format!("{}…{}", &line[..line.len() - rest.len()], &rest[rest.trim_end_matches(plain).len()..]),
+    };
+    text.split_inclusive('\n').map(line).collect()
+}

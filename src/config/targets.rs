@@ -102,7 +102,8 @@ fn from_lines(source: &Source) -> Vec<Entry> {
 }
 
 fn from_json(source: &Source) -> Result<Vec<Entry>, UsageError> {
-    let parsed = commented::parse(&source.text, Dialect::CommentsAndTrailingCommas)
+    let text = commented::mend_surrogates(&source.text);
+    let parsed = commented::parse(&text, Dialect::CommentsAndTrailingCommas)
         .map_err(|(line, problem)| UsageError(format!("{}, line {line}: {problem}", source.name)))?;
     let document = parsed.value.map(Value::from).unwrap_or_default();
     let servers = ["mcpServers", "servers"].into_iter().filter_map(|field| document[field].as_object()).flatten();

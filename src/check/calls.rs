@@ -169,6 +169,9 @@ pub(super) fn reply_to<'a>(
 
 fn held_to(contract: &CallContract, journey: &Journey, attempt: &Attempt) -> Finding {
     let entry = &contract.entry;
+    if entry.if_listed && matches!(attempt, Attempt::NotListed) {
+        return Finding::skip(format!("{} is not listed", entry.tool));
+    }
     let reply = match reply_to(&entry.tool, attempt, journey.tools().iter().map(|tool| tool.name.as_str())) {
         Ok(reply) => reply,
         Err(refusal) => return *refusal,

@@ -23,10 +23,23 @@ pub fn print(text: &str) -> Result<(), UsageError> {
     stream(|out| writeln!(out, "{text}"))
 }
 
-/// The same for output that is too large to be held at once.
+/// Each write is watched by itself, since a long output that is being read is not stuck.
+struct WatchedStdout;
+
+impl Write for WatchedStdout {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        while_writing(|| io::stdout().write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        while_writing(|| io::stdout().flush())
+    }
+}
+
+/// Like `print`, for output that is too large to be held at once.
 pub fn stream(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), UsageError> {
-    let mut out = io::BufWriter::new(io::stdout().lock());
-    match while_writing(|| write(&mut out).and_then(|()| out.flush())) {
+    let mut out = io::BufWriter::new(WatchedStdout);
+    match write(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(UsageError(format!("cannot write the output: {error}")))
         }

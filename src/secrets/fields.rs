@@ -51,7 +51,8 @@ pub fn credentials(text: &str) -> Vec<Span> {
         let value = &rest[from..to];
         // In prose a colon comes before an explanation, as in "bad token: malformed".
         let is_assigned = text[at..].starts_with('=') || value.contains(|c: char| c.is_ascii_digit());
-        let is_sure = named == Named::Credential && (is_quoted || (is_assigned && !is_plain("", value)));
+        let is_a_plain_word = is_plain("", value.trim_end_matches([':', '.', ')']));
+        let is_sure = named == Named::Credential && (is_quoted || (is_assigned && !is_a_plain_word));
         if !is_trivial(value) && (is_sure || is_key_like(value)) {
             found.push((start + from, start + to));
         }

@@ -122,7 +122,8 @@ impl Secrets {
             .filter_map(|cookie| cookie.split(';').next())
             .for_each(|pair| self.learn_cookie(pair));
         headers.all("mcp-session-id").for_each(|session| self.learn(session));
-        let refresh = headers.get("refresh").and_then(|content| Some(content.split_once('=')?.1));
+        // Only the query matters, so the delay and the `url=` before it may pass for a path.
+        let refresh = headers.get("refresh").map(|content| content.trim_end_matches(['\'', '"']));
         for to in headers.get("location").into_iter().chain(refresh).filter_map(|to| url.join(to).ok()) {
             self.learn_redirect(&to);
         }

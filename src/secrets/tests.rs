@@ -213,7 +213,8 @@ fn fields_that_are_named_as_credentials_are_hidden_at_any_depth() {
 
 #[test]
 fn an_explanation_is_no_credential() {
-    let text = "READ_BEARER: rejected; bad token: malformed; Authorization: Bearer; max_tokens=4096";
+    let text = "READ_BEARER: rejected; bad token: malformed; Authorization: Bearer; max_tokens=4096; \
+                with no token: 401: unauthorized";
     assert_eq!(Secrets::default().redact(text), text);
     assert_eq!(
         Secrets::default().redact("password: hunter2, secret=opensesame"),

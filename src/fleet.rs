@@ -85,7 +85,7 @@ async fn on_a_thread(
         let packed = PackedReport::new(&report)?;
         // Passed and skipped checks are most of a report's size.
         if !keeps_every_check {
-            report.checks.retain(|check| check.advice.is_some());
+            report.checks.retain(|check| check.advice.is_some() || check.untested);
         }
         report.checks.shrink_to_fit();
         Ok(Done { report, packed, written: finished.written })

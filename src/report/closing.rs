@@ -91,7 +91,8 @@ impl Report {
         let made: Vec<&CheckResult> =
             self.checks.iter().filter(of_discovery).filter(|check| check.outcome != Mark::Skip).collect();
         let held = made.iter().filter(|check| check.outcome == Mark::Pass).count();
-        Some(format!("{held} of {} discovery checks hold", made.len()))
+        // A fleet does not keep the checks that passed.
+        (held > 0).then(|| format!("{held} of {} discovery checks hold", made.len()))
     }
 
     fn untested_stages(&self) -> BTreeSet<Stage> {

@@ -112,6 +112,7 @@ fn blocks(report: &Report) -> Vec<String> {
         })));
     }
     blocks.extend(report.leftovers().map(|left| escape(&left)));
+    blocks.extend(report.how_to_test().map(|ways| escape(&ways)));
     blocks
 }
 

@@ -64,13 +64,13 @@ impl Gate {
         for check in &baseline.passing {
             match (now.of(check), check::presence(&check.id, "")) {
                 (Some(Mark::Pass), _) => {}
+                (Some(Mark::Skip | Mark::Warn), _) if run.excused.contains(check) => {}
                 (Some(Mark::Warn | Mark::Fail), _) => worse.extend([check]),
                 (None, Presence::ForEachFault) if !now.siblings(check).is_empty() => {
                     worse.extend(now.siblings(check));
                 }
                 (None, Presence::ForEachSample) if !now.siblings(check).is_empty() => {}
                 (None, Presence::Occasional) => {}
-                (Some(Mark::Skip), _) if run.excused.contains(check) => {}
                 _ => gate.missing_checks.push(check.clone()),
             }
         }

@@ -68,7 +68,7 @@ pub struct Run {
     complete: bool,
     coverage: Coverage,
     checks: Vec<Seen>,
-    /// The skipped checks that a baseline may have as passing without there having been evidence.
+    /// The checks that a baseline may have as passing without there having been evidence.
     #[serde(skip)]
     excused: BTreeSet<Identity>,
 }

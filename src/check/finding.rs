@@ -28,7 +28,7 @@ pub struct Finding {
     pub particulars: Vec<String>,
     /// On a skip: the check applies, but nothing showed whether it holds.
     pub untested: bool,
-    /// On a skip: baselines from before evidence was required have a pass here, so a gate does not miss it.
+    /// A baseline may have a pass here that had no evidence, and a gate takes a skip or a warning for it.
     pub excused: bool,
 }
 

@@ -43,7 +43,7 @@ fn each(plan: &Plan, record: &Record, judge: impl Fn(&WriteProbe, &DryRun) -> Fi
         let finding = match record.writes.iter().find(|attempt| attempt.index == index) {
             Some(attempt) => judge(probe, &attempt.outcome),
             None if record.writes.is_empty() => Finding::skip("blocked: no scope could be visited"),
-            None => Finding::untested("not sent, since an earlier probe may have written"),
+            None => Finding::untested("not sent, since an earlier probe may have written").excused(),
         };
         findings.push(finding.about(&probe.subject));
     }
@@ -136,7 +136,8 @@ fn answered(probe: &WriteProbe, sent: &SentDryRun, witness: &str) -> Finding {
         (Some(_), _) => Finding::pass(format!("answered as expected, and {witness} did not change")),
         (None, _) if probe.has_evidence() => Finding::pass("answered as expected; there is no witness"),
         (None, _) => Finding::warn(Party::Config, format!("{name} answered, but nothing shows that it wrote nothing"))
-            .fix("give the [[write_probe]] a `witness`, or an `expect` that only a dry run meets; until then no further probe is sent"),
+            .fix("give the [[write_probe]] a `witness`, or an `expect` that only a dry run meets; until then no further probe is sent")
+            .excused(),
     };
     finding.at(exchange)
 }
@@ -209,6 +210,6 @@ fn not_sent_as_reader(record: &Record, probe: &WriteProbe) -> Finding {
     match reader.stop.as_ref().and_then(|stop| stop.exchange.as_ref()) {
         Some(answer) if answer.is_transient() => Finding::unanswered(answer),
         _ if !reader.passed(Stage::Tools) => Finding::untested("the read credential has no session"),
-        _ => Finding::untested("not sent, since nothing shows that the dry run is harmless"),
+        _ => Finding::untested("not sent, since nothing shows that the dry run is harmless").excused(),
     }
 }

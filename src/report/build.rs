@@ -112,7 +112,7 @@ impl<'a> Builder<'a> {
                 outcome,
                 incomplete: finding.verdict == Verdict::Unfinished,
                 untested: finding.untested,
-                excused: finding.excused && outcome == Mark::Skip,
+                excused: finding.excused,
                 message,
                 particulars: finding.particulars.iter().map(|part| self.secrets.redact_name(part)).collect(),
                 advice,

@@ -186,7 +186,7 @@ pub(crate) struct CheckResult {
     /// On a skip: the check applies, but the answer did not show whether it holds.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub untested: bool,
-    /// On a skip: a baseline may have a pass here that had no evidence, and a gate does not miss it.
+    /// A baseline may have a pass here that had no evidence, and a gate takes a skip or a warning for it.
     #[serde(skip)]
     pub excused: bool,
     pub message: String,

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::{PLAIN, named, play, play_each};
+use crate::baseline::{Gate, Run};
 use crate::config::args::RunArgs;
 use crate::demo::faults::{HEALTHY, only};
 use crate::demo::http::Response;
@@ -146,6 +147,14 @@ async fn after_a_probe_without_evidence_no_other_is_sent() {
     let played = play(named("dry-run-unwitnessed").config(TWO)).await;
     assert_eq!(played.requests(|request| request.tool() == "create_page").len(), 1);
     assert!(played.closing_line().contains("not tested: writes.dry-run"), "{}", played.text());
+
+    // The server is as it was, so a baseline in which these probes passed still holds.
+    let mut report = played.report;
+    let now = Run::of(&report);
+    for check in report.checks.iter_mut().filter(|check| check.id.starts_with("writes.")) {
+        check.outcome = Mark::Pass;
+    }
+    assert!(Gate::judge(&Run::of(&report).baseline().unwrap(), &now).success);
 }
 
 #[tokio::test]

@@ -261,8 +261,13 @@ impl Search<'_> {
     }
 
     fn nothing_found(&self, has_resource: bool) -> Stop {
-        let misses: Vec<&Shared> =
-            self.misses.iter().filter(|miss| !has_resource || miss.request.kind == Kind::IssuerMetadata).collect();
+        let counts = |miss: &&Shared| {
+            let is_an_issuers = miss.request.kind == Kind::IssuerMetadata;
+            // With no issuer named, a URL below the endpoint reaches the MCP server's own route.
+            let is_below_the_endpoint = is_an_issuers && !miss.request.url.path().starts_with("/.well-known/");
+            if has_resource { is_an_issuers } else { !is_below_the_endpoint }
+        };
+        let misses: Vec<&Shared> = self.misses.iter().filter(counts).collect();
         let what = if has_resource {
             "no authorization server metadata"
         } else {

@@ -228,3 +228,14 @@ async fn a_stale_bearer_is_the_users_whatever_the_server_calls_it() {
     assert_eq!(played.report.failure_attribution, Party::Config);
     assert!(fix(&played, "any", "token.accepted").contains("Authorization header"));
 }
+
+#[tokio::test]
+async fn without_any_metadata_no_authorization_server_is_blamed() {
+    let played = play(PLAIN.bend(|_, request| {
+        let status = if request.path.starts_with("/mcp") { 401 } else { 404 };
+        Some(Response::empty(status))
+    }))
+    .await;
+    played.assert_says("gemini", "discovery.metadata", Mark::Fail, "no resource metadata");
+    assert!(!played.text().contains("auth_server"), "{}", played.text());
+}

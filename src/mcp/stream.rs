@@ -167,6 +167,10 @@ impl Session {
         let wire = &self.agent.wire;
         let closed = matches!(events.open.exchange.error, None | Some(WireError::Broken(_)));
         let Some(last_id) = events.parser.last_id.clone() else { return false };
+        if matches!(events.open.exchange.error, Some(WireError::Timeout(_))) {
+            // A resumed stream was given only the rest of the time.
+            events.open.exchange.error = Some(WireError::Timeout(patience));
+        }
         if !closed || self.is_modern() {
             return false;
         }

@@ -31,6 +31,8 @@ pub struct Floor {
     clients: usize,
     repeats: Repeats,
     finished: watch::Sender<Vec<Arc<Journey>>>,
+    /// How many clients are through with their repeats too.
+    settled: watch::Sender<usize>,
     /// Held by the client whose process is running. No client starts a server more than once at a time.
     process: Mutex<()>,
     /// Whether a process, alone, has let a request time out. The other clients then wait for theirs together.
@@ -43,6 +45,7 @@ impl Floor {
             clients,
             repeats: Repeats::default(),
             finished: watch::Sender::new(Vec::new()),
+            settled: watch::Sender::new(0),
             process: Mutex::new(()),
             is_silent: AtomicBool::new(false),
         }
@@ -73,6 +76,9 @@ impl Floor {
             self.finished.send_modify(|finished| finished.push(Arc::new(first.journey.clone())));
         }
         let mut walk = Box::pin(self.repeats.settle(context, first, &Brief::default())).await;
+        if is_first {
+            self.settled.send_modify(|settled| *settled += 1);
+        }
         if let Some(stop) = walk.journey.failure().filter(|stop| stop.is_unexplained()).cloned()
             && !walk.journey.called_a_destructive_tool()
         {
@@ -91,13 +97,17 @@ impl Floor {
 
     /// Does `work` beside the clients, once one has been served or all have ended. It is given one that reached the server.
     pub async fn beside<T>(&self, context: &Context<'_>, work: impl AsyncFnOnce(Option<Arc<Profile>>) -> T) -> T {
-        let (mut served, mut finished) = (context.first_served.subscribe(), self.finished.subscribe());
+        let (mut served, mut settled) = (context.first_served.subscribe(), self.settled.subscribe());
         tokio::select! {
             _ = served.wait_for(Option::is_some) => {}
-            _ = finished.wait_for(|finished| finished.len() == self.clients) => {}
+            _ = settled.wait_for(|settled| *settled == self.clients) => {}
         }
-        let contacted =
-            finished.borrow().iter().find(|journey| journey.contact.is_some()).map(|journey| journey.profile.clone());
+        let contacted = self
+            .finished
+            .borrow()
+            .iter()
+            .find(|journey| journey.contact.is_some())
+            .map(|journey| journey.profile.clone());
         let reached = served.borrow().clone().or(contacted);
         let _shared = self.repeats.turns.read().await;
         work(reached).await

@@ -62,7 +62,7 @@ pub async fn fails_under_overlap(context: &Context<'_>, session: &Session) -> Op
     };
     for round in 0..2 {
         let first = 2 * COPIES * round;
-        let together = join_all((first..first + COPIES).map(|number| fails(number))).await;
+        let together = join_all((first..first + COPIES).map(&fails)).await;
         if together.into_iter().filter(|failed| *failed).count() < 2 {
             return None;
         }

@@ -55,7 +55,7 @@ pub async fn controls(context: &Context<'_>, journey: &Journey) -> Controls {
     {
         session.version = Some(handshake.version.clone());
         session.id = exchange.request.headers.get(SESSION_HEADER).map(str::to_owned);
-        try_the_session(context, &session, &mut controls).await;
+        try_the_session(context, &session, exchange, &mut controls).await;
     }
     if journey.handshake.is_none() && journey.token().is_none() && exchange.request.kind == Kind::Mcp {
         controls.accepted_host = accepted_host(context, &session, exchange).await;
@@ -77,11 +77,14 @@ fn is_about_metadata(stop: &Stop) -> bool {
 }
 
 /// Pings in the session, outside any, and in one that does not exist.
-async fn try_the_session(context: &Context<'_>, session: &Session, controls: &mut Controls) {
+async fn try_the_session(context: &Context<'_>, session: &Session, failed: &Shared, controls: &mut Controls) {
     let ping_in = |id: &str| replay(context, session, session.prepare_ping().header(SESSION_HEADER, id));
     if let Some(id) = &session.id {
         controls.fresh_connections = over_fresh_connections(context, session, FRESH_CONNECTIONS).await;
-        controls.unknown_session = Some(ping_in(&scrambled(id)).await.exchange);
+        // Twice, since each of two replicas may say in its own way that it does not know a session.
+        let made_up = scrambled(id);
+        let (first, second) = (ping_in(&made_up).await.exchange, ping_in(&made_up).await.exchange);
+        controls.unknown_session = Some(if second.status() == failed.status() { second } else { first });
     }
     controls.no_session = Some(ping_in("").await.exchange);
 }

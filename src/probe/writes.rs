@@ -66,8 +66,9 @@ async fn dry_run(
         let mut named = journey.tools().iter().filter(|tool| tool.name == probe.tool);
         named.all(|tool| tool.takes_boolean(&probe.dry_run_argument))
     };
-    let one_version = || context.deploys.mixed(&probe.tool).map_or(Ok(()), |sign| Err(DryRun::MixedDeploy(sign)));
-    one_version()?;
+    if let Some(sign) = context.deploys.mixed(&probe.tool) {
+        return Err(DryRun::MixedDeploy(sign));
+    }
     let tool =
         writer.0.tools().iter().find(|tool| tool.name == probe.tool).ok_or(DryRun::Refused(Attempt::NotListed))?;
     if !proved(writer.0) {
@@ -90,7 +91,9 @@ async fn dry_run(
         before = Some((witness, first));
     }
     look_for_other_replicas(context, probe, writer).await?;
-    one_version()?;
+    if let Some(sign) = context.deploys.mixed(&probe.tool) {
+        return Err(DryRun::MixedDeploy(sign));
+    }
 
     let reply = send_once(context, writer.1, tool, &arguments).await;
     let mut sent =

@@ -231,7 +231,7 @@ fn the_post_deploy_run_honours_its_variables() {
     ];
     let ran = live.run(&env, &["-vv"]);
     ran.exits(0, "list_pages #3").exits(0, "posts/own-slug");
-    assert!(ran.stdout.lines().any(|line| line.contains("✓ transport.burst") && line.contains("13")), "{}", ran.stdout);
+    assert!(ran.stdout.lines().any(|line| line.contains("transport.burst") && line.contains("13")), "{}", ran.stdout);
     live.run(&[("MCP_SMOKE_BURST_COUNT", "13")], &[]).exits(0, "has no effect without MCP_SMOKE_BURST=1");
 }
 

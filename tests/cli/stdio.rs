@@ -64,6 +64,23 @@ fn an_early_exit_shows_its_stderr_and_no_secret() {
         .exits(1, "(exit status: 7); stderr: cannot sign in with REDACTED\n");
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_server_that_holds_a_lock_is_never_started_twice_at_once() {
+    let home = Home::new();
+    home.write("refusals", "");
+    let script = "flock -n -E 75 lock \"$0\" demo --serve --stdio; [ $? != 75 ] || echo refused >> refusals";
+    home.run(&["run", "--strict", "--", "sh", "-c", script, BINARY]).exits(0, "7 of 7 clients work");
+    assert_eq!(home.read("refusals"), "");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_server_that_fails_only_its_first_start_is_flaky() {
+    let script = "[ -e started ] || { touch started; exit 1; }; exec \"$0\" demo --serve --stdio";
+    Home::new().run(&["run", "--profile", "gemini", "--", "sh", "-c", script, BINARY]).exits(0, "http.flaky");
+}
+
 #[cfg(unix)]
 #[test]
 fn the_limits_hold_on_stdout() {

@@ -49,6 +49,13 @@ install_tool() {
   apt-get install -qq --yes "$1"
 }
 
+# conda-forge's cargo comes with them, and goes first, so that clippy and the compiler are of one version.
+install_rust_linters() {
+  cargo clippy --version >/dev/null 2>&1 && cargo fmt --version >/dev/null 2>&1 && return
+  [[ -x $lab/rust/bin/cargo ]] || micromamba create --quiet --yes --prefix "$lab/rust" --channel conda-forge rust=1.95
+  PATH=$lab/rust/bin:$PATH
+}
+
 install_actionlint() {
   PATH=$PATH:$lab/actionlint/bin
   command -v actionlint >/dev/null || micromamba create --quiet --yes --prefix "$lab/actionlint" --channel conda-forge actionlint

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand, ValueEnum};
 
 use super::console;
-use super::views::write_json;
 use super::files::Files;
+use super::views::write_json;
 use crate::UsageError;
 use crate::baseline::{Baseline, Destination};
 use crate::config::args::ResultArgs;

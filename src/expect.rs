@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::json;
+use crate::secrets::{self, MASK};
 use crate::text::{self, json_excerpt};
 
 #[derive(Clone, Debug, Deserialize)]
@@ -105,6 +106,19 @@ pub fn unmet(expectations: &[Expectation], payload: &Value) -> Vec<(String, Stri
         .collect()
 }
 
+/// Whether this very node stands within `parent` as a field, or an item of a field, that is named as a credential.
+fn is_a_credential(parent: &Value, node: &Value) -> bool {
+    let is_the_node = |value: &Value| std::ptr::eq(value, node);
+    match parent {
+        Value::Array(items) => items.iter().any(|item| is_a_credential(item, node)),
+        Value::Object(fields) => fields.iter().any(|(name, value)| {
+            let holds_it = is_the_node(value) || value.as_array().is_some_and(|items| items.iter().any(is_the_node));
+            (holds_it && secrets::is_a_credential_field(name, node)) || is_a_credential(value, node)
+        }),
+        _ => false,
+    }
+}
+
 impl Expectation {
     /// What is wrong, if the expectation does not hold.
     pub fn unmet(&self, payload: &Value) -> Option<String> {
@@ -113,9 +127,12 @@ impl Expectation {
             (None, Some(false)) => None,
             (Some(_), Some(false)) => Some(format!("{path} exists, and should not")),
             (None, _) => Some(format!("{path} matches nothing in {}", outline(payload))),
-            (Some(_), _) => matched.into_iter().find_map(|value| {
-                Some(format!("{path} is {}, expected {}", json_excerpt(value), self.wanted_of(value)?))
-            }),
+            (Some(_), _) => {
+                let (value, wanted) = matched.into_iter().find_map(|value| Some((value, self.wanted_of(value)?)))?;
+                // Quoted without its field's name, a credential would get past redaction.
+                let shown = if is_a_credential(payload, value) { MASK.to_owned() } else { json_excerpt(value) };
+                Some(format!("{path} is {shown}, expected {wanted}"))
+            }
         }
     }
 

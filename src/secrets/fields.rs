@@ -18,11 +18,17 @@ enum Named {
     Perhaps,
 }
 
+/// Whether a field's text would be hidden if it were shown with its name.
+pub fn is_a_credential_field(name: &str, value: &serde_json::Value) -> bool {
+    value.is_string() && !credentials(&serde_json::json!({name: value}).to_string()).is_empty()
+}
+
 /// The places of the values of credential-named fields, and of the passwords in URLs.
 pub fn credentials(text: &str) -> Vec<Span> {
     let mut found = Vec::new();
     // Each byte is looked at once as part of a value, and once as part of a list or an object.
     let (mut value_end, mut container_end) = (0, 0);
+    let mut label: Option<&str> = None;
     for (at, _) in text.match_indices([':', '=']) {
         if at < value_end {
             continue;
@@ -32,8 +38,14 @@ pub fn credentials(text: &str) -> Vec<Span> {
             continue;
         }
         let Some((name, is_quoted)) = name_before(&text[..at]) else { continue };
-        let Some(named) = judge(name) else { continue };
         let rest = text[at + 1..].trim_start();
+        // Variables and headers often come as `{"name": "API_KEY", "value": "…"}`.
+        let announced = std::mem::take(&mut label).filter(|_| name.eq_ignore_ascii_case("value"));
+        if is_quoted && ["name", "key"].iter().any(|known| name.eq_ignore_ascii_case(known)) {
+            let near = &rest[..rest.floor_char_boundary(LONGEST_NAME)];
+            label = quoted(near).map(|(from, to)| &near[from..to]);
+        }
+        let Some(named) = judge(announced.unwrap_or(name)) else { continue };
         let start = text.len() - rest.len();
         if rest.starts_with(['[', '{']) {
             if start >= container_end {

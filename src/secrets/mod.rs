@@ -17,6 +17,7 @@ use regex::Regex;
 use url::{Url, form_urlencoded};
 
 use self::echo::Span;
+pub use self::fields::is_a_credential_field;
 pub use self::fingerprint::fingerprint;
 pub use self::plain::is_plain;
 pub use self::position::{Private, Public, public_command, public_parts, public_url};

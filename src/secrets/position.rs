@@ -247,6 +247,13 @@ pub fn public_command(words: &[String]) -> Public {
     for (index, word) in words.iter().enumerate() {
         let is_a_flag = word.starts_with('-') && !word.contains(['=', ' ']) && !is_key_like(word);
         let mut hidden = Hidden::default();
+        // A short flag may have its value attached, as in `-phunter22`.
+        let attached = word.strip_prefix('-').and_then(|rest| rest.strip_prefix(|c: char| c.is_ascii_lowercase()));
+        if let Some(value) =
+            attached.filter(|value| is_a_flag && value.contains(|c: char| !c.is_alphabetic() && c != '-'))
+        {
+            hidden.value(&word[..2], value, 2);
+        }
         if index > 0 && !is_a_flag {
             let is_a_package = runs_next && ["", "-y", "--yes", "-m", "-u", "--rm", "-i"].contains(&flag);
             let name = if word.starts_with("--") { "" } else { flag };

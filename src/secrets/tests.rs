@@ -268,3 +268,15 @@ fn a_fingerprint_cannot_confirm_a_guess() {
     assert!((900..=1024).contains(&guessable.len()));
     assert_eq!(unguessable.len(), 5000);
 }
+
+#[test]
+fn a_value_that_is_attached_to_a_short_flag_is_a_value() {
+    let (shown, _) = command("server -phunter22 -p8080 -verbose -log-level");
+    assert!(shown.ends_with("server -pREDACTED -p8080 -verbose -log-level"), "{shown}");
+}
+
+#[test]
+fn a_value_is_hidden_by_the_name_that_stands_beside_it() {
+    let text = r#"[{"name":"API_KEY","value":"open sesame"},{"name":"REGION","value":"eu-west"}]"#;
+    assert_eq!(Secrets::default().redact(text), text.replace("open sesame", MASK));
+}

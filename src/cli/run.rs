@@ -41,7 +41,15 @@ pub(super) async fn command(args: Args, env: &Env) -> Result<u8, UsageError> {
     }
     files.check()?;
     if args.fleet.applies(&args.urls) {
-        return survey(Fleet::load(&args.urls, &args.fleet, &args.run, env)?, &args.view, env).await;
+        let servers = Fleet::load(&args.urls, &args.fleet, &args.run, env)?;
+        for launch in servers.plans.iter().filter_map(|(_, plan)| plan.network.command.as_ref()) {
+            let folder = launch.folder.clone().unwrap_or_default();
+            for word in launch.arguments.iter().map(Path::new).chain([launch.program.as_path()]) {
+                files.reads("part of a server's command", Some(&folder.join(word)));
+            }
+        }
+        files.check()?;
+        return survey(servers, &args.view, env).await;
     }
     let server = Server::given(args.urls.first().map(String::as_str), &args.command, env)?;
     run(Plan::load(server, &args.run, env)?, &args.view, env).await

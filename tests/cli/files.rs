@@ -18,6 +18,15 @@ impl Home {
 }
 
 #[test]
+fn no_output_may_name_the_script_of_a_listed_server() {
+    let home = Home::new();
+    home.write("server.sh", "kept");
+    home.write("mcp.json", r#"{"mcpServers": {"own": {"command": "sh", "args": ["server.sh"]}}}"#);
+    home.refuses("run --targets mcp.json --html server.sh", "is part of a server's command");
+    assert_eq!(home.read("server.sh"), "kept");
+}
+
+#[test]
 fn no_output_may_name_an_input() {
     let home = Home::new();
     fs::create_dir(home.0.path().join("conf")).unwrap();

@@ -221,7 +221,10 @@ impl Ledger {
         }
         let answer = wire.send(request).await.exchange;
         let already_gone = effect.kind == Thing::Session && answer.status_in(&[404]);
-        if answer.succeeded() || already_gone {
+        // A sign-in page and an error may come with 200 too.
+        let is_a_page = answer.is_html() && answer.body().trim_ascii_start().starts_with(b"<");
+        let was_removed = answer.succeeded() && !is_a_page && answer.json()["error"].is_null();
+        if was_removed || already_gone {
             return None;
         }
         Some(SideEffect { reason: format!("{} → {}", answer.request.method, describe::outcome(&answer)), ..effect })

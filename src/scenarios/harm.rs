@@ -74,7 +74,9 @@ async fn a_code_or_a_refresh_token_is_not_resent_when_its_answer_is_lost() {
             let is_the_one = note[0] == request.field("grant_type") && site.tally("grants") == 0;
             is_the_one.then(|| {
                 site.handle(request);
-                note[1].as_u64().map_or_else(Response::reset, |status| Response::empty(status as u16))
+                note[1]
+                    .as_u64()
+                    .map_or_else(Response::reset, |status| Response::empty(status as u16).header("retry-after", "0"))
             })
         });
     let notes =
@@ -177,4 +179,28 @@ async fn a_destructive_call_that_was_vouched_for_is_never_repeated() {
     let fault = named("vouched-for-but-destructive").flags(|args| only(args, "claude"));
     let played = play(fault.bend(|_, request| (request.tool() == "list_pages").then(Response::reset))).await;
     assert_eq!(played.requests(|request| request.tool() == "list_pages").len(), 1);
+}
+
+#[tokio::test]
+async fn a_page_or_an_error_with_200_has_removed_nothing() {
+    let fault = PLAIN.flags(|args| only(args, "claude")).bend(|site, request| {
+        let is_a_page = site.state().notes["note"] == "page";
+        let answer = if is_a_page { Response::html(200, "<form>") } else { Response::oauth_error(200, "denied") };
+        (request.method == "DELETE" && request.path != "/mcp").then_some(answer)
+    });
+    for (note, played) in play_each(fault, vec![json!("page"), json!("error")], 2).await {
+        assert!(played.report.side_effects.iter().any(|left| left.kind == Thing::Registration), "{note}");
+    }
+}
+
+#[tokio::test]
+async fn a_failed_expectation_quotes_no_credential() {
+    const CALL: &str = "[[call]]\ntool = 'list_pages'\nexpect = [{ path = '$.meta.extra.*', matches = '^sk-' }]";
+    let played = play(PLAIN.config(CALL).bend(|site, request| {
+        site.edit_result(request, "tools/call", |result| {
+            result["structuredContent"]["meta"]["extra"] = json!({"api_key": "open sesame"})
+        })
+    }))
+    .await;
+    played.assert_says("claude", "calls.contract", Mark::Fail, "is REDACTED, expected");
 }

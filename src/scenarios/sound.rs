@@ -78,3 +78,14 @@ async fn behind_a_cache_an_authenticated_answer_needs_no_header() {
     played.assert_clean();
     played.assert_says("any", "guards.cache-headers", Mark::Pass, "nothing allows");
 }
+
+#[tokio::test]
+async fn retry_after_on_a_standard_refusal_is_no_rate_limit() {
+    let played =
+        play(PLAIN.bend(|site, request| {
+            (request.path == "/token").then(|| site.handle(request).header("retry-after", "3600"))
+        }))
+        .await;
+    played.assert_clean();
+    assert_eq!(played.check("any", "guards.pkce").outcome, Mark::Pass);
+}

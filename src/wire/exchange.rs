@@ -315,10 +315,17 @@ impl Exchange {
     pub fn is_rate_limit(&self) -> bool {
         match self.status() {
             Some(429) => self.bot_check().is_none(),
-            Some(200..300) => self.retry_after().is_some() && self.holds_an_error(),
-            Some(400 | 403) => self.retry_after().is_some() && self.bot_check().is_none(),
+            Some(200..300) => self.retry_after().is_some() && self.holds_an_error() && !self.faults_the_request(),
+            Some(400 | 403) => self.retry_after().is_some() && self.bot_check().is_none() && !self.faults_the_request(),
             _ => false,
         }
+    }
+
+    /// Whether a standard error code says that the request itself is wrong, which no wait mends.
+    fn faults_the_request(&self) -> bool {
+        let error = &self.json()["error"];
+        matches!(error.as_str(), Some("invalid_grant" | "invalid_client" | "invalid_request" | "insufficient_scope"))
+            || matches!(error["code"].as_i64(), Some(-32602..=-32600 | -32022..=-32020))
     }
 
     /// Whether the body, or an event in it, is a JSON-RPC error or a tool's.
@@ -343,7 +350,7 @@ impl Exchange {
                 self.sent
             }
             Some(_) => matches!(self.status(), Some(200..300)),
-            None => self.is_gateway_error() && self.retry_after().is_none(),
+            None => self.is_gateway_error(),
         }
     }
 
@@ -406,9 +413,11 @@ impl Exchange {
 
     pub fn retry_after(&self) -> Option<Duration> {
         let value = self.header("retry-after")?.trim();
-        match value.parse::<u32>() {
-            Ok(seconds) => Some(Duration::from_secs(seconds.into())),
-            Err(_) => Some(httpdate::parse_http_date(value).ok()?.duration_since(self.started).unwrap_or_default()),
+        if let Ok(seconds) = value.parse::<f64>() {
+            return Duration::try_from_secs_f64(seconds.min(u32::MAX.into())).ok().filter(|_| seconds.is_finite());
         }
+        // The date is by the server's clock, which may differ from ours.
+        let now = self.header("date").and_then(|date| httpdate::parse_http_date(date).ok()).unwrap_or(self.started);
+        Some(httpdate::parse_http_date(value).ok()?.duration_since(now).unwrap_or_default())
     }
 }

@@ -99,7 +99,7 @@ impl Tries {
         (slower, throttle.served)
     }
 
-    /// The server has turned the request away unread, so any request may be sent again.
+    /// A rate limit turns a request away unread, so any may be sent again. A 503 promises no such thing.
     fn wait_out(&mut self, wire: &Wire, answer: &Exchange, served: usize) -> bool {
         // While others get through, the limit is not for good, and this request has only lost its turn.
         let others_got_through = self.served_then.replace(served).is_some_and(|then| served > then);
@@ -113,7 +113,7 @@ impl Tries {
             return false;
         }
         lock(&wire.settings.hosts.queue(&answer.request.url).throttle).pause(Instant::now() + wait);
-        true
+        answer.is_rate_limit() || answer.request.is_idempotent()
     }
 
     fn is_worth_repeating(&mut self, answer: &Exchange, slower: bool, served: usize) -> bool {

@@ -70,6 +70,7 @@ impl Gate {
                     worse.extend(now.siblings(check));
                 }
                 (None, Presence::ForEachSample) if !now.siblings(check).is_empty() => {}
+                (None, Presence::ForEachSample) if run.excused.iter().any(|other| other.id == check.id) => {}
                 (None, Presence::Occasional) => {}
                 _ => gate.missing_checks.push(check.clone()),
             }

@@ -351,7 +351,9 @@ fn provenance(_: &Plan, record: &Record) -> Vec<Finding> {
     let tagged: Vec<&str> =
         tags.iter().filter(|(_, own)| own.iter().any(Option::is_some)).map(|(name, _)| *name).collect();
     if tagged.is_empty() {
-        return vec![Finding::skip("no result carries meta.content_provenance")];
+        let excused =
+            record.journeys.iter().any(|journey| super::unasked::withheld_a_tool(journey) && !journey.called_a_tool());
+        return vec![Finding { excused, ..Finding::skip("no result carries meta.content_provenance") }];
     }
     let judge = |(name, own): (&&str, &Vec<Option<String>>)| {
         let known: std::collections::BTreeSet<&str> = own.iter().flatten().map(String::as_str).collect();

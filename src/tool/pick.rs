@@ -39,8 +39,12 @@ pub(super) fn rank(tool: &Value) -> Option<Rank> {
 /// must not end up in a report.
 pub fn may_return_secrets(name: &str) -> bool {
     const STEMS: [&str; 8] = ["config", "environ", "secret", "credential", "password", "passwd", "apikey", "keychain"];
-    const WORDS: &str = "env envs envvars getenv printenv dotenv conf cfg setting settings creds token tokens key keys \
-                         vault cookie cookies dsn";
+    const WORDS: &str =
+        "env envs envvars getenv printenv dotenv conf cfg setting settings creds vault cookie cookies dsn";
+    // Before another noun, as in `token_price` and `key_metrics`, these name something else.
+    const LAST_WORDS: [&str; 4] = ["token", "tokens", "key", "keys"];
+    const QUALIFIERS: [&str; 8] = ["api", "access", "auth", "bearer", "refresh", "private", "ssh", "signing"];
+    const FILLERS: [&str; 10] = ["get", "list", "read", "show", "info", "details", "value", "by", "for", "status"];
     // At `_`, `-` and `.`, and where camelCase begins a word.
     let mut spaced = String::new();
     for c in name.chars() {
@@ -50,8 +54,15 @@ pub fn may_return_secrets(name: &str) -> bool {
         spaced.push(if c.is_alphanumeric() { c } else { ' ' });
     }
     let spaced = spaced.to_lowercase();
+    let words: Vec<&str> = spaced.split_whitespace().collect();
+    for (index, word) in words.iter().enumerate() {
+        let is_last = words.get(index + 1).is_none_or(|next| FILLERS.contains(next));
+        let is_qualified = index > 0 && QUALIFIERS.contains(&words[index - 1]);
+        if WORDS.split(' ').any(|known| known == *word) || (LAST_WORDS.contains(word) && (is_last || is_qualified)) {
+            return true;
+        }
+    }
     STEMS.iter().any(|stem| spaced.contains(stem))
-        || spaced.split(' ').any(|word| WORDS.split_whitespace().any(|known| known == word))
 }
 
 fn supplied_arguments(input: &Value) -> Option<Map<String, Value>> {
@@ -118,10 +129,20 @@ mod tests {
     #[test]
     fn a_tool_that_may_return_secrets_is_not_picked() {
         let named = |name: &str| picked(&[tool(name, json!({"readOnlyHint": true}), None)]).len();
-        for name in ["get_config", "getServerConfiguration", "get-env", "printEnv", "list_secrets", "listAPIKeys"] {
+        for name in [
+            "get_config",
+            "getServerConfiguration",
+            "get-env",
+            "printEnv",
+            "list_secrets",
+            "listAPIKeys",
+            "tokens_list",
+            "api_key_usage",
+        ] {
             assert_eq!(named(name), 0, "{name}");
         }
-        for name in ["get_envelope", "list_keywords", "tokenize", "list_conferences"] {
+        for name in ["get_envelope", "list_keywords", "tokenize", "list_conferences", "get_token_price", "key_metrics"]
+        {
             assert_eq!(named(name), 1, "{name}");
         }
     }

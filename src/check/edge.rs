@@ -56,7 +56,9 @@ pub const CHECKS: &[Check] = &[
         reference: rfc!("9110#section-15.5.20"),
         rule: Rule::Cause(|journey, stop| {
             let exchange = answer(stop)?;
-            (journey.controls.accepted_host.is_some() || edge::refuses_the_host(exchange))
+            // A host that has had its handshake is not refused.
+            let is_refused = journey.handshake.is_none() && edge::refuses_the_host(exchange);
+            (journey.controls.accepted_host.is_some() || is_refused)
                 .then(|| Finding::fail(addressee(exchange), format!("the Host header is refused: {}", stop.detail)))
         }),
     },
@@ -195,7 +197,13 @@ fn authorization_dropped(journey: &Journey, stop: &Stop) -> Option<Finding> {
     let (garbage, none) = (controls.garbage_token.as_ref()?, controls.no_token.as_ref()?);
     // A token that the user gave may simply be stale, and a new one may be for another audience.
     let token_is_good = journey.grant.is_some() && super::oauth::wrong_audience(journey).is_none();
-    let unexplained = controls.culprit().is_none() && !controls.others_passed && controls.repeat_passed != Some(true);
+    let has_arrived = journey.handshake.is_some()
+        && journey.challenge.as_ref().is_some_and(|challenge| {
+            !challenge.request.rpc_method().is_some_and(|method| method.starts_with("tools/"))
+        })
+        && stop.stage > Stage::Initialize;
+    let unexplained =
+        controls.culprit().is_none() && !controls.others_passed && controls.repeat_passed != Some(true) && !has_arrived;
     (edge::alike(valid, garbage) && edge::alike(valid, none) && token_is_good && unexplained).then(|| {
         Finding::fail(Party::ServerOrProxy, format!("a valid token, a garbage token and no token all get the same answer, as if the Authorization header never arrived: {}", describe::exchange(valid)))
     })

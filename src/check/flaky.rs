@@ -25,7 +25,8 @@ pub const CONCURRENCY: Check = Check {
     id: "http.concurrency",
     stage: None,
     holds: "what works alone also works beside other clients",
-    fix: "let requests and sessions overlap: look for a shared transport object, a lock or a small pool",
+    fix: "let requests and sessions overlap: look for a shared transport object, a lock, a small pool, or replicas \
+          that do not share their clients, codes and tokens",
     reference: HTTP,
     rule: Rule::Client(|_, journey| journey.crowded_out.iter().map(crowded_out).collect()),
 };

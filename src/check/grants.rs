@@ -3,7 +3,11 @@
 use super::{Check, Finding, Rule, SECURITY, rfc};
 use crate::record::{Record, Redemption, Stop, Why};
 use crate::stage::{Party, Stage};
+use crate::wire::Kind;
 use crate::{describe, edge, text};
+
+/// The OAuth errors that say nothing about the request.
+const NO_VERDICT: [&str; 3] = ["server_error", "temporarily_unavailable", "slow_down"];
 
 pub const PKCE: Check = Check {
     id: "guards.pkce",
@@ -84,9 +88,16 @@ fn is_refusal(stop: &Stop) -> bool {
     {
         return false;
     }
+    let body = answer.json();
+    let error = body["error"].as_str();
+    if error.is_some_and(|code| NO_VERDICT.contains(&code)) {
+        return false;
+    }
+    // A page may say by 404 that it has no such client. An endpoint's 404 is its router's.
     stop.why == Why::Denied
-        || answer.status_in(&[400, 401, 403, 404, 422])
-        || (answer.succeeded() && answer.json()["error"].is_string())
+        || answer.status_in(&[400, 401, 403, 422])
+        || (answer.status_in(&[404]) && answer.request.kind == Kind::Browser)
+        || ((answer.succeeded() || answer.status_in(&[404])) && error.is_some_and(|code| code != "not_found"))
 }
 
 fn at(finding: Finding, stop: &Stop) -> Finding {
@@ -178,7 +189,10 @@ fn refresh(record: &Record) -> Finding {
             stop,
         );
     }
-    let unanswered = refreshes.iter().filter_map(|refresh| refresh.used.as_ref()).find(|answer| answer.is_transient());
+    let unserved = refreshes
+        .iter()
+        .filter_map(|refresh| refresh.used.as_ref())
+        .find(|answer| !answer.succeeded() || answer.is_transient());
     match (useless, without.first(), failed.first()) {
         (Some(answer), ..) => Finding::fail(
             Party::AuthServer,
@@ -187,7 +201,7 @@ fn refresh(record: &Record) -> Finding {
         .fix("give refreshed tokens the audience and scope of the first")
         .at(answer),
         (.., Some((_, stop))) => inconclusive(stop),
-        _ if let Some(answer) = unanswered => Finding::unanswered(answer),
+        _ if let Some(answer) = unserved => Finding::no_verdict(answer),
         (_, Some((_, grant)), _) => {
             let when = grant.expires_in.map(|seconds| format!(" after {seconds} s")).unwrap_or_default();
             let message = format!(

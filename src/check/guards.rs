@@ -70,11 +70,11 @@ fn garbage(record: &Record) -> Option<&[Reply]> {
     Some(record.session.garbage_tokens.as_slice()).filter(|replies| !replies.is_empty())
 }
 
-/// Whether the server turned away a request that it serves with the real token. A crash, a lost session and an
-/// answer that cannot be read are no refusals: none shows that the token was looked at.
+/// Whether the server turned away a request that it serves with the real token. A crash, a bot check, a lost session
+/// and an answer that cannot be read are no refusals: none shows that the token was looked at.
 fn is_refused(reply: &Reply) -> bool {
     let exchange = &reply.exchange;
-    if exchange.is_transient() {
+    if exchange.is_transient() || exchange.bot_check().is_some() {
         return false;
     }
     if exchange.status_in(&[401, 403]) || Challenge::of(exchange).bearer {
@@ -125,7 +125,9 @@ fn bad_token_status(replies: &[Reply]) -> Finding {
     }) {
         None => Finding::pass("401"),
         Some(reply) if reply.result().is_some() => Finding::skip("blocked by guards.garbage-token"),
-        Some(reply) if reply.exchange.is_transient() => Finding::skip("blocked by guards.garbage-token"),
+        Some(reply) if reply.exchange.is_transient() || reply.exchange.bot_check().is_some() => {
+            Finding::skip("blocked by guards.garbage-token")
+        }
         Some(reply) => {
             Finding::warn(Party::Server, format!("a bad token draws {}, not 401", describe::outcome(&reply.exchange)))
                 .at(&reply.exchange)
@@ -179,7 +181,7 @@ fn origin(reply: &Reply) -> Finding {
     match exchange.status() {
         _ if exchange.is_transient() => Finding::unanswered(exchange),
         Some(200..300) => Finding::warn(Party::Server, "a request with a foreign Origin header is served").at(exchange),
-        Some(403) => Finding::pass("refused"),
+        Some(403) if exchange.bot_check().is_none() => Finding::pass("refused"),
         Some(400) if !edge::hints_at_lost_session(exchange) => Finding::pass("refused"),
         _ => Finding::no_verdict(exchange),
     }

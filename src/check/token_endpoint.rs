@@ -1,9 +1,16 @@
 //! The token endpoint, where no real code could be had: a made-up one still shows whether it lives.
 
 use super::{Check, Finding, Rule, rfc};
+use crate::oauth::challenge::Challenge;
 use crate::record::Redemption;
 use crate::stage::{Party, Stage};
 use crate::{attribution, describe};
+
+/// The errors of RFC 6749 and RFC 8707 that fault the request.
+const REFUSALS: [&str; 6] =
+    ["invalid_request", "invalid_client", "invalid_grant", "unauthorized_client", "invalid_scope", "invalid_target"];
+/// The errors that a real code would draw too.
+const FAILURES: [&str; 3] = ["unsupported_grant_type", "server_error", "temporarily_unavailable"];
 
 pub const CHECK: Check = Check {
     id: "token.endpoint",
@@ -35,11 +42,18 @@ pub(super) fn judge(outcome: &Redemption) -> Finding {
     // Any other status is a router's or a crash's, whatever the body calls it.
     let is_a_refusal = answer.error.is_none() && answer.status_in(&[200, 400, 401, 403, 422]);
     let told = describe::exchange(answer);
-    if is_a_refusal && !["", "unsupported_grant_type", "server_error"].contains(&error) {
+    let is_standard = REFUSALS.contains(&error);
+    // It asks for a bearer token, which a client that is signing in cannot have.
+    let wants_a_token = Challenge::of(answer).bearer && !is_standard;
+    if is_a_refusal && !wants_a_token && !error.is_empty() && !FAILURES.contains(&error) {
+        // A code of the server's own may be its firewall's too.
+        if error == "slow_down" || (!is_standard && answer.status_in(&[401, 403])) {
+            return Finding::inconclusive(answer);
+        }
         return Finding::pass(format!("it lives, and refuses a made-up code: {told}"));
     }
     let party = attribution::sender(answer);
-    if answer.status_in(&[400, 401, 422]) && error.is_empty() && !answer.is_html() {
+    if answer.status_in(&[400, 401, 422]) && error.is_empty() && !answer.is_html() && !wants_a_token {
         return Finding::warn(
             party,
             format!("the token endpoint refuses a made-up code without an OAuth error: {told}"),

@@ -164,16 +164,16 @@ fn as_reader(record: &Record, probe: &WriteProbe, outcome: &DryRun) -> Finding {
     let DryRun::Sent(sent) = outcome else { return Finding::skip("blocked by writes.dry-run") };
     let Some(reply) = &sent.as_reader else { return not_sent_as_reader(record, probe) };
     let (exchange, payload, tool) = (&reply.exchange, reply.payload(), &probe.tool);
-    if exchange.is_transient() {
-        return Finding::unanswered(exchange);
+    if exchange.is_transient() || exchange.bot_check().is_some() {
+        return Finding::no_verdict(exchange);
     }
     let unclear = |what: &str| {
-        Finding::warn(
+        let warning = Finding::warn(
             Party::Server,
             format!("with the read credential, {tool} is neither refused nor accepted: {what}"),
         )
-        .fix("answer a caller that lacks the scope with 403, or with isError")
-        .at(exchange)
+        .fix("answer a caller that lacks the scope with 403, or with isError");
+        Finding { untested: true, ..warning.at(exchange) }
     };
     // The same request has just worked with the other credential, so an error is this credential's doing.
     let says_no = reply.is_tool_error() || reply.error_code().is_some() || exchange.status_in(&[401, 403]);

@@ -5,18 +5,20 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 
+use super::session::replay;
 use crate::agent::Agent;
 use crate::check::{Check, grants as checks};
 use crate::journey::Context;
+use crate::ledger::Thing;
 use crate::mcp::Session;
 use crate::oauth::authorize::{Code, Flow};
 use crate::oauth::challenge::Challenge;
 use crate::oauth::{Grant, Jar, StaticClient, discovery, register};
 use crate::profile::Profile;
-use crate::record::{GrantProbes, Journey, Redemption, Refresh, Stop, Why};
+use crate::record::{GrantProbes, Journey, Redemption, Refresh, Stop, Transport, Why};
 use crate::stage::Stage;
 use crate::text::random_id;
-use crate::wire::Shared;
+use crate::wire::{Request, Shared};
 
 const UNREGISTERED_REDIRECT: &str = "https://unregistered.invalid/callback";
 /// How often a probe is begun, each time on a new grant, while it gets no answer.
@@ -77,6 +79,8 @@ struct Prober<'a> {
     context: &'a Context<'a>,
     flow: Flow,
     jar: Jar,
+    /// A request that was served with the client's first token.
+    served: Option<Request>,
 }
 
 /// Starts no grant where the server is sound, so it need not wait its turn.
@@ -203,7 +207,9 @@ impl<'a> Prober<'a> {
     fn new(context: &'a Context<'a>, journey: &Journey) -> Option<Self> {
         let mut flow = context.flow(journey)?;
         flow.agent.persistent = true;
-        Some(Self { context, flow, jar: journey.jar.clone() })
+        let handshake = journey.handshake.as_ref().filter(|handshake| handshake.transport == Transport::StreamableHttp);
+        let served = handshake.map(|handshake| handshake.exchange.request.clone());
+        Some(Self { context, flow, jar: journey.jar.clone(), served })
     }
 
     fn noted(&self, outcome: Redemption) -> Redemption {
@@ -240,10 +246,17 @@ impl<'a> Prober<'a> {
         self.flow.authorize(self.context.plan.login.as_ref(), &mut self.jar).await.map_err(unprepared)
     }
 
-    /// Shows the server a token outside any session: only a challenge says that the token is at fault.
+    /// Shows the server a token, in a request that has worked with another.
     async fn present(&self, grant: &Grant) -> Shared {
         let session = Session::new(&self.flow.agent, &self.context.endpoint, Some(&grant.access), false);
-        session.send(session.prepare_ping()).await.exchange
+        let request = match &self.served {
+            Some(served) => served.clone().bearer(Some(&grant.access)),
+            None => session.stream_request(),
+        };
+        let answer = replay(self.context, &session, request.with(|manner| manner.persistent = true)).await.exchange;
+        // While the token still lives.
+        self.context.ledger.remove_own(&self.context.wire, &self.flow.agent.profile.name, Thing::Session).await;
+        answer
     }
 
     /// Takes a new grant and refreshes it twice. With `reuses`, the token that was spent last is then sent again.

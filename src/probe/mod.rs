@@ -21,7 +21,7 @@ use crate::config::contract::Credential;
 use crate::journey::{Context, Walk};
 use crate::ledger::Thing;
 use crate::profile::{ANY, Profile};
-use crate::record::{Documents, GrantProbes, Record, SessionProbes};
+use crate::record::{Documents, GrantProbes, Journey, Record, SessionProbes};
 use crate::stage::Stage;
 
 /// Needs no session, so it is done while the clients sign in.
@@ -80,16 +80,14 @@ async fn over_http(context: &Context<'_>, walks: Vec<Walk>, record: &mut Record,
         record.fails_under_overlap = load::fails_under_overlap(context, session).await;
         // A burst would spoil what runs beside it, and its rate limit might hide the guards.
         if context.plan.burst.is_some() {
-            let probes = Box::pin(session::probe(context, journey, session)).await;
+            let probes = Box::pin(session::probe(context, journey, &record.journeys, session)).await;
             probed = Some(SessionProbes { burst: load::burst(context, session).await, ..probes });
         }
     }
     let tasks = grants::share_out(context, &record.journeys, lead);
-    let lanes = walks
-        .into_iter()
-        .zip(&tasks)
-        .enumerate()
-        .map(|(index, (walk, tasks))| lane(context, walk, tasks, Some(index) == lead && probed.is_none()));
+    let lanes = walks.into_iter().zip(&tasks).enumerate().map(|(index, (walk, tasks))| {
+        lane(context, walk, &record.journeys, tasks, Some(index) == lead && probed.is_none())
+    });
     let done = join_all(lanes).await;
     for (((session, mut grants), journey), tasks) in done.into_iter().zip(&record.journeys).zip(&tasks) {
         probed = probed.or(session);
@@ -109,12 +107,13 @@ async fn over_http(context: &Context<'_>, walks: Vec<Walk>, record: &mut Record,
 async fn lane(
     context: &Context<'_>,
     walk: Walk,
+    journeys: &[Arc<Journey>],
     tasks: &[grants::Task],
     leads: bool,
 ) -> (Option<SessionProbes>, GrantProbes) {
     let Walk { journey, session } = walk;
     let probes = match session.as_ref().filter(|_| leads) {
-        Some(session) => Some(Box::pin(session::probe(context, &journey, session)).await),
+        Some(session) => Some(Box::pin(session::probe(context, &journey, journeys, session)).await),
         None => None,
     };
     drop(session);

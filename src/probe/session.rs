@@ -1,5 +1,7 @@
 //! One change at a time to the requests of a session that works.
 
+use std::sync::Arc;
+
 use futures_util::future::{OptionFuture, join_all};
 use http::Method;
 use serde_json::{Map, Value, json};
@@ -7,8 +9,8 @@ use serde_json::{Map, Value, json};
 use crate::agent::Agent;
 use crate::check::{self, Check};
 use crate::journey::Context;
-use crate::mcp::{Answer, LEGACY, META, Reply, SESSION_HEADER, Session};
-use crate::record::{Journey, SessionProbes};
+use crate::mcp::{Answer, LEGACY, META, MODERN, Reply, SESSION_HEADER, Session};
+use crate::record::{Journey, SessionProbes, Transport};
 use crate::stage::Stage;
 use crate::text::random_id;
 use crate::wire::{Request, Shared};
@@ -22,13 +24,21 @@ const FRESH_CONNECTIONS: usize = 4;
 struct Prober<'a> {
     context: &'a Context<'a>,
     journey: &'a Journey,
+    /// Of all the clients.
+    journeys: &'a [Arc<Journey>],
     session: Session,
     /// The 401 that a request without a token drew.
     challenge: Option<Shared>,
 }
 
-pub async fn probe(context: &Context<'_>, journey: &Journey, session: &Session) -> SessionProbes {
-    let mut prober = Prober { context, journey, session: session.clone(), challenge: journey.challenge.clone() };
+pub async fn probe(
+    context: &Context<'_>,
+    journey: &Journey,
+    journeys: &[Arc<Journey>],
+    session: &Session,
+) -> SessionProbes {
+    let mut prober =
+        Prober { context, journey, journeys, session: session.clone(), challenge: journey.challenge.clone() };
     prober.session.agent.persistent = true;
     let without_header = prober.draw_challenge().await;
     if without_header.is_some() {
@@ -129,13 +139,20 @@ impl Prober<'_> {
     async fn guards(&self) -> SessionProbes {
         let tokenless = self.wants(&check::guards::EVERY_REQUEST) && self.guards_listing();
         let foreign = self.session.prepare_ping().header("origin", FOREIGN_ORIGIN);
-        let (foreign_origin, listing_without_token, call_without_token, garbage_tokens) = tokio::join!(
+        let (foreign_origin, listing_without_token, call_without_token, garbage_tokens, by_other_routes) = tokio::join!(
             self.send_if(self.wants(&check::guards::ORIGIN), Some(foreign)),
             self.send_if(tokenless, Some(self.without_token(self.listing()))),
             self.send_if(tokenless, self.answered_call().map(|call| self.without_token(call))),
             join_all(self.with_garbage_tokens().into_iter().map(|request| self.try_garbage(request))),
+            join_all(self.other_routes().into_iter().map(|request| self.try_garbage(request))),
         );
-        let garbage_tokens = garbage_tokens.into_iter().flatten().collect();
+        let mut garbage_tokens: Vec<Reply> = garbage_tokens.into_iter().flatten().collect();
+        // How a token is refused shows in the first ones. These only show whether it is let in.
+        for reply in by_other_routes.into_iter().flatten() {
+            if reply.is_served() || reply.exchange.is_transient() {
+                garbage_tokens.push(reply);
+            }
+        }
         SessionProbes {
             foreign_origin,
             listing_without_token,
@@ -162,6 +179,25 @@ impl Prober<'_> {
             requests.push(self.listing().made_up_bearer(&noise_token()));
         }
         requests
+    }
+
+    /// With a made-up token: a call, and a request of the other protocol era. A server may have code of its own
+    /// for each.
+    fn other_routes(&self) -> Vec<Request> {
+        if !self.wants(&check::guards::GARBAGE_TOKEN) || !self.guards_listing() {
+            return Vec::new();
+        }
+        let of_the_other_era = self.journeys.iter().find_map(|journey| {
+            let handshake = journey.handshake.as_ref()?;
+            let applies = handshake.transport == Transport::StreamableHttp
+                && !self.session.is_http_sse()
+                && (handshake.version == MODERN) != self.session.is_modern();
+            let listing = journey.catalogue.as_ref()?.first_page.as_ref().filter(|_| applies)?;
+            // That client's session may have ended by now.
+            Some(if handshake.session { handshake.exchange.request.clone() } else { listing.request.clone() })
+        });
+        let requests = self.answered_call().into_iter().chain(of_the_other_era);
+        requests.map(|request| request.made_up_bearer(&noise_token())).collect()
     }
 
     /// A request of the session that the client had before it signed in, for the one that it has now.

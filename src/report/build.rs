@@ -253,7 +253,14 @@ impl<'a> Builder<'a> {
         // Unless the server was seen to need no token, one from `--header` has bypassed its sign-in.
         let needs_none = record.session.without_header.as_ref().is_some_and(|answer| answer.succeeded());
         let bypassed = self.plan.has_token_header() && journey.passed(Stage::Initialize) && !needs_none;
-        let sign_in = Stage::JOURNEY.into_iter().filter(|stage| bypassed && stage.is_sign_in());
+        // A server may ask for its token only at the first call.
+        let documents = &record.documents;
+        let mut copies = documents.root_metadata.iter().chain(&documents.path_metadata);
+        let offers_sign_in =
+            copies.any(|page| page.exchange.succeeded() && page.exchange.json()["resource"].is_string());
+        let was_never_asked = journey.challenge.is_none() && journey.untested().contains(&Stage::Calls);
+        let is_untested = bypassed || (offers_sign_in && was_never_asked);
+        let sign_in = Stage::JOURNEY.into_iter().filter(|stage| is_untested && stage.is_sign_in());
         sign_in.chain(journey.untested()).collect()
     }
 }

@@ -117,8 +117,11 @@ impl Report {
     pub(crate) fn how_to_test(&self) -> Option<String> {
         let stages = self.untested_stages();
         let mut ways = Vec::new();
+        let met_no_challenge = stages.contains(&Stage::Register) && stages.contains(&Stage::Discovery);
         if stages.contains(&Stage::Token) {
-            ways.push(if stages.contains(&Stage::Register) && stages.contains(&Stage::Discovery) {
+            ways.push(if met_no_challenge && stages.contains(&Stage::Calls) {
+                "sign-in is tested once a request needs a token that no --header gives"
+            } else if met_no_challenge {
                 "to test sign-in, give the token as READ_BEARER in place of --header"
             } else {
                 "to test sign-in and its guards, fill in [login] in smoke.toml"

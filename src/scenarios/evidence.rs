@@ -112,15 +112,21 @@ async fn only_an_oauth_error_shows_that_the_token_endpoint_lives() {
             "no route" => Response::oauth_error(404, "not_found"),
             "token" => site.issue("read"),
             "no such grant" => Response::oauth_error(400, "unsupported_grant_type"),
+            "busy" => Response::oauth_error(400, "temporarily_unavailable"),
+            "guarded" => Response::oauth_error(401, "unauthorized").header("www-authenticate", "Bearer"),
+            "forbidden" => Response::oauth_error(403, "Forbidden"),
             "bare" => Response::empty(400),
             "limit" => Response::empty(429).header("retry-after", "3600"),
             _ => Response::oauth_error(401, "invalid_client"),
         })
     });
-    let notes = ["page", "no route", "token", "no such grant", "bare", "limit", "error"].map(|note| json!(note));
+    let notes =
+        ["page", "no route", "token", "no such grant", "busy", "guarded", "forbidden", "bare", "limit", "error"]
+            .map(|note| json!(note));
     let runs = play_each(fault, notes.into(), 2).await;
     let marks: Vec<Mark> = runs.iter().map(|(_, played)| played.check("claude", "token.endpoint").mark()).collect();
-    assert_eq!(marks, [Mark::Fail, Mark::Fail, Mark::Fail, Mark::Fail, Mark::Warn, Mark::Incomplete, Mark::Pass]);
+    assert_eq!(marks[..6], [Mark::Fail; 6]);
+    assert_eq!(marks[6..], [Mark::Skip, Mark::Warn, Mark::Incomplete, Mark::Pass]);
 }
 
 #[tokio::test]
@@ -205,4 +211,95 @@ async fn a_rate_limit_inside_a_200_is_waited_out_or_leaves_the_run_incomplete() 
     let runs = play_each(limited, vec![json!(0), json!(3600)], 2).await;
     runs[0].1.assert_clean();
     runs[1].1.assert_says("claude", "calls.answered", Mark::Incomplete, "rate-limited for 3600 s");
+}
+
+#[tokio::test]
+async fn a_made_up_token_goes_to_a_call_and_to_each_era() {
+    let fault = PLAIN.bend(|site, request| {
+        let is_modern = request.header("mcp-protocol-version") == crate::mcp::MODERN;
+        let is_lax = match site.state().notes["note"].as_str()? {
+            "calls" => request.rpc() == "tools/call",
+            "modern" => is_modern,
+            _ => !is_modern,
+        };
+        let mut known = request.clone();
+        known.headers.insert("authorization", format!("Bearer {}", BEARERS[0].1).parse().unwrap());
+        (is_lax && request.path == "/mcp" && !request.bearer().is_empty()).then(|| site.handle(&known))
+    });
+    for (_, played) in play_each(fault, vec![json!("calls"), json!("modern"), json!("legacy")], 2).await {
+        played.assert_says("any", "guards.garbage-token", Mark::Fail, "made-up token is accepted");
+    }
+}
+
+#[tokio::test]
+async fn an_error_that_is_about_the_server_is_no_refusal_of_a_code() {
+    let fault = PLAIN.flags(|args| only(args, "gemini")).bend(|site, request| {
+        let response = (request.path == "/token").then(|| site.handle(request))?;
+        let code = site.state().notes["note"].clone();
+        Some(match code.as_str() {
+            _ if response.status != 400 => response,
+            Some(code) => Response::oauth_error(400, code),
+            None => Response::empty(404),
+        })
+    });
+    for (note, played) in play_each(fault, vec![json!("server_error"), json!("slow_down"), json!(null)], 2).await {
+        assert!(played.check("any", "guards.pkce").untested, "{note}");
+        assert!(played.check("any", "guards.code-replay").untested, "{note}");
+    }
+}
+
+#[tokio::test]
+async fn a_bot_check_is_no_refusal_by_the_server() {
+    let played = play(PLAIN.bend(|site, request| {
+        let response = (request.path == "/mcp" && !request.bearer().is_empty()).then(|| site.handle(request))?;
+        let challenge = Response::html(403, "Just a moment").header("cf-mitigated", "challenge");
+        Some(if matches!(response.status, 401 | 403) { challenge } else { response })
+    }))
+    .await;
+    played.assert_clean();
+    assert!(played.closing_line().contains("not tested: guards.garbage-token"), "{}", played.text());
+}
+
+#[tokio::test]
+async fn a_refreshed_token_must_be_seen_to_work() {
+    let fault = PLAIN.legacy().flags(|args| only(args, "gemini")).bend(|site, request| {
+        if request.field("grant_type") == "refresh_token" {
+            let mut response = site.handle(request);
+            response.document()?["access_token"] = json!("a-token-that-is-useless");
+            return Some(response);
+        }
+        if request.bearer() != "a-token-that-is-useless" {
+            return None;
+        }
+        match site.state().notes["note"].as_str()? {
+            "crash" => Some(Response::empty(500)),
+            // The session is looked for before the token is.
+            _ => (request.rpc() != "initialize").then(|| Response::rpc_error(request, 400, -32000, "no session")),
+        }
+    });
+    let runs = play_each(fault, vec![json!("crash"), json!("dead")], 2).await;
+    assert!(runs[0].1.check("any", "guards.refresh").untested, "{}", runs[0].1.text());
+    runs[1].1.assert_says("any", "guards.refresh", Mark::Fail, "came from a refresh");
+}
+
+#[tokio::test]
+async fn sign_in_is_untested_where_only_a_call_would_ask_for_it() {
+    let played = play(
+        PLAIN
+            .setup(|state| {
+                state.open = true;
+                state.tools.iter_mut().for_each(|(_, tool)| tool["annotations"] = json!({}));
+            })
+            .bend(|site, request| {
+                let metadata =
+                    json!({"resource": format!("{}/mcp", site.origin), "authorization_servers": [site.origin]});
+                request.path.starts_with("/.well-known/oauth-protected").then(|| Response::json(200, metadata))
+            }),
+    )
+    .await;
+    assert!(
+        played.closing_line().contains("not tested: discovery, register, authorize, token, calls"),
+        "{}",
+        played.text()
+    );
 }

@@ -3,6 +3,7 @@
 use super::{Check, Finding, Rule, Verdict, all, calls, flaky, quirks, scopes, token_endpoint};
 use crate::attribution;
 use crate::config::Plan;
+use crate::oauth::Origin;
 use crate::record::{Difference, Journey, Record, Stop, Why};
 use crate::stage::{Party, Stage};
 
@@ -19,6 +20,7 @@ pub fn client(plan: &Plan, journey: &Journey) -> Vec<Judged> {
     }
     let explained = journey.stop.as_ref().and_then(|stop| explain(journey, stop));
     let blocker = explained.as_ref().map(|(check, _)| check.id);
+    let reuses_a_registration = journey.client.as_ref().is_some_and(|client| client.origin == Origin::Kept);
     let mut judged = Vec::new();
     for check in all() {
         let findings = match (&check.rule, &explained) {
@@ -28,7 +30,13 @@ pub fn client(plan: &Plan, journey: &Journey) -> Vec<Judged> {
             (Rule::Client(rule), _) => rule(plan, journey),
             (Rule::Cause(_) | Rule::Server(_) | Rule::Suite, _) => Vec::new(),
         };
-        judged.extend(findings.into_iter().map(|finding| settle(plan, check, finding, blocker == Some(check.id))));
+        for mut finding in findings {
+            // The run that wrote a baseline may have made the registration that this one reuses.
+            finding.excused |= reuses_a_registration
+                && check.id == super::oauth::REGISTRATION_ANSWER
+                && finding.verdict == Verdict::Skip;
+            judged.push(settle(plan, check, finding, blocker == Some(check.id)));
+        }
     }
     if let Some(refusal) = &journey.origin_refused {
         let message = format!("a server on loopback need not allow this client's web origin: {}", refusal.detail);

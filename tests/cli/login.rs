@@ -80,6 +80,14 @@ fn a_saved_sign_in_is_used_refreshed_under_a_lock_and_revoked() {
 }
 
 #[test]
+fn the_baseline_of_the_run_that_registered_holds_for_one_that_reuses() {
+    let (server, home) = (Server::start(&[]), Home::new());
+    let run = |flag: &str| home.run(&["run", &server.url, "--reuse-registration", flag, "b.json"]);
+    run("--write-baseline").exits(0, "");
+    run("--baseline-report").exits(0, "the baseline gate holds");
+}
+
+#[test]
 fn a_kept_registration_is_reused_and_its_loss_is_reported_once() {
     let (server, home) = (Server::start(&[]), Home::new());
     let (url, port) = (server.url.clone(), server.origin().rsplit(':').next().unwrap().to_owned());

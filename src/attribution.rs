@@ -147,6 +147,7 @@ pub fn control_lines(controls: &Controls) -> Vec<String> {
         in_vain.extend(Some(variation.difference.name()).filter(|name| !in_vain.contains(name)));
     }
     let (answered, _) = controls.session_counts();
+    let taken = controls.same_token.iter().filter(|answer| answer.succeeded()).count();
     [
         controls.culprit().map(Variation::verdict),
         controls.repeat_passed.filter(|_| controls.culprit().is_none()).map(|passed| {
@@ -156,6 +157,8 @@ pub fn control_lines(controls: &Controls) -> Vec<String> {
         (!in_vain.is_empty()).then(|| format!("it still fails with another {}", in_vain.join(", "))),
         controls.garbage_token.as_ref().map(|answer| format!("with a garbage token: {}", describe::outcome(answer))),
         controls.no_token.as_ref().map(|answer| format!("with no token: {}", describe::outcome(answer))),
+        (taken > 0)
+            .then(|| format!("over {} fresh connections, the token was taken on {taken}", controls.same_token.len())),
         controls.accepted_host.as_ref().map(|host| format!("with the header Host: {host}, the same request is served")),
         (!controls.fresh_connections.is_empty()).then(|| {
             format!("over {} fresh connections, the session was known on {answered}", controls.fresh_connections.len())

@@ -197,6 +197,9 @@ fn authorization_dropped(journey: &Journey, stop: &Stop) -> Option<Finding> {
     let (garbage, none) = (controls.garbage_token.as_ref()?, controls.no_token.as_ref()?);
     // A token that the user gave may simply be stale, and a new one may be for another audience.
     let token_is_good = journey.grant.is_some() && super::oauth::wrong_audience(journey).is_none();
+    if controls.same_token.iter().any(|answer| answer.succeeded()) {
+        return None;
+    }
     let has_arrived = journey.handshake.is_some()
         && journey.challenge.as_ref().is_some_and(|challenge| {
             !challenge.request.rpc_method().is_some_and(|method| method.starts_with("tools/"))

@@ -12,6 +12,8 @@ use crate::wire::Kind;
 const DISCOVERY: &str = spec!("2026-07-28/basic/authorization/authorization-server-discovery");
 const REGISTRATION: &str = spec!("2026-07-28/basic/authorization/client-registration");
 
+pub const REGISTRATION_ANSWER: &str = "register.answer";
+
 pub const CHECKS: &[Check] = &[
     Check {
         id: "discovery.metadata",
@@ -135,7 +137,7 @@ pub const CHECKS: &[Check] = &[
         rule: Rule::Gate(registered),
     },
     Check {
-        id: "register.answer",
+        id: REGISTRATION_ANSWER,
         stage: Some(Stage::Register),
         holds: "the registration's answer is well formed",
         fix: "answer 201 with all registered metadata, and leave unset fields out",
@@ -311,6 +313,13 @@ fn token_refused(journey: &Journey, stop: &Stop) -> Option<Finding> {
         Finding::fail(Party::Config, format!("the server refuses {source}: {refusal}")).fix(fix)
     };
     Some(match (&journey.grant, &journey.bearer, journey.controls.culprit(), wrong_audience(journey)) {
+        _ if journey.controls.shows_unshared_tokens() => Finding::fail(
+            Party::Server,
+            format!(
+                "one token is taken on some connections and refused on others, as by replicas that differ: {refusal}"
+            ),
+        )
+        .fix("give all replicas one token store, or the same signing keys"),
         (None, None, ..) if journey.real.is_some() && exchange.request.headers.get("authorization").is_none() => {
             return None;
         }

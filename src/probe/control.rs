@@ -162,6 +162,7 @@ impl Floor {
         // Unless the failure repeats, whatever is varied first would take the blame.
         if journey.controls.repeat_passed.is_none()
             && !changes.is_empty()
+            && !journey.controls.are_conclusive()
             && !journey.controls.new_registration_passed
             && (may_grant || !stop.stage.is_sign_in())
         {
@@ -169,8 +170,7 @@ impl Floor {
         }
         if journey.controls.repeat_passed == Some(true)
             || journey.controls.new_registration_passed
-            || journey.controls.shows_replicas()
-            || journey.controls.accepted_host.is_some()
+            || journey.controls.are_conclusive()
         {
             return;
         }

@@ -135,7 +135,7 @@ fn trouble_to_repeat(context: &Context<'_>, journey: &Journey) -> Option<Trouble
         Some(_) => false,
     };
     let is_open = stop.is_unexplained() || (matches!(stop.why, Why::Quirk(_)) && is_a_failure(&exchange));
-    let is_explained = journey.controls.shows_replicas() || journey.controls.accepted_host.is_some();
+    let is_explained = journey.controls.are_conclusive();
     let trouble = Trouble { stop: stop.clone(), exchange, call: None };
     // Another's client may be in real use, so a grant is started with it again only if the first came to nothing.
     let starts_a_grant = matches!(trouble.start(journey), Stage::Authorize | Stage::Token);

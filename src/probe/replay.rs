@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use http::Method;
 use regex::Regex;
 
@@ -18,6 +19,7 @@ use crate::wire::{Kind, Shared};
 use crate::{edge, text};
 
 const FRESH_CONNECTIONS: usize = 6;
+const TOKEN_TRIES: usize = 10;
 const MAX_HOSTS: usize = 4;
 /// A longer answer is a page, whose host names are links.
 const MAX_REFUSAL_BYTES: usize = 2000;
@@ -49,6 +51,11 @@ pub async fn controls(context: &Context<'_>, journey: &Journey) -> Controls {
         controls.garbage_token =
             Some(replay(context, &session, request().made_up_bearer(&noise_token())).await.exchange);
         controls.no_token = Some(replay(context, &session, request().bearer(None)).await.exchange);
+        if exchange.request.is_idempotent() {
+            let anew = || replay(context, &session, request().with(|manner| manner.fresh_connection = true));
+            let replies = join_all((0..TOKEN_TRIES).map(|_| anew())).await;
+            controls.same_token = replies.into_iter().map(|reply| reply.exchange).collect();
+        }
     }
     if let Some(handshake) = &journey.handshake
         && edge::hints_at_lost_session(exchange)

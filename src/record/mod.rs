@@ -243,6 +243,8 @@ pub struct Controls {
     pub found_http_sse: bool,
     pub garbage_token: Option<Shared>,
     pub no_token: Option<Shared>,
+    /// The refused request again, unchanged, over fresh connections.
+    pub same_token: Vec<Shared>,
     /// The session, asked for again over fresh connections.
     pub fresh_connections: Vec<Shared>,
     pub no_session: Option<Shared>,
@@ -264,6 +266,17 @@ impl Controls {
     /// How many of the fresh connections knew the session, and how many did not.
     pub fn session_counts(&self) -> (usize, usize) {
         crate::edge::session_counts(&self.fresh_connections, self.unknown_session.as_deref())
+    }
+
+    /// Whether one token is taken on some connections, and refused on too many others for a hiccup.
+    pub fn shows_unshared_tokens(&self) -> bool {
+        let refused = self.same_token.iter().filter(|answer| answer.status_in(&[401])).count();
+        refused > 1 && self.same_token.iter().any(|answer| answer.succeeded())
+    }
+
+    /// Whether the cause is known, so that no repeat and no variation is needed.
+    pub fn are_conclusive(&self) -> bool {
+        self.shows_replicas() || self.shows_unshared_tokens() || self.accepted_host.is_some()
     }
 
     /// Whether the session is known on some connections and unknown on others.

@@ -106,3 +106,14 @@ async fn what_failed_while_the_deploy_was_awaited_is_not_flaky() {
     let starting = crate::demo::faults::Fault { path: "/", ..starting };
     play(starting.flags(|args| args.wait = Some(Duration::from_secs(30)))).await.assert_clean();
 }
+
+#[tokio::test]
+async fn a_token_that_only_one_replica_knows_is_no_dropped_header_and_no_user_agent() {
+    let played = play(PLAIN.flags(|args| crate::demo::faults::only(args, "claude")).bend(|site, request| {
+        let is_the_other =
+            request.path == "/mcp" && !request.bearer().is_empty() && site.tally(request.bearer()) % 2 == 0;
+        is_the_other.then(|| site.handle(&request.without("authorization")))
+    }))
+    .await;
+    played.assert_says("claude", "token.accepted", Mark::Fail, "replicas");
+}

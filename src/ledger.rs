@@ -187,8 +187,11 @@ impl Ledger {
 
     fn take_in_unconfirmed(&self, wire: &Wire) {
         let has_sessions = lock(&self.holders).keys().any(|(kind, _)| *kind == Thing::Session);
-        // A 503 that slowing down put an end to was a rate limit's, which lets nothing through.
-        let was_throttled = !wire.steadiness().gap.is_zero();
+        // A 503 that slowing down put an end to was a rate limit's, which lets nothing through. Among other
+        // failures, it is one more of those.
+        let steadiness = wire.steadiness();
+        let was_throttled =
+            !steadiness.gap.is_zero() && steadiness.recovered.iter().all(|failure| failure.status_in(&[503]));
         for exchange in wire.take_unconfirmed() {
             let request = &exchange.request;
             if was_throttled && exchange.status_in(&[503]) {

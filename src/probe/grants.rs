@@ -22,7 +22,7 @@ use crate::wire::{Request, Shared};
 
 const UNREGISTERED_REDIRECT: &str = "https://unregistered.invalid/callback";
 /// How often a probe is begun, each time on a new grant, while it gets no answer.
-const MAX_TRIES: usize = 3;
+const MAX_TRIES: usize = 5;
 const PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, PartialEq)]

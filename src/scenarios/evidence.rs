@@ -303,3 +303,13 @@ async fn sign_in_is_untested_where_only_a_call_would_ask_for_it() {
         played.text()
     );
 }
+
+#[tokio::test]
+async fn a_grant_probe_outlasts_a_run_of_bad_gateways() {
+    let played = play(PLAIN.flags(|args| only(args, "gemini")).bend(|site, request| {
+        let has_no_verifier = !request.field("code").is_empty() && request.field("code_verifier").is_empty();
+        (has_no_verifier && site.tally("failures") < 4).then(|| Response::empty(502))
+    }))
+    .await;
+    assert_eq!(played.check("any", "guards.pkce").outcome, Mark::Pass, "{}", played.text());
+}

@@ -117,3 +117,16 @@ async fn a_token_that_only_one_replica_knows_is_no_dropped_header_and_no_user_ag
     .await;
     played.assert_says("claude", "token.accepted", Mark::Fail, "replicas");
 }
+
+#[tokio::test]
+async fn a_limit_on_failed_sign_ins_is_not_waited_for_by_every_probe_in_full() {
+    let played = play(PLAIN.flags(|args| crate::demo::faults::only(args, "gemini")).bend(|site, request| {
+        let response = (request.path == "/token").then(|| site.handle(request))?;
+        Some(if response.status == 400 { Response::empty(429).header("retry-after", "0") } else { response })
+    }))
+    .await;
+    assert_eq!(played.report.outcome, crate::report::Outcome::Incomplete);
+    let without_verifier =
+        played.requests(|request| !request.field("code").is_empty() && request.field("code_verifier").is_empty());
+    assert_eq!(without_verifier.len(), 2);
+}

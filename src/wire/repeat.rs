@@ -101,18 +101,29 @@ impl Tries {
 
     /// A rate limit turns a request away unread, so any may be sent again. A 503 promises no such thing.
     fn wait_out(&mut self, wire: &Wire, answer: &Exchange, served: usize) -> bool {
-        // While others get through, the limit is not for good, and this request has only lost its turn.
+        let queue = wire.settings.hosts.queue(&answer.request.url);
+        let mut throttle = lock(&queue.throttle);
+        // While others get through, this request may only have lost its turn. If it is refused at the slowest
+        // pace too, the limit is meant for it, as one on failed sign-ins is.
         let others_got_through = self.served_then.replace(served).is_some_and(|then| served > then);
-        if !others_got_through {
+        let lost_its_turn = others_got_through && throttle.may_help();
+        if !lost_its_turn {
             self.waits += 1;
         }
-        let wait = answer.retry_after().unwrap_or(FIRST_BACKOFF * (1 << (self.waits - 1)));
-        // A 503 may as well be a server that is down, which no client would wait long for.
-        let is_too_long = !answer.is_rate_limit() && wait > wire.settings.timeout;
-        if self.waits > MAX_WAITS || is_too_long || !wire.can_wait(wait) {
+        let backoff = if others_got_through { FIRST_BACKOFF } else { FIRST_BACKOFF * (1 << (self.waits - 1)) };
+        let wait = answer.retry_after().unwrap_or(backoff);
+        // Once waiting has failed, the run is incomplete already. Tidying is still worth the time.
+        let most = if throttle.waited_in_vain && !answer.request.manner.tidying { 1 } else { MAX_WAITS };
+        if self.waits > most {
+            throttle.waited_in_vain = true;
             return false;
         }
-        lock(&wire.settings.hosts.queue(&answer.request.url).throttle).pause(Instant::now() + wait);
+        // A 503 may as well be a server that is down, which no client would wait long for.
+        let is_too_long = !answer.is_rate_limit() && wait > wire.settings.timeout;
+        if is_too_long || !wire.can_wait(wait) {
+            return false;
+        }
+        throttle.pause(Instant::now() + wait);
         answer.is_rate_limit() || answer.request.is_idempotent()
     }
 

@@ -22,6 +22,8 @@ pub struct Throttle {
     paused_until: Option<Instant>,
     /// How many requests the host has answered without a refusal or a failure.
     pub served: usize,
+    /// Set once a request was still refused after all its waits.
+    pub waited_in_vain: bool,
 }
 
 impl Throttle {
@@ -39,6 +41,11 @@ impl Throttle {
                 Ok(())
             }
         }
+    }
+
+    /// Whether slowing down may still help.
+    pub fn may_help(&self) -> bool {
+        !self.in_vain
     }
 
     /// Holds back every request to the host, as its `Retry-After` asked.

@@ -10,6 +10,7 @@ mod drive;
 mod files;
 mod fleets;
 mod formats;
+mod golden;
 mod login;
 mod observe;
 mod results;

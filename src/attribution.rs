@@ -1,9 +1,10 @@
 //! Whose fault an answer is, and what the controls showed, in words.
 
+use crate::base::text;
 use crate::record::{Controls, Difference, Variation};
 use crate::stage::Party;
 use crate::wire::{Exchange, Kind, WireError};
-use crate::{describe, edge, text};
+use crate::{describe, edge};
 
 /// The party whose endpoint was asked.
 pub fn addressee(exchange: &Exchange) -> Party {

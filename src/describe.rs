@@ -4,8 +4,8 @@ use http::Method;
 use serde_json::Value;
 use url::{Url, form_urlencoded};
 
-use crate::markup;
-use crate::text::excerpt;
+use crate::base::html;
+use crate::base::text::excerpt;
 use crate::wire::{Exchange, Headers, Kind, Request};
 
 const MAX_CURL_BODY: usize = 2000;
@@ -62,7 +62,7 @@ pub fn outcome(exchange: &Exchange) -> String {
 fn words(exchange: &Exchange) -> Option<String> {
     let body = exchange.json();
     let words = match &body["error"] {
-        _ if exchange.is_html() => markup::heading(&markup::parse(&exchange.text()), &["title", "h1", "body"]),
+        _ if exchange.is_html() => html::heading(&html::parse(&exchange.text()), &["title", "h1", "body"]),
         Value::String(code) => [Some(code.as_str()), body["error_description"].as_str()]
             .into_iter()
             .flatten()
@@ -122,12 +122,12 @@ pub fn curl(
         let (secret, plain): (Vec<_>, Vec<_>) =
             form_urlencoded::parse(&request.body).partition(|(name, _)| SECRET_FIELDS.contains(&&**name));
         let plain = form_urlencoded::Serializer::new(String::new()).extend_pairs(plain).finish();
-        words.push(format!("--data-raw {}", quote(&crate::text::clip(&plain, MAX_CURL_BODY))));
+        words.push(format!("--data-raw {}", quote(&crate::base::text::clip(&plain, MAX_CURL_BODY))));
         words.extend(secret.iter().map(|(name, _)| format!("--data-urlencode \"{name}=${}\"", name.to_uppercase())));
     } else if !request.body.is_empty() {
         words.push(format!(
             "--data-raw {}",
-            quote(&crate::text::clip(&String::from_utf8_lossy(&request.body), MAX_CURL_BODY))
+            quote(&crate::base::text::clip(&String::from_utf8_lossy(&request.body), MAX_CURL_BODY))
         ));
     }
     words.join(" ")
@@ -138,7 +138,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::text::printable;
+    use crate::base::text::printable;
 
     #[test]
     fn server_text_cannot_leave_its_quotes() {
@@ -157,8 +157,8 @@ mod tests {
     #[test]
     fn a_page_is_reduced_to_its_heading() {
         assert_eq!(
-            markup::heading(
-                &markup::parse("<script>x()</script><h1>502 Bad\n Gateway</h1><hr>nginx"),
+            html::heading(
+                &html::parse("<script>x()</script><h1>502 Bad\n Gateway</h1><hr>nginx"),
                 &["title", "h1", "body"]
             ),
             "502 Bad Gateway"

@@ -2,8 +2,8 @@
 //!
 //! Statuses, headers and a product's stock page are evidence. Other words in an answer only say which control to run.
 
-use crate::markup;
-use crate::text::excerpt;
+use crate::base::html;
+use crate::base::text::excerpt;
 use crate::wire::{Exchange, Kind, Shared};
 
 /// How products that stand in front of servers name themselves, in `Server`, `Via` and the footers of their pages.
@@ -143,13 +143,13 @@ fn is_a_stock_page(exchange: &Exchange) -> bool {
     // nginx, Apache and their kin sign below a rule.
     let html = exchange.text().to_ascii_lowercase();
     let Some((_, below)) = html.rsplit_once("<hr") else { return words == "no healthy upstream" };
-    let footer = markup::text(&markup::parse(&format!("<hr{below}")));
+    let footer = html::text(&html::parse(&format!("<hr{below}")));
     names_a_proxy(&footer) || footer.starts_with("apache server at")
 }
 
 /// What a person would read in an answer, in lower case.
 fn words(exchange: &Exchange) -> String {
-    markup::text(&markup::parse(&exchange.text())).to_ascii_lowercase()
+    html::text(&html::parse(&exchange.text())).to_ascii_lowercase()
 }
 
 /// Whether an answer is a stock refusal of the request's Host header.

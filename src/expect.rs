@@ -6,9 +6,9 @@ use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::json;
-use crate::secrets::{self, MASK};
-use crate::text::{self, json_excerpt};
+use crate::base::json;
+use crate::base::secrets::{self, MASK};
+use crate::base::text::{self, json_excerpt};
 
 #[derive(Clone, Debug, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]

@@ -5,11 +5,12 @@ use std::time::Instant;
 use futures_util::{StreamExt, stream};
 use tokio::sync::{Semaphore, oneshot, watch};
 
+use crate::base::UsageError;
 use crate::config::fleet::Fleet;
 use crate::config::{Plan, capacity};
 use crate::report::Report;
 use crate::report::fleet::PackedReport;
-use crate::{UsageError, runner};
+use crate::runner;
 
 pub struct Surveyed {
     /// In the order of the list. They hold only their findings, unless the fleet keeps every check.

@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use crate::base::secrets::Secrets;
+use crate::base::text::printable;
 use crate::config::Plan;
 use crate::config::contract::{ANONYMOUS, Credential};
 use crate::config::file::FORMAT;
 use crate::record::{Call, Journey, Record};
 use crate::report::{Outcome, Report};
-use crate::secrets::Secrets;
 use crate::stage::Stage;
-use crate::text::printable;
 
 const DRY_RUN_NAMES: [&str; 3] = ["dry_run", "dryRun", "preview"];
 
@@ -148,11 +148,12 @@ fn write_probe(record: &Record, model: &Journey, secrets: &Secrets) -> String {
     else {
         return String::new();
     };
-    let required: serde_json::Map<String, Value> = crate::json::strings(&tool.definition()["inputSchema"]["required"])
-        .into_iter()
-        .filter(|name| *name != argument)
-        .map(|name| (name.to_owned(), "…".into()))
-        .collect();
+    let required: serde_json::Map<String, Value> =
+        crate::base::json::strings(&tool.definition()["inputSchema"]["required"])
+            .into_iter()
+            .filter(|name| *name != argument)
+            .map(|name| (name.to_owned(), "…".into()))
+            .collect();
     let witness = model
         .calls
         .iter()
@@ -172,7 +173,7 @@ fn write_probe(record: &Record, model: &Journey, secrets: &Secrets) -> String {
 /// TOML has no null.
 fn has_null(value: &Value) -> bool {
     value.is_null()
-        || crate::json::items(value).iter().any(has_null)
+        || crate::base::json::items(value).iter().any(has_null)
         || value.as_object().is_some_and(|fields| fields.values().any(has_null))
 }
 
@@ -215,12 +216,12 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::base::source::Source;
     use crate::config::env::Env;
     use crate::config::file::File;
-    use crate::source::Source;
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::testing::seeded())]
         #[test]
         fn server_text_stays_a_value(text in "[\"\\\\$\\{\\}\n\r\u{1b}\u{7f}\u{202e}#a é]{0,12}") {
             let arguments = json!({&text: [&text]});

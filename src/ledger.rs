@@ -11,11 +11,12 @@ use serde::Serialize;
 use url::Url;
 
 use crate::agent::Agent;
+use crate::base::lock;
+use crate::describe;
 use crate::mcp::{LEGACY, SESSION_HEADER};
 use crate::oauth::authorize::Flow;
 use crate::oauth::{Client, Grant, Origin};
 use crate::wire::{Exchange, Kind, Manner, Request, Wire};
-use crate::{describe, lock};
 
 const NOT_OURS: &str = "the server handed out one that may be in use by others";
 
@@ -140,7 +141,7 @@ impl Ledger {
     }
 
     pub fn registration(&self, agent: &Agent, client: &Client, registration_endpoint: Option<&Url>) {
-        self.hand_out(Thing::Registration, &client.id, crate::text::random_id());
+        self.hand_out(Thing::Registration, &client.id, crate::base::text::random_id());
         let removal = client.management.as_ref().and_then(|(url, token)| {
             // The token is the registration endpoint's, and goes to no other origin.
             let url = Url::parse(url)
@@ -159,7 +160,7 @@ impl Ledger {
     }
 
     pub fn kept_registration(&self, profile: &str, client: &Client) {
-        self.hand_out(Thing::Registration, &client.id, crate::text::random_id());
+        self.hand_out(Thing::Registration, &client.id, crate::base::text::random_id());
         lock(&self.left).push(effect(Thing::Registration, profile, Some(&client.id), "kept for --reuse-registration"));
     }
 

@@ -16,6 +16,7 @@
 
 mod agent;
 mod attribution;
+mod base;
 mod baseline;
 mod check;
 mod cli;
@@ -23,20 +24,13 @@ mod clients;
 mod config;
 mod demo;
 mod describe;
-mod disk;
 mod edge;
 mod expect;
 mod fleet;
-#[cfg(any(fuzzing, test))]
-#[doc(hidden)]
-pub mod fuzzing;
 mod init;
 mod journey;
-mod json;
 mod ledger;
-mod limited;
 mod login;
-mod markup;
 mod matrix;
 mod mcp;
 mod oauth;
@@ -48,28 +42,20 @@ mod record;
 mod report;
 mod runner;
 mod saved;
-#[cfg(test)]
-mod scenarios;
-#[cfg(test)]
-mod schemas;
-mod secrets;
-mod source;
 mod stage;
 mod store;
 mod target;
-mod text;
+#[cfg(any(fuzzing, test))]
+mod testing;
 mod tool;
 mod wire;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
+pub use crate::base::UsageError;
 pub use crate::config::Plan;
 pub use crate::report::{Outcome, Report};
-
-/// Bad usage or configuration, or a result that could not be written. The command exits with 2.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct UsageError(String);
+#[cfg(any(fuzzing, test))]
+#[doc(hidden)]
+pub use crate::testing::fuzzing;
 
 /// Carries out a plan on the current Tokio runtime, and appends to its result file.
 ///
@@ -83,15 +69,4 @@ pub async fn run(plan: &Plan) -> Result<Report, UsageError> {
 #[doc(hidden)]
 pub fn command_line() -> std::process::ExitCode {
     cli::main()
-}
-
-/// No invariant spans a lock here, so a poisoned one is still good.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-#[cfg(test)]
-fn seeded() -> proptest::test_runner::Config {
-    let rng_seed = proptest::test_runner::RngSeed::Fixed(9728);
-    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
 }

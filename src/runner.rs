@@ -6,6 +6,8 @@ use std::time::Instant;
 use futures_util::future::join_all;
 
 use crate::agent::Agent;
+use crate::base::UsageError;
+use crate::base::clock::now;
 use crate::config::Plan;
 use crate::config::contract::Credential;
 use crate::journey::Context;
@@ -13,11 +15,11 @@ use crate::ledger::{Ledger, SideEffect};
 use crate::probe::control::Floor;
 use crate::record::{Journey, Record};
 use crate::report::Report;
-use crate::report::build::{Builder, now};
+use crate::report::build::Builder;
 use crate::report::results::ResultFile;
 use crate::stage::Stage;
 use crate::wire::Wire;
-use crate::{UsageError, check, probe, target};
+use crate::{check, probe, target};
 
 pub type Progress<'a> = &'a (dyn Fn(&str, Stage) + Sync);
 

@@ -9,8 +9,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
+use crate::base::text::short_digest;
 use crate::oauth::Client;
-use crate::text::short_digest;
 
 const FORMAT: u32 = 1;
 /// New tokens may be longer than the ones that they replace.
@@ -37,7 +37,7 @@ pub struct Tokens {
 }
 
 impl Tokens {
-    pub fn hide_from(&self, secrets: &crate::secrets::Secrets) {
+    pub fn hide_from(&self, secrets: &crate::base::secrets::Secrets) {
         self.refresh_token.iter().chain([&self.access_token]).for_each(|token| secrets.add(token));
     }
 }
@@ -88,7 +88,7 @@ pub fn read<T: DeserializeOwned>(path: &Path, known_format: u32) -> Result<Optio
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         other => other.map_err(|error| unreadable(&error))?,
     };
-    let document = crate::json::parse(&bytes).map_err(|error| unreadable(&error))?;
+    let document = crate::base::json::parse(&bytes).map_err(|error| unreadable(&error))?;
     if document["format"].as_u64().is_some_and(|format| format > known_format.into()) {
         return Err(unreadable(&"its format needs a newer mcp-smoke"));
     }
@@ -172,7 +172,7 @@ pub async fn lock_beside(path: &Path) -> Result<File, String> {
 }
 
 fn folder_for(path: &Path) -> io::Result<&Path> {
-    let (folder, mut builder) = (crate::disk::folder_of(path), fs::DirBuilder::new());
+    let (folder, mut builder) = (crate::base::disk::folder_of(path), fs::DirBuilder::new());
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     builder.recursive(true).create(folder).map(|()| folder)

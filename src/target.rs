@@ -7,11 +7,12 @@ use tokio::time::Instant;
 use url::Url;
 
 use crate::agent::Agent;
+use crate::base::json;
+use crate::base::secrets::public_url;
+use crate::describe;
 use crate::mcp::Session;
 use crate::oauth::challenge::Challenge;
-use crate::secrets::public_url;
 use crate::wire::{Kind, Shared};
-use crate::{describe, json};
 
 pub const CARD_PATHS: [&str; 2] = ["/.well-known/mcp/server-card.json", "/.well-known/mcp.json"];
 const POLL: Duration = Duration::from_millis(500);

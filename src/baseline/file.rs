@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Baseline, Coverage, Identity, Known, Run};
-use crate::source::Source;
-use crate::text::count;
-use crate::{UsageError, disk};
+use crate::base::source::Source;
+use crate::base::text::count;
+use crate::base::{UsageError, disk};
 
 const FORMAT: u64 = 1;
 const KIND: &str = "baseline";

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::{Baseline, Identity, Run, covered};
+use crate::base::text::{self, count};
 use crate::check::{self, Presence};
 use crate::report::{Mark, Outcome};
-use crate::text::{self, count};
 
 #[derive(Clone, Debug, Default, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]

@@ -3,7 +3,7 @@
 use wildmatch::WildMatch;
 
 use super::{Baseline, Identity, Run};
-use crate::secrets::MASK;
+use crate::base::secrets::MASK;
 
 impl Baseline {
     /// The same baseline, with each masked subject under the name that it has in this run.

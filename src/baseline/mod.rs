@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::file::Destination;
 pub use self::gate::Gate;
-use crate::UsageError;
+use crate::base::UsageError;
 use crate::report::{CheckResult, Mark, Outcome, Report};
 
 /// What was run, by kind: clients, protocol versions, transports and so on.
@@ -36,7 +36,7 @@ impl Identity {
 impl fmt::Display for Identity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let subject = self.subject.as_ref().map(|subject| format!(" \"{subject}\"")).unwrap_or_default();
-        f.write_str(&crate::text::printable(&format!("{} {}{subject}", self.client, self.id)))
+        f.write_str(&crate::base::text::printable(&format!("{} {}{subject}", self.client, self.id)))
     }
 }
 
@@ -133,7 +133,7 @@ impl Baseline {
             let covered = covered(&baseline.coverage).map(|item| (item, "covered".to_owned()));
             let passing = baseline.passing.iter().map(|check| (check.to_string(), "passing".to_owned()));
             let failing = baseline.failing.iter().map(|(check, known)| {
-                let parts = crate::text::printable(&crate::text::list(&known.particulars));
+                let parts = crate::base::text::printable(&crate::base::text::list(&known.particulars));
                 (check.to_string(), if parts.is_empty() { "failing".to_owned() } else { format!("failing ({parts})") })
             });
             covered.chain(passing).chain(failing).collect()
@@ -150,9 +150,9 @@ impl Baseline {
 
 /// "clients: claude", and so on.
 fn covered(coverage: &Coverage) -> impl Iterator<Item = String> {
-    coverage
-        .iter()
-        .flat_map(|(kind, items)| items.iter().map(move |item| crate::text::printable(&format!("{kind}: {item}"))))
+    coverage.iter().flat_map(|(kind, items)| {
+        items.iter().map(move |item| crate::base::text::printable(&format!("{kind}: {item}")))
+    })
 }
 
 /// `--baseline-report` and `--write-baseline`, checked before the run.

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::{Check, Finding, Rule, TOOLS, spec};
+use crate::base::json;
+use crate::base::text::{self, count};
 use crate::config::Plan;
 use crate::config::contract::CallContract;
-use crate::json;
 use crate::mcp::{Answer, Reply};
 use crate::record::{Attempt, Call, Journey, Record};
 use crate::stage::{Party, Stage};
-use crate::text::{self, count};
 use crate::tool::Tool;
 use crate::tool::schema::Fit;
 

@@ -3,13 +3,14 @@
 use serde_json::Value;
 
 use super::{Check, Finding, Rule, rfc};
+use crate::base::json;
+use crate::base::text::{self, json_excerpt};
 use crate::config::Plan;
 use crate::config::file::{DocumentEntry, SameAs};
 use crate::describe::{self, place};
 use crate::record::{Page, Record};
 use crate::stage::{Party, Stage};
-use crate::text::{self, json_excerpt};
-use crate::{attribution, json, target};
+use crate::{attribution, target};
 
 pub const CONTRACT: Check = Check {
     id: "documents.contract",

@@ -1,10 +1,10 @@
 //! The catalogue as text: `mcp-smoke explain`, and the reference in the docs.
 
 use super::{Check, Rule, all};
+use crate::base::{UsageError, text};
 use crate::profile::behaviour::Reaction;
 use crate::profile::{ANY, Library};
 use crate::stage::Stage;
-use crate::{UsageError, text};
 
 fn in_groups() -> impl Iterator<Item = (&'static str, Vec<&'static Check>)> {
     let stages = Stage::all().map(Some).chain([None]);
@@ -84,6 +84,6 @@ mod tests {
 
     #[test]
     fn the_reference_in_the_docs_is_current() {
-        crate::schemas::assert_current("docs/checks.md", &markdown());
+        crate::testing::schemas::assert_current("docs/checks.md", &markdown());
     }
 }

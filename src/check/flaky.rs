@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::{Check, Finding, HTTP, Rule, rfc};
+use crate::base::text;
 use crate::config::Plan;
 use crate::record::{Record, Stop};
 use crate::stage::{Party, Stage};
 use crate::wire::{Exchange, Shared};
-use crate::{attribution, describe, text};
+use crate::{attribution, describe};
 
 const KINDS_SHOWN: usize = 3;
 

@@ -1,10 +1,11 @@
 //! Whether the authorization server keeps its promises.
 
 use super::{Check, Finding, Rule, SECURITY, rfc};
+use crate::base::text;
 use crate::record::{Record, Redemption, Stop, Why};
 use crate::stage::{Party, Stage};
 use crate::wire::Kind;
-use crate::{describe, edge, text};
+use crate::{describe, edge};
 
 /// The OAuth errors that say nothing about the request.
 const NO_VERDICT: [&str; 3] = ["server_error", "temporarily_unavailable", "slow_down"];

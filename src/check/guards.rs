@@ -1,8 +1,7 @@
 //! Whether the MCP server keeps out those whom it should.
 
-use super::Verdict;
 use super::transport::on;
-use super::{AUTHORIZATION, Check, Finding, HTTP, Rule, rfc};
+use super::{AUTHORIZATION, Check, Finding, HTTP, Rule, Verdict, rfc};
 use crate::mcp::{INTERNAL_ERROR, Reply, SESSION_HEADER};
 use crate::oauth::challenge::Challenge;
 use crate::record::Record;

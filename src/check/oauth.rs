@@ -1,12 +1,12 @@
 //! Sign-in, from the challenge to the token.
 
 use super::{AUTHORIZATION, Check, Finding, Rule, SECURITY, rfc, spec};
+use crate::base::text;
 use crate::describe::{self, place};
 use crate::oauth::{Origin, token};
 use crate::quirk::Quirk;
 use crate::record::{Journey, Stop, Why};
 use crate::stage::{Party, Stage};
-use crate::text;
 use crate::wire::Kind;
 
 const DISCOVERY: &str = spec!("2026-07-28/basic/authorization/authorization-server-discovery");

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::{Check, Finding, Verdict};
+use crate::base::text;
 use crate::config::Plan;
 use crate::profile::Grade;
 use crate::profile::behaviour::Reaction;
 use crate::quirk::{MAX_SIGHTINGS, Quirk, Sighting, Standing};
 use crate::record::{Journey, Why};
 use crate::stage::Party;
-use crate::text;
 
 /// More tools than this under one check are counted, not named.
 const MAX_SUBJECTS: usize = 50;

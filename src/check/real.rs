@@ -1,10 +1,10 @@
 //! Real clients. Only what was seen of them is judged: nothing passes because a profile would.
 
 use super::{Check, Finding, Rule, Verdict, all, calls, judge, quirks, spec, tools};
+use crate::base::text;
 use crate::config::Plan;
 use crate::record::{Journey, Real, Why};
 use crate::stage::{Party, Stage};
-use crate::text;
 
 pub const OFFICIAL: Check = Check {
     id: "client.conformance",

@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 use wildmatch::WildMatch;
 
 use super::{AUTHORIZATION, Check, Finding, Rule, Verdict, judge, rfc};
+use crate::base::json;
+use crate::base::text::{self, count};
 use crate::config::Plan;
 use crate::config::contract::{ANONYMOUS, Credential, LADDER, Scope};
-use crate::json;
 use crate::mcp::INTERNAL_ERROR;
 use crate::record::{Record, ScopeVisit, Why};
 use crate::stage::{Party, Stage};
-use crate::text::{self, count};
 
 pub const TOOLS_ID: &str = "scopes.tools";
 

@@ -2,11 +2,11 @@
 
 use super::quirks::capped;
 use super::{Check, Finding, Rule, TOOLS, spec};
+use crate::base::text::{self, count};
 use crate::config::Plan;
 use crate::quirk::Quirk;
 use crate::record::{Journey, Why};
 use crate::stage::{Party, Stage};
-use crate::text::{self, count};
 
 pub const SCHEMA_VALID: &str = "tools.schema-valid";
 const PAGINATION: &str = spec!("2026-07-28/server/utilities/pagination");

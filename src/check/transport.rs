@@ -1,13 +1,13 @@
 //! How the server behaves at the edges of the transport.
 
 use super::{Check, Finding, Rule, SESSIONS, rfc, spec};
+use crate::base::text::{self, count};
 use crate::config::Plan;
 use crate::mcp::{LEGACY, Reply};
 use crate::probe::UNKNOWN_VERSION;
 use crate::profile::behaviour::ChallengeFrom;
 use crate::record::{Burst, Record};
 use crate::stage::{Party, Stage};
-use crate::text::{self, count};
 use crate::{attribution, describe, edge};
 
 const NEAR_EXPIRY_DAYS: i64 = 14;

@@ -1,10 +1,10 @@
 //! The calls that the tester chose by itself. A sound tool may refuse those, so they fail a run only on more.
 
 use super::Finding;
+use crate::base::text;
 use crate::mcp::{INVALID_PARAMS, Reply};
 use crate::record::{Call, Journey};
 use crate::stage::{Party, Stage};
-use crate::text;
 use crate::tool::{Tool, pick};
 
 const NOT_ARGUMENTS: &str =

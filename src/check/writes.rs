@@ -4,13 +4,14 @@ use serde_json::Value;
 
 use super::calls::{fit, reply_to};
 use super::{Check, Finding, Rule, TOOLS};
+use crate::base::text;
 use crate::config::Plan;
 use crate::config::contract::{READ, WriteProbe};
 use crate::mcp::INTERNAL_ERROR;
 use crate::record::{Attempt, DryRun, Record, SentDryRun};
 use crate::stage::{Party, Stage};
 use crate::tool::schema::Fit;
-use crate::{attribution, describe, edge, text};
+use crate::{attribution, describe, edge};
 
 const AFTER_THE_DEPLOY: &str = "run again when the deploy is over, and every replica has the same version";
 

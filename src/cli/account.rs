@@ -7,6 +7,7 @@ use clap::Args;
 use url::Url;
 
 use super::{EXIT_FAILED, console};
+use crate::base::UsageError;
 use crate::config::Plan;
 use crate::config::args::{NetworkArgs, RunArgs};
 use crate::config::env::Env;
@@ -14,7 +15,7 @@ use crate::config::server::Server;
 use crate::journey::Context;
 use crate::store::Store;
 use crate::wire::Wire;
-use crate::{UsageError, runner, saved};
+use crate::{runner, saved};
 
 #[derive(Args)]
 pub(super) struct AccountArgs {

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::views::{Format, pretty};
 use super::{EXIT_FAILED, EXIT_USAGE, console};
-use crate::UsageError;
+use crate::base::UsageError;
 use crate::clients::change::{Action, Change, Wish, carry_out};
 use crate::clients::entry::Connection;
 use crate::clients::machine::Machine;

@@ -5,9 +5,9 @@ use std::sync::Mutex;
 
 pub use super::signals::interrupted;
 use super::signals::while_writing;
+use crate::base::{UsageError, lock, text};
 use crate::config::env::Env;
 use crate::stage::Stage;
-use crate::{UsageError, lock, text};
 
 const CLEAR_LINE: &str = "\r\x1b[2K";
 const PROGRESS_WIDTH: usize = 78;

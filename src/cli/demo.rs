@@ -6,6 +6,7 @@ use clap::Args;
 
 use super::console;
 use super::views::ViewArgs;
+use crate::base::{UsageError, text};
 use crate::check::Verdict;
 use crate::config::args::RunArgs;
 use crate::config::env::Env;
@@ -13,7 +14,6 @@ use crate::config::server::Server;
 use crate::demo::faults::{self, HEALTHY};
 use crate::demo::site::Site;
 use crate::demo::{BEARERS, Demo, stdio, tools};
-use crate::{UsageError, text};
 
 #[derive(Args)]
 pub(super) struct DemoArgs {

@@ -8,7 +8,7 @@ use clap::{Args, Subcommand};
 use super::console::{self, Progress};
 use super::views::ViewArgs;
 use super::{EXIT_FAILED, own_program};
-use crate::UsageError;
+use crate::base::UsageError;
 use crate::clients::conformance::{self, MODES, Suites, adapter};
 use crate::clients::drive::{Executable, Kind};
 use crate::clients::verify::verify;
@@ -141,8 +141,10 @@ async fn verify_server(args: VerifyArgs, env: &Env) -> Result<u8, UsageError> {
     }
     (plan.network.keep_traffic, plan.skip) = (args.view.needs_traffic(), Default::default());
     plan.contract.calls.clear();
-    let progress =
-        Progress::start(&format!("driving the real {name} to {}", crate::secrets::public_url(&plan.network.target)));
+    let progress = Progress::start(&format!(
+        "driving the real {name} to {}",
+        crate::base::secrets::public_url(&plan.network.target)
+    ));
     let (report, written) = verify(&plan, &executable, env, console::interrupted()).await?;
     drop(progress);
     args.view.conclude(&report, written, env)

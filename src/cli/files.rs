@@ -3,13 +3,13 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::UsageError;
+use crate::base::UsageError;
+use crate::base::disk::FileId;
+use crate::base::source::Source;
 use crate::config::args::{ResultArgs, RunArgs};
 use crate::config::env::Env;
 use crate::config::file::DEFAULT_NAME;
 use crate::config::results::Results;
-use crate::disk::FileId;
-use crate::source::Source;
 
 const OLD_BASELINE: &str = "the file of --baseline-report";
 const NEW_BASELINE: &str = "the file of --write-baseline";

@@ -7,7 +7,7 @@ use clap::{Args, Subcommand, ValueEnum};
 use super::console;
 use super::files::Files;
 use super::views::write_json;
-use crate::UsageError;
+use crate::base::UsageError;
 use crate::baseline::{Baseline, Destination};
 use crate::config::args::ResultArgs;
 use crate::config::env::Env;

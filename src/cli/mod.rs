@@ -17,10 +17,11 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use crate::base::UsageError;
+use crate::check;
 use crate::config::args::NetworkArgs;
 use crate::config::env::Env;
 use crate::profile::{self, Library};
-use crate::{UsageError, check};
 
 const EXIT_FAILED: u8 = 1;
 const EXIT_USAGE: u8 = 2;

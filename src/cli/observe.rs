@@ -9,13 +9,13 @@ use tokio::net::TcpListener;
 
 use super::views::{ViewArgs, exit_code};
 use super::{EXIT_INCOMPLETE, console};
+use crate::base::{UsageError, disk};
 use crate::config::Plan;
 use crate::config::args::{NetworkArgs, ResultArgs, RunArgs, seconds};
 use crate::config::env::Env;
 use crate::config::network::parse_target;
 use crate::observe::{Observer, Verdict};
 use crate::report::Mark;
-use crate::{UsageError, disk};
 
 #[derive(Args)]
 pub(super) struct ObserveArgs {
@@ -78,7 +78,7 @@ pub(super) async fn observe(args: ObserveArgs, env: &Env) -> Result<u8, UsageErr
     console::say(&plan.secrets.redact(&format!(
         "listening on http://{own}{}, for {}",
         target.path(),
-        crate::secrets::public_url(target)
+        crate::base::secrets::public_url(target)
     )));
     let told = |line: &str| console::say(&format!("{} {line}", jiff::Timestamp::now().strftime("%TZ")));
     let (mut worst, mut drafted) = (None, (None, 0));

@@ -5,6 +5,8 @@ use std::path::Path;
 use super::EXIT_FAILED;
 use super::console::{self, Progress};
 use super::views::{ViewArgs, exit_code};
+use crate::base::secrets::public_url;
+use crate::base::{UsageError, disk, text};
 use crate::config::Plan;
 use crate::config::args::{NetworkArgs, RunArgs};
 use crate::config::env::Env;
@@ -14,8 +16,6 @@ use crate::config::network::parse_target;
 use crate::config::server::Server;
 use crate::report::{Outcome, fleet, terminal};
 use crate::runner::{self, Finished};
-use crate::secrets::public_url;
-use crate::{UsageError, disk, text};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -103,7 +103,7 @@ pub(super) async fn init(url: &str, path: &Path, network: NetworkArgs, env: &Env
     if report.outcome != Outcome::Pass {
         console::print(&format!("{}\n", terminal::render(&report, 0)))?;
     }
-    let url_is_secret = has_login || report.base_url.contains(crate::secrets::MASK);
+    let url_is_secret = has_login || report.base_url.contains(crate::base::secrets::MASK);
     let Some(draft) = crate::init::draft(&plan, &report, &record, url_is_secret) else {
         console::error(&format!("no client works, so {} was not written", path.display()));
         return Ok(exit_code(report.outcome).max(EXIT_FAILED));

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::watch;
 
 use super::EXIT_INCOMPLETE;
-use crate::lock;
+use crate::base::lock;
 
 /// After a signal, output that its reader leaves waiting for this long is given up.
 const WRITE_PATIENCE: Duration = Duration::from_secs(2);

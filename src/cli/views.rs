@@ -7,11 +7,11 @@ use clap::{Args, ValueEnum};
 
 use super::files::Files;
 use super::{EXIT_FAILED, EXIT_INCOMPLETE, console, signals};
+use crate::base::{UsageError, disk};
 use crate::config::args::RunArgs;
 use crate::config::env::Env;
 use crate::report::traffic::Exchanged;
 use crate::report::{Outcome, Report, actions, har, html, junit, markdown, terminal};
-use crate::{UsageError, disk};
 
 #[derive(Args)]
 #[command(next_help_heading = "Views")]

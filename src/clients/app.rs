@@ -7,8 +7,8 @@ use serde::Deserialize;
 use super::edit::Syntax;
 use super::entry::Templates;
 use super::machine::{Machine, Place};
-use crate::source::Source;
-use crate::{UsageError, text};
+use crate::base::source::Source;
+use crate::base::{UsageError, text};
 
 macro_rules! built_in {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../profiles/apps/", $name, ".toml")))),*] };

@@ -11,7 +11,8 @@ use super::entry::{self, Connection};
 use super::file::ClientFile;
 use super::ledger::{Installed, Ledger};
 use super::machine::Machine;
-use crate::{UsageError, store};
+use crate::base::UsageError;
+use crate::store;
 
 pub enum Wish<'a> {
     /// Only to see what is there.

@@ -6,9 +6,9 @@ use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
 
-use crate::UsageError;
+use crate::base::UsageError;
+use crate::base::secrets::{credentials_among, credentials_in};
 use crate::config::network::parse_target;
-use crate::secrets::{credentials_among, credentials_in};
 
 #[derive(Clone, Debug)]
 pub enum Connection {
@@ -151,5 +151,5 @@ pub fn same(a: &Value, b: &Value) -> bool {
         let fields = entry.as_object().into_iter().flatten().filter(|(_, value)| says_something(value));
         fields.map(|(name, value)| (name.clone(), value.clone())).collect()
     };
-    crate::json::same(&essence(a), &essence(b))
+    crate::base::json::same(&essence(a), &essence(b))
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use crate::disk;
+use crate::base::disk;
 
 const MAX_MIB: u64 = 64;
 

@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use super::edit::Scaffold;
 use super::entry;
-use crate::{UsageError, store};
+use crate::base::UsageError;
+use crate::store;
 
 const FORMAT: u32 = 1;
 

@@ -39,7 +39,7 @@ impl Scratch {
 
     fn write(&self, name: &str, text: &str) -> PathBuf {
         let path = self.0.path().join(name);
-        crate::disk::save(&path, text).unwrap();
+        crate::base::disk::save(&path, text).unwrap();
         path
     }
 

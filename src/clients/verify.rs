@@ -8,6 +8,9 @@ use std::time::Instant;
 
 use super::drive::{Ability, Driver, Executable, Listing, NO_ANSWER, Setup};
 use super::entry::Connection;
+use crate::base::UsageError;
+use crate::base::clock::now;
+use crate::base::text::{self, count};
 use crate::config::Plan;
 use crate::config::env::Env;
 use crate::journey::Context;
@@ -15,13 +18,12 @@ use crate::ledger::{SideEffect, Thing};
 use crate::probe::control::Floor;
 use crate::record::{Journey, Real, Record, Stop, Why};
 use crate::report::Report;
-use crate::report::build::{Builder, now};
+use crate::report::build::Builder;
 use crate::stage::Stage;
-use crate::text::{self, count};
 use crate::tool::schema::Fit;
 use crate::tool::{Shelf, Tool, pick};
 use crate::wire::Wire;
-use crate::{UsageError, check, runner};
+use crate::{check, runner};
 
 const WORDS_SHOWN: usize = 400;
 

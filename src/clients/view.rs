@@ -3,9 +3,9 @@
 use colored::Colorize;
 
 use super::change::{Action, Change};
+use crate::base::text::{self, count, printable};
 use crate::report::Mark;
 use crate::report::terminal::{field, joined, symbol};
-use crate::text::{self, count, printable};
 
 fn presence(change: &Change) -> String {
     change.detected_by.as_ref().map_or("not detected".to_owned(), |path| format!("detected at {}", path.display()))

@@ -6,10 +6,10 @@ use serde_json::{Map, Value, json};
 
 use super::env::Env;
 use super::file::{CallEntry, DocumentEntry, File, ProbeEntry, ScopeEntry, Witness};
+use crate::base::source::Source;
+use crate::base::{UsageError, json, text};
 use crate::expect::Expectation;
-use crate::source::Source;
 use crate::tool::schema::{self, Schema};
-use crate::{UsageError, json, text};
 
 pub const ANONYMOUS: &str = "anonymous";
 pub const READ: &str = "read";

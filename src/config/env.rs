@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use crate::UsageError;
+use crate::base::UsageError;
 
 #[derive(Clone, Default)]
 pub struct Env(HashMap<String, String>);
@@ -108,7 +108,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::testing::seeded())]
         #[test]
         fn escaped_text_comes_back_whole(text in "[${}:Aé-]{0,20}") {
             prop_assert_eq!(Env::default().interpolate(&text.replace("${", "$${")), Ok(text));

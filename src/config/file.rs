@@ -11,11 +11,11 @@ use url::Url;
 
 use super::env::Env;
 use super::network::parse_target;
-use crate::UsageError;
+use crate::base::UsageError;
+use crate::base::secrets::names_a_secret;
+use crate::base::source::Source;
 use crate::expect::{Expectation, JsonPath};
 use crate::oauth::StaticClient;
-use crate::secrets::names_a_secret;
-use crate::source::Source;
 
 pub const FORMAT: u32 = 1;
 pub const DEFAULT_NAME: &str = "smoke.toml";

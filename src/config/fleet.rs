@@ -15,10 +15,10 @@ use super::file::{DEFAULT_NAME, File, own_url};
 use super::skip::Skips;
 use super::targets::{self, Entry};
 use super::{Plan, WRITE_SWITCHES, capacity};
-use crate::secrets::public_url;
-use crate::source::Source;
+use crate::base::secrets::public_url;
+use crate::base::source::Source;
+use crate::base::{UsageError, text};
 use crate::wire::Hosts;
-use crate::{UsageError, text};
 
 const DEFAULT_JOBS: usize = 16;
 /// The reports of so many servers fit into the memory that a run may take.

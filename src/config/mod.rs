@@ -28,13 +28,14 @@ use self::network::parse_target;
 use self::results::Results;
 use self::server::Server;
 use self::skip::Skips;
+use crate::base::secrets::Secrets;
+use crate::base::{UsageError, text};
 use crate::oauth::{Login, StaticClients};
 use crate::profile::{BASE, DEFAULTS, Library, Profile};
 use crate::report::results::Target;
-use crate::secrets::Secrets;
 use crate::stage::Stage;
 use crate::store::Store;
-use crate::{UsageError, text, wire};
+use crate::wire;
 
 pub const WRITE_SWITCHES: [&str; 2] = ["SMOKE_ENABLE_WRITES", "MCP_SMOKE_ENABLE_WRITES"];
 

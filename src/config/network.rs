@@ -12,10 +12,11 @@ use url::Url;
 use super::args::NetworkArgs;
 use super::env::Env;
 use super::server::Server;
-use crate::UsageError;
+use crate::base::UsageError;
+use crate::base::secrets::{Private, Secrets, is_plain};
+use crate::base::source::Source;
+use crate::base::text::percent_decoded;
 use crate::profile::Profile;
-use crate::secrets::{Private, Secrets, is_plain, percent_decoded};
-use crate::source::Source;
 use crate::wire::address::Names;
 use crate::wire::{Headers, Proxies, Settings};
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::args::ResultArgs;
 use super::env::Env;
-use crate::UsageError;
+use crate::base::UsageError;
 use crate::baseline::{Baseline, Baselines, Destination};
 use crate::report::Report;
 use crate::report::results::{ResultFile, Target};

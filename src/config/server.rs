@@ -8,8 +8,8 @@ use url::Url;
 
 use super::env::Env;
 use super::network::parse_target;
-use crate::UsageError;
-use crate::secrets::{Private, Secrets, public_command, public_parts};
+use crate::base::UsageError;
+use crate::base::secrets::{Private, Secrets, public_command, public_parts};
 use crate::wire::child::Launch;
 use crate::wire::stdio::SCHEME;
 
@@ -104,7 +104,7 @@ pub fn find_program(
 #[cfg(all(test, unix))]
 mod tests {
     use super::*;
-    use crate::secrets::public_url;
+    use crate::base::secrets::public_url;
 
     #[test]
     fn a_command_is_named_by_its_words_without_credentials() {

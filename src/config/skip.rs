@@ -1,7 +1,8 @@
 //! What `--skip` leaves out.
 
+use crate::base::{UsageError, text};
+use crate::check;
 use crate::stage::Stage;
-use crate::{UsageError, check, text};
 
 #[derive(Clone, Debug, Default)]
 pub struct Skips(pub Vec<String>);

@@ -7,9 +7,9 @@ use serde_json::Value;
 use super::env::Env;
 use super::network::parse_target;
 use super::server::Server;
-use crate::UsageError;
-use crate::json::commented::{self, Dialect};
-use crate::source::Source;
+use crate::base::UsageError;
+use crate::base::json::commented::{self, Dialect};
+use crate::base::source::Source;
 
 /// Claude Code keeps its history in the same file as its servers.
 const MAX_MIB: u64 = 16;
@@ -55,7 +55,7 @@ impl Entry {
         }
         let words: Vec<String> = [command]
             .into_iter()
-            .chain(crate::json::items(&self.fields["args"]))
+            .chain(crate::base::json::items(&self.fields["args"]))
             .map(text)
             .collect::<Result<_, _>>()?;
         // The variables that hold the other servers' credentials stay behind.
@@ -109,7 +109,7 @@ fn from_json(source: &Source) -> Result<Vec<Entry>, UsageError> {
     let servers = ["mcpServers", "servers"].into_iter().filter_map(|field| document[field].as_object()).flatten();
     let entry = |(name, fields): (&String, &Value)| Entry {
         place: format!("{}, the server `{name}`", source.name),
-        name: Some(crate::text::printable(name)),
+        name: Some(crate::base::text::printable(name)),
         fields: fields.clone(),
     };
     Ok(servers.filter(|(_, fields)| fields["disabled"] != true && fields["enabled"] != false).map(entry).collect())
@@ -155,7 +155,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::testing::seeded())]
         #[test]
         fn comments_and_blank_lines_add_no_server(comments in prop::collection::vec("[ \t]{0,2}(#[^\r\n]{0,9})?", 0..5)) {
             prop_assert_eq!(resolved(&format!("{0}\nhttp://a/ {0}", comments.join("\n"))), Ok(vec!["http://a/".to_owned()]));

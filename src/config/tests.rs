@@ -2,7 +2,7 @@ use clap::Parser;
 
 use super::contract::Credential;
 use super::*;
-use crate::source::Source;
+use crate::base::source::Source;
 
 fn plan(flags: &str, env: &[(&str, &str)], toml: &str) -> Result<Plan, String> {
     let arguments = Arguments::parse_from(flags.split_whitespace());

@@ -111,7 +111,7 @@ pub const ALL: &[Fixture] = &[
             site.edit_result(request, "tools/list", |result| {
                 result["tools"] = [0, 2, 3]
                     .iter()
-                    .zip(crate::json::items(&result["tools"]))
+                    .zip(crate::base::json::items(&result["tools"]))
                     .filter(|(own, _)| **own == page)
                     .map(|(_, tool)| tool.clone())
                     .collect();

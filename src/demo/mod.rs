@@ -22,13 +22,13 @@ use url::Url;
 use self::faults::Fault;
 pub use self::site::BEARERS;
 use self::site::{PASSWORD, Site};
-use crate::UsageError;
+use crate::base::UsageError;
+use crate::base::source::Source;
 use crate::config::Plan;
 use crate::config::args::RunArgs;
 use crate::config::env::Env;
 use crate::config::file::File;
 use crate::config::server::Server;
-use crate::source::Source;
 use crate::wire::address::Names;
 
 pub struct Demo {

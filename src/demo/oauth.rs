@@ -51,7 +51,7 @@ impl Site {
         if request.json["redirect_uris"].as_array().is_none_or(Vec::is_empty) {
             return Response::oauth_error(400, "invalid_redirect_uri");
         }
-        let (mut client, id) = (request.json.clone(), format!("client-{}", &crate::text::random_id()[..12]));
+        let (mut client, id) = (request.json.clone(), format!("client-{}", &crate::base::text::random_id()[..12]));
         client["client_id"] = json!(id);
         client["registration_client_uri"] = json!(format!("{}/registration?client_id={id}", self.origin));
         client["registration_access_token"] = json!(self.secret());

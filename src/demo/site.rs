@@ -9,7 +9,7 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::faults::{Bend, Fault};
 use super::http::{Request, Response};
-use crate::lock;
+use crate::base::lock;
 
 pub const SCOPES: [&str; 3] = ["read", "write", "admin"];
 pub const BEARERS: [(&str, &str); 3] =
@@ -76,7 +76,7 @@ impl Site {
     }
 
     pub fn secret(&self) -> String {
-        let secret = crate::text::random_id();
+        let secret = crate::base::text::random_id();
         #[cfg(test)]
         self.state().issued.push(secret.clone());
         secret

@@ -6,13 +6,13 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::Walker;
+use crate::base::text::{clip, excerpt, short_digest};
 use crate::describe;
 use crate::mcp::{Reply, Session};
 use crate::profile::behaviour::Reaction;
 use crate::quirk::{MAX_SIGHTINGS, Quirk, Sighting};
 use crate::record::{Catalogue, Journey, Stop, Transport, Why};
 use crate::stage::Stage;
-use crate::text::{clip, excerpt, short_digest};
 use crate::tool::MAX_TOOLS;
 use crate::wire::{Shared, WireError, is_compressed};
 
@@ -103,7 +103,7 @@ impl Walker<'_> {
                 Some(other) => {
                     sightings.push(
                         Quirk::CursorNull
-                            .seen(format!("nextCursor is {}, not a string", crate::text::json_excerpt(other)))
+                            .seen(format!("nextCursor is {}, not a string", crate::base::text::json_excerpt(other)))
                             .at(exchange),
                     );
                     break;

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
+use crate::base::{json, lock, text};
 use crate::mcp::{META, Reply};
 use crate::tool::Tool;
-use crate::{json, lock, text};
 
 /// What the answers of a whole run, controls and repeats included, have shown of the server.
 #[derive(Default)]

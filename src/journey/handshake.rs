@@ -5,15 +5,16 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::Walker;
+use crate::base::json;
+use crate::base::text::{self, excerpt};
+use crate::describe;
 use crate::mcp::{Answer, LEGACY, META, MODERN, OLDEST, Reply, SESSION_HEADER, Session, UNSUPPORTED_VERSION};
 use crate::oauth::challenge::Challenge;
 use crate::profile::behaviour::Era;
 use crate::quirk::Quirk;
 use crate::record::{Handshake, Stop, Why};
 use crate::stage::Stage;
-use crate::text::{self, excerpt};
 use crate::wire::{Shared, WireError};
-use crate::{describe, json};
 
 /// The errors by which a 2026-07-28 server says that the request itself is wrong.
 const MODERN_REFUSALS: [i64; 2] = [crate::mcp::HEADER_MISMATCH, crate::mcp::MISSING_CAPABILITY];

@@ -3,13 +3,13 @@
 use serde_json::Value;
 
 use super::Walker;
-use crate::json;
+use crate::base::json;
+use crate::base::text::{self, excerpt, json_excerpt};
 use crate::mcp::{MODERN, Reply, Session};
 use crate::profile::behaviour::Reaction;
 use crate::quirk::{Quirk, Sighting};
 use crate::record::Stop;
 use crate::stage::Stage;
-use crate::text::{self, excerpt, json_excerpt};
 use crate::wire::{Exchange, is_compressed};
 
 const CAPABILITIES: [&str; 6] = ["tools", "resources", "prompts", "logging", "completions", "experimental"];

@@ -76,9 +76,10 @@ impl Walker<'_> {
             .discovery
             .as_ref()
             .filter(|_| willing && exchange.status_in(&[401, 403]) && challenge.wants_more_scope())?;
-        let wanted = challenge
-            .get("scope")
-            .map_or_else(|| crate::json::strings(discovery.resource_says("scopes_supported")), |scope| vec![scope]);
+        let wanted = challenge.get("scope").map_or_else(
+            || crate::base::json::strings(discovery.resource_says("scopes_supported")),
+            |scope| vec![scope],
+        );
         authorize::union(self.journey.scope.as_deref().into_iter().chain(wanted))
             .filter(|wider| Some(wider) != self.journey.scope.as_ref())
     }

@@ -13,10 +13,10 @@ use serde_json::Value;
 use super::history::Event;
 use super::identity::Key;
 use super::{Cell, Column};
+use crate::base::text;
 use crate::profile::ANY;
 use crate::report::results::{PARTIAL, RELEASE_GATE, ScopeCount, Target};
 use crate::report::{FORMAT, Mark, Source};
-use crate::text;
 
 /// A line's time. Within one second, its place in the input decides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -218,7 +218,7 @@ impl Reader {
 
 /// An older gate may have put anything into fields that are named like ours.
 fn older_gates_fields(bytes: &[u8]) -> Option<String> {
-    let document = crate::json::object(bytes).filter(|document| !document["format"].is_u64())?;
+    let document = crate::base::json::object(bytes).filter(|document| !document["format"].is_u64())?;
     let fields =
         ["timestamp", "base_url", "client", "client_runtime_version", "dimension", "outcome", "failure_attribution"];
     Some(Value::from_iter(fields.map(|field| (field, document[field].clone()))).to_string())
@@ -228,7 +228,7 @@ const NEWER: &str = "its format needs a newer mcp-smoke";
 
 /// The parser's own words could quote the line.
 fn why_not(bytes: &[u8], error: &serde_json::Error) -> String {
-    let Some(document) = crate::json::object(bytes) else {
+    let Some(document) = crate::base::json::object(bytes) else {
         return if error.is_eof() { "it is torn" } else { "it is not a JSON object" }.to_owned();
     };
     match ["base_url", "client", "dimension", "outcome", "timestamp"]

@@ -9,9 +9,9 @@ use std::sync::Arc;
 use url::Url;
 
 use super::evidence::{Moment, Told};
+use crate::base::secrets::{Public, public_command, public_parts};
+use crate::base::text::printable;
 use crate::report::results::Target;
-use crate::secrets::{Public, public_command, public_parts};
-use crate::text::printable;
 
 /// All that a line says about which server it means.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

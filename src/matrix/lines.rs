@@ -8,7 +8,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use tempfile::NamedTempFile;
 
 use super::evidence::{Reader, Told};
-use crate::UsageError;
+use crate::base::UsageError;
 
 const MAX_LINE_MIB: u64 = 4;
 

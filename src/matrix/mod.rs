@@ -19,7 +19,7 @@ use self::evidence::{Evidence, Moment, NameAndVersion, Told};
 use self::history::{History, Tracks};
 use self::identity::{Identities, Key};
 use self::lines::Input;
-use crate::UsageError;
+use crate::base::UsageError;
 use crate::profile::ANY;
 use crate::report::results::{ALL, ScopeCount};
 use crate::report::{FORMAT, Mark, Source};
@@ -158,7 +158,7 @@ pub fn read(paths: &[PathBuf], note: &mut dyn FnMut(&str)) -> Result<Matrix, Usa
         note(&format!("{} more lines were skipped", skipped_lines - SKIPS_NAMED));
     }
     if sites.by_key.is_empty() {
-        let names = crate::text::list(paths.iter().map(|path| path.display().to_string()));
+        let names = crate::base::text::list(paths.iter().map(|path| path.display().to_string()));
         return Err(UsageError(format!("there is no result line in {names}")));
     }
     // Which keys are one server is known only after the last line.

@@ -206,7 +206,7 @@ fn an_untested_stage_is_not_shown_as_passed() {
 
 /// A run's line, with its `target`.
 fn at(day: u8, outcome: &str, path: &str, name: Option<&str>) -> Value {
-    let public = crate::secrets::public_parts(&format!("https://a.test{path}").parse().unwrap());
+    let public = crate::base::secrets::public_parts(&format!("https://a.test{path}").parse().unwrap());
     let mut line = stored(day, outcome, &public.text);
     line["target"] = json!(Target { name: name.map(str::to_owned), ..Target::new(&public.private) });
     line
@@ -282,7 +282,7 @@ fn a_matrix_past_its_limit_is_refused() {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(crate::testing::seeded())]
     #[test]
     fn the_order_of_lines_makes_no_difference(passes in prop::collection::vec(any::<bool>(), 8), order in Just((0..8usize).collect::<Vec<_>>()).prop_shuffle()) {
         let line = |index: usize| run(index as u8 + 1, if passes[index] { "pass" } else { "fail" }, &index.to_string());

@@ -76,7 +76,7 @@ impl Row {
         let history = &self.history;
         let passed = history.last_pass.as_ref().map(|pass| format!("last pass {}", pass.when));
         let Some(failure) = &history.first_failure else { return passed };
-        let cause = crate::text::list(failure.dimension.iter().chain(&failure.failure_attribution));
+        let cause = crate::base::text::list(failure.dimension.iter().chain(&failure.failure_attribution));
         let cause = if cause.is_empty() { cause } else { format!(" ({cause})") };
         let reading = history.last_pass.as_ref().map(|pass| format!("; {}", history.changes.words(pass, failure)));
         Some(format!(
@@ -110,7 +110,7 @@ impl Server {
         });
         format!(
             "tools by scope: {}",
-            if self.scopes.is_empty() { NOT_TESTED.to_owned() } else { crate::text::list(counts) }
+            if self.scopes.is_empty() { NOT_TESTED.to_owned() } else { crate::base::text::list(counts) }
         )
     }
 

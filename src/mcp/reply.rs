@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::json::{self, JsonError, Message};
+use crate::base::json::{self, JsonError, Message};
+use crate::base::text::{excerpt, json_excerpt};
 use crate::quirk::Quirk;
-use crate::text::{excerpt, json_excerpt};
 use crate::wire::{Share, Shared};
 
 #[derive(Clone, Debug)]

@@ -10,8 +10,8 @@ use super::Session;
 use super::reply::{self, Answer, Incoming, Reply};
 use super::stream::Listener;
 use super::waiting::Waiting;
-use crate::json::JsonError;
-use crate::text::excerpt;
+use crate::base::json::JsonError;
+use crate::base::text::excerpt;
 use crate::wire::stdio::{Lines, Process};
 use crate::wire::{Headers, Open, Request, Response, Shared, Wire, WireError};
 

@@ -12,8 +12,8 @@ use tokio::time::{Instant, timeout};
 
 use super::Session;
 use super::reply::{self, Answer, Incoming, Reply};
-use crate::json::{self, JsonError, Message};
-use crate::text::excerpt;
+use crate::base::json::{self, JsonError, Message};
+use crate::base::text::excerpt;
 use crate::wire::sse::{Event, Parser};
 use crate::wire::{Open, Request, Share, Shared, Tries, Wire, WireError};
 
@@ -317,6 +317,6 @@ fn unreadable(why: &str, exchange: &Shared) -> Answer {
     const QUOTED_CHARS: usize = 80;
     Answer::Unreadable(format!(
         "{why}; the body begins: {}",
-        crate::text::clip(&excerpt(&exchange.text()), QUOTED_CHARS)
+        crate::base::text::clip(&excerpt(&exchange.text()), QUOTED_CHARS)
     ))
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use tokio::sync::oneshot::{self, Receiver, Sender};
 
 use super::reply::{self, Incoming};
-use crate::lock;
+use crate::base::lock;
 
 struct Waiter {
     id: Value,

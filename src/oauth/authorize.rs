@@ -7,12 +7,12 @@ use url::Url;
 use super::browser::{Browser, Jar};
 use super::{Client, Discovery, Login};
 use crate::agent::Agent;
-use crate::json;
+use crate::base::json;
+use crate::base::text::excerpt;
 use crate::profile::Profile;
 use crate::profile::behaviour::{ResourceChoice, ScopeSource};
 use crate::record::{Stop, Why};
 use crate::stage::Stage;
-use crate::text::excerpt;
 use crate::wire::Shared;
 
 /// The scope that the client asks for, unprompted.

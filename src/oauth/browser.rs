@@ -10,10 +10,10 @@ use super::form::{Page, Refresh, Submission};
 use super::login::{Login, Trial};
 use super::{csp, refusal, wording};
 use crate::agent::Agent;
+use crate::base::text;
 use crate::describe::{self, place};
 use crate::record::{Stop, Why};
 use crate::stage::Stage;
-use crate::text;
 use crate::wire::{Fetched, Kind, MAX_REDIRECTS, Request, Shared, WireError};
 
 const MAX_PAGES: usize = 8;
@@ -258,9 +258,10 @@ impl<'a> Browser<'a> {
         let content_type = exchange.header("content-type").unwrap_or_default().to_owned();
         let url = exchange.request.url.clone();
         let values = self.login.map(|login| login.fields.clone()).unwrap_or_default();
-        let mut page =
-            crate::limited::run("reading the page", move || Page::decode(&bytes, &content_type, &url, &values))
-                .map_err(|why| stop(Why::Limit, why, exchange))?;
+        let mut page = crate::base::time_limit::run("reading the page", move || {
+            Page::decode(&bytes, &content_type, &url, &values)
+        })
+        .map_err(|why| stop(Why::Limit, why, exchange))?;
         // A browser reads the header first, and then takes no other refresh.
         if let Some(refresh) = exchange.header("refresh").and_then(|text| Refresh::parse(text, &exchange.request.url)) {
             page.refresh = Some(refresh);

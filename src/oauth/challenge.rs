@@ -113,7 +113,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::testing::seeded())]
         #[test]
         fn a_quoted_value_comes_back_whole(value in "\\PC{1,30}") {
             let challenge = Challenge::parse(&format!("Bearer a=\"{}\", b=c", value.replace('\\', "\\\\").replace('"', "\\\"")));

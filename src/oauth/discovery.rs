@@ -8,14 +8,14 @@ use url::Url;
 use super::challenge::Challenge;
 use super::{Discovery, Metadata};
 use crate::agent::{Agent, BROWSER_AGENT};
+use crate::base::json;
+use crate::base::text::{self, excerpt};
 use crate::describe::{self, place};
-use crate::json;
 use crate::profile::Grade;
 use crate::profile::behaviour::Guessing;
 use crate::quirk::{Quirk, Sighting};
 use crate::record::{Notes, Stop, Why};
 use crate::stage::Stage;
-use crate::text::{self, excerpt};
 use crate::wire::{Kind, Shared};
 
 const MAX_ISSUERS: usize = 5;

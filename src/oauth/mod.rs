@@ -22,7 +22,7 @@ use url::Url;
 pub use self::browser::{Browser, Jar};
 use self::challenge::Challenge;
 pub use self::login::Login;
-use crate::json;
+use crate::base::json;
 use crate::record::Stop;
 use crate::wire::Shared;
 

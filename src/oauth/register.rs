@@ -7,12 +7,12 @@ use url::Url;
 
 use super::{Client, Discovery, Origin, StaticClient};
 use crate::agent::Agent;
-use crate::json;
+use crate::base::json;
+use crate::base::text::{self, short_digest};
 use crate::profile::Profile;
 use crate::quirk::{Quirk, Sighting};
 use crate::record::{Stop, Why};
 use crate::stage::Stage;
-use crate::text::{self, short_digest};
 use crate::wire::{Exchange, Kind, Shared};
 
 const AUTH_METHODS: &str = "token_endpoint_auth_methods_supported";
@@ -190,7 +190,7 @@ fn is_new(sent: &Value, answer: &Value, exchange: &Exchange) -> bool {
 }
 
 impl Client {
-    pub fn hide_from(&self, secrets: &crate::secrets::Secrets) {
+    pub fn hide_from(&self, secrets: &crate::base::secrets::Secrets) {
         self.secret.iter().chain(self.management.iter().map(|(_, token)| token)).for_each(|secret| secrets.add(secret));
     }
 }

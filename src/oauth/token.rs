@@ -18,13 +18,13 @@ use url::form_urlencoded::byte_serialize;
 
 use super::Grant;
 use super::authorize::{Code, Flow};
+use crate::base::text::random_id;
+use crate::base::{json, lock};
 use crate::profile::behaviour::SecretPlace;
 use crate::quirk::{Quirk, Sighting};
 use crate::record::Stop;
 use crate::stage::Stage;
-use crate::text::random_id;
 use crate::wire::{Fetched, Kind, Request};
-use crate::{json, lock};
 
 type TokenClient = BasicClient<EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointSet>;
 
@@ -173,8 +173,10 @@ pub fn quirks(grant: &Grant) -> Vec<Sighting> {
             .is_none()
             .then(|| Quirk::TokenTypeMissing.seen("the token answer has no token_type")),
         (!answer["expires_in"].is_null() && !answer["expires_in"].is_u64()).then(|| {
-            Quirk::TokenExpiryText
-                .seen(format!("expires_in is {}, not a whole number", crate::text::json_excerpt(&answer["expires_in"])))
+            Quirk::TokenExpiryText.seen(format!(
+                "expires_in is {}, not a whole number",
+                crate::base::text::json_excerpt(&answer["expires_in"])
+            ))
         }),
         null.map(|field| Quirk::TokenNull.seen(format!("the token answer has null for {field}"))),
         answer["scope"].is_array().then(|| Quirk::TokenScopeList.seen("the token answer's scope is a list")),

@@ -7,9 +7,9 @@ use http::Method;
 use serde_json::{Value, json};
 
 use super::sign_in::field;
+use crate::base::text::{self, json_excerpt};
 use crate::mcp::{META, SESSION_HEADER};
 use crate::profile::{ANY, Grade, Library, Profile};
-use crate::text::{self, json_excerpt};
 use crate::wire::{Kind, Request};
 
 const MAX_FACT_BYTES: usize = 4096;
@@ -152,7 +152,7 @@ impl Habits {
                 era if era == "legacy-first" && seen == "legacy" => return None,
                 written => written,
             };
-            let alike = crate::json::same(written, seen)
+            let alike = crate::base::json::same(written, seen)
                 || (*key == "registration.redirect_uri" && written.as_str().is_some_and(|uri| *seen == any_port(uri)));
             (!alike).then(|| format!("{key} is {}; the profile has {}", json_excerpt(seen), json_excerpt(written)))
         });

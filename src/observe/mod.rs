@@ -17,7 +17,7 @@ use tokio::task::JoinHandle;
 
 use self::roster::Roster;
 pub use self::verdict::Verdict;
-use crate::UsageError;
+use crate::base::UsageError;
 use crate::config::Plan;
 use crate::wire::tap::{Overheard, Tap};
 use crate::wire::{Wire, relay};

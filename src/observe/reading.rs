@@ -4,13 +4,13 @@ use http::Method;
 use serde_json::Value;
 
 use super::sign_in;
+use crate::base::{json, text};
 use crate::mcp::{MODERN, Reply};
 use crate::oauth::challenge::Challenge;
 use crate::record::{Stop, Why};
 use crate::stage::Stage;
-use crate::wire::WireError;
-use crate::wire::{Exchange, Kind, Shared, Wire};
-use crate::{describe, journey, json, text};
+use crate::wire::{Exchange, Kind, Shared, Wire, WireError};
+use crate::{describe, journey};
 
 /// What a silence after a right answer would mean.
 #[derive(Clone, Debug, PartialEq)]

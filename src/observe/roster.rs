@@ -9,11 +9,11 @@ use serde_json::Value;
 use super::habits::{self, Habits};
 use super::visit::Visit;
 use super::{reading, sign_in};
+use crate::base::json;
+use crate::base::text::short_digest;
 use crate::config::Plan;
-use crate::json;
 use crate::mcp::SESSION_HEADER;
 use crate::report::Mark;
-use crate::text::short_digest;
 use crate::tool::Shelf;
 use crate::wire::tap::Overheard;
 use crate::wire::{Exchange, Kind, Wire};
@@ -78,7 +78,7 @@ impl Roster {
         Overheard { mut exchange, answer, .. }: Overheard,
     ) -> Option<String> {
         exchange.request.kind = reading::kind(&exchange, &plan.network.target)?;
-        let agent = crate::text::clip(exchange.request.headers.get("user-agent").unwrap_or_default(), 300);
+        let agent = crate::base::text::clip(exchange.request.headers.get("user-agent").unwrap_or_default(), 300);
         let mut client = match self.whose(&exchange, &agent) {
             Some(index) => self.clients.remove(index),
             None => Client { agents: VecDeque::new(), marks: VecDeque::new(), visit: Visit::new(Habits::default()) },

@@ -4,14 +4,14 @@ use serde_json::Value;
 use url::Url;
 
 use super::reading::{Next, Reading, right, wrong};
-use crate::oauth::Metadata;
-use crate::oauth::{discovery, register, token};
+use crate::base::json;
+use crate::base::text::excerpt;
+use crate::describe;
+use crate::oauth::{Metadata, discovery, register, token};
 use crate::quirk::Sighting;
 use crate::record::{Stop, Why};
 use crate::stage::Stage;
-use crate::text::excerpt;
 use crate::wire::{Exchange, Fetched, Kind, Request, Shared};
-use crate::{describe, json};
 
 /// A field of the query, or of a form.
 pub fn field(request: &Request, name: &str) -> Option<String> {

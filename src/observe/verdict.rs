@@ -4,15 +4,17 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::visit::Visit;
+use crate::base::UsageError;
+use crate::base::clock::now;
+use crate::base::secrets::Secrets;
 use crate::config::Plan;
 use crate::profile::Profile;
 use crate::record::{Journey, Notes, Real, Record};
-use crate::report::build::{Builder, now};
+use crate::report::build::Builder;
 use crate::report::{Report, traffic};
-use crate::secrets::Secrets;
 use crate::stage::Stage;
 use crate::wire::{Exchange, Wire};
-use crate::{UsageError, check, runner};
+use crate::{check, runner};
 
 pub struct Verdict {
     pub report: Report,

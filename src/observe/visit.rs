@@ -8,12 +8,11 @@ use serde_json::Value;
 use super::habits::Habits;
 use super::reading::{self, Next, Reading};
 use super::sign_in;
+use crate::base::secrets::Secrets;
+use crate::base::text::{count, excerpt};
 use crate::mcp::{META, MODERN, Reply};
 use crate::record::{Catalogue, Real, Stop, Transport, Why};
-use crate::secrets::Secrets;
-use crate::stage::Party;
-use crate::stage::Stage;
-use crate::text::{count, excerpt};
+use crate::stage::{Party, Stage};
 use crate::tool::{MAX_TOOLS, Shelf};
 use crate::wire::{Exchange, Kind, Shared, Wire};
 
@@ -57,7 +56,7 @@ impl Visit {
     pub fn new(habits: Habits) -> Self {
         Self {
             habits,
-            began: (Instant::now(), crate::report::build::now()),
+            began: (Instant::now(), crate::base::clock::now()),
             last_heard: Instant::now(),
             real: Real::default(),
             catalogue: None,
@@ -92,7 +91,7 @@ impl Visit {
         answer: Option<Vec<u8>>,
     ) -> Option<(bool, String)> {
         self.last_heard = Instant::now();
-        let message = crate::json::object(&exchange.request.body).unwrap_or_default();
+        let message = crate::base::json::object(&exchange.request.body).unwrap_or_default();
         self.habits.note(&exchange.request, &message);
         self.secrets.learn_exchange(&exchange);
         let exchange = without_arguments(exchange, &message);
@@ -189,7 +188,7 @@ impl Visit {
             self.real.tool_count =
                 Some(listed.len() + self.real.tool_count.filter(|_| catalogue.pages > 0).unwrap_or(0));
             catalogue.pages += 1;
-            match crate::json::text(&result["nextCursor"]) {
+            match crate::base::json::text(&result["nextCursor"]) {
                 Some(_) => self.real.doubts.insert(
                     Stage::Tools,
                     (Party::Unknown, "the client did not ask for the next page of tools".to_owned()),

@@ -11,6 +11,7 @@ use tokio::time::timeout;
 use super::repeat::{Repeats, rewound};
 use super::replay;
 use super::variation::{self, Change};
+use crate::base::text;
 use crate::journey::{Brief, Context, Walk, walk};
 use crate::mcp::MODERN;
 use crate::oauth::{Login, Origin, authorize, register};
@@ -18,7 +19,6 @@ use crate::profile::Profile;
 use crate::profile::behaviour::Era;
 use crate::record::{Difference, Journey, ON_LOOPBACK, Stop, Variation, Why};
 use crate::stage::Stage;
-use crate::text;
 use crate::wire::WireError;
 
 /// Not counting protocol versions, all of which are tried.

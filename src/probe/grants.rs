@@ -7,6 +7,7 @@ use futures_util::future::join_all;
 
 use super::session::replay;
 use crate::agent::Agent;
+use crate::base::text::random_id;
 use crate::check::{Check, grants as checks};
 use crate::journey::Context;
 use crate::ledger::Thing;
@@ -17,7 +18,6 @@ use crate::oauth::{Grant, Jar, StaticClient, discovery, register};
 use crate::profile::Profile;
 use crate::record::{GrantProbes, Journey, Redemption, Refresh, Stop, Transport, Why};
 use crate::stage::Stage;
-use crate::text::random_id;
 use crate::wire::{Request, Shared};
 
 const UNREGISTERED_REDIRECT: &str = "https://unregistered.invalid/callback";

@@ -52,7 +52,9 @@ pub async fn fails_under_overlap(context: &Context<'_>, session: &Session) -> Op
     let fails = async |number: usize| {
         let mut request = provoking(failure.request.clone());
         // Within a session, each request needs an id of its own.
-        if let Some(mut message) = crate::json::object(&request.body).filter(|message| message.get("id").is_some()) {
+        if let Some(mut message) =
+            crate::base::json::object(&request.body).filter(|message| message.get("id").is_some())
+        {
             message["id"] = json!(1_000_000 + number);
             request = request.json(&message);
         }

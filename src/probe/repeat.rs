@@ -8,8 +8,8 @@ use futures_util::future::join_all;
 use tokio::sync::RwLock;
 
 use super::replay;
+use crate::base::lock;
 use crate::journey::{Brief, Context, Walk, walk};
-use crate::lock;
 use crate::mcp::{INVALID_PARAMS, SESSION_HEADER};
 use crate::record::{Attempt, Controls, Journey, Stop, Why};
 use crate::stage::Stage;

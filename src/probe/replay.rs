@@ -9,6 +9,8 @@ use regex::Regex;
 
 use super::session::{noise_token, over_fresh_connections, replay, scrambled};
 use crate::agent::Agent;
+use crate::base::text;
+use crate::edge;
 use crate::journey::Context;
 use crate::mcp::{SESSION_HEADER, Session};
 use crate::oauth::challenge::Challenge;
@@ -16,7 +18,6 @@ use crate::quirk::Quirk;
 use crate::record::{Controls, Journey, Stop, Why};
 use crate::stage::Stage;
 use crate::wire::{Kind, Shared};
-use crate::{edge, text};
 
 const FRESH_CONNECTIONS: usize = 6;
 const TOKEN_TRIES: usize = 10;

@@ -7,12 +7,12 @@ use http::Method;
 use serde_json::{Map, Value, json};
 
 use crate::agent::Agent;
+use crate::base::text::random_id;
 use crate::check::{self, Check};
 use crate::journey::Context;
 use crate::mcp::{Answer, LEGACY, META, MODERN, Reply, SESSION_HEADER, Session};
 use crate::record::{Journey, SessionProbes, Transport};
 use crate::stage::Stage;
-use crate::text::random_id;
 use crate::wire::{Request, Shared};
 
 pub const UNKNOWN_VERSION: &str = "1999-01-01";
@@ -279,7 +279,7 @@ fn with_unknown_version(journey: &Journey, session: &Session) -> Request {
         .handshake
         .as_ref()
         .map_or_else(|| session.prepare_ping(), |handshake| handshake.exchange.request.clone());
-    let mut message = crate::json::object(&first.body).unwrap_or_default();
+    let mut message = crate::base::json::object(&first.body).unwrap_or_default();
     if session.is_modern() {
         message["params"]["_meta"][format!("{META}protocolVersion")] = json!(UNKNOWN_VERSION);
         return first.json(&message).header("mcp-protocol-version", UNKNOWN_VERSION);

@@ -35,7 +35,7 @@ fn axes(stop: &Stop, exchange: &Exchange) -> Vec<Axis> {
     let axis = |difference: Difference, keys: &'static [&'static str], plain: Value| Axis {
         difference,
         keys,
-        plain: crate::json::items(&plain).to_vec(),
+        plain: crate::base::json::items(&plain).to_vec(),
     };
     let agent = |key: &'static [&'static str]| axis(D::UserAgent, key, json!([[BROWSER_AGENT]]));
     let headers = || axis(D::Headers, &["http.headers"], json!([[{}]]));
@@ -144,8 +144,9 @@ pub fn changes(
         for candidate in
             peers.iter().map(|peer| values(&peer.profile)).chain(axis.plain.iter().filter(|_| plain).cloned())
         {
-            let Ok(profile) =
-                journey.profile.with(axis.keys.iter().copied().zip(crate::json::items(&candidate).iter().cloned()))
+            let Ok(profile) = journey
+                .profile
+                .with(axis.keys.iter().copied().zip(crate::base::json::items(&candidate).iter().cloned()))
             else {
                 continue;
             };

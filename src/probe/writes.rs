@@ -6,6 +6,8 @@ use std::time::Duration;
 use serde_json::{Map, Value};
 
 use super::session::replay;
+use crate::base::json;
+use crate::check;
 use crate::config::contract::{READ, WriteProbe};
 use crate::config::file::Witness;
 use crate::journey::{Context, Walk, attempt};
@@ -15,7 +17,6 @@ use crate::stage::Stage;
 use crate::tool::schema::Fit;
 use crate::tool::{MAX_TOOLS, Tool};
 use crate::wire::Request;
-use crate::{check, json};
 
 /// Long enough for a clock that counts seconds to show in the witness.
 const SETTLING: Duration = Duration::from_millis(1100);

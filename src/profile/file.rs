@@ -10,9 +10,9 @@ use toml::Spanned;
 
 use super::behaviour::Reaction;
 use super::{ANY, Evidence, Fact, Grade, Profile, behaviour_of};
+use crate::base::source::Source;
+use crate::base::{UsageError, text};
 use crate::quirk::Quirk;
-use crate::source::Source;
-use crate::{UsageError, text};
 
 const FORMAT: u32 = 1;
 pub const BASE: &str = "spec";

@@ -1,7 +1,7 @@
 //! Profiles as text, for `mcp-smoke profiles`.
 
 use super::{DEFAULTS, Evidence, Grade, Library, Profile};
-use crate::text::printable;
+use crate::base::text::printable;
 
 pub fn overview(library: &Library) -> String {
     let mut lines = vec![format!("{:<13}{:<29}{:<12}{}", "name", "imitates", "version", "facts with evidence")];

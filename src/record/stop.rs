@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use crate::base::{json, text};
+use crate::describe;
 use crate::mcp::{Answer, Reply};
 use crate::profile::Profile;
 use crate::profile::behaviour::Reaction;
 use crate::quirk::{Quirk, Sighting};
 use crate::stage::Stage;
 use crate::wire::{Fetched, Shared};
-use crate::{describe, json, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Why {

@@ -3,23 +3,23 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use jiff::Timestamp;
 use url::Url;
 
 use super::results::ResultFile;
 use super::{
     Advice, CheckResult, ClientResult, Evidence, FORMAT, Mark, Outcome, Report, ScopeResult, Server, Source, traffic,
 };
+use crate::base::secrets::{Secrets, public_url};
+use crate::base::text;
 use crate::baseline::Coverage;
 use crate::check::{self, Judged, Rule, Verdict};
 use crate::config::Plan;
+use crate::describe;
 use crate::ledger::SideEffect;
 use crate::profile::ANY;
 use crate::record::{Journey, Record, Transport, Why};
-use crate::secrets::{Secrets, public_url};
 use crate::stage::{Party, Stage};
 use crate::wire::{Exchange, Headers, Wire};
-use crate::{describe, text};
 
 const TELLING_HEADERS: [&str; 11] = [
     "content-type",
@@ -34,10 +34,6 @@ const TELLING_HEADERS: [&str; 11] = [
     "cf-ray",
     "x-request-id",
 ];
-
-pub fn now() -> String {
-    Timestamp::now().strftime("%FT%TZ").to_string()
-}
 
 pub struct Builder<'a> {
     pub plan: &'a Plan,

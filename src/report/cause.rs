@@ -62,7 +62,7 @@ impl<'a> Cause<'a> {
         };
         // A tool's error is told once, also if each client got it with another event id.
         let gist = |check: &&CheckResult| match check.id {
-            id if id == crate::check::calls::UNASKED.id => crate::text::without_ids(&check.message),
+            id if id == crate::check::calls::UNASKED.id => crate::base::text::without_ids(&check.message),
             _ => check.told(),
         };
         let messages = grouped(worst.iter().copied(), gist).into_iter().map(|(_, checks)| {

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::{CheckResult, ClientResult, Mark, Outcome, Report};
+use crate::base::text::{self, count};
 use crate::check;
 use crate::profile::ANY;
 use crate::stage::Stage;
-use crate::text::{self, count};
 
 impl Report {
     /// "3 of 4 clients work"

@@ -9,8 +9,8 @@ use serde::{Serialize, Serializer};
 use super::overview::{Overview, Row};
 use super::terminal::{self, symbol};
 use super::{FORMAT, Mark, Outcome, Report};
-use crate::UsageError;
-use crate::text::count;
+use crate::base::UsageError;
+use crate::base::text::count;
 
 /// So many servers have their failures told in full, unless more is asked for.
 const SERVERS_EXPLAINED: usize = 10;

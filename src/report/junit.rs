@@ -5,7 +5,7 @@ use std::time::Duration;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::{CheckResult, Mark, Report};
-use crate::UsageError;
+use crate::base::UsageError;
 
 pub fn render(reports: &[Report]) -> Result<String, UsageError> {
     let mut document = quick_junit::Report::new("mcp-smoke");

@@ -102,7 +102,7 @@ fn blocks(report: &Report) -> Vec<String> {
     }
     blocks.extend((!server.is_empty()).then(|| format!("Server: {}", server.join(", "))));
     blocks.push(list(report.scopes.iter().map(|scope| {
-        let tools = scope.tools.as_ref().map_or("its tools could not be listed".to_owned(), crate::text::list);
+        let tools = scope.tools.as_ref().map_or("its tools could not be listed".to_owned(), crate::base::text::list);
         format!("**Scope {}:** {}", escape(&scope.scope), escape(if tools.is_empty() { "no tools" } else { &tools }))
     })));
     blocks.extend(report.causes().iter().flat_map(|each| cause(report, each)));

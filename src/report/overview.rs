@@ -1,7 +1,7 @@
 //! A row for each server of a fleet, which every view for people begins with.
 
 use super::{Mark, Outcome, Report};
-use crate::text::{clip, count};
+use crate::base::text::{clip, count};
 
 pub struct Overview {
     pub outcome: Outcome,

@@ -10,12 +10,12 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::build::now;
 use super::{CheckResult, ClientResult, FORMAT, Mark, Outcome, Report, Server, Source};
+use crate::base::clock::now;
+use crate::base::secrets::{Private, fingerprint};
+use crate::base::{UsageError, lock};
 use crate::baseline::Gate;
-use crate::secrets::{Private, fingerprint};
 use crate::stage::{Party, Stage};
-use crate::{UsageError, lock};
 
 const SCENARIO: &str = "agent-interop-smoke";
 /// Another program may hold the lock for good.

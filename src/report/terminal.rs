@@ -7,8 +7,8 @@ use colored::{ColoredString, Colorize};
 use super::cause::Cause;
 use super::traffic::Exchanged;
 use super::{CheckResult, ClientResult, Mark, Outcome, Report};
+use crate::base::text;
 use crate::stage::Stage;
-use crate::text;
 
 const MESSAGES_SHOWN: usize = 6;
 const TABLE_ROWS: usize = 12;

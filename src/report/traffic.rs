@@ -5,10 +5,11 @@ use std::time::{Duration, SystemTime};
 
 use http::Method;
 
+use crate::base::secrets::{MASK, Secrets};
+use crate::base::text;
+use crate::describe;
 use crate::record::Journey;
-use crate::secrets::{MASK, Secrets};
 use crate::wire::{Exchange, Kind, Shared};
-use crate::{describe, text};
 
 const SECRET_HEADERS: [&str; 5] = ["authorization", "proxy-authorization", "cookie", "set-cookie", "mcp-session-id"];
 const SHOWN_BODY_CHARS: usize = 4000;

@@ -6,10 +6,10 @@ use std::fmt;
 use serde::Serialize;
 
 use super::{CheckResult, ClientResult, Mark, Report, Server, Source};
+use crate::base::text::{self, count};
 use crate::ledger::Thing;
 use crate::profile::ANY;
 use crate::stage::Stage;
-use crate::text::{self, count};
 
 impl Mark {
     pub fn sign(self) -> &'static str {

@@ -6,9 +6,9 @@ use serde_json::Value;
 use url::Url;
 
 use super::schema;
-use crate::json;
+use crate::base::json;
+use crate::base::text::{excerpt, json_excerpt};
 use crate::quirk::Quirk;
-use crate::text::{excerpt, json_excerpt};
 
 const PORTABLE_NAME_LENGTH: usize = 64;
 

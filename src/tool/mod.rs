@@ -11,9 +11,9 @@ use std::sync::{Arc, Mutex, OnceLock};
 use serde_json::Value;
 
 use self::schema::{Fit, Schema};
-use crate::json::JsonError;
+use crate::base::json::{self, JsonError};
+use crate::base::lock;
 use crate::quirk::Quirk;
-use crate::{json, lock};
 
 pub const MAX_TOOLS: usize = 50_000;
 /// For all definitions of a run together.
@@ -57,7 +57,7 @@ impl Tool {
             quirks: lint::quirks(definition),
             rank: if read_only && callable && defect.is_none() { pick::rank(definition) } else { None },
             defect,
-            digest: crate::text::short_digest(&text),
+            digest: crate::base::text::short_digest(&text),
             text,
             definition: OnceLock::new(),
             input: OnceLock::new(),
@@ -121,7 +121,7 @@ impl Tool {
 pub fn digest(tools: &[Arc<Tool>]) -> String {
     let mut each: Vec<&str> = tools.iter().map(|tool| tool.digest.as_str()).collect();
     each.sort_unstable();
-    crate::text::short_digest(&each.concat())
+    crate::base::text::short_digest(&each.concat())
 }
 
 /// Every distinct definition that the run has seen.
@@ -141,7 +141,7 @@ impl Shelf {
         if self.weight.load(Relaxed) + text.len() > MAX_SHELF {
             return Err(format!(
                 "the tools' definitions come to more than the limit of {}",
-                crate::text::size(MAX_SHELF)
+                crate::base::text::size(MAX_SHELF)
             ));
         }
         let tool = Arc::new(Tool::new(text.into()).map_err(|error| format!("a tool's definition is {error}"))?);

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::Tool;
 use super::schema::{self, Fit};
-use crate::json;
+use crate::base::json;
 
 const MAX_UNASKED_CALLS: usize = 3;
 /// Validation compiles a schema, so only the best candidates are tried.

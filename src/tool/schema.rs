@@ -6,9 +6,8 @@ use std::sync::{Arc, OnceLock};
 use jsonschema::{Draft, PatternOptions, ValidationError};
 use serde_json::Value;
 
-use crate::secrets::percent_decoded;
-use crate::text::{clip, excerpt};
-use crate::{json, limited};
+use crate::base::text::{clip, excerpt, percent_decoded};
+use crate::base::{json, time_limit};
 
 /// How many subschemas may apply to one value, with every `$ref` written out.
 const MAX_EXPANSION: u64 = 100_000;
@@ -154,7 +153,7 @@ impl Schema {
                 .map(Arc::new)
                 .map_err(|error| excerpt(&error.to_string()))
         };
-        Self { validator: limited::run("validation", build).flatten(), cut_off: OnceLock::new() }
+        Self { validator: time_limit::run("validation", build).flatten(), cut_off: OnceLock::new() }
     }
 
     pub fn problem(&self) -> Option<&str> {
@@ -166,7 +165,7 @@ impl Schema {
             self.cut_off.get().map_or_else(|| self.validator.clone(), |why| Err(why.clone())).and_then(|validator| {
                 let value = value.clone();
                 // Masked, because the value may be production data.
-                limited::run("validation", move || {
+                time_limit::run("validation", move || {
                     (!validator.is_valid(&value))
                         .then(|| {
                             validator

@@ -10,7 +10,7 @@ use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use tokio::sync::OnceCell;
 use url::{Host, Url};
 
-use crate::lock;
+use crate::base::lock;
 
 /// Where names come from.
 #[derive(Clone, Debug, Default)]

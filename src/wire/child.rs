@@ -41,7 +41,7 @@ pub struct Family {
 
 impl Launch {
     pub fn spawn(&self, [stdin, stdout, stderr]: [Stdio; 3]) -> io::Result<Family> {
-        let marker = format!("{MARKER_PREFIX}{}", crate::text::random_id());
+        let marker = format!("{MARKER_PREFIX}{}", crate::base::text::random_id());
         let mut command = Command::new(&self.program);
         // The markers of a tester above us are passed on too.
         let markers = std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with(MARKER_PREFIX));

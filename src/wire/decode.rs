@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::sync::{Arc, Mutex};
 
 use super::{MAX_MESSAGE, WireError};
-use crate::lock;
+use crate::base::lock;
 
 /// The 8 MiB that RFC 9659 allows.
 const ZSTD_WINDOW_LOG: u32 = 23;
@@ -52,7 +52,7 @@ impl Decoder {
     pub fn new(header: &str) -> Result<Option<Self>, WireError> {
         let codings = codings(header);
         if codings.len() > MAX_CODINGS {
-            return Err(WireError::Encoding(crate::text::excerpt(header)));
+            return Err(WireError::Encoding(crate::base::text::excerpt(header)));
         }
         let layers: Vec<Layer> = codings.into_iter().map(Layer::new).collect::<Result<_, _>>()?;
         Ok((!layers.is_empty()).then_some(Self(layers)))

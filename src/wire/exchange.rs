@@ -9,7 +9,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::{MAX_MESSAGE, MAX_REDIRECTS};
-use crate::json;
+use crate::base::json;
 
 /// What a request is for. It decides the User-Agent, and who is taken to have answered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +48,7 @@ impl Headers {
     pub fn clip(&mut self, chars: usize) {
         let mut total = 0;
         self.0.retain_mut(|(name, value)| {
-            *value = crate::text::clip(value, chars);
+            *value = crate::base::text::clip(value, chars);
             total += name.len() + value.len();
             total <= 2 * chars
         });
@@ -194,7 +194,7 @@ impl Response {
         let room = Self::KEPT.saturating_sub(self.body.len());
         self.body.extend_from_slice(&bytes[..room.min(bytes.len())]);
         if room > 0 && room < bytes.len() {
-            self.body.extend_from_slice(crate::text::ELLIPSIS.to_string().as_bytes());
+            self.body.extend_from_slice(crate::base::text::ELLIPSIS.to_string().as_bytes());
         }
     }
 }

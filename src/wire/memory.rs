@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::json::{self, JsonError, Message};
+use crate::base::json::{self, JsonError, Message};
 
 /// A body of more than this waits for one of a few places before it grows further.
 pub const LARGE_BODY: usize = 1 << 20;

@@ -42,8 +42,8 @@ pub use self::proxy::Proxies;
 pub use self::repeat::{Steadiness, Tries, is_a_failure};
 pub use self::tls::Certificate;
 use self::traffic::Traffic;
-use crate::lock;
-use crate::secrets::Secrets;
+use crate::base::lock;
+use crate::base::secrets::Secrets;
 
 pub const MAX_MESSAGE: usize = 16 << 20;
 pub const MAX_REDIRECTS: usize = 10;

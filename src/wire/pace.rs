@@ -11,7 +11,7 @@ use url::{Host, Url};
 
 use super::throttle::Throttle;
 use super::{Kind, Request, WireError};
-use crate::lock;
+use crate::base::lock;
 
 pub const MAX_IN_FLIGHT: usize = 8;
 /// How long after the end of the run an answer that may name something new is still awaited.

@@ -21,7 +21,7 @@ use tokio::net::TcpListener;
 
 use super::tap::{Flight, MAX_REQUEST, Tap};
 use super::{Wire, WireError};
-use crate::lock;
+use crate::base::lock;
 
 /// They describe one connection, and do not cross a proxy (RFC 9110, 7.6.1).
 const HOP_BY_HOP: [&str; 6] = ["connection", "keep-alive", "proxy-connection", "te", "transfer-encoding", "upgrade"];

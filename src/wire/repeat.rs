@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::{Exchange, Request, Shared, Wire, WireError};
-use crate::lock;
+use crate::base::lock;
 
 /// For a gateway's error, or a connection that broke.
 const MAX_REPEATS: u32 = 2;

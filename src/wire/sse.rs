@@ -142,7 +142,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::testing::seeded())]
         #[test]
         fn messages_survive_any_line_ending_and_any_split(messages in prop::collection::vec("[^\r\n]{1,20}", 0..5), ending in "\r|\n|\r\n", piece in 1usize..30) {
             let stream: String = messages.iter().map(|data| format!("data: {data}{ending}{ending}")).collect();

@@ -11,7 +11,7 @@ use tokio::time::{sleep, timeout};
 use super::child::{Family, Launch};
 use super::pace::Turn;
 use super::{MAX_MESSAGE, Wire, WireError};
-use crate::{lock, text};
+use crate::base::{lock, text};
 
 /// The scheme of the URL that stands for a command.
 pub const SCHEME: &str = "stdio";

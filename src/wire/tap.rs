@@ -11,7 +11,7 @@ use url::Url;
 use super::decode::Decoder;
 use super::sse::Parser;
 use super::{Exchange, Headers, Kind, MAX_MESSAGE, Request, Response, WireError};
-use crate::{json, lock};
+use crate::base::{json, lock};
 
 pub const MAX_REQUEST: usize = 1 << 20;
 /// For the copies of all exchanges that are under way, or wait to be read.

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 use regex::Regex;
 
 use super::child::{Family, Launch};
-use crate::lock;
+use crate::base::lock;
 
 const KEPT_BYTES: usize = 4 << 20;
 

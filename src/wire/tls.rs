@@ -10,7 +10,7 @@ use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, SignatureScheme};
 use x509_parser::extensions::GeneralName;
 
-use crate::{lock, text};
+use crate::base::{lock, text};
 
 #[derive(Clone, Debug)]
 pub struct Certificate {

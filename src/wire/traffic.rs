@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Exchange, Shared};
-use crate::text::ELLIPSIS;
+use crate::base::text::ELLIPSIS;
 
 const MAX_EXCHANGES: usize = 10_000;
 const MAX_BODY_BYTES: usize = 8 << 20;

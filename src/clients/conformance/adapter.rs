@@ -5,10 +5,10 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use url::Url;
 
+use crate::base::json;
 use crate::clients::drive::{Ability, Driver, Executable, Listing, Setup};
 use crate::clients::entry::Connection;
 use crate::config::env::Env;
-use crate::json;
 use crate::oauth::StaticClient;
 use crate::wire::Wire;
 

@@ -3,13 +3,13 @@
 use serde_json::{Value, json};
 
 use super::{Bench, Case, cannot_be_driven, cut_short};
+use crate::base::text::{count, excerpt};
 use crate::check::{Finding, Verdict, real};
 use crate::clients::drive::{Ability, Driver, Listing, NO_ANSWER, Setup};
 use crate::clients::entry::Connection;
 use crate::demo::Demo;
 use crate::demo::fixtures::{self, Fixture, LARGE, MANY_TOOLS, PROBE, Want};
 use crate::stage::Party;
-use crate::text::{count, excerpt};
 
 const TRANSPORTS: [&str; 3] = ["http", "oauth", "stdio"];
 

@@ -12,14 +12,16 @@ use std::time::Instant;
 use futures_util::{StreamExt, stream};
 
 use super::drive::Executable;
+use crate::base::UsageError;
+use crate::base::clock::now;
 use crate::check::{self, Check, Finding, Verdict, real};
 use crate::config::Plan;
 use crate::config::env::Env;
 use crate::record::{Journey, Notes, Real, Record};
 use crate::report::Report;
-use crate::report::build::{Builder, now};
+use crate::report::build::Builder;
+use crate::runner;
 use crate::wire::Wire;
-use crate::{UsageError, runner};
 
 pub const MODES: [&str; 3] = ["2025-06-18", "2025-11-25", crate::mcp::MODERN];
 const MAX_AT_ONCE: usize = 4;

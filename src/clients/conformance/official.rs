@@ -7,11 +7,11 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{Bench, Case, adapter, cannot_be_driven, cut_short};
+use crate::base::{UsageError, json, text};
 use crate::check::{self, Finding, real};
 use crate::clients::drive::{Sandbox, version_in};
 use crate::stage::Party;
 use crate::wire::{Settings, Wire};
-use crate::{UsageError, json, text};
 
 /// These measure time, so nothing runs beside them.
 const TIMED: [&str; 1] = ["sse-retry"];
@@ -106,7 +106,7 @@ async fn play(
         &folder.to_string_lossy(),
     ];
     let (_, complaint) = sandbox.start(&flags)?.output().await?;
-    let written = crate::disk::files_under(&folder)
+    let written = crate::base::disk::files_under(&folder)
         .into_iter()
         .find(|path| path.ends_with("checks.json"))
         .ok_or_else(|| complaint.clone().unwrap_or_else(|| "it wrote no checks.json".to_owned()))?;

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::talk::{POLL, step};
 use super::{Listing, SERVER, Sandbox, Setup, Status, Talk};
-use crate::json;
+use crate::base::json;
 use crate::wire::Wire;
 
 /// It says nothing when a code is refused, so a sign-in has failed once it has stayed signed out this long.

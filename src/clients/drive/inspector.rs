@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{Listing, SERVER, Sandbox, Setup, Status};
+use crate::base::json;
 use crate::clients::entry::Connection;
-use crate::json;
 
 pub struct Inspector {
     arguments: Vec<String>,

@@ -18,7 +18,7 @@ pub use self::browser::Browsed;
 pub use self::sandbox::{Sandbox, Setup};
 pub use self::talk::NO_ANSWER;
 use self::talk::Talk;
-use crate::UsageError;
+use crate::base::UsageError;
 use crate::config::env::Env;
 use crate::config::server::find_program;
 use crate::wire::{Settings, Wire};
@@ -107,7 +107,9 @@ impl Executable {
 
 pub fn version_in(text: &str) -> Option<String> {
     let mut words = text.split_whitespace().map(|word| word.trim_start_matches('v'));
-    words.find(|word| word.starts_with(|c: char| c.is_ascii_digit()) && word.contains('.')).map(crate::text::excerpt)
+    words
+        .find(|word| word.starts_with(|c: char| c.is_ascii_digit()) && word.contains('.'))
+        .map(crate::base::text::excerpt)
 }
 
 /// What the client says of the server.

@@ -126,7 +126,7 @@ impl Sandbox {
 
     pub fn write(&self, name: &str, text: &str) -> Result<(), String> {
         let path = self.path(name);
-        crate::disk::save(&path, text).map_err(|error| error.0)?;
+        crate::base::disk::save(&path, text).map_err(|error| error.0)?;
         #[cfg(unix)]
         for path in [&path, self.home.path()] {
             std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o700))
@@ -141,7 +141,7 @@ impl Sandbox {
             path.extension().is_some_and(|extension| extension == "json")
                 && path.metadata().is_ok_and(|about| about.len() < 64 << 10)
         };
-        for path in crate::disk::files_under(self.home.path()).into_iter().filter(is_small_json) {
+        for path in crate::base::disk::files_under(self.home.path()).into_iter().filter(is_small_json) {
             self.wire.secrets.learn_fields(&std::fs::read_to_string(path).unwrap_or_default());
         }
     }

@@ -39,7 +39,7 @@ impl Talk {
     pub async fn receive(&mut self) -> Result<Value, String> {
         loop {
             let line = self.lines.next(&self.wire, &self.process).await.map_err(|error| error.to_string())?;
-            if let Some(message) = crate::json::object(&line) {
+            if let Some(message) = crate::base::json::object(&line) {
                 return Ok(message);
             }
             tokio::task::consume_budget().await;

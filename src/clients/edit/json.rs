@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::outline::outline;
 use super::{Problem, Scaffold, Splice, delete, insert, line_start, newline};
-use crate::json::commented::{self, Dialect};
+use crate::base::json::commented::{self, Dialect};
 
 /// The servers are whole; of the other settings, objects and arrays come back empty.
 pub fn read(text: &str, dialect: Dialect, container: &str) -> Result<Value, Problem> {

@@ -14,7 +14,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::json::commented::Dialect;
+use crate::base::json::commented::Dialect;
 
 /// TOML is parsed whole, into a tree of many times its size.
 const MAX_TOML_MIB: usize = 1;

@@ -10,7 +10,7 @@ use jsonc_parser::{Scanner, ScannerOptions};
 use serde::de::IgnoredAny;
 
 use super::Problem;
-use crate::json::commented;
+use crate::base::json::commented;
 
 /// The limits on what is left to parse.
 const MAX_TOKENS: usize = 200_000;

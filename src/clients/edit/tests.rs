@@ -96,7 +96,7 @@ fn toml_files() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(crate::testing::seeded())]
     #[test]
     fn json_comes_back_byte_for_byte(text in json_files(false)) {
         round_trip(&text, Syntax::Json(Dialect::Strict))?;

@@ -16,7 +16,7 @@ pub use self::refresh::Refresh;
 use self::submission::Enctype;
 pub use self::submission::Submission;
 use super::wording;
-use crate::markup;
+use crate::base::html;
 
 /// A page with more text than this says more than one thing.
 const NOTICE_BYTES: usize = 600;
@@ -52,14 +52,14 @@ impl Page {
 
     /// A page in the charset that it declares. `values` are the fields of `[login]`.
     pub fn decode(bytes: &[u8], content_type: &str, url: &Url, values: &BTreeMap<String, String>) -> Self {
-        let (html, charset, _) = markup::declared_charset(bytes, content_type).decode(bytes);
-        let document = markup::parse(&html);
+        let (html, charset, _) = html::declared_charset(bytes, content_type).decode(bytes);
+        let document = html::parse(&html);
         let base = document.select_single("base[href]").attr("href").and_then(|href| url.join(&href).ok());
         let setting = Setting { url, base: base.unwrap_or_else(|| url.clone()), charset, values };
-        let text = markup::text(&document);
+        let text = html::text(&document);
         let policies = document.select("meta[http-equiv='content-security-policy' i]");
         Self {
-            title: markup::heading(&document, &["title", "h1"]),
+            title: html::heading(&document, &["title", "h1"]),
             policies: policies.nodes().iter().map(|meta| attr(meta, "content")).collect(),
             refresh: first_refresh(&document, &setting.base),
             form: best_form(&document, &setting),

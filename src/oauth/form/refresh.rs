@@ -87,7 +87,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::testing::seeded())]
         #[test]
         fn every_spelling_leads_to_the_same_url(
             lead in " ?0(\\.[0-9.]{0,2})?( |;|,| ; )((url|URL|uRl) ?= ?)?",

@@ -163,7 +163,7 @@ fn the_first_refresh_that_can_be_read_counts() {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(crate::testing::seeded())]
     #[test]
     fn a_password_goes_only_in_its_own_field(
         html in "(<form>|</form>|<input |<select |<button |name=pw |name=x |type=hidden |type=radio |>|<|é){0,25}",

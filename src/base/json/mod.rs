@@ -1,11 +1,11 @@
 //! JSON from a server: parsed within limits, and read without trusting its shape.
 
+mod bounded;
 pub mod commented;
-mod weighed;
 
 use serde_json::Value;
 
-pub use self::weighed::Message;
+pub use self::bounded::Message;
 
 pub const MAX_DEPTH: usize = 128;
 /// A parsed value is many times the size of its text, so the byte limit alone does not bound memory.
@@ -15,7 +15,7 @@ pub const MAX_WEIGHT: usize = 32 << 20;
 pub enum JsonError {
     #[error("JSON nested deeper than the limit of {MAX_DEPTH} levels")]
     TooDeep,
-    #[error("JSON that is larger, once parsed, than the limit of {}", crate::text::size(*.0))]
+    #[error("JSON that is larger, once parsed, than the limit of {}", crate::base::text::size(*.0))]
     TooHeavy(usize),
     #[error("invalid JSON ({0})")]
     Syntax(String),
@@ -27,13 +27,13 @@ pub fn parse(bytes: &[u8]) -> Result<Value, JsonError> {
 
 /// The whole document, if it takes no more than `limit` bytes of memory.
 pub fn parse_within(bytes: &[u8], limit: usize) -> Result<Value, JsonError> {
-    let parsed = weighed::read(bytes, limit, false)?;
+    let parsed = bounded::read(bytes, limit, false)?;
     if parsed.abridged { Err(JsonError::TooHeavy(limit)) } else { Ok(parsed.value) }
 }
 
 /// A JSON-RPC message, abridged to about `limit` bytes of memory. With `listing`, `result.tools` is left as text.
 pub fn message(bytes: &[u8], limit: usize, listing: bool) -> Result<Message, JsonError> {
-    weighed::read(bytes, limit, listing)
+    bounded::read(bytes, limit, listing)
 }
 
 /// The document, if it is a JSON object.
@@ -43,7 +43,7 @@ pub fn object(bytes: &[u8]) -> Option<Value> {
 
 /// The items of an array, each as text; at most one more than `limit` of them.
 pub fn raw_items(array: &str, limit: usize) -> Option<Vec<&str>> {
-    weighed::raw_items(array, limit)
+    bounded::raw_items(array, limit)
 }
 
 /// The strings of an array; nothing for any other value.
@@ -62,7 +62,7 @@ pub fn text(value: &Value) -> Option<&str> {
 
 /// Those of `fields` that are there and null, as a list.
 pub fn nulls(object: &Value, fields: &[&str]) -> Option<String> {
-    Some(crate::text::list(fields.iter().filter(|field| object.get(field).is_some_and(Value::is_null))))
+    Some(crate::base::text::list(fields.iter().filter(|field| object.get(field).is_some_and(Value::is_null))))
         .filter(|names| !names.is_empty())
 }
 
@@ -125,7 +125,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::testing::seeded())]
         #[test]
         fn brackets_in_strings_are_not_nesting(text in r#"[\[\{"\\a]{0,400}"#) {
             let value = json!([text]);

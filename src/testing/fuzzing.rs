@@ -2,13 +2,14 @@
 
 use serde_json::{Value, json};
 
+use crate::base::json;
+use crate::base::json::commented::Dialect;
+use crate::base::secrets::Secrets;
+use crate::base::source::Source;
 use crate::clients::edit::{Document, Syntax};
-use crate::json::commented::Dialect;
 use crate::oauth::challenge::Challenge;
-use crate::secrets::Secrets;
-use crate::source::Source;
 use crate::wire::sse::Parser;
-use crate::{config, json, matrix, oauth, tool};
+use crate::{config, matrix, oauth, tool};
 
 /// Events do not depend on where the bytes are cut.
 pub fn events(data: &[u8]) {
@@ -50,7 +51,7 @@ pub fn redaction(data: &[u8]) {
     secrets.learn_fields(&text);
     text.lines().take(2).for_each(|line| secrets.add(line));
     secrets.add_variable("A", &text);
-    crate::secrets::public_command(&text.split(' ').map(str::to_owned).collect::<Vec<_>>());
+    crate::base::secrets::public_command(&text.split(' ').map(str::to_owned).collect::<Vec<_>>());
     let shown = secrets.redact(&format!("{text}{SECRET}{text}"));
     assert!(!shown.contains(SECRET) && !shown.contains(char::is_control));
 }

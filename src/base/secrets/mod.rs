@@ -1,12 +1,12 @@
 //! Every secret that a run is given or meets, and the one function that takes them out of text.
 
-mod echo;
+mod escapes;
 mod fields;
 mod fingerprint;
+mod heuristics;
 mod plain;
 mod position;
 mod search;
-mod signs;
 #[cfg(test)]
 mod tests;
 
@@ -16,16 +16,17 @@ use std::sync::{LazyLock, Mutex};
 use regex::Regex;
 use url::{Url, form_urlencoded};
 
-use self::echo::Span;
+use self::escapes::Span;
 pub use self::fields::is_a_credential_field;
 pub use self::fingerprint::fingerprint;
+pub use self::heuristics::{credentials_among, credentials_in, names_a_secret};
+use self::heuristics::{is_named_secret, looks_random};
 pub use self::plain::is_plain;
 pub use self::position::{Private, Public, public_command, public_parts, public_url};
 use self::search::Search;
-pub use self::signs::{credentials_among, credentials_in, names_a_secret, percent_decoded};
-use self::signs::{is_named_secret, looks_random};
-use crate::lock;
-use crate::text::printable;
+use super::lock;
+use super::text::percent_decoded;
+use super::text::printable;
 use crate::wire::{Exchange, Headers, Kind};
 
 pub const MASK: &str = "REDACTED";
@@ -213,13 +214,13 @@ impl Secrets {
     /// baseline finds a check by this name, whatever the variables of the day happen to hold.
     pub fn redact_name(&self, name: &str) -> String {
         let known = lock(&self.known).finder();
-        printable(&with_masks(name, echo::places(name, |view| known.find(view))))
+        printable(&with_masks(name, escapes::places(name, |view| known.find(view))))
     }
 
     fn masked(&self, text: &str) -> String {
         let known = lock(&self.known).finder();
         let presumed = lock(&self.presumed).finder();
-        let mut hidden = echo::places(text, |view| [known.find(view), presumed.find(view)].concat());
+        let mut hidden = escapes::places(text, |view| [known.find(view), presumed.find(view)].concat());
         hidden.extend(fields::credentials(text));
         if self.overflowed.load(Relaxed) {
             hidden.extend(plain::keys_in(text));

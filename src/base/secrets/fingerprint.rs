@@ -4,7 +4,7 @@ use sha2::{Digest, Sha256};
 
 use super::plain::is_unguessable;
 use super::{MASK, Private};
-use crate::text::short_digest;
+use crate::base::text::short_digest;
 
 /// Stands for the private values that are credentials, or for the others.
 /// `None` if there are none, or if one of them is only a mask.

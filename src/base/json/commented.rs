@@ -58,7 +58,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::testing::seeded())]
         #[test]
         fn half_an_emoji_reads_as_the_replacement_character(
             units in prop::collection::vec(prop::sample::select(vec![0xd83d_u16, 0xde00, 0xe9]), 0..6),

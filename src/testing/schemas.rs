@@ -46,12 +46,13 @@ fn the_published_schemas_are_current() {
 
 #[test]
 fn stored_files_fit_their_schemas_and_broken_ones_do_not() {
-    let lines = include_str!("../tests/formats/results-1.jsonl")
+    let lines = include_str!("../../tests/formats/results-1.jsonl")
         .lines()
         .map(|line| (result_line(), serde_json::from_str(line).unwrap(), "outcome"));
-    let files = [include_str!("../examples/smoke.toml"), include_str!("../tests/formats/smoke-1.toml")];
+    let files = [include_str!("../../examples/smoke.toml"), include_str!("../../tests/formats/smoke-1.toml")];
     let files = files.map(|text| (configuration(), toml::from_str::<Value>(text).unwrap(), "profile"));
-    let reports = [(report(), serde_json::from_str(include_str!("../tests/formats/report-1.json")).unwrap(), "checks")];
+    let reports =
+        [(report(), serde_json::from_str(include_str!("../../tests/formats/report-1.json")).unwrap(), "checks")];
     for (schema, mut document, field) in lines.chain(files).chain(reports) {
         let schema = Schema::compile(&schema);
         assert_eq!(schema.check(&document), Fit::Fits);

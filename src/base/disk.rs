@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-use crate::UsageError;
+use super::UsageError;
 
 const MAX_LINKS: usize = 40;
 

@@ -7,8 +7,8 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 
-use super::echo::{Span, folded};
-use crate::text::ELLIPSIS;
+use super::escapes::{Span, folded};
+use crate::base::text::ELLIPSIS;
 
 /// So much of a secret's start or end is hidden wherever it stands: servers echo shortened tokens.
 const TELLING: usize = 12;

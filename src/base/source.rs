@@ -8,7 +8,7 @@ use serde::Deserialize;
 use toml::Spanned;
 use toml::de::DeTable;
 
-use crate::{UsageError, text};
+use super::{UsageError, text};
 
 pub struct Source {
     pub name: String,

@@ -29,14 +29,14 @@ pub struct Message {
 }
 
 #[derive(Default)]
-struct Scale {
+struct Budget {
     limit: usize,
     weight: Cell<usize>,
     abridged: Cell<bool>,
     tools: Cell<Option<Box<str>>>,
 }
 
-impl Scale {
+impl Budget {
     fn add(&self, weight: usize) {
         self.weight.set(self.weight.get() + weight);
     }
@@ -48,7 +48,7 @@ impl Scale {
     fn string(&self, text: &str) -> String {
         let fits = text.len() <= SHORT_STRING || self.weight.get() + text.len() <= self.limit;
         self.abridged.set(self.abridged.get() || !fits);
-        let kept = if fits { text.to_owned() } else { crate::text::clip(text, SHORT_STRING / 4) };
+        let kept = if fits { text.to_owned() } else { crate::base::text::clip(text, SHORT_STRING / 4) };
         self.add(kept.len());
         kept
     }
@@ -59,18 +59,18 @@ pub fn read(bytes: &[u8], limit: usize, listing: bool) -> Result<Message, JsonEr
     check_depth(bytes)?;
     let mended = without_lone_surrogates(bytes);
     let bytes = mended.as_deref().unwrap_or(bytes);
-    let (scale, mut reader) = (Scale { limit, ..Scale::default() }, serde_json::Deserializer::from_slice(bytes));
+    let (budget, mut reader) = (Budget { limit, ..Budget::default() }, serde_json::Deserializer::from_slice(bytes));
     reader.disable_recursion_limit();
-    let value = Node { scale: &scale, depth: 0, listing }
+    let value = Node { budget: &budget, depth: 0, listing }
         .deserialize(&mut reader)
         .and_then(|value| reader.end().map(|()| value))
         .map_err(|error| JsonError::Syntax(error.to_string()))?;
     Ok(Message {
         value,
-        tools: scale.tools.take(),
-        abridged: scale.abridged.get(),
+        tools: budget.tools.take(),
+        abridged: budget.abridged.get(),
         mended: mended.is_some(),
-        weight: scale.weight.get(),
+        weight: budget.weight.get(),
         start: Vec::new(),
     })
 }
@@ -113,7 +113,7 @@ fn check_depth(bytes: &[u8]) -> Result<(), JsonError> {
 
 #[derive(Clone, Copy)]
 struct Node<'a> {
-    scale: &'a Scale,
+    budget: &'a Budget,
     depth: usize,
     /// Whether the way to `result.tools` leads through here.
     listing: bool,
@@ -123,7 +123,7 @@ impl<'de> DeserializeSeed<'de> for Node<'_> {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, reader: D) -> Result<Value, D::Error> {
-        self.scale.add(VALUE_WEIGHT);
+        self.budget.add(VALUE_WEIGHT);
         reader.deserialize_any(self)
     }
 }
@@ -156,17 +156,17 @@ impl<'de> Visitor<'de> for Node<'_> {
     }
 
     fn visit_str<E>(self, text: &str) -> Result<Value, E> {
-        Ok(self.scale.string(text).into())
+        Ok(self.budget.string(text).into())
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut source: A) -> Result<Value, A::Error> {
         let (mut items, inner) = (Vec::new(), Node { depth: self.depth + 1, listing: false, ..self });
-        while !self.scale.is_full() {
+        while !self.budget.is_full() {
             let Some(item) = source.next_element_seed(inner)? else { break };
             items.push(item);
         }
-        while self.scale.is_full() && source.next_element::<IgnoredAny>()?.is_some() {
-            self.scale.abridged.set(true);
+        while self.budget.is_full() && source.next_element::<IgnoredAny>()?.is_some() {
+            self.budget.abridged.set(true);
         }
         items.shrink_to_fit();
         Ok(items.into())
@@ -177,14 +177,14 @@ impl<'de> Visitor<'de> for Node<'_> {
         while let Some(key) = source.next_key::<String>()? {
             let in_envelope = self.depth < 2 && members.len() < ENVELOPE_MEMBERS && key.len() <= SHORT_STRING;
             if self.listing && self.depth == 1 && key == "tools" {
-                self.scale.tools.set(Some(source.next_value::<Box<RawValue>>()?.into()));
-            } else if in_envelope || self.scale.weight.get() + key.len() <= self.scale.limit {
-                self.scale.add(MEMBER_WEIGHT + key.len());
+                self.budget.tools.set(Some(source.next_value::<Box<RawValue>>()?.into()));
+            } else if in_envelope || self.budget.weight.get() + key.len() <= self.budget.limit {
+                self.budget.add(MEMBER_WEIGHT + key.len());
                 let listing = self.listing && self.depth == 0 && key == "result";
                 members.push((key, source.next_value_seed(Node { depth: self.depth + 1, listing, ..self })?));
             } else {
                 source.next_value::<IgnoredAny>()?;
-                self.scale.abridged.set(true);
+                self.budget.abridged.set(true);
             }
         }
         Ok(Map::from_iter(members).into())

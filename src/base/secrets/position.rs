@@ -5,14 +5,13 @@ use std::sync::LazyLock;
 use regex::Regex;
 use url::Url;
 
-use super::echo::Span;
-use super::plain::{SHORT_WORD, is_key_like, is_ordinary, is_plain, is_trivial, keys_in, name_words};
-use super::signs::{
+use super::escapes::Span;
+use super::heuristics::{
     credentials_among, credentials_within, is_named_secret, is_secret_word, looks_random, names_a_secret,
-    percent_decoded,
 };
+use super::plain::{SHORT_WORD, is_key_like, is_ordinary, is_plain, is_trivial, keys_in, name_words};
 use super::{MASK, with_masks};
-use crate::text::printable;
+use crate::base::text::{percent_decoded, printable};
 
 /// What follows one of these words is a script or a package.
 const RUNNERS: &str = "npx bunx uvx pipx node deno bun python python3 run exec dlx";

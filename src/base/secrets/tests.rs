@@ -5,9 +5,9 @@ use base64::engine::general_purpose::STANDARD_NO_PAD;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::signs::credentials_within;
+use super::heuristics::credentials_within;
 use super::*;
-use crate::text::clip;
+use crate::base::text::clip;
 
 fn knowing(secret: &str) -> Secrets {
     let secrets = Secrets::default();
@@ -85,7 +85,7 @@ fn a_public_url_keeps_what_names_the_server() {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(crate::testing::seeded())]
     #[test]
     fn no_cut_leaves_a_piece_of_a_secret(secret in "[a-z0-9]{8,40}", before in "[ -@é]{0,30}", cut in 0usize..80) {
         let clean = knowing(&secret).redact(&clip(&format!("{before} {secret} !"), cut));
@@ -242,7 +242,7 @@ fn secrets_that_begin_alike_are_each_hidden_whole() {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(crate::testing::seeded())]
     #[test]
     fn a_uuid_is_hidden_wherever_it_stands(uuid in "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}") {
         let url = Url::parse(&format!("https://h.test/{uuid}/mcp?profile={uuid}")).unwrap();

@@ -2,10 +2,10 @@
 //!
 //! The text is scanned, not parsed. It may be cut off, framed as an event, or JSON inside a JSON string.
 
-use super::echo::Span;
+use super::escapes::Span;
+use super::heuristics::is_secret_word;
 use super::plain::{is_key_like, is_plain, is_trivial, keys_in, name_words};
-use super::signs::is_secret_word;
-use crate::text::ELLIPSIS;
+use crate::base::text::ELLIPSIS;
 
 const LONGEST_NAME: usize = 64;
 const LONGEST_LOGIN: usize = 256;

@@ -7,6 +7,7 @@ use url::Url;
 
 use super::LEARNT_MIN;
 use super::plain::{is_file_name, is_reference, name_words};
+use crate::base::text::percent_decoded;
 
 /// `name=value` and `name: value`, quoted or not; and the start of `--name value`.
 static NAMED: LazyLock<Option<Regex>> = LazyLock::new(|| {
@@ -129,8 +130,4 @@ pub fn credentials_in(url: &Url) -> Vec<String> {
     let decoded: Vec<String> = parts.iter().map(|part| percent_decoded(part)).collect();
     parts.extend(decoded);
     parts
-}
-
-pub fn percent_decoded(text: &str) -> String {
-    percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned()
 }

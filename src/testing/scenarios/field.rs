@@ -15,7 +15,7 @@ fn fix(played: &Played, client: &str, id: &str) -> String {
 #[tokio::test]
 async fn a_backend_that_is_down_is_quoted_once_and_no_matter_of_arguments() {
     let played = play(PLAIN.bend(|site, request| {
-        let text = format!("cannot reach the database (event {})", crate::text::random_id());
+        let text = format!("cannot reach the database (event {})", crate::base::text::random_id());
         site.edit_result(request, "tools/call", |result| {
             result["isError"] = json!(true);
             result["content"] = json!([{"type": "text", "text": text}]);

@@ -6,7 +6,7 @@ use dom_query::Document;
 use encoding_rs::{Encoding, UTF_8};
 use regex::Regex;
 
-use crate::text::excerpt;
+use super::text::excerpt;
 
 const MAX_TAGS: usize = 20_000;
 /// HTML has a page declare its charset this early.

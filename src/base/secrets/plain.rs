@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use super::MASK;
-use super::echo::Span;
-use super::signs::names_a_secret;
+use super::escapes::Span;
+use super::heuristics::names_a_secret;
 
 const SWITCHES: &str = "true false yes no on off none null auto enabled disabled oauth basic bearer";
 /// A name that ends in one of these holds a setting.
@@ -22,7 +22,7 @@ pub const SHORT_WORD: usize = 5;
 
 /// The words of our own reports, which the reference of checks holds, and the usual values of settings.
 static ORDINARY: LazyLock<HashSet<String>> = LazyLock::new(|| {
-    let words = runs(include_str!("../../docs/checks.md")).chain(runs(SETTINGS)).chain(runs(SETTING_WORDS));
+    let words = runs(include_str!("../../../docs/checks.md")).chain(runs(SETTINGS)).chain(runs(SETTING_WORDS));
     words.map(str::to_ascii_lowercase).collect()
 });
 

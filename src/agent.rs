@@ -6,8 +6,9 @@ use std::time::Duration;
 use http::Method;
 use url::Url;
 
-use crate::profile::Profile;
-use crate::wire::{Fetched, Kind, Request, Wire};
+use crate::model::exchange::{Fetched, Kind, Request};
+use crate::model::profile::Profile;
+use crate::wire::Wire;
 
 /// The sign-in pages are fetched by the user's browser, whatever the client.
 pub const BROWSER_AGENT: &str =

@@ -1,10 +1,11 @@
 //! Whose fault an answer is, and what the controls showed, in words.
 
 use crate::base::text;
+use crate::edge;
+use crate::model::describe;
+use crate::model::exchange::{Exchange, Kind, WireError};
+use crate::model::stage::Party;
 use crate::record::{Controls, Difference, Variation};
-use crate::stage::Party;
-use crate::wire::{Exchange, Kind, WireError};
-use crate::{describe, edge};
 
 /// The party whose endpoint was asked.
 pub fn addressee(exchange: &Exchange) -> Party {

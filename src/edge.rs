@@ -4,7 +4,7 @@
 
 use crate::base::html;
 use crate::base::text::excerpt;
-use crate::wire::{Exchange, Kind, Shared};
+use crate::model::exchange::{Exchange, Kind, Shared};
 
 /// How products that stand in front of servers name themselves, in `Server`, `Via` and the footers of their pages.
 const PROXIES: [&str; 19] = [
@@ -208,7 +208,7 @@ pub fn session_counts(answers: &[Shared], made_up: Option<&Exchange>) -> (usize,
 /// Whether two answers are the same refusal.
 pub fn alike(a: &Exchange, b: &Exchange) -> bool {
     let words = |exchange: &Exchange| {
-        (exchange.header("www-authenticate").map(str::to_owned), crate::describe::outcome(exchange))
+        (exchange.header("www-authenticate").map(str::to_owned), crate::model::describe::outcome(exchange))
     };
     a.status().is_some() && words(a) == words(b)
 }

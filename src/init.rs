@@ -9,9 +9,9 @@ use crate::base::text::printable;
 use crate::config::Plan;
 use crate::config::contract::{ANONYMOUS, Credential};
 use crate::config::file::FORMAT;
+use crate::model::stage::Stage;
 use crate::record::{Call, Journey, Record};
 use crate::report::{Outcome, Report};
-use crate::stage::Stage;
 
 const DRY_RUN_NAMES: [&str; 3] = ["dry_run", "dryRun", "preview"];
 

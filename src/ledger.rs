@@ -12,11 +12,12 @@ use url::Url;
 
 use crate::agent::Agent;
 use crate::base::lock;
-use crate::describe;
 use crate::mcp::{LEGACY, SESSION_HEADER};
+use crate::model::describe;
+use crate::model::exchange::{Exchange, Kind, Manner, Request};
 use crate::oauth::authorize::Flow;
 use crate::oauth::{Client, Grant, Origin};
-use crate::wire::{Exchange, Kind, Manner, Request, Wire};
+use crate::wire::Wire;
 
 const NOT_OURS: &str = "the server handed out one that may be in use by others";
 

@@ -12,11 +12,11 @@ use url::Url;
 use crate::agent::Agent;
 use crate::config::contract::Credential;
 use crate::journey::{Brief, Context, walk};
+use crate::model::stage::Stage;
 use crate::oauth::authorize::{self, Flow};
 use crate::oauth::{Client, Discovery, Grant, register};
 use crate::record::Why;
 use crate::saved;
-use crate::stage::Stage;
 use crate::store::{Saved, Slot, Store};
 
 /// The profile whose `[client.NAME]` signs in where there is no dynamic registration.

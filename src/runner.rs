@@ -12,12 +12,12 @@ use crate::config::Plan;
 use crate::config::contract::Credential;
 use crate::journey::Context;
 use crate::ledger::{Ledger, SideEffect};
+use crate::model::stage::Stage;
 use crate::probe::control::Floor;
 use crate::record::{Journey, Record};
 use crate::report::Report;
 use crate::report::build::Builder;
 use crate::report::results::ResultFile;
-use crate::stage::Stage;
 use crate::wire::Wire;
 use crate::{check, probe, target};
 

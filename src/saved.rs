@@ -7,10 +7,10 @@ use url::Url;
 use crate::agent::Agent;
 use crate::config::contract::Bearer;
 use crate::journey::Context;
+use crate::model::stage::Stage;
 use crate::oauth::authorize::{self, Flow};
 use crate::oauth::{Client, Discovery, Grant};
 use crate::record::{Stop, Why};
-use crate::stage::Stage;
 use crate::store::{Slot, Tokens};
 
 pub const SOURCE: &str = "the saved sign-in";

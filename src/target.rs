@@ -9,10 +9,10 @@ use url::Url;
 use crate::agent::Agent;
 use crate::base::json;
 use crate::base::secrets::public_url;
-use crate::describe;
 use crate::mcp::Session;
+use crate::model::describe;
+use crate::model::exchange::{Kind, Shared};
 use crate::oauth::challenge::Challenge;
-use crate::wire::{Kind, Shared};
 
 pub const CARD_PATHS: [&str; 2] = ["/.well-known/mcp/server-card.json", "/.well-known/mcp.json"];
 const POLL: Duration = Duration::from_millis(500);

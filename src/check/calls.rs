@@ -9,10 +9,10 @@ use crate::base::text::{self, count};
 use crate::config::Plan;
 use crate::config::contract::CallContract;
 use crate::mcp::{Answer, Reply};
+use crate::model::stage::{Party, Stage};
+use crate::model::tool::Tool;
+use crate::model::tool::schema::Fit;
 use crate::record::{Attempt, Call, Journey, Record};
-use crate::stage::{Party, Stage};
-use crate::tool::Tool;
-use crate::tool::schema::Fit;
 
 pub const PROVENANCE: &str = "calls.provenance";
 const ERRORS: &str = spec!("2026-07-28/server/tools#error-handling");
@@ -309,7 +309,7 @@ fn unknown_tool(record: &Record) -> Finding {
     let Some(reply) = &record.session.unknown_tool else {
         return Finding::skip("there was no working session with tools");
     };
-    let ended_the_process = matches!(reply.exchange.error, Some(crate::wire::WireError::Exited(_)));
+    let ended_the_process = matches!(reply.exchange.error, Some(crate::model::exchange::WireError::Exited(_)));
     match &reply.answer {
         Answer::Result(_) if !reply.is_tool_error() => Finding::warn(
             Party::Server,
@@ -327,7 +327,7 @@ fn unknown_tool(record: &Record) -> Finding {
             Party::Server,
             format!(
                 "a call of an unknown tool draws no JSON-RPC answer: {}",
-                crate::describe::exchange(&reply.exchange)
+                crate::model::describe::exchange(&reply.exchange)
             ),
         )
         .at(&reply.exchange),

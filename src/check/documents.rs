@@ -7,9 +7,9 @@ use crate::base::json;
 use crate::base::text::{self, json_excerpt};
 use crate::config::Plan;
 use crate::config::file::{DocumentEntry, SameAs};
-use crate::describe::{self, place};
+use crate::model::describe::{self, place};
+use crate::model::stage::{Party, Stage};
 use crate::record::{Page, Record};
-use crate::stage::{Party, Stage};
 use crate::{attribution, target};
 
 pub const CONTRACT: Check = Check {

@@ -2,12 +2,13 @@
 
 use super::{AUTHORIZATION, Check, Finding, HTTP, Rule, SESSIONS, rfc};
 use crate::attribution::{addressee, sender};
+use crate::edge;
 use crate::mcp::SESSION_HEADER;
+use crate::model::describe;
+use crate::model::exchange::{Kind, Shared};
+use crate::model::stage::{Party, Stage};
 use crate::oauth::challenge::Challenge;
 use crate::record::{Difference, Journey, Stop, Why};
-use crate::stage::{Party, Stage};
-use crate::wire::{Kind, Shared};
-use crate::{describe, edge};
 
 pub const AFFINITY_FIX: &str =
     "route by Mcp-Session-Id (sticky sessions), share sessions between the replicas, or run stateless";

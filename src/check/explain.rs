@@ -2,9 +2,9 @@
 
 use super::{Check, Rule, all};
 use crate::base::{UsageError, text};
-use crate::profile::behaviour::Reaction;
-use crate::profile::{ANY, Library};
-use crate::stage::Stage;
+use crate::model::profile::behaviour::Reaction;
+use crate::model::profile::{ANY, Library};
+use crate::model::stage::Stage;
 
 fn in_groups() -> impl Iterator<Item = (&'static str, Vec<&'static Check>)> {
     let stages = Stage::all().map(Some).chain([None]);

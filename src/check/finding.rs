@@ -1,7 +1,7 @@
 //! What a rule concludes.
 
-use crate::stage::{Party, Stage};
-use crate::wire::Shared;
+use crate::model::exchange::Shared;
+use crate::model::stage::{Party, Stage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
@@ -84,7 +84,7 @@ impl Finding {
         if exchange.is_rate_limit() {
             return Self::unanswered(exchange);
         }
-        Self::untested(format!("inconclusive: {}", crate::describe::exchange(exchange)))
+        Self::untested(format!("inconclusive: {}", crate::model::describe::exchange(exchange)))
     }
 
     /// For a probe that a run must not pass without, and that got no answer in its repeats.
@@ -94,7 +94,7 @@ impl Finding {
         } else {
             ("the probe got no answer", "look for this request in the server's log, and run again")
         };
-        Self::unfinished(format!("{what}: {}", crate::describe::exchange(exchange))).fix(fix).at(exchange)
+        Self::unfinished(format!("{what}: {}", crate::model::describe::exchange(exchange))).fix(fix).at(exchange)
     }
 
     /// For a guard whose probe was neither served nor refused.

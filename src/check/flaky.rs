@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::{Check, Finding, HTTP, Rule, rfc};
+use crate::attribution;
 use crate::base::text;
 use crate::config::Plan;
+use crate::model::describe;
+use crate::model::exchange::{Exchange, Shared};
+use crate::model::stage::{Party, Stage};
 use crate::record::{Record, Stop};
-use crate::stage::{Party, Stage};
-use crate::wire::{Exchange, Shared};
-use crate::{attribution, describe};
 
 const KINDS_SHOWN: usize = 3;
 

@@ -2,10 +2,11 @@
 
 use super::{Check, Finding, Rule, SECURITY, rfc};
 use crate::base::text;
+use crate::edge;
+use crate::model::describe;
+use crate::model::exchange::Kind;
+use crate::model::stage::{Party, Stage};
 use crate::record::{Record, Redemption, Stop, Why};
-use crate::stage::{Party, Stage};
-use crate::wire::Kind;
-use crate::{describe, edge};
 
 /// The OAuth errors that say nothing about the request.
 const NO_VERDICT: [&str; 3] = ["server_error", "temporarily_unavailable", "slow_down"];

@@ -2,11 +2,12 @@
 
 use super::transport::on;
 use super::{AUTHORIZATION, Check, Finding, HTTP, Rule, Verdict, rfc};
+use crate::edge;
 use crate::mcp::{INTERNAL_ERROR, Reply, SESSION_HEADER};
+use crate::model::describe;
+use crate::model::stage::{Party, Stage};
 use crate::oauth::challenge::Challenge;
 use crate::record::Record;
-use crate::stage::{Party, Stage};
-use crate::{describe, edge};
 
 const NO_SIGN_IN: &str = "the server asks for no token";
 
@@ -186,7 +187,7 @@ fn origin(reply: &Reply) -> Finding {
     }
 }
 
-fn cache_headers(listing: &crate::wire::Shared) -> Finding {
+fn cache_headers(listing: &crate::model::exchange::Shared) -> Finding {
     let directive = |header: &str, wanted: &[&str]| {
         let values = listing.headers().filter(|(name, _)| *name == header).flat_map(|(_, value)| value.split(','));
         let mut names = values.map(|value| value.split('=').next().unwrap_or_default().trim().to_ascii_lowercase());

@@ -3,9 +3,9 @@
 use super::{Check, Finding, Rule, Verdict, all, calls, flaky, quirks, scopes, token_endpoint};
 use crate::attribution;
 use crate::config::Plan;
+use crate::model::stage::{Party, Stage};
 use crate::oauth::Origin;
 use crate::record::{Difference, Journey, Record, Stop, Why};
-use crate::stage::{Party, Stage};
 
 pub struct Judged {
     pub check: &'static Check,

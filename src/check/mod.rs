@@ -25,9 +25,9 @@ pub mod writes;
 pub use self::finding::{Finding, Verdict};
 pub use self::judge::{Judged, client, server, suite};
 use crate::config::Plan;
-use crate::quirk::Quirk;
+use crate::model::quirk::Quirk;
+use crate::model::stage::Stage;
 use crate::record::{Journey, Record, Stop};
-use crate::stage::Stage;
 
 macro_rules! spec {
     ($page:literal) => {

@@ -2,11 +2,11 @@
 
 use super::{Check, Finding, HTTP, Rule, SECURITY, rfc};
 use crate::attribution::{addressee, sender, was_cut_while_idle};
-use crate::describe;
-use crate::quirk::Quirk;
+use crate::model::describe;
+use crate::model::exchange::{Exchange, Kind, WireError};
+use crate::model::quirk::Quirk;
+use crate::model::stage::{Party, Stage};
 use crate::record::{Difference, Journey, Stop, Transport, Why};
-use crate::stage::{Party, Stage};
-use crate::wire::{Exchange, Kind, WireError};
 
 pub const CHECKS: &[Check] = &[
     Check {

@@ -2,12 +2,12 @@
 
 use super::{AUTHORIZATION, Check, Finding, Rule, SECURITY, rfc, spec};
 use crate::base::text;
-use crate::describe::{self, place};
+use crate::model::describe::{self, place};
+use crate::model::exchange::Kind;
+use crate::model::quirk::Quirk;
+use crate::model::stage::{Party, Stage};
 use crate::oauth::{Origin, token};
-use crate::quirk::Quirk;
 use crate::record::{Journey, Stop, Why};
-use crate::stage::{Party, Stage};
-use crate::wire::Kind;
 
 const DISCOVERY: &str = spec!("2026-07-28/basic/authorization/authorization-server-discovery");
 const REGISTRATION: &str = spec!("2026-07-28/basic/authorization/client-registration");

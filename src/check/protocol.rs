@@ -1,9 +1,9 @@
 //! The handshake, and the shape of what follows it.
 
 use super::{Check, Finding, HTTP, Rule, spec};
-use crate::quirk::Quirk;
+use crate::model::quirk::Quirk;
+use crate::model::stage::{Party, Stage};
 use crate::record::{Journey, Transport, Why};
-use crate::stage::{Party, Stage};
 
 const VERSIONING: &str = spec!("2026-07-28/basic/versioning");
 

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use super::{Check, Finding, Verdict};
 use crate::base::text;
 use crate::config::Plan;
-use crate::profile::Grade;
-use crate::profile::behaviour::Reaction;
-use crate::quirk::{MAX_SIGHTINGS, Quirk, Sighting, Standing};
+use crate::model::profile::Grade;
+use crate::model::profile::behaviour::Reaction;
+use crate::model::quirk::{MAX_SIGHTINGS, Quirk, Sighting, Standing};
+use crate::model::stage::Party;
 use crate::record::{Journey, Why};
-use crate::stage::Party;
 
 /// More tools than this under one check are counted, not named.
 const MAX_SUBJECTS: usize = 50;
@@ -86,7 +86,7 @@ pub fn capped(mut findings: Vec<Finding>) -> Vec<Finding> {
 fn weigh(plan: &Plan, journey: &Journey, quirk: Quirk, check: &Check) -> Option<(Verdict, String)> {
     let of_a_tool = quirk.party() == Party::Tool;
     let (reaction, grade) = journey.profile.expected_reaction(quirk);
-    let breaks = |profile: &&std::sync::Arc<crate::profile::Profile>| {
+    let breaks = |profile: &&std::sync::Arc<crate::model::profile::Profile>| {
         profile.reaction(quirk) != Reaction::Accepts && profile.expected_reaction(quirk).1 != Grade::Specified
     };
     let unselected = text::list(

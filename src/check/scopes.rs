@@ -10,8 +10,8 @@ use crate::base::text::{self, count};
 use crate::config::Plan;
 use crate::config::contract::{ANONYMOUS, Credential, LADDER, Scope};
 use crate::mcp::INTERNAL_ERROR;
+use crate::model::stage::{Party, Stage};
 use crate::record::{Record, ScopeVisit, Why};
-use crate::stage::{Party, Stage};
 
 pub const TOOLS_ID: &str = "scopes.tools";
 
@@ -213,7 +213,7 @@ fn session_binding(record: &Record) -> Finding {
     };
     let allowed =
         BTreeSet::from_iter(visit_of(record, &swap.token_of).and_then(ScopeVisit::tool_names).unwrap_or_default());
-    let Some(listed) = swap.swapped.listed(crate::tool::MAX_TOOLS) else {
+    let Some(listed) = swap.swapped.listed(crate::model::tool::MAX_TOOLS) else {
         let exchange = &swap.swapped.exchange;
         let says_no = matches!(exchange.status(), Some(400..=404))
             || (exchange.succeeded() && swap.swapped.error_code().is_some_and(|code| code != INTERNAL_ERROR));

@@ -2,10 +2,10 @@
 
 use super::{Check, Finding, Rule, spec};
 use crate::attribution::sender;
-use crate::quirk::Quirk;
+use crate::model::exchange::WireError;
+use crate::model::quirk::Quirk;
+use crate::model::stage::Stage;
 use crate::record::{Journey, Stop, Transport};
-use crate::stage::Stage;
-use crate::wire::WireError;
 
 const STDIO: &str = spec!("2026-07-28/basic/transports/stdio");
 

@@ -1,10 +1,11 @@
 //! The token endpoint, where no real code could be had: a made-up one still shows whether it lives.
 
 use super::{Check, Finding, Rule, rfc};
+use crate::attribution;
+use crate::model::describe;
+use crate::model::stage::{Party, Stage};
 use crate::oauth::challenge::Challenge;
 use crate::record::Redemption;
-use crate::stage::{Party, Stage};
-use crate::{attribution, describe};
 
 /// The errors of RFC 6749 and RFC 8707 that fault the request.
 const REFUSALS: [&str; 6] =

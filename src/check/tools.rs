@@ -4,9 +4,9 @@ use super::quirks::capped;
 use super::{Check, Finding, Rule, TOOLS, spec};
 use crate::base::text::{self, count};
 use crate::config::Plan;
-use crate::quirk::Quirk;
+use crate::model::quirk::Quirk;
+use crate::model::stage::{Party, Stage};
 use crate::record::{Journey, Why};
-use crate::stage::{Party, Stage};
 
 pub const SCHEMA_VALID: &str = "tools.schema-valid";
 const PAGINATION: &str = spec!("2026-07-28/server/utilities/pagination");

@@ -4,11 +4,12 @@ use super::{Check, Finding, Rule, SESSIONS, rfc, spec};
 use crate::base::text::{self, count};
 use crate::config::Plan;
 use crate::mcp::{LEGACY, Reply};
+use crate::model::describe;
+use crate::model::profile::behaviour::ChallengeFrom;
+use crate::model::stage::{Party, Stage};
 use crate::probe::UNKNOWN_VERSION;
-use crate::profile::behaviour::ChallengeFrom;
 use crate::record::{Burst, Record};
-use crate::stage::{Party, Stage};
-use crate::{attribution, describe, edge};
+use crate::{attribution, edge};
 
 const NEAR_EXPIRY_DAYS: i64 = 14;
 const DAY_SECONDS: i64 = 86_400;
@@ -145,7 +146,7 @@ fn affinity(record: &Record) -> Finding {
     }
 }
 
-fn anonymous_get(plan: &Plan, answer: &crate::wire::Shared) -> Finding {
+fn anonymous_get(plan: &Plan, answer: &crate::model::exchange::Shared) -> Finding {
     let readers = plan
         .library
         .all()

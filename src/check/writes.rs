@@ -8,10 +8,11 @@ use crate::base::text;
 use crate::config::Plan;
 use crate::config::contract::{READ, WriteProbe};
 use crate::mcp::INTERNAL_ERROR;
+use crate::model::describe;
+use crate::model::stage::{Party, Stage};
+use crate::model::tool::schema::Fit;
 use crate::record::{Attempt, DryRun, Record, SentDryRun};
-use crate::stage::{Party, Stage};
-use crate::tool::schema::Fit;
-use crate::{attribution, describe, edge};
+use crate::{attribution, edge};
 
 const AFTER_THE_DEPLOY: &str = "run again when the deploy is over, and every replica has the same version";
 

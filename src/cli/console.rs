@@ -7,7 +7,7 @@ pub use super::signals::interrupted;
 use super::signals::while_writing;
 use crate::base::{UsageError, lock, text};
 use crate::config::env::Env;
-use crate::stage::Stage;
+use crate::model::stage::Stage;
 
 const CLEAR_LINE: &str = "\r\x1b[2K";
 const PROGRESS_WIDTH: usize = 78;

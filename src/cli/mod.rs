@@ -21,7 +21,7 @@ use crate::base::UsageError;
 use crate::check;
 use crate::config::args::NetworkArgs;
 use crate::config::env::Env;
-use crate::profile::{self, Library};
+use crate::model::profile::{self, Library};
 
 const EXIT_FAILED: u8 = 1;
 const EXIT_USAGE: u8 = 2;

@@ -15,13 +15,13 @@ use crate::config::Plan;
 use crate::config::env::Env;
 use crate::journey::Context;
 use crate::ledger::{SideEffect, Thing};
+use crate::model::stage::Stage;
+use crate::model::tool::schema::Fit;
+use crate::model::tool::{Shelf, Tool, pick};
 use crate::probe::control::Floor;
 use crate::record::{Journey, Real, Record, Stop, Why};
 use crate::report::Report;
 use crate::report::build::Builder;
-use crate::stage::Stage;
-use crate::tool::schema::Fit;
-use crate::tool::{Shelf, Tool, pick};
 use crate::wire::Wire;
 use crate::{check, runner};
 

@@ -9,7 +9,7 @@ use super::file::{CallEntry, DocumentEntry, File, ProbeEntry, ScopeEntry, Witnes
 use crate::base::source::Source;
 use crate::base::{UsageError, json, text};
 use crate::expect::Expectation;
-use crate::tool::schema::{self, Schema};
+use crate::model::tool::schema::{self, Schema};
 
 pub const ANONYMOUS: &str = "anonymous";
 pub const READ: &str = "read";

@@ -30,10 +30,10 @@ use self::server::Server;
 use self::skip::Skips;
 use crate::base::secrets::Secrets;
 use crate::base::{UsageError, text};
+use crate::model::profile::{BASE, DEFAULTS, Library, Profile};
+use crate::model::stage::Stage;
 use crate::oauth::{Login, StaticClients};
-use crate::profile::{BASE, DEFAULTS, Library, Profile};
 use crate::report::results::Target;
-use crate::stage::Stage;
 use crate::store::Store;
 use crate::wire;
 

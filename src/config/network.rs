@@ -16,9 +16,10 @@ use crate::base::UsageError;
 use crate::base::secrets::{Private, Secrets, is_plain};
 use crate::base::source::Source;
 use crate::base::text::percent_decoded;
-use crate::profile::Profile;
+use crate::model::exchange::Headers;
+use crate::model::profile::Profile;
 use crate::wire::address::Names;
-use crate::wire::{Headers, Proxies, Settings};
+use crate::wire::{Proxies, Settings};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(300);

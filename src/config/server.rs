@@ -10,8 +10,8 @@ use super::env::Env;
 use super::network::parse_target;
 use crate::base::UsageError;
 use crate::base::secrets::{Private, Secrets, public_command, public_parts};
+use crate::model::exchange::STDIO_SCHEME;
 use crate::wire::child::Launch;
-use crate::wire::stdio::SCHEME;
 
 #[derive(Clone, Debug)]
 pub struct Server {
@@ -59,7 +59,7 @@ impl Server {
         let escaped = line.replace('%', "%25").replace('?', "%3F").replace('#', "%23");
         // A leading slash would make it a path, which is normalized.
         let escaped = escaped.strip_prefix('/').map_or(escaped.clone(), |rest| format!("%2F{rest}"));
-        let url = Url::parse(&format!("{SCHEME}:{escaped}"))
+        let url = Url::parse(&format!("{STDIO_SCHEME}:{escaped}"))
             .map_err(|error| UsageError(format!("the command is malformed: {error}")))?;
         Ok(Self { url, command: Some(launch) })
     }

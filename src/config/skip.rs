@@ -2,7 +2,7 @@
 
 use crate::base::{UsageError, text};
 use crate::check;
-use crate::stage::Stage;
+use crate::model::stage::Stage;
 
 #[derive(Clone, Debug, Default)]
 pub struct Skips(pub Vec<String>);

@@ -8,11 +8,11 @@ use tokio::sync::Semaphore;
 
 use super::Walker;
 use crate::mcp::{Answer, Session};
+use crate::model::stage::Stage;
+use crate::model::tool::schema::Fit;
+use crate::model::tool::{Tool, pick};
 use crate::oauth::challenge::Challenge;
 use crate::record::{Attempt, Call, Stop, Why};
-use crate::stage::Stage;
-use crate::tool::schema::Fit;
-use crate::tool::{Tool, pick};
 
 const CALLS_AT_ONCE: usize = 4;
 

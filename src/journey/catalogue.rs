@@ -7,14 +7,14 @@ use serde_json::{Value, json};
 
 use super::Walker;
 use crate::base::text::{clip, excerpt, short_digest};
-use crate::describe;
 use crate::mcp::{Reply, Session};
-use crate::profile::behaviour::Reaction;
-use crate::quirk::{MAX_SIGHTINGS, Quirk, Sighting};
+use crate::model::describe;
+use crate::model::exchange::{Shared, WireError, is_compressed};
+use crate::model::profile::behaviour::Reaction;
+use crate::model::quirk::{MAX_SIGHTINGS, Quirk, Sighting};
+use crate::model::stage::Stage;
+use crate::model::tool::MAX_TOOLS;
 use crate::record::{Catalogue, Journey, Stop, Transport, Why};
-use crate::stage::Stage;
-use crate::tool::MAX_TOOLS;
-use crate::wire::{Shared, WireError, is_compressed};
 
 const MAX_PAGES: usize = 1000;
 

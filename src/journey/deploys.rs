@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use crate::base::{json, lock, text};
 use crate::mcp::{META, Reply};
-use crate::tool::Tool;
+use crate::model::tool::Tool;
 
 /// What the answers of a whole run, controls and repeats included, have shown of the server.
 #[derive(Default)]

@@ -7,14 +7,14 @@ use serde_json::{Value, json};
 use super::Walker;
 use crate::base::json;
 use crate::base::text::{self, excerpt};
-use crate::describe;
 use crate::mcp::{Answer, LEGACY, META, MODERN, OLDEST, Reply, SESSION_HEADER, Session, UNSUPPORTED_VERSION};
+use crate::model::describe;
+use crate::model::exchange::{Shared, WireError};
+use crate::model::profile::behaviour::Era;
+use crate::model::quirk::Quirk;
+use crate::model::stage::Stage;
 use crate::oauth::challenge::Challenge;
-use crate::profile::behaviour::Era;
-use crate::quirk::Quirk;
 use crate::record::{Handshake, Stop, Why};
-use crate::stage::Stage;
-use crate::wire::{Shared, WireError};
 
 /// The errors by which a 2026-07-28 server says that the request itself is wrong.
 const MODERN_REFUSALS: [i64; 2] = [crate::mcp::HEADER_MISMATCH, crate::mcp::MISSING_CAPABILITY];

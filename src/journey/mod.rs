@@ -23,11 +23,11 @@ use crate::config::Plan;
 use crate::config::contract::Credential;
 use crate::ledger::Ledger;
 use crate::mcp::Session;
+use crate::model::profile::Profile;
+use crate::model::stage::Stage;
+use crate::model::tool::{Shelf, Tool};
 use crate::oauth::authorize::{self, Flow};
-use crate::profile::Profile;
 use crate::record::{Journey, Notes, Stop, Why};
-use crate::stage::Stage;
-use crate::tool::{Shelf, Tool};
 use crate::wire::Wire;
 use crate::{check, saved};
 

@@ -6,10 +6,10 @@ use http::Method;
 use url::Url;
 
 use super::Walker;
-use crate::profile::behaviour::ChallengeFrom;
-use crate::quirk::{Quirk, Sighting};
+use crate::model::profile::behaviour::ChallengeFrom;
+use crate::model::quirk::{Quirk, Sighting};
+use crate::model::stage::Stage;
 use crate::record::{ON_LOOPBACK, Stop};
-use crate::stage::Stage;
 use crate::wire::address::is_public;
 
 impl Walker<'_> {

@@ -6,11 +6,11 @@ use super::Walker;
 use crate::base::json;
 use crate::base::text::{self, excerpt, json_excerpt};
 use crate::mcp::{MODERN, Reply, Session};
-use crate::profile::behaviour::Reaction;
-use crate::quirk::{Quirk, Sighting};
+use crate::model::exchange::{Exchange, is_compressed};
+use crate::model::profile::behaviour::Reaction;
+use crate::model::quirk::{Quirk, Sighting};
+use crate::model::stage::Stage;
 use crate::record::Stop;
-use crate::stage::Stage;
-use crate::wire::{Exchange, is_compressed};
 
 const CAPABILITIES: [&str; 6] = ["tools", "resources", "prompts", "logging", "completions", "experimental"];
 

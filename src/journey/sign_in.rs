@@ -4,16 +4,16 @@ use http::Method;
 
 use super::Walker;
 use crate::config::contract::Credential;
-use crate::describe;
 use crate::ledger::Thing;
 use crate::mcp::Reply;
+use crate::model::describe;
+use crate::model::exchange::{Exchange, Shared};
+use crate::model::profile::behaviour::ChallengeFrom;
+use crate::model::quirk::{Quirk, Sighting};
+use crate::model::stage::Stage;
 use crate::oauth::challenge::Challenge;
 use crate::oauth::{Client, Discovery, Origin, authorize, discovery, register, token};
-use crate::profile::behaviour::ChallengeFrom;
-use crate::quirk::{Quirk, Sighting};
 use crate::record::{Stop, Why};
-use crate::stage::Stage;
-use crate::wire::{Exchange, Shared};
 
 const MAX_STEP_UPS: usize = 2;
 

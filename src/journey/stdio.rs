@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use super::handshake::may_be_modern_only;
 use super::{Brief, Context, Walk, Walker};
-use crate::describe;
 use crate::mcp::Session;
-use crate::profile::behaviour::Era;
-use crate::quirk::Quirk;
+use crate::model::describe;
+use crate::model::exchange::WireError;
+use crate::model::profile::behaviour::Era;
+use crate::model::quirk::Quirk;
+use crate::model::stage::Stage;
 use crate::record::Stop;
-use crate::stage::Stage;
-use crate::wire::WireError;
 
 impl Walker<'_> {
     pub(super) async fn handshake_over_stdio(&mut self) -> Result<Session, Stop> {

@@ -14,7 +14,7 @@ use super::history::Event;
 use super::identity::Key;
 use super::{Cell, Column};
 use crate::base::text;
-use crate::profile::ANY;
+use crate::model::profile::ANY;
 use crate::report::results::{PARTIAL, RELEASE_GATE, ScopeCount, Target};
 use crate::report::{FORMAT, Mark, Source};
 

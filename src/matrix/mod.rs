@@ -20,7 +20,7 @@ use self::history::{History, Tracks};
 use self::identity::{Identities, Key};
 use self::lines::Input;
 use crate::base::UsageError;
-use crate::profile::ANY;
+use crate::model::profile::ANY;
 use crate::report::results::{ALL, ScopeCount};
 use crate::report::{FORMAT, Mark, Source};
 

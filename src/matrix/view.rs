@@ -6,7 +6,7 @@ use askama::Template;
 use colored::Colorize;
 
 use super::{Matrix, Row, Server, Standing};
-use crate::profile::ANY;
+use crate::model::profile::ANY;
 use crate::report::markdown::{self, escape};
 use crate::report::{Mark, Source, terminal, words};
 

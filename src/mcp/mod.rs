@@ -17,10 +17,10 @@ pub use self::reply::{Answer, Reply};
 use self::stream::Listener;
 use self::waiting::Waiting;
 use crate::agent::Agent;
+use crate::model::exchange::{Kind, Request, Shared};
+use crate::model::tool::Tool;
 use crate::record::Transport;
-use crate::tool::Tool;
 use crate::wire::stdio::Process;
-use crate::wire::{Kind, Request, Shared};
 
 pub const MODERN: &str = "2026-07-28";
 pub const OLDEST: &str = "2024-11-05";

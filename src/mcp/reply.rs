@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 
 use crate::base::json::{self, JsonError, Message};
 use crate::base::text::{excerpt, json_excerpt};
-use crate::quirk::Quirk;
-use crate::wire::{Share, Shared};
+use crate::model::exchange::Shared;
+use crate::model::quirk::Quirk;
+use crate::wire::Share;
 
 #[derive(Clone, Debug)]
 pub enum Answer {
@@ -126,7 +127,7 @@ impl Reply {
             }
             Answer::Result(_) => None,
             Answer::Error { code, message, .. } => Some(format!("JSON-RPC error {code}: {}", excerpt(message))),
-            _ => Some(crate::describe::outcome(&self.exchange)),
+            _ => Some(crate::model::describe::outcome(&self.exchange)),
         }
     }
 

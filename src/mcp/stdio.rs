@@ -12,8 +12,9 @@ use super::stream::Listener;
 use super::waiting::Waiting;
 use crate::base::json::JsonError;
 use crate::base::text::excerpt;
+use crate::model::exchange::{Headers, Request, Response, Shared, WireError};
 use crate::wire::stdio::{Lines, Process};
-use crate::wire::{Headers, Open, Request, Response, Shared, Wire, WireError};
+use crate::wire::{Open, Wire};
 
 impl Session {
     /// Starts the server. The error is an exchange that says why it could not be.

@@ -14,8 +14,9 @@ use super::Session;
 use super::reply::{self, Answer, Incoming, Reply};
 use crate::base::json::{self, JsonError, Message};
 use crate::base::text::excerpt;
+use crate::model::exchange::{Request, Shared, WireError};
 use crate::wire::sse::{Event, Parser};
-use crate::wire::{Open, Request, Share, Shared, Tries, Wire, WireError};
+use crate::wire::{Open, Share, Tries, Wire};
 
 const DEFAULT_RETRY: Duration = Duration::from_secs(1);
 /// A server that asks to be polled without a pause still gets one.

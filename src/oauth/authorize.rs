@@ -9,11 +9,11 @@ use super::{Client, Discovery, Login};
 use crate::agent::Agent;
 use crate::base::json;
 use crate::base::text::excerpt;
-use crate::profile::Profile;
-use crate::profile::behaviour::{ResourceChoice, ScopeSource};
+use crate::model::exchange::Shared;
+use crate::model::profile::Profile;
+use crate::model::profile::behaviour::{ResourceChoice, ScopeSource};
+use crate::model::stage::Stage;
 use crate::record::{Stop, Why};
-use crate::stage::Stage;
-use crate::wire::Shared;
 
 /// The scope that the client asks for, unprompted.
 pub fn scope(profile: &Profile, discovery: &Discovery) -> Option<String> {

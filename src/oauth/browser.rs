@@ -11,10 +11,10 @@ use super::login::{Login, Trial};
 use super::{csp, refusal, wording};
 use crate::agent::Agent;
 use crate::base::text;
-use crate::describe::{self, place};
+use crate::model::describe::{self, place};
+use crate::model::exchange::{Fetched, Kind, MAX_REDIRECTS, Request, Shared, WireError};
+use crate::model::stage::Stage;
 use crate::record::{Stop, Why};
-use crate::stage::Stage;
-use crate::wire::{Fetched, Kind, MAX_REDIRECTS, Request, Shared, WireError};
 
 const MAX_PAGES: usize = 8;
 /// About what browsers keep for one site.
@@ -244,7 +244,7 @@ impl<'a> Browser<'a> {
             if refusal.is_some() {
                 return Err(Stop::answer(
                     Stage::Authorize,
-                    &crate::wire::Exchange { error: refusal, ..(**exchange).clone() }.into(),
+                    &crate::model::exchange::Exchange { error: refusal, ..(**exchange).clone() }.into(),
                 ));
             }
             request = if reposts { Request { url: to, ..request } } else { self.get(&to) };

@@ -1,6 +1,6 @@
 //! Reads `WWW-Authenticate` as leniently as clients do, and notes where it breaks the grammar.
 
-use crate::wire::Exchange;
+use crate::model::exchange::Exchange;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Challenge {

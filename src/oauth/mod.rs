@@ -23,8 +23,8 @@ pub use self::browser::{Browser, Jar};
 use self::challenge::Challenge;
 pub use self::login::Login;
 use crate::base::json;
+use crate::model::exchange::Shared;
 use crate::record::Stop;
-use crate::wire::Shared;
 
 /// A metadata document and the request that fetched it.
 #[derive(Clone, Debug)]

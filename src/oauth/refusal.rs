@@ -3,10 +3,11 @@
 use super::form::Page;
 use super::wording;
 use crate::base::text;
+use crate::edge;
+use crate::model::describe;
+use crate::model::exchange::Shared;
+use crate::model::stage::Stage;
 use crate::record::{Stop, Why};
-use crate::stage::Stage;
-use crate::wire::Shared;
-use crate::{describe, edge};
 
 /// `None` if nothing shows that the login was refused. `asked_again`: the page asks for what was just given.
 /// `had_captcha`: the form was sent without solving the CAPTCHA beside it.

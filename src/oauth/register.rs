@@ -9,11 +9,11 @@ use super::{Client, Discovery, Origin, StaticClient};
 use crate::agent::Agent;
 use crate::base::json;
 use crate::base::text::{self, short_digest};
-use crate::profile::Profile;
-use crate::quirk::{Quirk, Sighting};
+use crate::model::exchange::{Exchange, Kind, Shared};
+use crate::model::profile::Profile;
+use crate::model::quirk::{Quirk, Sighting};
+use crate::model::stage::Stage;
 use crate::record::{Stop, Why};
-use crate::stage::Stage;
-use crate::wire::{Exchange, Kind, Shared};
 
 const AUTH_METHODS: &str = "token_endpoint_auth_methods_supported";
 const VENDORS_ID: &str = "{callback_id}";

@@ -20,11 +20,11 @@ use super::Grant;
 use super::authorize::{Code, Flow};
 use crate::base::text::random_id;
 use crate::base::{json, lock};
-use crate::profile::behaviour::SecretPlace;
-use crate::quirk::{Quirk, Sighting};
+use crate::model::exchange::{Fetched, Kind, Request};
+use crate::model::profile::behaviour::SecretPlace;
+use crate::model::quirk::{Quirk, Sighting};
+use crate::model::stage::Stage;
 use crate::record::Stop;
-use crate::stage::Stage;
-use crate::wire::{Fetched, Kind, Request};
 
 type TokenClient = BasicClient<EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointSet>;
 

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use super::sign_in::field;
 use crate::base::text::{self, json_excerpt};
 use crate::mcp::{META, SESSION_HEADER};
-use crate::profile::{ANY, Grade, Library, Profile};
-use crate::wire::{Kind, Request};
+use crate::model::exchange::{Kind, Request};
+use crate::model::profile::{ANY, Grade, Library, Profile};
 
 const MAX_FACT_BYTES: usize = 4096;
 

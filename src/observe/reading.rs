@@ -5,12 +5,14 @@ use serde_json::Value;
 
 use super::sign_in;
 use crate::base::{json, text};
+use crate::journey;
 use crate::mcp::{MODERN, Reply};
+use crate::model::describe;
+use crate::model::exchange::{Exchange, Kind, Shared, WireError};
+use crate::model::stage::Stage;
 use crate::oauth::challenge::Challenge;
 use crate::record::{Stop, Why};
-use crate::stage::Stage;
-use crate::wire::{Exchange, Kind, Shared, Wire, WireError};
-use crate::{describe, journey};
+use crate::wire::Wire;
 
 /// What a silence after a right answer would mean.
 #[derive(Clone, Debug, PartialEq)]

@@ -13,10 +13,11 @@ use crate::base::json;
 use crate::base::text::short_digest;
 use crate::config::Plan;
 use crate::mcp::SESSION_HEADER;
+use crate::model::exchange::{Exchange, Kind};
+use crate::model::tool::Shelf;
 use crate::report::Mark;
-use crate::tool::Shelf;
+use crate::wire::Wire;
 use crate::wire::tap::Overheard;
-use crate::wire::{Exchange, Kind, Wire};
 
 const MAX_CLIENTS: usize = 64;
 const MAX_MARKS: usize = 256;

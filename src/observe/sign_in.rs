@@ -6,12 +6,12 @@ use url::Url;
 use super::reading::{Next, Reading, right, wrong};
 use crate::base::json;
 use crate::base::text::excerpt;
-use crate::describe;
+use crate::model::describe;
+use crate::model::exchange::{Exchange, Fetched, Kind, Request, Shared};
+use crate::model::quirk::Sighting;
+use crate::model::stage::Stage;
 use crate::oauth::{Metadata, discovery, register, token};
-use crate::quirk::Sighting;
 use crate::record::{Stop, Why};
-use crate::stage::Stage;
-use crate::wire::{Exchange, Fetched, Kind, Request, Shared};
 
 /// A field of the query, or of a form.
 pub fn field(request: &Request, name: &str) -> Option<String> {

@@ -8,12 +8,13 @@ use crate::base::UsageError;
 use crate::base::clock::now;
 use crate::base::secrets::Secrets;
 use crate::config::Plan;
-use crate::profile::Profile;
+use crate::model::exchange::Exchange;
+use crate::model::profile::Profile;
+use crate::model::stage::Stage;
 use crate::record::{Journey, Notes, Real, Record};
 use crate::report::build::Builder;
 use crate::report::{Report, traffic};
-use crate::stage::Stage;
-use crate::wire::{Exchange, Wire};
+use crate::wire::Wire;
 use crate::{check, runner};
 
 pub struct Verdict {

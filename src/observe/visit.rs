@@ -11,10 +11,11 @@ use super::sign_in;
 use crate::base::secrets::Secrets;
 use crate::base::text::{count, excerpt};
 use crate::mcp::{META, MODERN, Reply};
+use crate::model::exchange::{Exchange, Kind, Shared};
+use crate::model::stage::{Party, Stage};
+use crate::model::tool::{MAX_TOOLS, Shelf};
 use crate::record::{Catalogue, Real, Stop, Transport, Why};
-use crate::stage::{Party, Stage};
-use crate::tool::{MAX_TOOLS, Shelf};
-use crate::wire::{Exchange, Kind, Shared, Wire};
+use crate::wire::Wire;
 
 /// So many of a client's exchanges are kept for the views.
 const KEPT_EXCHANGES: usize = 100;
@@ -93,7 +94,7 @@ impl Visit {
         self.last_heard = Instant::now();
         let message = crate::base::json::object(&exchange.request.body).unwrap_or_default();
         self.habits.note(&exchange.request, &message);
-        self.secrets.learn_exchange(&exchange);
+        crate::wire::harvest::learn_exchange(&self.secrets, &exchange);
         let exchange = without_arguments(exchange, &message);
         if self.traffic.len() < KEPT_EXCHANGES {
             self.traffic.push(exchange.lightened());
@@ -103,7 +104,7 @@ impl Visit {
             if exchange.status_in(&[401])
                 || reply.as_ref().is_some_and(|reply| reply.result().is_some() || reply.error_code().is_some())
             {
-                self.real.passed.entry(Stage::Connect).or_insert_with(|| crate::describe::exchange(&exchange));
+                self.real.passed.entry(Stage::Connect).or_insert_with(|| crate::model::describe::exchange(&exchange));
             }
             reply.iter().for_each(|reply| self.learn(shelf, &message, reply));
             reading::mcp(&exchange, &message, reply.as_ref(), self.declares_tools)

@@ -14,12 +14,12 @@ use super::variation::{self, Change};
 use crate::base::text;
 use crate::journey::{Brief, Context, Walk, walk};
 use crate::mcp::MODERN;
+use crate::model::exchange::WireError;
+use crate::model::profile::Profile;
+use crate::model::profile::behaviour::Era;
+use crate::model::stage::Stage;
 use crate::oauth::{Login, Origin, authorize, register};
-use crate::profile::Profile;
-use crate::profile::behaviour::Era;
 use crate::record::{Difference, Journey, ON_LOOPBACK, Stop, Variation, Why};
-use crate::stage::Stage;
-use crate::wire::WireError;
 
 /// Not counting protocol versions, all of which are tried.
 const MAX_VARIATIONS: usize = 10;

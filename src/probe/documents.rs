@@ -9,11 +9,11 @@ use url::Url;
 use crate::agent::Agent;
 use crate::check::{Check, documents as checks};
 use crate::journey::Context;
+use crate::model::exchange::{Kind, MAX_MESSAGE};
+use crate::model::profile::Profile;
 use crate::oauth::discovery::expand;
-use crate::profile::Profile;
 use crate::record::{Documents, Page};
 use crate::target::CARD_PATHS;
-use crate::wire::{Kind, MAX_MESSAGE};
 
 /// For what need not exist at all.
 pub const UNASKED_PATIENCE: Duration = Duration::from_secs(5);

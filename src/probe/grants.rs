@@ -12,13 +12,13 @@ use crate::check::{Check, grants as checks};
 use crate::journey::Context;
 use crate::ledger::Thing;
 use crate::mcp::Session;
+use crate::model::exchange::{Request, Shared};
+use crate::model::profile::Profile;
+use crate::model::stage::Stage;
 use crate::oauth::authorize::{Code, Flow};
 use crate::oauth::challenge::Challenge;
 use crate::oauth::{Grant, Jar, StaticClient, discovery, register};
-use crate::profile::Profile;
 use crate::record::{GrantProbes, Journey, Redemption, Refresh, Stop, Transport, Why};
-use crate::stage::Stage;
-use crate::wire::{Request, Shared};
 
 const UNREGISTERED_REDIRECT: &str = "https://unregistered.invalid/callback";
 /// How often a probe is begun, each time on a new grant, while it gets no answer.
@@ -129,7 +129,7 @@ pub async fn second_look(context: &Context<'_>, journey: &Journey, tasks: &[Task
 fn may_try_again(stop: &Stop, tries: usize) -> bool {
     // The wire has waited for a rate limit as long as it may, and a time-out is too slow to be had thrice.
     stop.exchange.as_ref().is_some_and(|answer| {
-        let is_slow = matches!(answer.error, Some(crate::wire::WireError::Timeout(_)));
+        let is_slow = matches!(answer.error, Some(crate::model::exchange::WireError::Timeout(_)));
         answer.is_transient()
             && !answer.is_rate_limit()
             && !answer.cut_short()
@@ -157,7 +157,7 @@ pub async fn made_up_code(context: &Context<'_>, tester: &Arc<Profile>, challeng
     let agent = Agent { persistent: true, ..Agent::new(&context.wire, tester) };
     let mut journey = context.new_journey(tester);
     // What is odd about the metadata is not looked into here.
-    journey.notes.waived = crate::quirk::Quirk::ALL.to_vec();
+    journey.notes.waived = crate::model::quirk::Quirk::ALL.to_vec();
     let found = discovery::discover(&agent, &context.endpoint, Challenge::of(challenge), &mut journey.notes).await;
     let found = found.ok().filter(|found| found.server.is_some())?;
     let nobody = StaticClient { client_id: "mcp-smoke-made-up".to_owned(), client_secret: None, redirect_uri: None };

@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 use crate::check;
 use crate::journey::Context;
 use crate::mcp::{Answer, LEGACY, Reply, Session};
+use crate::model::exchange::{Kind, Request, Shared};
 use crate::record::Burst;
-use crate::wire::{Kind, Request, Shared, is_a_failure};
+use crate::wire::is_a_failure;
 
 /// The wait after a refusal that names none.
 const DEFAULT_WAIT: Duration = Duration::from_secs(1);

@@ -3,8 +3,8 @@
 use crate::check;
 use crate::config::contract::Credential;
 use crate::journey::{Brief, Context, Walk, revisit, walk};
+use crate::model::stage::Stage;
 use crate::record::{Record, ScopeVisit};
-use crate::stage::Stage;
 
 pub async fn examine(context: &Context<'_>, record: &mut Record) {
     let plan = context.plan;

@@ -20,9 +20,9 @@ pub use self::session::UNKNOWN_VERSION;
 use crate::config::contract::Credential;
 use crate::journey::{Context, Walk};
 use crate::ledger::Thing;
-use crate::profile::{ANY, Profile};
+use crate::model::profile::{ANY, Profile};
+use crate::model::stage::Stage;
 use crate::record::{Documents, GrantProbes, Journey, Record, SessionProbes};
-use crate::stage::Stage;
 
 /// Needs no session, so it is done while the clients sign in.
 pub async fn documents(context: &Context<'_>, floor: &control::Floor) -> Documents {

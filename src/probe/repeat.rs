@@ -11,9 +11,10 @@ use super::replay;
 use crate::base::lock;
 use crate::journey::{Brief, Context, Walk, walk};
 use crate::mcp::{INVALID_PARAMS, SESSION_HEADER};
+use crate::model::exchange::{Shared, WireError};
+use crate::model::stage::Stage;
 use crate::record::{Attempt, Controls, Journey, Stop, Why};
-use crate::stage::Stage;
-use crate::wire::{Shared, WireError, is_a_failure};
+use crate::wire::is_a_failure;
 
 /// For one client, whatever goes wrong on the way.
 const MAX_WALKS: u32 = 8;

@@ -13,11 +13,11 @@ use crate::base::text;
 use crate::edge;
 use crate::journey::Context;
 use crate::mcp::{SESSION_HEADER, Session};
+use crate::model::exchange::{Kind, Shared};
+use crate::model::quirk::Quirk;
+use crate::model::stage::Stage;
 use crate::oauth::challenge::Challenge;
-use crate::quirk::Quirk;
 use crate::record::{Controls, Journey, Stop, Why};
-use crate::stage::Stage;
-use crate::wire::{Kind, Shared};
 
 const FRESH_CONNECTIONS: usize = 6;
 const TOKEN_TRIES: usize = 10;

@@ -11,9 +11,9 @@ use crate::base::text::random_id;
 use crate::check::{self, Check};
 use crate::journey::Context;
 use crate::mcp::{Answer, LEGACY, META, MODERN, Reply, SESSION_HEADER, Session};
+use crate::model::exchange::{Request, Shared};
+use crate::model::stage::Stage;
 use crate::record::{Journey, SessionProbes, Transport};
-use crate::stage::Stage;
-use crate::wire::{Request, Shared};
 
 pub const UNKNOWN_VERSION: &str = "1999-01-01";
 const UNKNOWN_TOOL: &str = "mcp_smoke_no_such_tool";

@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use crate::agent::{BROWSER_AGENT, user_agent};
 use crate::mcp::LEGACY;
+use crate::model::exchange::{Exchange, Kind};
+use crate::model::profile::Profile;
+use crate::model::stage::Stage;
 use crate::oauth::Client;
-use crate::profile::Profile;
 use crate::record::{Difference, Journey, Stop};
-use crate::stage::Stage;
-use crate::wire::{Exchange, Kind};
 
 /// A journey's profile, or its client, with one thing changed.
 pub struct Change {

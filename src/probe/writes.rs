@@ -12,11 +12,11 @@ use crate::config::contract::{READ, WriteProbe};
 use crate::config::file::Witness;
 use crate::journey::{Context, Walk, attempt};
 use crate::mcp::{Reply, Session};
+use crate::model::exchange::Request;
+use crate::model::stage::Stage;
+use crate::model::tool::schema::Fit;
+use crate::model::tool::{MAX_TOOLS, Tool};
 use crate::record::{Attempt, DryRun, Journey, SentDryRun, Transport, WriteAttempt};
-use crate::stage::Stage;
-use crate::tool::schema::Fit;
-use crate::tool::{MAX_TOOLS, Tool};
-use crate::wire::Request;
 
 /// Long enough for a clock that counts seconds to show in the witness.
 const SETTLING: Duration = Duration::from_millis(1100);

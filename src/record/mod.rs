@@ -13,11 +13,11 @@ pub use self::server::*;
 pub use self::stop::{Notes, Stop, Why};
 use crate::config::contract::Bearer;
 use crate::mcp::Reply;
+use crate::model::exchange::Shared;
+use crate::model::profile::Profile;
+use crate::model::stage::Stage;
+use crate::model::tool::Tool;
 use crate::oauth::{Client, Discovery, Grant, Jar};
-use crate::profile::Profile;
-use crate::stage::Stage;
-use crate::tool::Tool;
-use crate::wire::Shared;
 
 /// Why a client's address rules are waived for a server on this machine.
 pub const ON_LOOPBACK: &str = "the target is on loopback";

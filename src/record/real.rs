@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Transport;
-use crate::stage::{Party, Stage};
+use crate::model::stage::{Party, Stage};
 
 #[derive(Clone, Debug, Default)]
 pub struct Real {

@@ -8,8 +8,9 @@ use serde_json::Value;
 
 use super::{Attempt, Journey, Stop};
 use crate::mcp::Reply;
+use crate::model::exchange::Shared;
 use crate::oauth::Grant;
-use crate::wire::{Certificate, Shared, Steadiness};
+use crate::wire::{Certificate, Steadiness};
 
 #[derive(Debug, Default)]
 pub struct Record {
@@ -111,7 +112,7 @@ impl ScopeVisit {
                 .as_ref()
                 .and_then(|stop| stop.exchange.as_ref())
                 .is_some_and(|exchange| exchange.status_in(&[401]));
-        (turned_away || self.journey.passed(crate::stage::Stage::Tools))
+        (turned_away || self.journey.passed(crate::model::stage::Stage::Tools))
             .then(|| self.journey.tools().iter().map(|tool| tool.name.as_str()).collect())
     }
 }

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::base::{json, text};
-use crate::describe;
 use crate::mcp::{Answer, Reply};
-use crate::profile::Profile;
-use crate::profile::behaviour::Reaction;
-use crate::quirk::{Quirk, Sighting};
-use crate::stage::Stage;
-use crate::wire::{Fetched, Shared};
+use crate::model::describe;
+use crate::model::exchange::{Fetched, Shared};
+use crate::model::profile::Profile;
+use crate::model::profile::behaviour::Reaction;
+use crate::model::quirk::{Quirk, Sighting};
+use crate::model::stage::Stage;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Why {

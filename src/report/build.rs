@@ -14,12 +14,13 @@ use crate::base::text;
 use crate::baseline::Coverage;
 use crate::check::{self, Judged, Rule, Verdict};
 use crate::config::Plan;
-use crate::describe;
 use crate::ledger::SideEffect;
-use crate::profile::ANY;
+use crate::model::describe;
+use crate::model::exchange::{Exchange, Headers};
+use crate::model::profile::ANY;
+use crate::model::stage::{Party, Stage};
 use crate::record::{Journey, Record, Transport, Why};
-use crate::stage::{Party, Stage};
-use crate::wire::{Exchange, Headers, Wire};
+use crate::wire::Wire;
 
 const TELLING_HEADERS: [&str; 11] = [
     "content-type",
@@ -136,7 +137,7 @@ impl<'a> Builder<'a> {
             controls: Vec::new(),
             exchange: Some(exchange.serial),
             // No command that leads inward, or to a vendor, is suggested.
-            curl: (!matches!(exchange.error, Some(crate::wire::WireError::Forbidden(_)))).then(|| {
+            curl: (!matches!(exchange.error, Some(crate::model::exchange::WireError::Forbidden(_)))).then(|| {
                 describe::curl(request, &user_headers, self.wire.settings.ca_file.as_deref(), |text| self.clean(text))
             }),
         }
@@ -228,7 +229,7 @@ impl<'a> Builder<'a> {
             transport: journey.handshake.as_ref().map(|handshake| handshake.transport.name()),
             tool_count: (stopped_at.is_some() || journey.catalogue.is_some()).then(|| journey.tools().len()),
             call_count: journey.calls.iter().flatten().filter(|call| call.sent().is_some()).count(),
-            catalogue_digest: journey.catalogue.as_ref().map(|catalogue| crate::tool::digest(&catalogue.listed)),
+            catalogue_digest: journey.catalogue.as_ref().map(|catalogue| crate::model::tool::digest(&catalogue.listed)),
             stages: stages(&Stage::JOURNEY, name, checks),
         };
         let Some(real) = &journey.real else { return imitated };

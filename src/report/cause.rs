@@ -1,7 +1,7 @@
 //! Findings with one cause and one fix, told once however many clients they touch.
 
 use super::{Advice, CheckResult, Mark, Report};
-use crate::stage::{Party, Stage};
+use crate::model::stage::{Party, Stage};
 
 pub struct Cause<'a> {
     pub id: &'static str,

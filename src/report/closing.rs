@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use super::{CheckResult, ClientResult, Mark, Outcome, Report};
 use crate::base::text::{self, count};
 use crate::check;
-use crate::profile::ANY;
-use crate::stage::Stage;
+use crate::model::profile::ANY;
+use crate::model::stage::Stage;
 
 impl Report {
     /// "3 of 4 clients work"

@@ -9,8 +9,8 @@ use super::overview::Overview;
 use super::traffic::{Exchanged, Message};
 use super::{CheckResult, Mark, Report, Source};
 use crate::base::{UsageError, json, text};
-use crate::profile::ANY;
-use crate::stage::Stage;
+use crate::model::profile::ANY;
+use crate::model::stage::Stage;
 
 /// A longer timeline is no help to a reader; the HAR file has the rest.
 const MAX_REQUESTS: usize = 200;

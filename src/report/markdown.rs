@@ -3,8 +3,8 @@
 use super::cause::Cause;
 use super::overview::Overview;
 use super::{Mark, Report};
-use crate::profile::ANY;
-use crate::stage::Stage;
+use crate::model::profile::ANY;
+use crate::model::stage::Stage;
 
 const MESSAGES_SHOWN: usize = 20;
 

@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 use self::traffic::Exchanged;
 use crate::baseline::{Coverage, Gate};
 use crate::ledger::SideEffect;
-use crate::stage::{Party, Stage};
+use crate::model::stage::{Party, Stage};
 
 pub(crate) const FORMAT: u32 = 1;
 

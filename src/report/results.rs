@@ -15,7 +15,7 @@ use crate::base::clock::now;
 use crate::base::secrets::{Private, fingerprint};
 use crate::base::{UsageError, lock};
 use crate::baseline::Gate;
-use crate::stage::{Party, Stage};
+use crate::model::stage::{Party, Stage};
 
 const SCENARIO: &str = "agent-interop-smoke";
 /// Another program may hold the lock for good.

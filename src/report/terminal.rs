@@ -8,7 +8,7 @@ use super::cause::Cause;
 use super::traffic::Exchanged;
 use super::{CheckResult, ClientResult, Mark, Outcome, Report};
 use crate::base::text;
-use crate::stage::Stage;
+use crate::model::stage::Stage;
 
 const MESSAGES_SHOWN: usize = 6;
 const TABLE_ROWS: usize = 12;

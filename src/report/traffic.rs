@@ -7,9 +7,9 @@ use http::Method;
 
 use crate::base::secrets::{MASK, Secrets};
 use crate::base::text;
-use crate::describe;
+use crate::model::describe;
+use crate::model::exchange::{Exchange, Kind, Shared};
 use crate::record::Journey;
-use crate::wire::{Exchange, Kind, Shared};
 
 const SECRET_HEADERS: [&str; 5] = ["authorization", "proxy-authorization", "cookie", "set-cookie", "mcp-session-id"];
 const SHOWN_BODY_CHARS: usize = 4000;

@@ -8,8 +8,8 @@ use serde::Serialize;
 use super::{CheckResult, ClientResult, Mark, Report, Server, Source};
 use crate::base::text::{self, count};
 use crate::ledger::Thing;
-use crate::profile::ANY;
-use crate::stage::Stage;
+use crate::model::profile::ANY;
+use crate::model::stage::Stage;
 
 impl Mark {
     pub fn sign(self) -> &'static str {

@@ -7,9 +7,10 @@ use crate::base::json::commented::Dialect;
 use crate::base::secrets::Secrets;
 use crate::base::source::Source;
 use crate::clients::edit::{Document, Syntax};
+use crate::model::tool;
 use crate::oauth::challenge::Challenge;
 use crate::wire::sse::Parser;
-use crate::{config, matrix, oauth, tool};
+use crate::{config, matrix, oauth};
 
 /// Events do not depend on where the bytes are cut.
 pub fn events(data: &[u8]) {

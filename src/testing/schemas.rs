@@ -5,9 +5,9 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
 use crate::config::file::Entries;
+use crate::model::tool::schema::{Fit, Schema};
 use crate::report::Report;
 use crate::report::results::Line;
-use crate::tool::schema::{Fit, Schema};
 
 /// Compares a generated file with the one in the repository; `UPDATE_DOCS=1` writes it.
 pub fn assert_current(path: &str, text: &str) {

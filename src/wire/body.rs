@@ -6,17 +6,13 @@ use std::time::Duration;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, timeout, timeout_at};
 
+use super::Wire;
 use super::decode::Decoder;
 use super::pace::Turn;
-use super::{Exchange, MAX_MESSAGE, Request, Shared, Wire, WireError};
+use crate::model::exchange::{Exchange, Fetched, MAX_MESSAGE, Request, Shared, WireError};
 
 /// How long a stream is given to close after its answer, so that the connection can be reused.
 const LINGER: Duration = Duration::from_millis(250);
-
-pub struct Fetched {
-    pub exchange: Shared,
-    pub body: Vec<u8>,
-}
 
 pub struct Open {
     pub exchange: Exchange,
@@ -33,7 +29,7 @@ pub struct Open {
 impl Open {
     pub fn new(wire: &Arc<Wire>, request: Request) -> Self {
         let patience = Some(wire.patience(&request));
-        let exchange = Exchange::begin(request);
+        let exchange = Exchange::begin(request, std::time::SystemTime::now());
         Self {
             exchange,
             wire: wire.clone(),

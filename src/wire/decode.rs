@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 use std::sync::{Arc, Mutex};
 
-use super::{MAX_MESSAGE, WireError};
 use crate::base::lock;
+use crate::model::exchange::{MAX_MESSAGE, WireError, codings};
 
 /// The 8 MiB that RFC 9659 allows.
 const ZSTD_WINDOW_LOG: u32 = 23;
@@ -31,19 +31,6 @@ impl Write for Capped {
 
 /// Each layer takes a window of memory, and no server needs more.
 const MAX_CODINGS: usize = 2;
-const KNOWN: [&str; 5] = ["gzip", "x-gzip", "deflate", "br", "zstd"];
-
-/// The codings to undo, the outermost first. As in Fetch, a body with an unknown one is left as it is.
-fn codings(header: &str) -> Vec<String> {
-    let named = header.rsplit(',').map(|coding| coding.trim().to_ascii_lowercase());
-    let codings: Vec<String> = named.filter(|coding| !coding.is_empty() && coding != "identity").collect();
-    if codings.iter().all(|coding| KNOWN.contains(&coding.as_str())) { codings } else { Vec::new() }
-}
-
-/// Whether a `Content-Encoding` names a compression.
-pub fn is_compressed(header: &str) -> bool {
-    !codings(header).is_empty()
-}
 
 pub struct Decoder(Vec<Layer>);
 

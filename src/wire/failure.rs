@@ -5,7 +5,8 @@ use std::io;
 
 use url::Url;
 
-use super::{Wire, WireError};
+use super::Wire;
+use crate::model::exchange::WireError;
 
 /// The error and its causes. An `io::Error` hides the error that it wraps from `source`.
 fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {

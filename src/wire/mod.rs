@@ -4,8 +4,8 @@ pub mod address;
 mod body;
 pub mod child;
 mod decode;
-mod exchange;
 mod failure;
+pub mod harvest;
 mod memory;
 mod pace;
 mod proxy;
@@ -31,10 +31,9 @@ use tokio::time::{timeout, timeout_at};
 use url::Url;
 
 use self::address::{Names, Resolver, is_public};
-pub use self::body::{Fetched, Open};
+pub use self::body::Open;
 use self::decode::Decoder;
-pub use self::decode::is_compressed;
-pub use self::exchange::{Exchange, Headers, Hop, Kind, Manner, Request, Response, Shared, WireError};
+
 use self::memory::Memory;
 pub use self::memory::Share;
 pub use self::pace::{Clock, Hosts};
@@ -44,9 +43,10 @@ pub use self::tls::Certificate;
 use self::traffic::Traffic;
 use crate::base::lock;
 use crate::base::secrets::Secrets;
+use crate::model::exchange::{
+    Exchange, Fetched, Headers, Hop, Kind, MAX_REDIRECTS, Request, Response, Shared, WireError,
+};
 
-pub const MAX_MESSAGE: usize = 16 << 20;
-pub const MAX_REDIRECTS: usize = 10;
 /// Shorter than servers keep an idle connection, so that none is closed just as we send on it.
 const IDLE_CONNECTION: Duration = Duration::from_millis(1500);
 const TIDY_PATIENCE: Duration = Duration::from_secs(5);
@@ -200,7 +200,7 @@ impl Wire {
             open.exchange.response = None;
             let source = self.hop(&request).await?;
             let response = Response::new(source.status().as_u16(), source.headers().into());
-            self.secrets.learn_headers(&request.url, &response.headers);
+            harvest::learn_headers(&self.secrets, &request.url, &response.headers);
             open.exchange.response = Some(response);
             let Some(to) = open.exchange.location().filter(|_| !request.manner.manual_redirects) else {
                 let encoding = open.exchange.header("content-encoding").filter(|_| request.method != Method::HEAD);

@@ -10,8 +10,8 @@ use tokio::time::{Instant, sleep_until};
 use url::{Host, Url};
 
 use super::throttle::Throttle;
-use super::{Kind, Request, WireError};
 use crate::base::lock;
+use crate::model::exchange::{Kind, Request, WireError};
 
 pub const MAX_IN_FLIGHT: usize = 8;
 /// How long after the end of the run an answer that may name something new is still awaited.

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use http::Method;
 use url::Url;
 
-use super::{Headers, Hop, Kind, Request, WireError};
+use crate::model::exchange::{Headers, Hop, Kind, Request, WireError};
 
 /// Points `request` at `to` as clients do, except that no secret leaves its origin or TLS.
 pub fn follow(request: &mut Request, status: u16, to: Url) -> Result<Hop, WireError> {

@@ -19,9 +19,10 @@ use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use tokio::net::TcpListener;
 
+use super::Wire;
 use super::tap::{Flight, MAX_REQUEST, Tap};
-use super::{Wire, WireError};
 use crate::base::lock;
+use crate::model::exchange::WireError;
 
 /// They describe one connection, and do not cross a proxy (RFC 9110, 7.6.1).
 const HOP_BY_HOP: [&str; 6] = ["connection", "keep-alive", "proxy-connection", "te", "transfer-encoding", "upgrade"];

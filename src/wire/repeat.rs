@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{Exchange, Request, Shared, Wire, WireError};
+use super::Wire;
 use crate::base::lock;
+use crate::model::exchange::{Exchange, Request, Shared, WireError};
 
 /// For a gateway's error, or a connection that broke.
 const MAX_REPEATS: u32 = 2;

@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::{MAX_MESSAGE, WireError};
+use crate::model::exchange::{MAX_MESSAGE, WireError};
 
 /// For the fields other than data. No server takes a longer id back in a header.
 const MAX_FIELD: usize = 64 << 10;

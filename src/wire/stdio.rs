@@ -8,13 +8,12 @@ use tokio::process::{ChildStdin, ChildStdout};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
+use super::Wire;
 use super::child::{Family, Launch};
 use super::pace::Turn;
-use super::{MAX_MESSAGE, Wire, WireError};
 use crate::base::{lock, text};
+use crate::model::exchange::{MAX_MESSAGE, WireError};
 
-/// The scheme of the URL that stands for a command.
-pub const SCHEME: &str = "stdio";
 const STDERR_BYTES: usize = 16 << 10;
 const STDERR_LINES: usize = 12;
 /// How long after one sign of its end, the exit or a closed pipe, we wait for the others.

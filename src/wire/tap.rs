@@ -10,8 +10,8 @@ use url::Url;
 
 use super::decode::Decoder;
 use super::sse::Parser;
-use super::{Exchange, Headers, Kind, MAX_MESSAGE, Request, Response, WireError};
 use crate::base::{json, lock};
+use crate::model::exchange::{Exchange, Headers, Kind, MAX_MESSAGE, Request, Response, WireError};
 
 pub const MAX_REQUEST: usize = 1 << 20;
 /// For the copies of all exchanges that are under way, or wait to be read.
@@ -97,7 +97,10 @@ impl Tap {
         url.set_query(head.uri.query());
         let request =
             Request { headers: Headers::from(&head.headers), ..Request::new("", Kind::Mcp, head.method.clone(), &url) };
-        let exchange = Exchange { serial: self.serial.fetch_add(1, Relaxed), ..Exchange::begin(request) };
+        let exchange = Exchange {
+            serial: self.serial.fetch_add(1, Relaxed),
+            ..Exchange::begin(request, std::time::SystemTime::now())
+        };
         let copying = Copying {
             exchange,
             request: Vec::new(),

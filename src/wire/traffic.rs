@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Exchange, Shared};
-use crate::base::text::ELLIPSIS;
+use crate::model::exchange::{Exchange, Shared};
 
 const MAX_EXCHANGES: usize = 10_000;
 const MAX_BODY_BYTES: usize = 8 << 20;
@@ -35,27 +34,5 @@ impl Traffic {
         let mut kept = self.kept.clone();
         kept.sort_by_key(|exchange| exchange.started);
         kept
-    }
-}
-
-impl Exchange {
-    /// A copy without what is bulky, for when many are kept.
-    pub fn lightened(&self) -> Shared {
-        const SMALL: usize = 1024;
-        let mut light = self.clone();
-        light.request.headers.clip(SMALL);
-        for hop in &mut light.hops {
-            hop.headers.clip(SMALL);
-        }
-        if light.request.body.len() > SMALL {
-            light.request.body = ELLIPSIS.to_string().into();
-        }
-        if let Some(response) = &mut light.response {
-            response.headers.clip(SMALL);
-            if response.body.len() > SMALL {
-                response.body = ELLIPSIS.to_string().into();
-            }
-        }
-        Arc::new(light)
     }
 }

@@ -19,15 +19,13 @@ use url::{Url, form_urlencoded};
 use self::escapes::Span;
 pub use self::fields::is_a_credential_field;
 pub use self::fingerprint::fingerprint;
-pub use self::heuristics::{credentials_among, credentials_in, names_a_secret};
-use self::heuristics::{is_named_secret, looks_random};
+use self::heuristics::looks_random;
+pub use self::heuristics::{credentials_among, credentials_in, is_named_secret, names_a_secret};
 pub use self::plain::is_plain;
 pub use self::position::{Private, Public, public_command, public_parts, public_url};
 use self::search::Search;
 use super::lock;
-use super::text::percent_decoded;
-use super::text::printable;
-use crate::wire::{Exchange, Headers, Kind};
+use super::text::{percent_decoded, printable};
 
 pub const MASK: &str = "REDACTED";
 /// A value that the server chose is a secret from this length on: cookies also hold `1` and `en`.
@@ -117,64 +115,15 @@ impl Secrets {
         }
     }
 
-    /// From an answer's headers.
-    pub fn learn_headers(&self, url: &Url, headers: &Headers) {
-        headers
-            .all("set-cookie")
-            .filter_map(|cookie| cookie.split(';').next())
-            .for_each(|pair| self.learn_cookie(pair));
-        headers.all("mcp-session-id").for_each(|session| self.learn(session));
-        // Only the query matters, so the delay and the `url=` before it may pass for a path.
-        let refresh = headers.get("refresh").map(|content| content.trim_end_matches(['\'', '"']));
-        for to in headers.get("location").into_iter().chain(refresh).filter_map(|to| url.join(to).ok()) {
-            self.learn_redirect(&to);
-        }
-    }
-
-    fn learn_cookie(&self, pair: &str) {
+    /// Remembers the value of a `name=value` pair.
+    pub fn learn_cookie(&self, pair: &str) {
         let value = pair.split_once('=').map_or(pair, |(_, value)| value);
-        self.learn_within(&self.cookie_bytes, value.trim_matches('"'));
+        self.learn_doubtful(value.trim_matches('"'));
     }
 
-    /// From an exchange that others made. A header that is not known to be plain is taken for a secret.
-    pub fn learn_exchange(&self, exchange: &Exchange) {
-        const PLAIN: [&str; 13] = [
-            "host",
-            "user-agent",
-            "origin",
-            "accept",
-            "content-",
-            "connection",
-            "cache-",
-            "sec-",
-            "mcp-protocol",
-            "mcp-method",
-            "mcp-name",
-            "x-forwarded-host",
-            "x-forwarded-proto",
-        ];
-        // What differs in every request would use up the room for secrets.
-        const TRACING: [&str; 5] = ["trace", "-ray", "request-id", "baggage", "mcp-param"];
-        let request = &exchange.request;
-        for (name, value) in request.headers.iter() {
-            match name {
-                "cookie" => value.split(';').for_each(|pair| self.learn_cookie(pair)),
-                _ if PLAIN.iter().any(|plain| name.starts_with(plain))
-                    || TRACING.iter().any(|word| name.contains(word)) => {}
-                _ if names_a_secret(name) => self.learn(value.rsplit(' ').next().unwrap_or_default()),
-                _ => self.learn_within(&self.cookie_bytes, value.rsplit(' ').next().unwrap_or_default()),
-            }
-        }
-        credentials_in(&request.url).iter().for_each(|part| self.learn(part));
-        exchange.response.iter().for_each(|response| self.learn_headers(&request.url, &response.headers));
-        if request.kind == Kind::OAuth {
-            let fields = form_urlencoded::parse(&request.body)
-                .filter(|(name, _)| is_named_secret(name) || name.contains("assertion"));
-            fields.for_each(|(_, value)| self.learn(&value));
-            [String::from_utf8_lossy(&request.body).into_owned(), exchange.text()]
-                .iter()
-                .for_each(|text| self.learn_fields(text));
-        }
+    /// Remembers a value that may or may not be a secret. Such values cannot crowd out tokens.
+    pub fn learn_doubtful(&self, value: &str) {
+        self.learn_within(&self.cookie_bytes, value);
     }
 
     /// From a text that may quote a token which we never saw.

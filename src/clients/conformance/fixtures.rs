@@ -9,7 +9,7 @@ use crate::clients::drive::{Ability, Driver, Listing, NO_ANSWER, Setup};
 use crate::clients::entry::Connection;
 use crate::demo::Demo;
 use crate::demo::fixtures::{self, Fixture, LARGE, MANY_TOOLS, PROBE, Want};
-use crate::stage::Party;
+use crate::model::stage::Party;
 
 const TRANSPORTS: [&str; 3] = ["http", "oauth", "stdio"];
 

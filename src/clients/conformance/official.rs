@@ -10,7 +10,7 @@ use super::{Bench, Case, adapter, cannot_be_driven, cut_short};
 use crate::base::{UsageError, json, text};
 use crate::check::{self, Finding, real};
 use crate::clients::drive::{Sandbox, version_in};
-use crate::stage::Party;
+use crate::model::stage::Party;
 use crate::wire::{Settings, Wire};
 
 /// These measure time, so nothing runs beside them.

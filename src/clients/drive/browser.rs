@@ -9,11 +9,12 @@ use url::Url;
 use super::Sandbox;
 use super::talk::POLL;
 use crate::agent::Agent;
+use crate::model::exchange::Kind;
+use crate::model::profile::Library;
+use crate::model::stage::Stage;
 use crate::oauth::{Browser, Jar, Login};
-use crate::profile::Library;
 use crate::record::{Stop, Why};
-use crate::stage::Stage;
-use crate::wire::{Kind, Wire};
+use crate::wire::Wire;
 
 /// A client may open the browser before it listens for its return.
 const CALLBACK_TRIES: usize = 40;
@@ -74,7 +75,7 @@ async fn visit(wire: &Arc<Wire>, opened: &str, login: Option<&Login>, browsed: &
     let home = Wire::new(wire.settings.for_own_process(callback), wire.secrets.clone()).map_err(|error| odd(&error))?;
     for _ in 0..CALLBACK_TRIES {
         let answer = home.send(agent.request(Kind::Browser, Method::GET, &back)).await.exchange;
-        if !matches!(answer.error, Some(crate::wire::WireError::Connect(_))) {
+        if !matches!(answer.error, Some(crate::model::exchange::WireError::Connect(_))) {
             break;
         }
         tokio::time::sleep(Duration::from_millis(100)).await;

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use crate::model::exchange::{MAX_MESSAGE, WireError};
+use crate::wire::Wire;
 use crate::wire::child::Launch;
 use crate::wire::stdio::{Lines, Process};
-use crate::wire::{MAX_MESSAGE, Wire, WireError};
 
 pub const NO_ANSWER: &str = "it did not finish within";
 pub const POLL: Duration = Duration::from_millis(50);

@@ -6,7 +6,7 @@ use super::guards::with_bearer;
 use super::{Fault, fails, holds_up, remove, warns};
 use crate::demo::http::Response;
 use crate::demo::site::{BEARERS, RESOURCE_METADATA};
-use crate::stage::Party::{AuthServer, Config, Server, ServerOrProxy, Tool};
+use crate::model::stage::Party::{AuthServer, Config, Server, ServerOrProxy, Tool};
 
 const READ_SCOPE: &str = "[scope.read]\ntools = ['list_pages']\nforbidden = ['create_*', 'delete_*']";
 const PROBE: &str =

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{Certificate, FOR_EVER, Fault, fails, impatient, only, warns};
 use crate::demo::http::{Body, Response};
 use crate::demo::site::RESOURCE_METADATA;
-use crate::stage::Party::{Config, Network, Proxy, Server, ServerOrProxy, Tls};
+use crate::model::stage::Party::{Config, Network, Proxy, Server, ServerOrProxy, Tls};
 
 /// From the ranges for documentation. The demo connects to loopback whatever a name seems to be.
 const PUBLIC: &str = "203.0.113.7";

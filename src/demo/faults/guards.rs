@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{Fault, fails, holds_up, remove, warns};
 use crate::demo::http::{Request, Response};
 use crate::demo::site::BEARERS;
-use crate::stage::Party::{AuthServer, Proxy, Server, ServerOrProxy};
+use crate::model::stage::Party::{AuthServer, Proxy, Server, ServerOrProxy};
 
 pub fn with_bearer(request: &Request, token: &str) -> Option<Request> {
     let mut request = request.clone();

@@ -16,7 +16,7 @@ use super::site::{Site, State};
 use super::stdio::Habit;
 use crate::check::Verdict;
 use crate::config::args::RunArgs;
-use crate::stage::Party;
+use crate::model::stage::Party;
 
 /// Answers in the site's place; `None` leaves the request to the site.
 pub type Bend = fn(&Site, &Request) -> Option<Response>;

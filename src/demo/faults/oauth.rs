@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{Fault, fails, holds_up, only, remove, warns};
 use crate::demo::http::Response;
 use crate::demo::site::{ISSUER_METADATA, RESOURCE_METADATA, State};
-use crate::stage::Party::{AuthServer, Config, Server, ServerOrProxy};
+use crate::model::stage::Party::{AuthServer, Config, Server, ServerOrProxy};
 
 const LOGIN: &str = "[login]\nfields = { username = 'demo', password = '${SMOKE_PASSWORD}' }";
 

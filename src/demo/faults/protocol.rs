@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Fault, add_tool, fails, only, remove, warns};
 use crate::demo::http::Response;
-use crate::stage::Party::{Server, ServerOrProxy, Tool};
+use crate::model::stage::Party::{Server, ServerOrProxy, Tool};
 
 fn object(property: Value) -> Value {
     json!({"type": "object", "properties": {"format": property}})

@@ -2,7 +2,7 @@
 
 use super::{Fault, fails, impatient, only, warns};
 use crate::demo::stdio::Misstep::{Exit, Ignore, Print};
-use crate::stage::Party::Server;
+use crate::model::stage::Party::Server;
 
 pub const FAULTS: &[Fault] = &[
     fails("stdio-exits-at-once", "stdio.process", Server, "the process lacks a variable, and exits")

@@ -195,7 +195,7 @@ async fn a_server_that_fails_by_turns_gets_no_culprit() {
 
 #[tokio::test]
 async fn each_kind_of_page_is_laid_at_its_authors_door() {
-    use crate::stage::Party::{Proxy, Server, ServerOrProxy};
+    use crate::model::stage::Party::{Proxy, Server, ServerOrProxy};
     let cases: [(crate::demo::faults::Bend, _, _); 9] = [
         (
             |_, _| Some(Response::html(403, "<h1>403 Forbidden</h1>").header("server", "awselb/2.0")),

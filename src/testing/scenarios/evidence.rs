@@ -10,8 +10,8 @@ use crate::baseline::{Gate, Run};
 use crate::demo::BEARERS;
 use crate::demo::faults::{HEALTHY, only};
 use crate::demo::http::Response;
+use crate::model::stage::Stage;
 use crate::report::{Mark, Outcome};
-use crate::stage::Stage;
 
 fn passing(played: &Played) -> BTreeSet<(&str, &str)> {
     let passes = played.report.checks.iter().filter(|check| check.outcome == Mark::Pass);

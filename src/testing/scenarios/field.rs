@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::{PLAIN, Played, named, play};
 use crate::demo::faults::{Bend, Fault, add_tool, only};
 use crate::demo::http::{Request, Response};
+use crate::model::stage::{Party, Stage};
 use crate::report::{Mark, Outcome};
-use crate::stage::{Party, Stage};
 
 fn fix(played: &Played, client: &str, id: &str) -> String {
     played.check(client, id).advice.as_ref().unwrap().fix.clone()

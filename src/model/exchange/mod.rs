@@ -1,175 +1,25 @@
 //! A request, its answer, and what happened in between.
 
+mod encoding;
+mod error;
+mod headers;
+mod request;
+
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use bytes::Bytes;
-use http::Method;
 use serde_json::Value;
 use url::Url;
 
-use super::{MAX_MESSAGE, MAX_REDIRECTS};
+pub use self::encoding::{codings, is_compressed};
+pub use self::error::WireError;
+pub use self::headers::Headers;
+pub use self::request::{Kind, Manner, Request, STDIO_SCHEME};
 use crate::base::json;
+use crate::base::text::ELLIPSIS;
 
-/// What a request is for. It decides the User-Agent, and who is taken to have answered.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    Mcp,
-    ResourceMetadata,
-    IssuerMetadata,
-    OAuth,
-    Browser,
-    Document,
-}
-
-/// Header fields in order, with lower-case names.
-#[derive(Clone, Debug, Default)]
-pub struct Headers(Vec<(String, String)>);
-
-impl Headers {
-    pub fn get(&self, name: &str) -> Option<&str> {
-        self.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value)
-    }
-
-    pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
-        self.iter().filter(move |(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value)
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
-    }
-
-    pub fn set(&mut self, name: &str, value: &str) {
-        self.remove(name);
-        self.0.push((name.to_ascii_lowercase(), value.to_owned()));
-    }
-
-    /// Keeps the first fields, up to twice `chars`.
-    pub fn clip(&mut self, chars: usize) {
-        let mut total = 0;
-        self.0.retain_mut(|(name, value)| {
-            *value = crate::base::text::clip(value, chars);
-            total += name.len() + value.len();
-            total <= 2 * chars
-        });
-    }
-
-    pub fn remove(&mut self, name: &str) {
-        self.0.retain(|(key, _)| !key.eq_ignore_ascii_case(name));
-    }
-}
-
-impl From<&http::HeaderMap> for Headers {
-    fn from(map: &http::HeaderMap) -> Self {
-        Self(
-            map.iter()
-                .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned()))
-                .collect(),
-        )
-    }
-}
-
-/// How a request is sent, beyond what it says.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Manner {
-    /// Leave redirects to the caller.
-    pub manual_redirects: bool,
-    /// Never send it twice, not even after `Retry-After`.
-    pub once: bool,
-    /// A POST that does no more when it is sent twice. Other methods say so by themselves.
-    pub idempotent: bool,
-    /// Send it again after a long wait that ended without an answer. A client's own path is repeated as a whole.
-    pub persistent: bool,
-    /// Deliberate load, or a poll: it is sent once and unpaced, and its failure says nothing about the run.
-    pub provoking: bool,
-    /// It may create something, so after a signal its answer is still awaited for a moment.
-    pub creates: bool,
-    pub fresh_connection: bool,
-    /// Leave out the user's own `Authorization` header.
-    pub anonymous: bool,
-    /// Its bearer is one that we made up, and so no secret.
-    pub made_up_token: bool,
-    /// An answer to a server's request, which a request in flight may be waiting for.
-    pub urgent: bool,
-    /// Tidying up, which may run briefly past the deadline.
-    pub tidying: bool,
-    /// A shorter limit than `--timeout`.
-    pub patience: Option<Duration>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Request {
-    pub client: String,
-    pub kind: Kind,
-    pub method: Method,
-    pub url: Url,
-    pub headers: Headers,
-    pub body: Bytes,
-    pub manner: Manner,
-}
-
-impl Request {
-    pub fn new(client: &str, kind: Kind, method: Method, url: &Url) -> Self {
-        Self {
-            client: client.to_owned(),
-            kind,
-            method,
-            url: url.clone(),
-            headers: Headers::default(),
-            body: Bytes::new(),
-            manner: Manner::default(),
-        }
-    }
-
-    /// Sets a header; an empty value removes it.
-    pub fn header(mut self, name: &str, value: &str) -> Self {
-        if value.is_empty() {
-            self.headers.remove(name)
-        } else {
-            self.headers.set(name, value)
-        }
-        self
-    }
-
-    pub fn bearer(self, token: Option<&str>) -> Self {
-        self.header("authorization", &token.map(|token| format!("Bearer {token}")).unwrap_or_default())
-    }
-
-    pub fn made_up_bearer(self, token: &str) -> Self {
-        self.bearer(Some(token)).with(|manner| manner.made_up_token = true)
-    }
-
-    pub fn json(mut self, body: &Value) -> Self {
-        self.body = body.to_string().into();
-        self.header("content-type", "application/json")
-    }
-
-    pub fn form<K: AsRef<str>, V: AsRef<str>>(mut self, fields: &[(K, V)]) -> Self {
-        self.body = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish().into();
-        self.header("content-type", "application/x-www-form-urlencoded")
-    }
-
-    pub fn with(mut self, change: impl FnOnce(&mut Manner)) -> Self {
-        change(&mut self.manner);
-        self
-    }
-
-    pub fn is_stdio(&self) -> bool {
-        self.url.scheme() == super::stdio::SCHEME
-    }
-
-    /// Whether it may be sent again although the server may have acted on it.
-    pub fn is_idempotent(&self) -> bool {
-        // A login at another provider ends in a GET that redeems that provider's code.
-        let redeems_a_code = self.kind == Kind::Browser && self.url.query_pairs().any(|(name, _)| name == "code");
-        (self.method != Method::POST || self.manner.idempotent) && !redeems_a_code
-    }
-
-    /// The JSON-RPC method that the body asks for.
-    pub fn rpc_method(&self) -> Option<String> {
-        json::object(&self.body)?["method"].as_str().map(str::to_owned)
-    }
-}
+pub const MAX_MESSAGE: usize = 16 << 20;
+pub const MAX_REDIRECTS: usize = 10;
 
 #[derive(Clone, Debug)]
 pub struct Response {
@@ -194,7 +44,7 @@ impl Response {
         let room = Self::KEPT.saturating_sub(self.body.len());
         self.body.extend_from_slice(&bytes[..room.min(bytes.len())]);
         if room > 0 && room < bytes.len() {
-            self.body.extend_from_slice(crate::base::text::ELLIPSIS.to_string().as_bytes());
+            self.body.extend_from_slice(ELLIPSIS.to_string().as_bytes());
         }
     }
 }
@@ -210,43 +60,6 @@ pub struct Hop {
     pub to: Url,
     pub dropped_method: bool,
     pub dropped_token: bool,
-}
-
-/// Why there is no whole answer.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum WireError {
-    #[error("the host {0} does not resolve")]
-    UnknownHost(String),
-    #[error("cannot connect to {0}")]
-    Connect(String),
-    #[error("the connection broke before the answer was whole ({0})")]
-    Broken(String),
-    #[error("{0}")]
-    Tls(String),
-    #[error("the forward proxy did not connect ({0})")]
-    ForwardProxy(String),
-    #[error("timed out after {:.1} s", .0.as_secs_f64())]
-    Timeout(Duration),
-    #[error("the run's deadline passed")]
-    Deadline,
-    #[error("the run was interrupted")]
-    Interrupted,
-    #[error("the answer is larger than the limit of {} MiB", MAX_MESSAGE >> 20)]
-    TooLarge,
-    #[error("the answer's Content-Encoding {0} cannot be decoded")]
-    Encoding(String),
-    #[error("more than {MAX_REDIRECTS} redirects")]
-    RedirectLoop,
-    #[error("a redirect {0}")]
-    Redirect(String),
-    #[error("refused to contact {0}")]
-    Forbidden(String),
-    #[error("the request cannot be sent ({0})")]
-    Unsendable(String),
-    #[error("the command cannot be started: {0}")]
-    Start(String),
-    #[error("the process {0}")]
-    Exited(String),
 }
 
 #[derive(Clone, Debug)]
@@ -265,11 +78,18 @@ pub struct Exchange {
     pub overlapped: bool,
 }
 
+/// An exchange that has been recorded. Findings point to it as their evidence.
 pub type Shared = Arc<Exchange>;
 
+/// An exchange with its whole body, of which the record keeps only the start.
+pub struct Fetched {
+    pub exchange: Shared,
+    pub body: Vec<u8>,
+}
+
 impl Exchange {
-    /// One that starts now.
-    pub fn begin(request: Request) -> Self {
+    /// One that has no answer yet.
+    pub fn begin(request: Request, started: SystemTime) -> Self {
         Self {
             serial: 0,
             request,
@@ -277,7 +97,7 @@ impl Exchange {
             hops: Vec::new(),
             response: None,
             error: None,
-            started: SystemTime::now(),
+            started,
             elapsed: Duration::ZERO,
             overlapped: false,
         }
@@ -419,5 +239,27 @@ impl Exchange {
         // The date is by the server's clock, which may differ from ours.
         let now = self.header("date").and_then(|date| httpdate::parse_http_date(date).ok()).unwrap_or(self.started);
         Some(httpdate::parse_http_date(value).ok()?.duration_since(now).unwrap_or_default())
+    }
+}
+
+impl Exchange {
+    /// A copy without what is bulky, for when many are kept.
+    pub fn lightened(&self) -> Shared {
+        const SMALL: usize = 1024;
+        let mut light = self.clone();
+        light.request.headers.clip(SMALL);
+        for hop in &mut light.hops {
+            hop.headers.clip(SMALL);
+        }
+        if light.request.body.len() > SMALL {
+            light.request.body = ELLIPSIS.to_string().into();
+        }
+        if let Some(response) = &mut light.response {
+            response.headers.clip(SMALL);
+            if response.body.len() > SMALL {
+                response.body = ELLIPSIS.to_string().into();
+            }
+        }
+        Arc::new(light)
     }
 }

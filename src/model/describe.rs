@@ -4,9 +4,9 @@ use http::Method;
 use serde_json::Value;
 use url::{Url, form_urlencoded};
 
+use super::exchange::{Exchange, Headers, Kind, Request};
 use crate::base::html;
 use crate::base::text::excerpt;
-use crate::wire::{Exchange, Headers, Kind, Request};
 
 const MAX_CURL_BODY: usize = 2000;
 const SECRET_FIELDS: [&str; 6] =

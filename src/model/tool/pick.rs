@@ -98,7 +98,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::tool::Shelf;
+    use crate::model::tool::Shelf;
 
     fn picked(tools: &[Value]) -> Vec<(String, Value)> {
         let tools: Vec<_> = tools.iter().map(|tool| Shelf::default().tool(&tool.to_string()).unwrap()).collect();

@@ -11,9 +11,9 @@ use std::sync::{Arc, Mutex, OnceLock};
 use serde_json::Value;
 
 use self::schema::{Fit, Schema};
+use super::quirk::Quirk;
 use crate::base::json::{self, JsonError};
 use crate::base::lock;
-use crate::quirk::Quirk;
 
 pub const MAX_TOOLS: usize = 50_000;
 /// For all definitions of a run together.

@@ -1,7 +1,7 @@
 //! Things that servers do and that clients take differently. A profile says how its client reacts to each.
 
-use crate::stage::Party;
-use crate::wire::Shared;
+use super::exchange::Shared;
+use super::stage::Party;
 
 /// A quirk is noted for this many tools.
 pub const MAX_SIGHTINGS: usize = 1000;

@@ -12,13 +12,13 @@ use super::behaviour::Reaction;
 use super::{ANY, Evidence, Fact, Grade, Profile, behaviour_of};
 use crate::base::source::Source;
 use crate::base::{UsageError, text};
-use crate::quirk::Quirk;
+use crate::model::quirk::Quirk;
 
 const FORMAT: u32 = 1;
 pub const BASE: &str = "spec";
 
 macro_rules! built_in {
-    ($($name:literal),*) => { [$(($name, include_str!(concat!("../../profiles/", $name, ".toml")))),*] };
+    ($($name:literal),*) => { [$(($name, include_str!(concat!("../../../profiles/", $name, ".toml")))),*] };
 }
 
 /// The specification comes first: the others inherit from it.

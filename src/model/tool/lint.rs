@@ -8,7 +8,7 @@ use url::Url;
 use super::schema;
 use crate::base::json;
 use crate::base::text::{excerpt, json_excerpt};
-use crate::quirk::Quirk;
+use crate::model::quirk::Quirk;
 
 const PORTABLE_NAME_LENGTH: usize = 64;
 

@@ -14,7 +14,7 @@ use serde_json::Value;
 use self::behaviour::{Behaviour, Reaction};
 pub use self::file::{BASE, Library};
 pub use self::show::{details, overview};
-use crate::quirk::Quirk;
+use super::quirk::Quirk;
 
 pub const DEFAULTS: [&str; 4] = ["claude", "chatgpt", "mcpjam", "gemini"];
 /// The client name of what is done once for the server.

@@ -7,10 +7,10 @@ use serde_json::Value;
 use crate::base::secrets::Secrets;
 use crate::base::text::printable;
 use crate::config::Plan;
-use crate::config::contract::{ANONYMOUS, Credential};
 use crate::config::file::FORMAT;
+use crate::model::contract::{ANONYMOUS, Credential};
+use crate::model::record::{Call, Journey, Record};
 use crate::model::stage::Stage;
-use crate::record::{Call, Journey, Record};
 use crate::report::{Outcome, Report};
 
 const DRY_RUN_NAMES: [&str; 3] = ["dry_run", "dryRun", "preview"];

@@ -7,45 +7,20 @@ use std::sync::{Arc, Mutex};
 use bytes::Bytes;
 use futures_util::future::join_all;
 use http::Method;
-use serde::Serialize;
+
 use url::Url;
 
 use crate::agent::Agent;
 use crate::base::lock;
-use crate::mcp::{LEGACY, SESSION_HEADER};
 use crate::model::describe;
 use crate::model::exchange::{Exchange, Kind, Manner, Request};
+use crate::model::mcp::{LEGACY, SESSION_HEADER};
+use crate::model::oauth::{Client, Grant, Origin};
+use crate::model::side_effect::{SideEffect, Thing};
 use crate::oauth::authorize::Flow;
-use crate::oauth::{Client, Grant, Origin};
 use crate::wire::Wire;
 
 const NOT_OURS: &str = "the server handed out one that may be in use by others";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
-pub enum Thing {
-    Session,
-    Token,
-    Registration,
-}
-
-impl std::fmt::Display for Thing {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
-
-/// Something that could not be removed.
-#[derive(Clone, Debug, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct SideEffect {
-    pub kind: Thing,
-    pub client: String,
-    /// A registration's client id.
-    pub id: Option<String>,
-    pub reason: String,
-}
 
 /// Something to remove at the end.
 struct Due {

@@ -15,7 +15,6 @@
 #![warn(missing_docs)]
 
 mod agent;
-mod attribution;
 mod base;
 mod baseline;
 mod check;
@@ -23,10 +22,9 @@ mod cli;
 mod clients;
 mod config;
 mod demo;
-mod edge;
-mod expect;
 mod fleet;
 mod init;
+mod inspect;
 mod journey;
 mod ledger;
 mod login;
@@ -36,7 +34,6 @@ mod model;
 mod oauth;
 mod observe;
 mod probe;
-mod record;
 mod report;
 mod runner;
 mod saved;

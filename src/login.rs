@@ -10,12 +10,13 @@ use tokio::sync::mpsc;
 use url::Url;
 
 use crate::agent::Agent;
-use crate::config::contract::Credential;
 use crate::journey::{Brief, Context, walk};
+use crate::model::contract::Credential;
+use crate::model::oauth::{Client, Discovery, Grant};
+use crate::model::record::Why;
 use crate::model::stage::Stage;
 use crate::oauth::authorize::{self, Flow};
-use crate::oauth::{Client, Discovery, Grant, register};
-use crate::record::Why;
+use crate::oauth::register;
 use crate::saved;
 use crate::store::{Saved, Slot, Store};
 

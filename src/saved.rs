@@ -5,12 +5,12 @@ use tokio::sync::OnceCell;
 use url::Url;
 
 use crate::agent::Agent;
-use crate::config::contract::Bearer;
 use crate::journey::Context;
+use crate::model::contract::Bearer;
+use crate::model::oauth::{Client, Discovery, Grant};
+use crate::model::record::{Stop, Why};
 use crate::model::stage::Stage;
 use crate::oauth::authorize::{self, Flow};
-use crate::oauth::{Client, Discovery, Grant};
-use crate::record::{Stop, Why};
 use crate::store::{Slot, Tokens};
 
 pub const SOURCE: &str = "the saved sign-in";

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
 use crate::base::text::short_digest;
-use crate::oauth::Client;
+use crate::model::oauth::Client;
 
 const FORMAT: u32 = 1;
 /// New tokens may be longer than the ones that they replace.

@@ -9,10 +9,10 @@ use url::Url;
 use crate::agent::Agent;
 use crate::base::json;
 use crate::base::secrets::public_url;
+use crate::inspect::challenge;
 use crate::mcp::Session;
 use crate::model::describe;
 use crate::model::exchange::{Kind, Shared};
-use crate::oauth::challenge::Challenge;
 
 pub const CARD_PATHS: [&str; 2] = ["/.well-known/mcp/server-card.json", "/.well-known/mcp.json"];
 const POLL: Duration = Duration::from_millis(500);
@@ -98,7 +98,7 @@ async fn resolve(agent: &Agent, given: &Url) -> (Url, Option<&'static str>) {
     let own = |url: &Url| url.origin() == given.origin();
     let challenged = answer.status_in(&[401]);
     // A guard on the whole origin challenges everywhere; its metadata says where the endpoint is.
-    if let Some(pointer) = Challenge::of(&answer)
+    if let Some(pointer) = challenge::read(&answer)
         .get("resource_metadata")
         .and_then(|pointer| given.join(pointer).ok())
         .filter(|_| challenged)

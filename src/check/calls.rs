@@ -7,12 +7,12 @@ use super::{Check, Finding, Rule, TOOLS, spec};
 use crate::base::json;
 use crate::base::text::{self, count};
 use crate::config::Plan;
-use crate::config::contract::CallContract;
-use crate::mcp::{Answer, Reply};
+use crate::model::contract::CallContract;
+use crate::model::record::{Attempt, Call, Journey, Record};
+use crate::model::reply::{Answer, Reply};
 use crate::model::stage::{Party, Stage};
 use crate::model::tool::Tool;
 use crate::model::tool::schema::Fit;
-use crate::record::{Attempt, Call, Journey, Record};
 
 pub const PROVENANCE: &str = "calls.provenance";
 const ERRORS: &str = spec!("2026-07-28/server/tools#error-handling");
@@ -179,8 +179,10 @@ fn held_to(contract: &CallContract, journey: &Journey, attempt: &Attempt) -> Fin
     let (payload, elapsed) = (reply.payload(), reply.exchange.elapsed);
     let part = |name: &str, words: String| (name.to_owned(), words);
     let mut problems = match (reply.complaint(), entry.is_error) {
-        (Some(complaint), true) if reply.exchange.is_html() || crate::edge::proxy_page(&reply.exchange) => {
-            let party = crate::attribution::sender(&reply.exchange);
+        (Some(complaint), true)
+            if reply.exchange.is_html() || crate::inspect::signatures::proxy_page(&reply.exchange) =>
+        {
+            let party = crate::check::attribution::sender(&reply.exchange);
             return Finding::fail(party, format!("{} → {complaint}, which is not the tool's error", entry.tool))
                 .at(&reply.exchange);
         }
@@ -200,7 +202,7 @@ fn held_to(contract: &CallContract, journey: &Journey, attempt: &Attempt) -> Fin
             return Finding::fail(Party::Tool, format!("{} → {complaint}", entry.tool)).at(&reply.exchange);
         }
         (None, true) => vec![part("is_error", "it succeeds, but an error was expected".to_owned())],
-        _ => crate::expect::unmet(&entry.expect, &payload),
+        _ => crate::model::contract::expect::unmet(&entry.expect, &payload),
     };
     match contract.schema.as_ref().map(|schema| schema.check(&payload)) {
         Some(Fit::Breaks(problem)) => {
@@ -316,7 +318,7 @@ fn unknown_tool(record: &Record) -> Finding {
             "a call of an unknown tool succeeds, with neither a JSON-RPC error nor isError",
         )
         .at(&reply.exchange),
-        _ if crate::edge::hints_at_lost_session(&reply.exchange)
+        _ if crate::inspect::signatures::hints_at_lost_session(&reply.exchange)
             || reply.exchange.status_in(&[401, 403])
             || (reply.exchange.is_transient() && !ended_the_process) =>
         {

@@ -2,15 +2,15 @@
 
 use serde_json::Value;
 
-use super::{Check, Finding, Rule, rfc};
+use super::{Check, Finding, Rule, attribution, rfc};
 use crate::base::json;
 use crate::base::text::{self, json_excerpt};
 use crate::config::Plan;
-use crate::config::file::{DocumentEntry, SameAs};
+use crate::model::contract::{DocumentEntry, SameAs};
 use crate::model::describe::{self, place};
+use crate::model::record::{Page, Record};
 use crate::model::stage::{Party, Stage};
-use crate::record::{Page, Record};
-use crate::{attribution, target};
+use crate::target;
 
 pub const CONTRACT: Check = Check {
     id: "documents.contract",
@@ -79,7 +79,7 @@ fn contract(entry: &DocumentEntry, page: &Page, other: Option<&Page>) -> Finding
     let lacking = entry.contains.iter().filter(|phrase| !page.text.contains(*phrase));
     let mut problems: Vec<_> =
         lacking.map(|phrase| (format!("contains {phrase}"), format!("it lacks \"{phrase}\""))).collect();
-    problems.extend(crate::expect::unmet(&entry.expect, &own));
+    problems.extend(crate::model::contract::expect::unmet(&entry.expect, &own));
     problems.extend(entry.same_as.iter().zip(other).flat_map(|(same_as, other)| drift(same_as, &own, &payload(other))));
     if problems.is_empty() {
         Finding::pass("served, and as expected")
@@ -102,7 +102,7 @@ fn drift(same_as: &SameAs, own: &Value, other: &Value) -> Vec<(String, String)> 
             text::list(values.iter().map(|value| json_excerpt(value)))
         }
     };
-    let difference = |path: &crate::expect::JsonPath| match (path.select(own), path.select(other)) {
+    let difference = |path: &crate::model::contract::expect::JsonPath| match (path.select(own), path.select(other)) {
         (here, there) if here.is_empty() && there.is_empty() => {
             Some(format!("{path} matches nothing in either document"))
         }

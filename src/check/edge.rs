@@ -1,14 +1,13 @@
 //! What a CDN, a gateway or a load balancer does to a client.
 
+use super::attribution::{addressee, sender};
 use super::{AUTHORIZATION, Check, Finding, HTTP, Rule, SESSIONS, rfc};
-use crate::attribution::{addressee, sender};
-use crate::edge;
-use crate::mcp::SESSION_HEADER;
+use crate::inspect::{challenge, signatures};
 use crate::model::describe;
 use crate::model::exchange::{Kind, Shared};
+use crate::model::mcp::SESSION_HEADER;
+use crate::model::record::{Difference, Journey, Stop, Why};
 use crate::model::stage::{Party, Stage};
-use crate::oauth::challenge::Challenge;
-use crate::record::{Difference, Journey, Stop, Why};
 
 pub const AFFINITY_FIX: &str =
     "route by Mcp-Session-Id (sticky sessions), share sessions between the replicas, or run stateless";
@@ -31,7 +30,7 @@ pub const CHECKS: &[Check] = &[
         fix: "exempt the MCP, OAuth and /.well-known/ paths from the CDN's bot challenge: no client can solve one",
         reference: rfc!("9110#section-15.5.4"),
         rule: Rule::Cause(|_, stop| {
-            edge::bot_check(answer(stop)?)
+            signatures::bot_check(answer(stop)?)
                 .map(|mark| Finding::fail(Party::Proxy, format!("a bot challenge answered ({mark}): {}", stop.detail)))
         }),
     },
@@ -58,7 +57,7 @@ pub const CHECKS: &[Check] = &[
         rule: Rule::Cause(|journey, stop| {
             let exchange = answer(stop)?;
             // A host that has had its handshake is not refused.
-            let is_refused = journey.handshake.is_none() && edge::refuses_the_host(exchange);
+            let is_refused = journey.handshake.is_none() && signatures::refuses_the_host(exchange);
             (journey.controls.accepted_host.is_some() || is_refused)
                 .then(|| Finding::fail(addressee(exchange), format!("the Host header is refused: {}", stop.detail)))
         }),
@@ -71,7 +70,7 @@ pub const CHECKS: &[Check] = &[
         reference: rfc!("9111#section-4.2"),
         rule: Rule::Cause(|journey, stop| {
             let (cached, fresh) = (stop.exchange.as_ref()?, journey.controls.uncached.as_ref()?);
-            let hit = edge::cache_hit(cached)
+            let hit = signatures::cache_hit(cached)
                 .filter(|_| fresh.succeeded() && fresh.json().is_object() && fresh.json() != cached.json())?;
             Some(Finding::fail(
                 Party::Proxy,
@@ -95,7 +94,7 @@ pub const CHECKS: &[Check] = &[
         reference: HTTP,
         rule: Rule::Cause(|_, stop| {
             let was_sent = answer(stop)?.request.headers.get("mcp-method").is_some();
-            (was_sent && stop.why == Why::RpcError(crate::mcp::HEADER_MISMATCH)).then(|| {
+            (was_sent && stop.why == Why::RpcError(crate::model::mcp::HEADER_MISMATCH)).then(|| {
                 Finding::fail(
                     Party::ServerOrProxy,
                     format!("the server misses a header that was sent: {}", stop.detail),
@@ -113,9 +112,9 @@ pub const CHECKS: &[Check] = &[
             let challenge = journey
                 .challenge
                 .as_ref()
-                .filter(|challenge| stop.stage == Stage::Discovery && !Challenge::of(challenge).bearer)?;
+                .filter(|challenge| stop.stage == Stage::Discovery && !challenge::read(challenge).bearer)?;
             challenge.header("www-authenticate").filter(|value| value.to_ascii_lowercase().starts_with("basic"))?;
-            let party = if edge::proxy_page(challenge) { Party::Proxy } else { Party::ServerOrProxy };
+            let party = if signatures::proxy_page(challenge) { Party::Proxy } else { Party::ServerOrProxy };
             Some(
                 Finding::fail(
                     party,
@@ -171,12 +170,12 @@ fn blocked(journey: &Journey, stop: &Stop) -> Option<Finding> {
     let Some(culprit) = journey.controls.culprit() else {
         let refused_by_proxy = stop.is_unexplained()
             && exchange.status_in(&[403, 406, 451])
-            && edge::proxy_page(exchange)
-            && edge::bot_check(exchange).is_none();
+            && signatures::proxy_page(exchange)
+            && signatures::bot_check(exchange).is_none();
         return refused_by_proxy.then(|| Finding::fail(Party::Proxy, &stop.detail));
     };
     if let Some(origin) = journey.refused_origin() {
-        let party = if edge::proxy_page(exchange) { Party::Proxy } else { addressee(exchange) };
+        let party = if signatures::proxy_page(exchange) { Party::Proxy } else { addressee(exchange) };
         let message = format!("the web origin {origin} is not allowed: {}; {}", stop.detail, culprit.verdict());
         return Some(Finding::fail(party, message).fix(format!("add {origin} to the server's allowed origins")));
     }
@@ -208,7 +207,7 @@ fn authorization_dropped(journey: &Journey, stop: &Stop) -> Option<Finding> {
         && stop.stage > Stage::Initialize;
     let unexplained =
         controls.culprit().is_none() && !controls.others_passed && controls.repeat_passed != Some(true) && !has_arrived;
-    (edge::alike(valid, garbage) && edge::alike(valid, none) && token_is_good && unexplained).then(|| {
+    (signatures::alike(valid, garbage) && signatures::alike(valid, none) && token_is_good && unexplained).then(|| {
         Finding::fail(Party::ServerOrProxy, format!("a valid token, a garbage token and no token all get the same answer, as if the Authorization header never arrived: {}", describe::exchange(valid)))
     })
 }
@@ -220,7 +219,7 @@ fn session_lost(journey: &Journey, stop: &Stop) -> Option<Finding> {
     let fail = |what: &str| Finding::fail(Party::ServerOrProxy, format!("{what}: {refusal}"));
     if exchange.request.headers.get(SESSION_HEADER).is_none() {
         // If a ping is served without a session, the failed request wanted something else.
-        let wants_one = without.status() == exchange.status() && edge::hints_at_lost_session(without);
+        let wants_one = without.status() == exchange.status() && signatures::hints_at_lost_session(without);
         return wants_one
             .then(|| fail("the server wants a session, but no Mcp-Session-Id came with its answer to initialize"));
     }
@@ -228,7 +227,7 @@ fn session_lost(journey: &Journey, stop: &Stop) -> Option<Finding> {
     if known > 0 || unknown == 0 {
         return None;
     }
-    if edge::alike(exchange, without) {
+    if signatures::alike(exchange, without) {
         return Some(fail("the session id makes no difference, as if Mcp-Session-Id never arrived"));
     }
     let fix = format!("keep sessions between requests: {AFFINITY_FIX}");
@@ -239,7 +238,7 @@ fn not_an_endpoint(journey: &Journey, stop: &Stop) -> Option<Finding> {
     let first_request = matches!(stop.stage, Stage::Connect | Stage::Initialize)
         && journey.handshake.is_none()
         && stop.why == Why::Answer;
-    let exchange = answer(stop).filter(|exchange| first_request && !Challenge::of(exchange).bearer)?;
+    let exchange = answer(stop).filter(|exchange| first_request && !challenge::read(exchange).bearer)?;
     let is_nowhere = exchange.status_in(&[404, 405, 410]) || (exchange.is_html() && exchange.succeeded());
     if !is_nowhere || journey.controls.culprit().is_some() {
         return None;

@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::{Check, Finding, HTTP, Rule, rfc};
-use crate::attribution;
+use super::{Check, Finding, HTTP, Rule, attribution, rfc};
 use crate::base::text;
 use crate::config::Plan;
 use crate::model::describe;
 use crate::model::exchange::{Exchange, Shared};
+use crate::model::record::{Record, Stop};
 use crate::model::stage::{Party, Stage};
-use crate::record::{Record, Stop};
 
 const KINDS_SHOWN: usize = 3;
 

@@ -2,11 +2,11 @@
 
 use super::{Check, Finding, Rule, SECURITY, rfc};
 use crate::base::text;
-use crate::edge;
+use crate::inspect::signatures;
 use crate::model::describe;
 use crate::model::exchange::Kind;
+use crate::model::record::{Record, Redemption, Stop, Why};
 use crate::model::stage::{Party, Stage};
-use crate::record::{Record, Redemption, Stop, Why};
 
 /// The OAuth errors that say nothing about the request.
 const NO_VERDICT: [&str; 3] = ["server_error", "temporarily_unavailable", "slow_down"];
@@ -86,7 +86,10 @@ fn without_grant(record: &Record) -> Finding {
 /// Only the server's own no counts: a crash, a rate limit, silence or a firewall's page proves nothing.
 fn is_refusal(stop: &Stop) -> bool {
     let Some(answer) = &stop.exchange else { return stop.why == Why::Denied };
-    if stop.why == Why::Unprepared || answer.is_transient() || edge::proxy_page(answer) || answer.bot_check().is_some()
+    if stop.why == Why::Unprepared
+        || answer.is_transient()
+        || signatures::proxy_page(answer)
+        || answer.bot_check().is_some()
     {
         return false;
     }
@@ -178,7 +181,7 @@ fn refresh(record: &Record) -> Finding {
         })
         .collect();
     if let Some((_, stop)) = broken.first() {
-        let party = stop.exchange.as_deref().map_or(Party::AuthServer, crate::attribution::sender);
+        let party = stop.exchange.as_deref().map_or(Party::AuthServer, crate::check::attribution::sender);
         return at(
             Finding::fail(
                 party,

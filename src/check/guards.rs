@@ -2,12 +2,12 @@
 
 use super::transport::on;
 use super::{AUTHORIZATION, Check, Finding, HTTP, Rule, Verdict, rfc};
-use crate::edge;
-use crate::mcp::{INTERNAL_ERROR, Reply, SESSION_HEADER};
+use crate::inspect::{challenge, signatures};
 use crate::model::describe;
+use crate::model::mcp::{INTERNAL_ERROR, SESSION_HEADER};
+use crate::model::record::Record;
+use crate::model::reply::Reply;
 use crate::model::stage::{Party, Stage};
-use crate::oauth::challenge::Challenge;
-use crate::record::Record;
 
 const NO_SIGN_IN: &str = "the server asks for no token";
 
@@ -77,7 +77,7 @@ fn is_refused(reply: &Reply) -> bool {
     if exchange.is_transient() || exchange.bot_check().is_some() {
         return false;
     }
-    if exchange.status_in(&[401, 403]) || Challenge::of(exchange).bearer {
+    if exchange.status_in(&[401, 403]) || challenge::read(exchange).bearer {
         return true;
     }
     let says_no = reply.is_tool_error() || exchange.status_in(&[400]) || reply.error_code().is_some();
@@ -106,7 +106,7 @@ fn garbage_token(replies: &[Reply]) -> Finding {
         Some(_) => "inside a session, a made-up token",
         None => "a made-up token",
     };
-    match edge::cache_hit(exchange) {
+    match signatures::cache_hit(exchange) {
         Some(hit) => Finding::fail(Party::Proxy, format!("a cache ({hit}) answers {what}"))
             .fix("keep the endpoint out of the cache"),
         None => Finding::fail(
@@ -159,7 +159,7 @@ fn listing_without_token(reply: &Reply) -> Finding {
         )
         .fix("keep the endpoint out of the cache, and send Cache-Control: no-store")
     };
-    match edge::cache_hit(exchange) {
+    match signatures::cache_hit(exchange) {
         _ if is_refused(reply) => return Finding::pass("refused without the token"),
         _ if reply.result().is_none() && !replayed => return Finding::no_verdict(exchange),
         Some(hit) => by_cache(hit),
@@ -182,7 +182,7 @@ fn origin(reply: &Reply) -> Finding {
         _ if exchange.is_transient() => Finding::unanswered(exchange),
         Some(200..300) => Finding::warn(Party::Server, "a request with a foreign Origin header is served").at(exchange),
         Some(403) if exchange.bot_check().is_none() => Finding::pass("refused"),
-        Some(400) if !edge::hints_at_lost_session(exchange) => Finding::pass("refused"),
+        Some(400) if !signatures::hints_at_lost_session(exchange) => Finding::pass("refused"),
         _ => Finding::no_verdict(exchange),
     }
 }
@@ -196,7 +196,7 @@ fn cache_headers(listing: &crate::model::exchange::Shared) -> Finding {
     if listing.request.headers.get("authorization").is_none() {
         return Finding::skip("tools/list needs no token");
     }
-    let Some(sign) = edge::cache_in_path(listing) else { return Finding::skip("no cache shows in the path") };
+    let Some(sign) = signatures::cache_in_path(listing) else { return Finding::skip("no cache shows in the path") };
     let keeps_out = directive("cache-control", &["no-store", "private", "no-cache"]);
     if keeps_out.or_else(|| directive("vary", &["authorization", "*"])).is_some() {
         return Finding::pass("the answer is marked as not for sharing");

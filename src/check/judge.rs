@@ -1,11 +1,10 @@
 //! Applies the catalogue to a record.
 
-use super::{Check, Finding, Rule, Verdict, all, calls, flaky, quirks, scopes, token_endpoint};
-use crate::attribution;
+use super::{Check, Finding, Rule, Verdict, all, attribution, calls, flaky, quirks, scopes, token_endpoint};
 use crate::config::Plan;
+use crate::model::oauth::Origin;
+use crate::model::record::{Difference, Journey, Record, Stop, Why};
 use crate::model::stage::{Party, Stage};
-use crate::oauth::Origin;
-use crate::record::{Difference, Journey, Record, Stop, Why};
 
 pub struct Judged {
     pub check: &'static Check,

@@ -1,5 +1,6 @@
 //! The catalogue of checks. Each is a value whose rule is a pure function of the record.
 
+pub mod attribution;
 pub mod calls;
 pub mod documents;
 mod edge;
@@ -26,8 +27,8 @@ pub use self::finding::{Finding, Verdict};
 pub use self::judge::{Judged, client, server, suite};
 use crate::config::Plan;
 use crate::model::quirk::Quirk;
+use crate::model::record::{Journey, Record, Stop};
 use crate::model::stage::Stage;
-use crate::record::{Journey, Record, Stop};
 
 macro_rules! spec {
     ($page:literal) => {

@@ -1,12 +1,12 @@
 //! Reaching the server at all, and answers that never come whole.
 
+use super::attribution::{addressee, sender, was_cut_while_idle};
 use super::{Check, Finding, HTTP, Rule, SECURITY, rfc};
-use crate::attribution::{addressee, sender, was_cut_while_idle};
 use crate::model::describe;
 use crate::model::exchange::{Exchange, Kind, WireError};
 use crate::model::quirk::Quirk;
+use crate::model::record::{Difference, Journey, Stop, Transport, Why};
 use crate::model::stage::{Party, Stage};
-use crate::record::{Difference, Journey, Stop, Transport, Why};
 
 pub const CHECKS: &[Check] = &[
     Check {

@@ -2,12 +2,14 @@
 
 use super::{AUTHORIZATION, Check, Finding, Rule, SECURITY, rfc, spec};
 use crate::base::text;
+use crate::inspect::challenge;
 use crate::model::describe::{self, place};
 use crate::model::exchange::Kind;
+use crate::model::oauth::Origin;
 use crate::model::quirk::Quirk;
+use crate::model::record::{Journey, Stop, Why};
 use crate::model::stage::{Party, Stage};
-use crate::oauth::{Origin, token};
-use crate::record::{Journey, Stop, Why};
+use crate::oauth::token;
 
 const DISCOVERY: &str = spec!("2026-07-28/basic/authorization/authorization-server-discovery");
 const REGISTRATION: &str = spec!("2026-07-28/basic/authorization/client-registration");
@@ -299,7 +301,7 @@ pub(super) fn wrong_audience(journey: &Journey) -> Option<Vec<String>> {
 fn token_refused(journey: &Journey, stop: &Stop) -> Option<Finding> {
     let exchange =
         stop.exchange.as_ref().filter(|exchange| exchange.request.kind == Kind::Mcp && stop.is_unexplained())?;
-    let too_narrow = exchange.status_in(&[403]) && crate::oauth::challenge::Challenge::of(exchange).wants_more_scope();
+    let too_narrow = exchange.status_in(&[403]) && challenge::read(exchange).wants_more_scope();
     let refusal = Some(describe::exchange(exchange)).filter(|_| exchange.status_in(&[401]) || too_narrow)?;
     let given = |source: &str| {
         let mut fix = if source == crate::saved::SOURCE {
@@ -307,7 +309,12 @@ fn token_refused(journey: &Journey, stop: &Stop) -> Option<Finding> {
         } else {
             format!("renew {source}: the token has expired, lacks a scope, or is for another server")
         };
-        if journey.controls.no_token.as_ref().is_some_and(|without| crate::edge::alike(exchange, without)) {
+        if journey
+            .controls
+            .no_token
+            .as_ref()
+            .is_some_and(|without| crate::inspect::signatures::alike(exchange, without))
+        {
             fix += "; if it is good, check that the proxy passes the Authorization header on";
         }
         Finding::fail(Party::Config, format!("the server refuses {source}: {refusal}")).fix(fix)

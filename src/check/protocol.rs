@@ -2,8 +2,8 @@
 
 use super::{Check, Finding, HTTP, Rule, spec};
 use crate::model::quirk::Quirk;
+use crate::model::record::{Journey, Transport, Why};
 use crate::model::stage::{Party, Stage};
-use crate::record::{Journey, Transport, Why};
 
 const VERSIONING: &str = spec!("2026-07-28/basic/versioning");
 

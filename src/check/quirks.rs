@@ -8,8 +8,8 @@ use crate::config::Plan;
 use crate::model::profile::Grade;
 use crate::model::profile::behaviour::Reaction;
 use crate::model::quirk::{MAX_SIGHTINGS, Quirk, Sighting, Standing};
+use crate::model::record::{Journey, Why};
 use crate::model::stage::Party;
-use crate::record::{Journey, Why};
 
 /// More tools than this under one check are counted, not named.
 const MAX_SUBJECTS: usize = 50;
@@ -39,7 +39,7 @@ pub fn findings(plan: &Plan, journey: &Journey, check: &Check, own: &[Quirk], ha
         let details: Vec<&str> = sightings.values().map(|sighting| sighting.detail.as_str()).collect();
         let mut fixes: Vec<&str> = sightings.keys().map(|quirk| quirk.fix()).collect();
         fixes.dedup();
-        let party = if worst.exchange.as_deref().is_some_and(crate::edge::proxy_page) {
+        let party = if worst.exchange.as_deref().is_some_and(crate::inspect::signatures::proxy_page) {
             Party::Proxy
         } else {
             worst.quirk.party()

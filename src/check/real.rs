@@ -3,8 +3,8 @@
 use super::{Check, Finding, Rule, Verdict, all, calls, judge, quirks, spec, tools};
 use crate::base::text;
 use crate::config::Plan;
+use crate::model::record::{Journey, Real, Why};
 use crate::model::stage::{Party, Stage};
-use crate::record::{Journey, Real, Why};
 
 pub const OFFICIAL: Check = Check {
     id: "client.conformance",

@@ -8,10 +8,10 @@ use super::{AUTHORIZATION, Check, Finding, Rule, Verdict, judge, rfc};
 use crate::base::json;
 use crate::base::text::{self, count};
 use crate::config::Plan;
-use crate::config::contract::{ANONYMOUS, Credential, LADDER, Scope};
-use crate::mcp::INTERNAL_ERROR;
+use crate::model::contract::{ANONYMOUS, Credential, LADDER, Scope};
+use crate::model::mcp::INTERNAL_ERROR;
+use crate::model::record::{Record, ScopeVisit, Why};
 use crate::model::stage::{Party, Stage};
-use crate::record::{Record, ScopeVisit, Why};
 
 pub const TOOLS_ID: &str = "scopes.tools";
 

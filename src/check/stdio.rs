@@ -1,11 +1,11 @@
 //! A server that is a local process.
 
+use super::attribution::sender;
 use super::{Check, Finding, Rule, spec};
-use crate::attribution::sender;
 use crate::model::exchange::WireError;
 use crate::model::quirk::Quirk;
+use crate::model::record::{Journey, Stop, Transport};
 use crate::model::stage::Stage;
-use crate::record::{Journey, Stop, Transport};
 
 const STDIO: &str = spec!("2026-07-28/basic/transports/stdio");
 

@@ -1,11 +1,10 @@
 //! The token endpoint, where no real code could be had: a made-up one still shows whether it lives.
 
-use super::{Check, Finding, Rule, rfc};
-use crate::attribution;
+use super::{Check, Finding, Rule, attribution, rfc};
+use crate::inspect::challenge;
 use crate::model::describe;
+use crate::model::record::Redemption;
 use crate::model::stage::{Party, Stage};
-use crate::oauth::challenge::Challenge;
-use crate::record::Redemption;
 
 /// The errors of RFC 6749 and RFC 8707 that fault the request.
 const REFUSALS: [&str; 6] =
@@ -45,7 +44,7 @@ pub(super) fn judge(outcome: &Redemption) -> Finding {
     let told = describe::exchange(answer);
     let is_standard = REFUSALS.contains(&error);
     // It asks for a bearer token, which a client that is signing in cannot have.
-    let wants_a_token = Challenge::of(answer).bearer && !is_standard;
+    let wants_a_token = challenge::read(answer).bearer && !is_standard;
     if is_a_refusal && !wants_a_token && !error.is_empty() && !FAILURES.contains(&error) {
         // A code of the server's own may be its firewall's too.
         if error == "slow_down" || (!is_standard && answer.status_in(&[401, 403])) {

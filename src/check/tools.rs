@@ -5,8 +5,8 @@ use super::{Check, Finding, Rule, TOOLS, spec};
 use crate::base::text::{self, count};
 use crate::config::Plan;
 use crate::model::quirk::Quirk;
+use crate::model::record::{Journey, Why};
 use crate::model::stage::{Party, Stage};
-use crate::record::{Journey, Why};
 
 pub const SCHEMA_VALID: &str = "tools.schema-valid";
 const PAGINATION: &str = spec!("2026-07-28/server/utilities/pagination");

@@ -1,15 +1,15 @@
 //! How the server behaves at the edges of the transport.
 
-use super::{Check, Finding, Rule, SESSIONS, rfc, spec};
+use super::{Check, Finding, Rule, SESSIONS, attribution, rfc, spec};
 use crate::base::text::{self, count};
 use crate::config::Plan;
-use crate::mcp::{LEGACY, Reply};
+use crate::inspect::signatures;
 use crate::model::describe;
+use crate::model::mcp::{LEGACY, UNKNOWN_VERSION};
 use crate::model::profile::behaviour::ChallengeFrom;
+use crate::model::record::{Burst, Record};
+use crate::model::reply::Reply;
 use crate::model::stage::{Party, Stage};
-use crate::probe::UNKNOWN_VERSION;
-use crate::record::{Burst, Record};
-use crate::{attribution, edge};
 
 const NEAR_EXPIRY_DAYS: i64 = 14;
 const DAY_SECONDS: i64 = 86_400;
@@ -98,7 +98,7 @@ fn negotiation(reply: &Reply) -> Finding {
     let exchange = &reply.exchange;
     let warn = |message: String| Finding::warn(Party::Server, message).at(exchange);
     match (reply.result().map(|result| result["protocolVersion"].as_str()), reply.error_code()) {
-        (Some(Some(version)), _) if LEGACY.contains(&version) || version == crate::mcp::MODERN => {
+        (Some(Some(version)), _) if LEGACY.contains(&version) || version == crate::model::mcp::MODERN => {
             Finding::pass(format!("offers {version}"))
         }
         (Some(_), _) => {
@@ -129,10 +129,10 @@ fn affinity(record: &Record) -> Finding {
     }
     let answers = &record.session.fresh_connections;
     let made_up = record.session.stale_session.as_ref().map(|reply| &*reply.exchange);
-    let (known, all) = (edge::session_counts(answers, made_up).0, answers.len());
+    let (known, all) = (signatures::session_counts(answers, made_up).0, answers.len());
     // A server with room for one session has lost this one to a later client, not to a replica.
     let displaced = record.journeys.iter().any(|journey| journey.crowded_out.is_some());
-    let lost = answers.iter().find(|answer| edge::lost_session(answer, made_up));
+    let lost = answers.iter().find(|answer| signatures::lost_session(answer, made_up));
     if let Some(lost) = lost.filter(|_| known > 0 && !displaced) {
         let message = format!(
             "the session is known on only {known} of {all} fresh connections: replicas without session affinity"

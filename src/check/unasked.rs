@@ -2,10 +2,11 @@
 
 use super::Finding;
 use crate::base::text;
-use crate::mcp::{INVALID_PARAMS, Reply};
+use crate::model::mcp::INVALID_PARAMS;
+use crate::model::record::{Call, Journey};
+use crate::model::reply::Reply;
 use crate::model::stage::{Party, Stage};
 use crate::model::tool::{Tool, pick};
-use crate::record::{Call, Journey};
 
 const NOT_ARGUMENTS: &str =
     "the error is not about arguments: look for these calls in the server's log, and at what the tools depend on";

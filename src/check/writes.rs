@@ -3,16 +3,16 @@
 use serde_json::Value;
 
 use super::calls::{fit, reply_to};
-use super::{Check, Finding, Rule, TOOLS};
+use super::{Check, Finding, Rule, TOOLS, attribution};
 use crate::base::text;
 use crate::config::Plan;
-use crate::config::contract::{READ, WriteProbe};
-use crate::mcp::INTERNAL_ERROR;
+use crate::inspect::signatures;
+use crate::model::contract::{READ, WriteProbe};
 use crate::model::describe;
+use crate::model::mcp::INTERNAL_ERROR;
+use crate::model::record::{Attempt, DryRun, Record, SentDryRun};
 use crate::model::stage::{Party, Stage};
 use crate::model::tool::schema::Fit;
-use crate::record::{Attempt, DryRun, Record, SentDryRun};
-use crate::{attribution, edge};
 
 const AFTER_THE_DEPLOY: &str = "run again when the deploy is over, and every replica has the same version";
 
@@ -180,7 +180,7 @@ fn as_reader(record: &Record, probe: &WriteProbe, outcome: &DryRun) -> Finding {
     // The same request has just worked with the other credential, so an error is this credential's doing.
     let says_no = reply.is_tool_error() || reply.error_code().is_some() || exchange.status_in(&[401, 403]);
     match reply.failure() {
-        Some(lost) if exchange.status_in(&[404]) && edge::hints_at_lost_session(exchange) => {
+        Some(lost) if exchange.status_in(&[404]) && signatures::hints_at_lost_session(exchange) => {
             Finding::unfinished(format!("the read credential's session was lost: {lost}")).fix("run again").at(exchange)
         }
         // Some SDKs give every error of a tool this code, a refusal and a crash alike.
@@ -193,7 +193,7 @@ fn as_reader(record: &Record, probe: &WriteProbe, outcome: &DryRun) -> Finding {
         None if !payload["error"].is_null() && payload["error"] != false && payload["success"] != true => {
             Finding::pass("its result holds an error, though without isError")
         }
-        None if crate::expect::unmet(&probe.expect, &payload).is_empty() => Finding::fail(
+        None if crate::model::contract::expect::unmet(&probe.expect, &payload).is_empty() => Finding::fail(
             Party::Server,
             format!("the read credential may call {tool}: its dry run was answered as a success"),
         )

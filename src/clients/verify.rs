@@ -14,12 +14,12 @@ use crate::base::text::{self, count};
 use crate::config::Plan;
 use crate::config::env::Env;
 use crate::journey::Context;
-use crate::ledger::{SideEffect, Thing};
+use crate::model::record::{Journey, Real, Record, Stop, Why};
+use crate::model::side_effect::{SideEffect, Thing};
 use crate::model::stage::Stage;
 use crate::model::tool::schema::Fit;
 use crate::model::tool::{Shelf, Tool, pick};
 use crate::probe::control::Floor;
-use crate::record::{Journey, Real, Record, Stop, Why};
 use crate::report::Report;
 use crate::report::build::Builder;
 use crate::wire::Wire;
@@ -139,7 +139,7 @@ async fn drive(
             Err(words) => Some(words.clone()),
         };
         // A client does not say whether the tool erred or the call was lost. The control knows which it is likely to be.
-        let control_met = |call: &crate::record::Call| {
+        let control_met = |call: &crate::model::record::Call| {
             call.tool == tool
                 && call.sent().is_some_and(|(tool, reply)| {
                     reply.complaint().is_some()

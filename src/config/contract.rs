@@ -5,172 +5,77 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 
 use super::env::Env;
-use super::file::{CallEntry, DocumentEntry, File, ProbeEntry, ScopeEntry, Witness};
+use super::file::{File, ProbeEntry, ScopeEntry};
 use crate::base::source::Source;
 use crate::base::{UsageError, json, text};
-use crate::expect::Expectation;
+use crate::model::contract::{ANONYMOUS, Bearer, CallContract, Contract, Credential, LADDER, Scope, WRITE, WriteProbe};
 use crate::model::tool::schema::{self, Schema};
 
-pub const ANONYMOUS: &str = "anonymous";
-pub const READ: &str = "read";
-const WRITE: &str = "write";
-/// From narrowest to widest.
-pub const LADDER: [&str; 4] = [ANONYMOUS, READ, WRITE, "admin"];
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Bearer {
-    pub token: String,
-    /// Where it came from, for the user to renew it there.
-    pub source: String,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Credential {
-    Anonymous,
-    Bearer(Bearer),
-    OAuth(String),
-}
-
-#[derive(Clone, Debug)]
-pub struct Scope {
-    pub name: String,
-    pub credential: Credential,
-    pub tools: Vec<String>,
-    pub forbidden: Vec<String>,
-    pub exact: bool,
-    pub min_tools: Option<usize>,
-}
-
-impl Scope {
-    pub fn expects_tools(&self) -> bool {
-        !self.tools.is_empty() || !self.forbidden.is_empty() || self.exact || self.min_tools.is_some()
-    }
-}
-
-pub struct CallContract {
-    /// The tool's name, numbered from its second use on.
-    pub subject: String,
-    pub entry: CallEntry,
-    pub schema: Option<Schema>,
-}
-
-pub struct WriteProbe {
-    pub subject: String,
-    pub tool: String,
-    pub scope: String,
-    /// With the dry-run argument set.
-    pub arguments: Value,
-    pub dry_run_argument: String,
-    /// Whether nobody wrote it for this server, so that its arguments may lack what the tool requires.
-    pub is_default: bool,
-    pub expect: Vec<Expectation>,
-    pub witness: Option<Witness>,
-}
-
-impl WriteProbe {
-    /// Whether anything can show that its dry run wrote nothing.
-    pub fn has_evidence(&self) -> bool {
-        !self.expect.is_empty() || self.witness.is_some()
-    }
-}
-
-#[derive(Default)]
-pub struct Contract {
-    pub scopes: Vec<Scope>,
-    pub calls: Vec<CallContract>,
-    /// Empty without `--enable-writes`.
-    pub writes: Vec<WriteProbe>,
-    pub documents: Vec<(String, DocumentEntry)>,
-    /// A local process takes no token, so any scope will do without one.
+/// Reads the contract, and refuses one that could not be tested.
+pub fn read(
+    file: &File,
+    env: &Env,
+    enable_writes: bool,
+    assert_scopes: bool,
     local: bool,
+) -> Result<Contract, UsageError> {
+    let mut contract = Contract { scopes: scopes(file, env, assert_scopes, local)?, ..Contract::default() };
+    let mut subjects = Subjects::default();
+    for entry in &file.entries.call {
+        let call = entry.get_ref();
+        call.scope
+            .iter()
+            .try_for_each(|scope| require(&mut contract, scope, local))
+            .map_err(|problem| file.error(entry, problem))?;
+        let schema = call
+            .schema
+            .as_ref()
+            .map(|path| load_schema(&file.folder.join(path)))
+            .transpose()
+            .map_err(|problem| file.error(entry, problem))?;
+        contract.calls.push(CallContract { subject: subjects.next("call", &call.tool), entry: call.clone(), schema });
+    }
+    for entry in &file.entries.write_probe {
+        let probe = write_probe(entry.get_ref(), &mut subjects).map_err(|problem| file.error(entry, problem))?;
+        if enable_writes {
+            require(&mut contract, &probe.scope, local).map_err(|problem| file.error(entry, problem))?;
+            contract.writes.push(probe);
+        }
+    }
+    if enable_writes && contract.writes.is_empty() {
+        require(&mut contract, WRITE, local).map_err(|problem| UsageError(format!("--enable-writes: {problem}")))?;
+        let probe = default_probe().and_then(|entry| write_probe(&entry, &mut subjects)).map_err(UsageError)?;
+        contract.writes.push(WriteProbe { is_default: true, ..probe });
+    }
+    if let Some(slug) = env.get("WRITE_TEST_SLUG")
+        && file.entries.write_probe.is_empty()
+        && let Some(default) = contract.writes.first_mut()
+    {
+        default.arguments["slug"] = slug.into();
+    }
+    for entry in &file.entries.document {
+        let document = entry.get_ref();
+        let urls = [&document.url].into_iter().chain(document.same_as.as_ref().map(|other| &other.url));
+        if urls.into_iter().any(|url| !url.starts_with('/') && super::network::parse_target(url).is_err()) {
+            return Err(file.error(entry, "a document's url must begin with /, http:// or https://"));
+        }
+        // An identity holds no port and no credential.
+        let name = url::Url::parse(&document.url).map_or_else(
+            |_| document.url.clone(),
+            |url| format!("{}{}", url.host_str().unwrap_or_default(), url.path()),
+        );
+        contract.documents.push((subjects.next("document", &name), document.clone()));
+    }
+    Ok(contract)
 }
 
-impl Contract {
-    pub fn new(
-        file: &File,
-        env: &Env,
-        enable_writes: bool,
-        assert_scopes: bool,
-        local: bool,
-    ) -> Result<Self, UsageError> {
-        let mut contract = Self { scopes: scopes(file, env, assert_scopes, local)?, local, ..Self::default() };
-        let mut subjects = Subjects::default();
-        for entry in &file.entries.call {
-            let call = entry.get_ref();
-            call.scope
-                .iter()
-                .try_for_each(|scope| contract.require(scope))
-                .map_err(|problem| file.error(entry, problem))?;
-            let schema = call
-                .schema
-                .as_ref()
-                .map(|path| load_schema(&file.folder.join(path)))
-                .transpose()
-                .map_err(|problem| file.error(entry, problem))?;
-            contract.calls.push(CallContract {
-                subject: subjects.next("call", &call.tool),
-                entry: call.clone(),
-                schema,
-            });
-        }
-        for entry in &file.entries.write_probe {
-            let probe = write_probe(entry.get_ref(), &mut subjects).map_err(|problem| file.error(entry, problem))?;
-            if enable_writes {
-                contract.require(&probe.scope).map_err(|problem| file.error(entry, problem))?;
-                contract.writes.push(probe);
-            }
-        }
-        if enable_writes && contract.writes.is_empty() {
-            contract.require(WRITE).map_err(|problem| UsageError(format!("--enable-writes: {problem}")))?;
-            let probe = default_probe().and_then(|entry| write_probe(&entry, &mut subjects)).map_err(UsageError)?;
-            contract.writes.push(WriteProbe { is_default: true, ..probe });
-        }
-        if let Some(slug) = env.get("WRITE_TEST_SLUG")
-            && file.entries.write_probe.is_empty()
-            && let Some(default) = contract.writes.first_mut()
-        {
-            default.arguments["slug"] = slug.into();
-        }
-        for entry in &file.entries.document {
-            let document = entry.get_ref();
-            let urls = [&document.url].into_iter().chain(document.same_as.as_ref().map(|other| &other.url));
-            if urls.into_iter().any(|url| !url.starts_with('/') && super::network::parse_target(url).is_err()) {
-                return Err(file.error(entry, "a document's url must begin with /, http:// or https://"));
-            }
-            // An identity holds no port and no credential.
-            let name = url::Url::parse(&document.url).map_or_else(
-                |_| document.url.clone(),
-                |url| format!("{}{}", url.host_str().unwrap_or_default(), url.path()),
-            );
-            contract.documents.push((subjects.next("document", &name), document.clone()));
-        }
-        Ok(contract)
+/// Makes sure that a scope has a credential. A `local` process takes no token, so any scope will do without one.
+fn require(contract: &mut Contract, name: &str, local: bool) -> Result<(), String> {
+    if (name == ANONYMOUS || local) && contract.scope(name).is_none() {
+        contract.scopes.insert(0, scope(name, Credential::Anonymous, ScopeEntry::default()));
     }
-
-    pub fn scope(&self, name: &str) -> Option<&Scope> {
-        self.scopes.iter().find(|scope| scope.name == name)
-    }
-
-    /// Whether a call or a probe is to run in the scope.
-    pub fn uses(&self, scope: &str) -> bool {
-        self.calls.iter().any(|call| call.entry.scope.as_deref() == Some(scope))
-            || self.writes.iter().any(|probe| probe.scope == scope)
-    }
-
-    /// The token that carries a client past a login page: the `read` scope's, else any.
-    pub fn bearer_at_hand(&self) -> Option<&Bearer> {
-        self.scopes
-            .iter()
-            .find_map(|scope| if let Credential::Bearer(bearer) = &scope.credential { Some(bearer) } else { None })
-    }
-
-    fn require(&mut self, name: &str) -> Result<(), String> {
-        if (name == ANONYMOUS || self.local) && self.scope(name).is_none() {
-            self.scopes.insert(0, scope(name, Credential::Anonymous, ScopeEntry::default()));
-        }
-        let known = self.scopes.iter().map(|scope| scope.name.as_str());
-        self.scope(name).map(drop).ok_or_else(|| no_credential(name) + &text::suggestion(name, known))
-    }
+    let known = contract.scopes.iter().map(|scope| scope.name.as_str());
+    contract.scope(name).map(drop).ok_or_else(|| no_credential(name) + &text::suggestion(name, known))
 }
 
 #[derive(Default)]

@@ -14,8 +14,9 @@ use super::network::parse_target;
 use crate::base::UsageError;
 use crate::base::secrets::names_a_secret;
 use crate::base::source::Source;
-use crate::expect::{Expectation, JsonPath};
-use crate::oauth::StaticClient;
+use crate::model::contract::expect::Expectation;
+use crate::model::contract::{CallEntry, DocumentEntry, Witness};
+use crate::model::oauth::StaticClient;
 
 pub const FORMAT: u32 = 1;
 pub const DEFAULT_NAME: &str = "smoke.toml";
@@ -67,26 +68,6 @@ pub struct ScopeEntry {
 #[derive(Clone, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
-pub struct CallEntry {
-    pub tool: String,
-    #[serde(default)]
-    pub arguments: Map<String, Value>,
-    #[serde(default)]
-    pub expect: Vec<Expectation>,
-    pub schema: Option<PathBuf>,
-    pub scope: Option<String>,
-    pub max_ms: Option<u64>,
-    #[serde(default)]
-    pub is_error: bool,
-    #[serde(default)]
-    pub if_listed: bool,
-    #[serde(default)]
-    pub read_only: bool,
-}
-
-#[derive(Clone, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
 pub struct ProbeEntry {
     pub tool: String,
     pub scope: Option<String>,
@@ -96,40 +77,6 @@ pub struct ProbeEntry {
     #[serde(default)]
     pub expect: Vec<Expectation>,
     pub witness: Option<Witness>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub struct Witness {
-    pub tool: String,
-    #[serde(default)]
-    pub arguments: Map<String, Value>,
-    pub path: Option<JsonPath>,
-    #[serde(default)]
-    pub read_only: bool,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub struct DocumentEntry {
-    pub url: String,
-    #[serde(default)]
-    pub contains: Vec<String>,
-    #[serde(default)]
-    pub expect: Vec<Expectation>,
-    pub same_as: Option<SameAs>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub struct SameAs {
-    pub url: String,
-    /// Empty: the whole documents.
-    #[serde(default)]
-    pub paths: Vec<JsonPath>,
 }
 
 pub struct File {

@@ -21,7 +21,6 @@ use std::time::Duration;
 use url::Url;
 
 use self::args::RunArgs;
-use self::contract::{Contract, Credential};
 use self::env::Env;
 use self::file::File;
 use self::network::parse_target;
@@ -30,9 +29,11 @@ use self::server::Server;
 use self::skip::Skips;
 use crate::base::secrets::Secrets;
 use crate::base::{UsageError, text};
+use crate::model::contract::{Contract, Credential};
+use crate::model::oauth::StaticClients;
 use crate::model::profile::{BASE, DEFAULTS, Library, Profile};
 use crate::model::stage::Stage;
-use crate::oauth::{Login, StaticClients};
+use crate::oauth::Login;
 use crate::report::results::Target;
 use crate::store::Store;
 use crate::wire;
@@ -128,7 +129,7 @@ impl Plan {
         let enable_writes = args.enable_writes || env.flag(WRITE_SWITCHES[0])? || env.flag(WRITE_SWITCHES[1])?;
         let skip = Skips::new(&args.skip)?;
         let contract =
-            Contract::new(file, env, enable_writes && !skip.stage(Stage::Writes), !skip.stage(Stage::Scopes), local)?;
+            contract::read(file, env, enable_writes && !skip.stage(Stage::Writes), !skip.stage(Stage::Scopes), local)?;
         for scope in &contract.scopes {
             if let Credential::Bearer(bearer) = &scope.credential {
                 secrets.add(&bearer.token);

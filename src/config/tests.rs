@@ -1,8 +1,8 @@
 use clap::Parser;
 
-use super::contract::Credential;
 use super::*;
 use crate::base::source::Source;
+use crate::model::contract::Credential;
 
 fn plan(flags: &str, env: &[(&str, &str)], toml: &str) -> Result<Plan, String> {
     let arguments = Arguments::parse_from(flags.split_whitespace());

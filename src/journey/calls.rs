@@ -7,12 +7,13 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 
 use super::Walker;
-use crate::mcp::{Answer, Session};
+use crate::inspect::challenge;
+use crate::mcp::Session;
+use crate::model::record::{Attempt, Call, Stop, Why};
+use crate::model::reply::Answer;
 use crate::model::stage::Stage;
 use crate::model::tool::schema::Fit;
 use crate::model::tool::{Tool, pick};
-use crate::oauth::challenge::Challenge;
-use crate::record::{Attempt, Call, Stop, Why};
 
 const CALLS_AT_ONCE: usize = 4;
 
@@ -104,12 +105,12 @@ impl Walker<'_> {
             Answer::Result(_) if self.is_challenge(reply) => Err(Stop { why: Why::Denied, ..stop() }),
             _ if self.is_challenge(reply) => Err(stop()),
             Answer::Result(_) => self.inspect(Stage::Calls, session, reply),
-            _ if exchange.status_in(&[403]) && Challenge::of(exchange).wants_more_scope() => Ok(()),
+            _ if exchange.status_in(&[403]) && challenge::read(exchange).wants_more_scope() => Ok(()),
             // The server may keep this user from a tool that we chose.
             _ if exchange.status_in(&[403]) && call.asked.is_none() && exchange.json().get("error").is_some() => Ok(()),
             // A scope's own call may be expected to be turned away.
             _ if exchange.status_in(&[401, 403]) && self.brief.scope.is_some() => Ok(()),
-            Answer::Error { code, .. } if exchange.succeeded() || code == crate::mcp::INVALID_PARAMS => Ok(()),
+            Answer::Error { code, .. } if exchange.succeeded() || code == crate::model::mcp::INVALID_PARAMS => Ok(()),
             _ if reply.needed_person => Ok(()),
             _ => Err(stop()),
         }

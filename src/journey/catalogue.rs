@@ -7,14 +7,15 @@ use serde_json::{Value, json};
 
 use super::Walker;
 use crate::base::text::{clip, excerpt, short_digest};
-use crate::mcp::{Reply, Session};
+use crate::mcp::Session;
 use crate::model::describe;
 use crate::model::exchange::{Shared, WireError, is_compressed};
 use crate::model::profile::behaviour::Reaction;
 use crate::model::quirk::{MAX_SIGHTINGS, Quirk, Sighting};
+use crate::model::record::{Catalogue, Journey, Stop, Transport, Why};
+use crate::model::reply::Reply;
 use crate::model::stage::Stage;
 use crate::model::tool::MAX_TOOLS;
-use crate::record::{Catalogue, Journey, Stop, Transport, Why};
 
 const MAX_PAGES: usize = 1000;
 

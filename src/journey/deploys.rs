@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use crate::base::{json, lock, text};
-use crate::mcp::{META, Reply};
+use crate::model::mcp::META;
+use crate::model::reply::Reply;
 use crate::model::tool::Tool;
 
 /// What the answers of a whole run, controls and repeats included, have shown of the server.

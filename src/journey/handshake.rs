@@ -7,17 +7,19 @@ use serde_json::{Value, json};
 use super::Walker;
 use crate::base::json;
 use crate::base::text::{self, excerpt};
-use crate::mcp::{Answer, LEGACY, META, MODERN, OLDEST, Reply, SESSION_HEADER, Session, UNSUPPORTED_VERSION};
+use crate::inspect::challenge;
+use crate::mcp::Session;
 use crate::model::describe;
 use crate::model::exchange::{Shared, WireError};
+use crate::model::mcp::{LEGACY, META, MODERN, OLDEST, SESSION_HEADER, UNSUPPORTED_VERSION};
 use crate::model::profile::behaviour::Era;
 use crate::model::quirk::Quirk;
+use crate::model::record::{Handshake, Stop, Why};
+use crate::model::reply::{Answer, Reply};
 use crate::model::stage::Stage;
-use crate::oauth::challenge::Challenge;
-use crate::record::{Handshake, Stop, Why};
 
 /// The errors by which a 2026-07-28 server says that the request itself is wrong.
-const MODERN_REFUSALS: [i64; 2] = [crate::mcp::HEADER_MISMATCH, crate::mcp::MISSING_CAPABILITY];
+const MODERN_REFUSALS: [i64; 2] = [crate::model::mcp::HEADER_MISMATCH, crate::model::mcp::MISSING_CAPABILITY];
 
 fn offered_versions(reply: &Reply) -> Option<Vec<&str>> {
     match &reply.answer {
@@ -125,7 +127,7 @@ impl Walker<'_> {
             _ if exchange.error.is_some()
                 || exchange.status_in(&[401, 429])
                 || exchange.is_rate_limit()
-                || Challenge::of(exchange).wants_more_scope() =>
+                || challenge::read(exchange).wants_more_scope() =>
             {
                 Err(self.refusal(&reply))
             }

@@ -20,14 +20,14 @@ pub use self::handshake::initialized;
 pub use self::stdio::revisit;
 use crate::agent::Agent;
 use crate::config::Plan;
-use crate::config::contract::Credential;
 use crate::ledger::Ledger;
 use crate::mcp::Session;
+use crate::model::contract::Credential;
 use crate::model::profile::Profile;
+use crate::model::record::{Journey, Notes, Stop, Why};
 use crate::model::stage::Stage;
 use crate::model::tool::{Shelf, Tool};
 use crate::oauth::authorize::{self, Flow};
-use crate::record::{Journey, Notes, Stop, Why};
 use crate::wire::Wire;
 use crate::{check, saved};
 

@@ -8,8 +8,8 @@ use url::Url;
 use super::Walker;
 use crate::model::profile::behaviour::ChallengeFrom;
 use crate::model::quirk::{Quirk, Sighting};
+use crate::model::record::{ON_LOOPBACK, Stop};
 use crate::model::stage::Stage;
-use crate::record::{ON_LOOPBACK, Stop};
 use crate::wire::address::is_public;
 
 impl Walker<'_> {

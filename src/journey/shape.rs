@@ -5,12 +5,14 @@ use serde_json::Value;
 use super::Walker;
 use crate::base::json;
 use crate::base::text::{self, excerpt, json_excerpt};
-use crate::mcp::{MODERN, Reply, Session};
+use crate::mcp::Session;
 use crate::model::exchange::{Exchange, is_compressed};
+use crate::model::mcp::MODERN;
 use crate::model::profile::behaviour::Reaction;
 use crate::model::quirk::{Quirk, Sighting};
+use crate::model::record::Stop;
+use crate::model::reply::Reply;
 use crate::model::stage::Stage;
-use crate::record::Stop;
 
 const CAPABILITIES: [&str; 6] = ["tools", "resources", "prompts", "logging", "completions", "experimental"];
 

@@ -3,17 +3,18 @@
 use http::Method;
 
 use super::Walker;
-use crate::config::contract::Credential;
-use crate::ledger::Thing;
-use crate::mcp::Reply;
+use crate::inspect::challenge;
+use crate::model::contract::Credential;
 use crate::model::describe;
 use crate::model::exchange::{Exchange, Shared};
+use crate::model::oauth::{Challenge, Client, Discovery, Origin};
 use crate::model::profile::behaviour::ChallengeFrom;
 use crate::model::quirk::{Quirk, Sighting};
+use crate::model::record::{Stop, Why};
+use crate::model::reply::Reply;
+use crate::model::side_effect::Thing;
 use crate::model::stage::Stage;
-use crate::oauth::challenge::Challenge;
-use crate::oauth::{Client, Discovery, Origin, authorize, discovery, register, token};
-use crate::record::{Stop, Why};
+use crate::oauth::{authorize, discovery, register, token};
 
 const MAX_STEP_UPS: usize = 2;
 
@@ -29,7 +30,7 @@ pub(super) struct Renewals {
 /// ChatGPT's way to challenge: inside a tool's result.
 fn tool_challenge(result: &serde_json::Value) -> Option<Challenge> {
     let value = &result["_meta"]["mcp/www_authenticate"];
-    value.as_str().or(value[0].as_str()).map(|header| Challenge::parse(header.trim_matches('\'')))
+    value.as_str().or(value[0].as_str()).map(|header| challenge::parse(header.trim_matches('\'')))
 }
 
 impl Walker<'_> {
@@ -64,7 +65,7 @@ impl Walker<'_> {
     }
 
     fn wider_scope(&self, exchange: &Exchange) -> Option<String> {
-        let challenge = Challenge::of(exchange);
+        let challenge = challenge::read(exchange);
         let rules = &self.journey.profile.does.oauth;
         let willing = rules.steps_up
             && (rules.steps_up_in_handshake || self.journey.handshake.is_some())
@@ -90,7 +91,7 @@ impl Walker<'_> {
             return Err(stop);
         };
         let asks = exchange.status_in(&[401])
-            || (exchange.status_in(&[403]) && Challenge::of(&exchange).wants_more_scope())
+            || (exchange.status_in(&[403]) && challenge::read(&exchange).wants_more_scope())
             || stop.why == Why::Denied;
         if asks && self.journey.token().is_none() {
             self.journey.contact.get_or_insert_with(|| exchange.clone());
@@ -114,7 +115,7 @@ impl Walker<'_> {
         let now = discovery::discover(
             &self.agent,
             &self.context.endpoint,
-            Challenge::of(refusal),
+            challenge::read(refusal),
             &mut self.journey.notes.clone(),
         )
         .await;
@@ -233,7 +234,7 @@ impl Walker<'_> {
             (_, first) => first,
         };
         let challenge = read
-            .map(|read| tool_challenge(&read.json()["result"]).unwrap_or_else(|| Challenge::of(&read)))
+            .map(|read| tool_challenge(&read.json()["result"]).unwrap_or_else(|| challenge::read(&read)))
             .unwrap_or_default();
         let found =
             discovery::discover(&self.agent, &self.context.endpoint, challenge, &mut self.journey.notes).await?;
@@ -314,7 +315,7 @@ impl Walker<'_> {
 }
 
 fn challenge_quirk(exchange: &Shared) -> Option<Sighting> {
-    let challenge = Challenge::of(exchange);
+    let challenge = challenge::read(exchange);
     let renamed = exchange
         .headers()
         .map(|(name, _)| name)

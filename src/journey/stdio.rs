@@ -9,8 +9,8 @@ use crate::model::describe;
 use crate::model::exchange::WireError;
 use crate::model::profile::behaviour::Era;
 use crate::model::quirk::Quirk;
+use crate::model::record::Stop;
 use crate::model::stage::Stage;
-use crate::record::Stop;
 
 impl Walker<'_> {
     pub(super) async fn handshake_over_stdio(&mut self) -> Result<Session, Stop> {

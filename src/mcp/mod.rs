@@ -1,7 +1,7 @@
 //! MCP over HTTP and stdio, in both eras: builds requests, and waits for their answers.
 
 mod mirror;
-mod reply;
+mod server_request;
 mod stdio;
 mod stream;
 mod waiting;
@@ -13,28 +13,15 @@ use http::Method;
 use serde_json::{Map, Value, json};
 use url::Url;
 
-pub use self::reply::{Answer, Reply};
 use self::stream::Listener;
 use self::waiting::Waiting;
 use crate::agent::Agent;
 use crate::model::exchange::{Kind, Request, Shared};
+use crate::model::mcp::{META, MISSING_CAPABILITY, MODERN, SESSION_HEADER, URL_ELICITATION_REQUIRED};
+use crate::model::record::Transport;
+use crate::model::reply::Reply;
 use crate::model::tool::Tool;
-use crate::record::Transport;
 use crate::wire::stdio::Process;
-
-pub const MODERN: &str = "2026-07-28";
-pub const OLDEST: &str = "2024-11-05";
-pub const LEGACY: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", OLDEST];
-pub const META: &str = "io.modelcontextprotocol/";
-pub const SESSION_HEADER: &str = "mcp-session-id";
-
-pub const METHOD_NOT_FOUND: i64 = -32601;
-pub const INVALID_PARAMS: i64 = -32602;
-pub const INTERNAL_ERROR: i64 = -32603;
-pub const HEADER_MISMATCH: i64 = -32020;
-pub const MISSING_CAPABILITY: i64 = -32021;
-pub const UNSUPPORTED_VERSION: i64 = -32022;
-const URL_ELICITATION_REQUIRED: i64 = -32042;
 
 #[derive(Clone)]
 pub struct Session {
@@ -157,7 +144,7 @@ impl Session {
             let Some(result) = reply.result().filter(|result| result["resultType"] == "input_required") else { break };
             let asked = result["inputRequests"].as_object().into_iter().flatten();
             let Some(responses) = asked
-                .map(|(key, request)| Some((key.clone(), reply::unattended(request)?)))
+                .map(|(key, request)| Some((key.clone(), server_request::unattended(request)?)))
                 .collect::<Option<Map<_, _>>>()
             else {
                 break;
@@ -169,7 +156,9 @@ impl Session {
                 .collect();
             params.extend((!responses.is_empty()).then(|| ("inputResponses".to_owned(), responses.into())));
             let needed_person = reply.needed_person
-                || result["inputRequests"].as_object().is_some_and(|asked| asked.values().any(reply::needs_person));
+                || result["inputRequests"]
+                    .as_object()
+                    .is_some_and(|asked| asked.values().any(server_request::needs_person));
             reply = self.send(self.prepare_call(tool, arguments, params)).await;
             reply.needed_person = needed_person;
         }

@@ -6,13 +6,14 @@ use serde_json::Value;
 use tokio::sync::oneshot::Receiver;
 use tokio::time::timeout;
 
-use super::Session;
-use super::reply::{self, Answer, Incoming, Reply};
 use super::stream::Listener;
 use super::waiting::Waiting;
+use super::{Session, server_request};
 use crate::base::json::JsonError;
 use crate::base::text::excerpt;
+use crate::inspect::rpc::{self, Incoming};
 use crate::model::exchange::{Headers, Request, Response, Shared, WireError};
+use crate::model::reply::{Answer, Reply};
 use crate::wire::stdio::{Lines, Process};
 use crate::wire::{Open, Wire};
 
@@ -67,7 +68,7 @@ impl Session {
             Err(Answer::Missing)
         });
         incoming.iter().for_each(|(message, _)| open.keep(&message.start));
-        Reply::to(id, open.finish(), incoming)
+        rpc::reply(id, open.finish(), incoming)
     }
 }
 
@@ -78,9 +79,9 @@ async fn read(wire: Arc<Wire>, process: Arc<Process>, mut lines: Lines, waiting:
             Ok(line) => line,
             Err(why) => break why,
         };
-        match wire.memory.parse(&line, waiting.has_listing()) {
+        match wire.allowance.parse(&line, waiting.has_listing()) {
             Ok((message, _)) if message.value["jsonrpc"] == "2.0" && message.value.get("method").is_some() => {
-                if let Some(response) = reply::response_to(&message.value) {
+                if let Some(response) = server_request::response_to(&message.value) {
                     process.write(response.to_string().as_bytes()).await;
                 }
             }
@@ -91,7 +92,7 @@ async fn read(wire: Arc<Wire>, process: Arc<Process>, mut lines: Lines, waiting:
             Ok(_) | Err(JsonError::Syntax(_)) => {
                 process.noise.get_or_init(|| excerpt(&String::from_utf8_lossy(&line)));
             }
-            Err(error) => waiting.deliver(Err(reply::unparsed(error))),
+            Err(error) => waiting.deliver(Err(rpc::unparsed(error))),
         }
         // Lines may never stop coming, and the requests that wait must still time out.
         tokio::task::consume_budget().await;

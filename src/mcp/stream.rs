@@ -10,13 +10,13 @@ use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout};
 
-use super::Session;
-use super::reply::{self, Answer, Incoming, Reply};
-use crate::base::json::{self, JsonError, Message};
-use crate::base::text::excerpt;
+use super::{Session, server_request};
+use crate::base::json::{self, JsonError, Message, Share};
+use crate::inspect::rpc::{self, Incoming};
 use crate::model::exchange::{Request, Shared, WireError};
+use crate::model::reply::{Answer, Reply};
 use crate::wire::sse::{Event, Parser};
-use crate::wire::{Open, Share, Tries, Wire};
+use crate::wire::{Open, Tries};
 
 const DEFAULT_RETRY: Duration = Duration::from_secs(1);
 /// A server that asks to be polled without a pause still gets one.
@@ -70,9 +70,9 @@ impl Events {
                 continue;
             }
             let listing = listing || session.waiting.as_ref().is_some_and(|waiting| waiting.has_listing());
-            match session.agent.wire.memory.parse(&event.data, listing) {
+            match session.agent.wire.allowance.parse(&event.data, listing) {
                 Ok((message, _)) if message.value.get("method").is_some() => {
-                    self.needed_person |= reply::needs_person(&message.value);
+                    self.needed_person |= server_request::needs_person(&message.value);
                     session.respond(&message.value).await;
                 }
                 other => return Some(other),
@@ -119,11 +119,12 @@ impl Session {
             }
             _ => {
                 let fetched = open.read_all().await;
-                let message = message_in_body(&self.agent.wire, &fetched.exchange, &fetched.body, listing);
+                let message =
+                    rpc::message_in_body(&self.agent.wire.allowance, &fetched.exchange, &fetched.body, listing);
                 (fetched.exchange, message)
             }
         };
-        let mut reply = Reply::to(id, exchange, message);
+        let mut reply = rpc::reply(id, exchange, message);
         reply.needed_person = needed_person;
         reply
     }
@@ -137,17 +138,17 @@ impl Session {
             while let Some(message) = events.response(self, listing).await {
                 match message {
                     Ok((message, share))
-                        if reply::same_id(&message.value["id"], id)
+                        if rpc::same_id(&message.value["id"], id)
                             || (message.value["id"].is_null() && message.value.get("error").is_some()) =>
                     {
                         return Ok((message, share));
                     }
                     Ok((other, _)) => {
-                        stray = Some(reply::answer_in(other.value, id))
+                        stray = Some(rpc::answer_in(other.value, id))
                             .filter(|answer| matches!(answer, Answer::Unreadable(_)))
                     }
-                    Err(error @ JsonError::Syntax(_)) => stray = Some(reply::unparsed(error)),
-                    Err(error) => return Err(reply::unparsed(error)),
+                    Err(error @ JsonError::Syntax(_)) => stray = Some(rpc::unparsed(error)),
+                    Err(error) => return Err(rpc::unparsed(error)),
                 }
             }
             if !self.resume(events, deadline, patience).await {
@@ -210,7 +211,7 @@ impl Session {
             .and_then(|waited| waited.map_err(|_| WireError::Timeout(patience)))
         {
             Ok(Ok(message)) => message,
-            Ok(Err(_)) => Err(Answer::Unreadable("the event stream ended without the answer".to_owned())),
+            Ok(Err(_)) => Err(Answer::Unreadable(rpc::STREAM_ENDED.to_owned())),
             Err(error) => {
                 open.fail(error);
                 Err(Answer::Missing)
@@ -219,7 +220,7 @@ impl Session {
     }
 
     async fn respond(&self, request: &Value) {
-        let Some(response) = reply::response_to(request) else { return };
+        let Some(response) = server_request::response_to(request) else { return };
         let mut request = self.http(Method::POST).json(&response);
         request.manner.urgent = true;
         request.manner.idempotent = true;
@@ -273,51 +274,11 @@ impl Session {
                 if let Some(waiting) =
                     session.waiting.as_ref().filter(|_| !matches!(message, Err(JsonError::Syntax(_))))
                 {
-                    waiting.deliver(message.map_err(reply::unparsed));
+                    waiting.deliver(message.map_err(rpc::unparsed));
                 }
             }
             session.waiting.inspect(|waiting| waiting.close());
         });
         Session { _listener: Some(Arc::new(Listener(task))), ..self.clone() }
     }
-}
-
-impl Reply {
-    /// The reply to a request that another client sent. From an event stream, `answer` is the one event.
-    pub fn overheard(wire: &Wire, exchange: &Shared, request: &Value, answer: &[u8]) -> Self {
-        let listing = request["method"] == "tools/list";
-        let incoming = match exchange.succeeded() && exchange.is_event_stream() {
-            true if answer.is_empty() => {
-                Err(Answer::Unreadable("the event stream ended without the answer".to_owned()))
-            }
-            true => wire.memory.parse(answer, listing).map_err(reply::unparsed),
-            false => message_in_body(wire, exchange, answer, listing),
-        };
-        Self::to(&request["id"], exchange.clone(), incoming)
-    }
-}
-
-fn message_in_body(wire: &Wire, exchange: &Shared, body: &[u8], listing: bool) -> Incoming {
-    let parse = || wire.memory.parse(body, listing);
-    if !exchange.succeeded() {
-        return parse().ok().filter(|(message, _)| message.value["error"]["code"].is_i64()).ok_or(Answer::Missing);
-    }
-    match exchange.media_type().as_str() {
-        _ if body.is_empty() => Err(Answer::Unreadable("the answer is empty".to_owned())),
-        _ if exchange.is_html() => Err(Answer::Unreadable("an HTML page came in place of JSON-RPC".to_owned())),
-        "application/json" => parse().map_err(|error| match reply::unparsed(error) {
-            Answer::Unreadable(why) => unreadable(&why, exchange),
-            over_limit => over_limit,
-        }),
-        _ => Err(unreadable("clients need the Content-Type application/json or text/event-stream", exchange)),
-    }
-}
-
-/// A stray warning, or another format, shows in the first words of a body.
-fn unreadable(why: &str, exchange: &Shared) -> Answer {
-    const QUOTED_CHARS: usize = 80;
-    Answer::Unreadable(format!(
-        "{why}; the body begins: {}",
-        crate::base::text::clip(&excerpt(&exchange.text()), QUOTED_CHARS)
-    ))
 }

@@ -5,8 +5,9 @@ use std::sync::Mutex;
 use serde_json::Value;
 use tokio::sync::oneshot::{self, Receiver, Sender};
 
-use super::reply::{self, Incoming};
 use crate::base::lock;
+use crate::inspect::rpc;
+use crate::inspect::rpc::Incoming;
 
 struct Waiter {
     id: Value,
@@ -46,7 +47,7 @@ impl Waiting {
         let mut waiters = lock(&self.0);
         let place = match incoming.as_ref().map(|(message, _)| &message.value) {
             Ok(message) if !message["id"].is_null() || message.get("error").is_none() => {
-                waiters.iter().position(|waiter| reply::same_id(&message["id"], &waiter.id))
+                waiters.iter().position(|waiter| rpc::same_id(&message["id"], &waiter.id))
             }
             _ => waiters.iter().position(|waiter| !waiter.answer.is_closed()),
         };

@@ -1,8 +1,14 @@
 //! The vocabulary that every layer shares: plain values, with no I/O and no clock.
 
+pub mod contract;
 pub mod describe;
 pub mod exchange;
+pub mod mcp;
+pub mod oauth;
 pub mod profile;
 pub mod quirk;
+pub mod record;
+pub mod reply;
+pub mod side_effect;
 pub mod stage;
 pub mod tool;

@@ -4,16 +4,17 @@ use oauth2::basic::BasicClient;
 use oauth2::{AuthUrl, ClientId, CsrfToken, PkceCodeChallenge, RedirectUrl, Scope};
 use url::Url;
 
+use super::Login;
 use super::browser::{Browser, Jar};
-use super::{Client, Discovery, Login};
 use crate::agent::Agent;
 use crate::base::json;
 use crate::base::text::excerpt;
 use crate::model::exchange::Shared;
+use crate::model::oauth::{Client, Discovery};
 use crate::model::profile::Profile;
 use crate::model::profile::behaviour::{ResourceChoice, ScopeSource};
+use crate::model::record::{Stop, Why};
 use crate::model::stage::Stage;
-use crate::record::{Stop, Why};
 
 /// The scope that the client asks for, unprompted.
 pub fn scope(profile: &Profile, discovery: &Discovery) -> Option<String> {

@@ -6,15 +6,15 @@ use cookie_store::CookieStore;
 use http::Method;
 use url::Url;
 
-use super::form::{Page, Refresh, Submission};
 use super::login::{Login, Trial};
-use super::{csp, refusal, wording};
 use crate::agent::Agent;
 use crate::base::text;
+use crate::inspect::form::{Page, Refresh, Submission};
+use crate::inspect::{button_labels, challenge, csp, login};
 use crate::model::describe::{self, place};
 use crate::model::exchange::{Fetched, Kind, MAX_REDIRECTS, Request, Shared, WireError};
+use crate::model::record::{Stop, Why};
 use crate::model::stage::Stage;
-use crate::record::{Stop, Why};
 
 const MAX_PAGES: usize = 8;
 /// About what browsers keep for one site.
@@ -270,11 +270,11 @@ impl<'a> Browser<'a> {
             && !sent.form.filled.is_empty()
         {
             let asked_again = page.form.as_ref().is_some_and(|form| self.was_filled_before(form));
-            if let Some(refused) = refusal::of_login(exchange, &page, asked_again, sent.had_captcha) {
+            if let Some(refused) = login::of_login(exchange, &page, asked_again, sent.had_captcha) {
                 return Err(refused);
             }
-            if !sent.form.passwords.is_empty() && wording::faults_the_credentials(page.words()) {
-                self.doubt = Some(refusal::doubt(exchange, &page));
+            if !sent.form.passwords.is_empty() && button_labels::faults_the_credentials(page.words()) {
+                self.doubt = Some(login::doubt(exchange, &page));
             }
         }
         // An error page may be served with 200, and is no login page.
@@ -297,11 +297,9 @@ impl<'a> Browser<'a> {
         }
         // A real browser gets past these: a prompt of its own, a bot check, another site's wariness.
         let prompts = exchange.status_in(&[401])
-            && exchange
-                .header("www-authenticate")
-                .is_some_and(|challenge| !super::challenge::Challenge::parse(challenge).bearer);
+            && exchange.header("www-authenticate").is_some_and(|challenge| !challenge::parse(challenge).bearer);
         let turned_away = exchange.status_in(&[401, 403]) && exchange.request.url.origin() != self.start.origin();
-        if prompts || turned_away || crate::edge::bot_check(exchange).is_some() {
+        if prompts || turned_away || crate::inspect::signatures::bot_check(exchange).is_some() {
             return Err(stop(
                 Why::NeedsPerson,
                 format!("sign-in needs a real browser: {}", describe::exchange(exchange)),
@@ -334,7 +332,7 @@ impl<'a> Browser<'a> {
             Err(stop(Why::NeedsPerson, format!("sign-in needs a person at {}{title}{why}", place(url)), exchange))
         };
         let Some(form) = page.form else {
-            if wording::names_an_oauth_error(page.words()) {
+            if button_labels::names_an_oauth_error(page.words()) {
                 let words = text::excerpt(page.words());
                 return person(format!(": the page has no form, and may be an error page, since it says \"{words}\""));
             }

@@ -5,18 +5,17 @@ use std::sync::Arc;
 use serde_json::Value;
 use url::Url;
 
-use super::challenge::Challenge;
-use super::{Discovery, Metadata};
 use crate::agent::{Agent, BROWSER_AGENT};
 use crate::base::json;
 use crate::base::text::{self, excerpt};
 use crate::model::describe::{self, place};
 use crate::model::exchange::{Kind, Shared};
+use crate::model::oauth::{Challenge, Discovery, Metadata};
 use crate::model::profile::Grade;
 use crate::model::profile::behaviour::Guessing;
 use crate::model::quirk::{Quirk, Sighting};
+use crate::model::record::{Notes, Stop, Why};
 use crate::model::stage::Stage;
-use crate::record::{Notes, Stop, Why};
 
 const MAX_ISSUERS: usize = 5;
 const MAX_CONTROLS: usize = 3;

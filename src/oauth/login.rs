@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use tokio::sync::{Mutex, MutexGuard};
 use url::Url;
 
+use crate::model::record::{Stop, Why};
 use crate::model::stage::Stage;
-use crate::record::{Stop, Why};
 
 #[derive(Debug, Default)]
 pub struct Login {

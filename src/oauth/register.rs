@@ -5,15 +5,15 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use url::Url;
 
-use super::{Client, Discovery, Origin, StaticClient};
 use crate::agent::Agent;
 use crate::base::json;
 use crate::base::text::{self, short_digest};
 use crate::model::exchange::{Exchange, Kind, Shared};
+use crate::model::oauth::{Client, Discovery, Origin, StaticClient};
 use crate::model::profile::Profile;
 use crate::model::quirk::{Quirk, Sighting};
+use crate::model::record::{Stop, Why};
 use crate::model::stage::Stage;
-use crate::record::{Stop, Why};
 
 const AUTH_METHODS: &str = "token_endpoint_auth_methods_supported";
 const VENDORS_ID: &str = "{callback_id}";
@@ -187,12 +187,6 @@ fn is_new(sent: &Value, answer: &Value, exchange: &Exchange) -> bool {
     };
     let now = now.duration_since(std::time::UNIX_EPOCH).unwrap_or_default();
     issued_at >= now.saturating_sub(exchange.elapsed).as_secs().saturating_sub(skew) as f64
-}
-
-impl Client {
-    pub fn hide_from(&self, secrets: &crate::base::secrets::Secrets) {
-        self.secret.iter().chain(self.management.iter().map(|(_, token)| token)).for_each(|secret| secrets.add(secret));
-    }
 }
 
 pub fn quirks(answer: &Value, exchange: &Shared) -> Vec<Sighting> {

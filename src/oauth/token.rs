@@ -16,15 +16,15 @@ use serde_json::Value;
 use url::Url;
 use url::form_urlencoded::byte_serialize;
 
-use super::Grant;
 use super::authorize::{Code, Flow};
 use crate::base::text::random_id;
 use crate::base::{json, lock};
 use crate::model::exchange::{Fetched, Kind, Request};
+use crate::model::oauth::Grant;
 use crate::model::profile::behaviour::SecretPlace;
 use crate::model::quirk::{Quirk, Sighting};
+use crate::model::record::Stop;
 use crate::model::stage::Stage;
-use crate::record::Stop;
 
 type TokenClient = BasicClient<EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointSet>;
 

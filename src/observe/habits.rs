@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::sign_in::field;
 use crate::base::text::{self, json_excerpt};
-use crate::mcp::{META, SESSION_HEADER};
 use crate::model::exchange::{Kind, Request};
+use crate::model::mcp::{META, SESSION_HEADER};
 use crate::model::profile::{ANY, Grade, Library, Profile};
 
 const MAX_FACT_BYTES: usize = 4096;

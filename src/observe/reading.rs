@@ -5,13 +5,14 @@ use serde_json::Value;
 
 use super::sign_in;
 use crate::base::{json, text};
+use crate::inspect::challenge;
 use crate::journey;
-use crate::mcp::{MODERN, Reply};
 use crate::model::describe;
 use crate::model::exchange::{Exchange, Kind, Shared, WireError};
+use crate::model::mcp::MODERN;
+use crate::model::record::{Stop, Why};
+use crate::model::reply::Reply;
 use crate::model::stage::Stage;
-use crate::oauth::challenge::Challenge;
-use crate::record::{Stop, Why};
 use crate::wire::Wire;
 
 /// What a silence after a right answer would mean.
@@ -88,7 +89,7 @@ pub fn mcp(exchange: &Shared, message: &Value, reply: Option<&Reply>, declares_t
         ),
         ("", _)
             if exchange.request.method == Method::GET
-                && exchange.request.headers.get(crate::mcp::SESSION_HEADER).is_some() =>
+                && exchange.request.headers.get(crate::model::mcp::SESSION_HEADER).is_some() =>
         {
             let is_fine = status == 405 || (exchange.succeeded() && exchange.is_event_stream());
             if is_fine {
@@ -154,7 +155,7 @@ pub fn mcp(exchange: &Shared, message: &Value, reply: Option<&Reply>, declares_t
             right(stage, "a call was answered", Next::Nothing)
         }
         ("server/discover" | "tools/list" | "tools/call", Some(reply)) => Reading::Wrong(Stop::reply(stage, reply)),
-        (_, Some(reply)) if result.is_none() && reply.error_code() != Some(crate::mcp::METHOD_NOT_FOUND) => {
+        (_, Some(reply)) if result.is_none() && reply.error_code() != Some(crate::model::mcp::METHOD_NOT_FOUND) => {
             Reading::Wrong(Stop::reply(stage, reply))
         }
         _ => Reading::Aside,
@@ -162,7 +163,7 @@ pub fn mcp(exchange: &Shared, message: &Value, reply: Option<&Reply>, declares_t
 }
 
 fn challenged(exchange: &Shared) -> Reading {
-    let challenge = Challenge::of(exchange);
+    let challenge = challenge::read(exchange);
     let elsewhere =
         challenge.get("resource_metadata").and_then(|pointer| sign_in::elsewhere(exchange, pointer, Stage::Discovery));
     match (challenge.bearer, challenge.malformed) {
@@ -185,5 +186,7 @@ pub fn reply(wire: &Wire, exchange: &Shared, message: &Value, answer: Option<&[u
     let url = &exchange.request.url;
     let by_another_stream =
         exchange.status_in(&[202]) && (url.query().is_some() || url.path() != wire.settings.target.path());
-    answer.filter(|_| !by_another_stream).map(|answer| Reply::overheard(wire, exchange, message, answer))
+    answer
+        .filter(|_| !by_another_stream)
+        .map(|answer| crate::inspect::rpc::overheard(&wire.allowance, exchange, message, answer))
 }

@@ -8,10 +8,11 @@ use crate::base::json;
 use crate::base::text::excerpt;
 use crate::model::describe;
 use crate::model::exchange::{Exchange, Fetched, Kind, Request, Shared};
+use crate::model::oauth::Metadata;
 use crate::model::quirk::Sighting;
+use crate::model::record::{Stop, Why};
 use crate::model::stage::Stage;
-use crate::oauth::{Metadata, discovery, register, token};
-use crate::record::{Stop, Why};
+use crate::oauth::{discovery, register, token};
 
 /// A field of the query, or of a form.
 pub fn field(request: &Request, name: &str) -> Option<String> {

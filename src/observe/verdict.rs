@@ -10,8 +10,8 @@ use crate::base::secrets::Secrets;
 use crate::config::Plan;
 use crate::model::exchange::Exchange;
 use crate::model::profile::Profile;
+use crate::model::record::{Journey, Notes, Real, Record};
 use crate::model::stage::Stage;
-use crate::record::{Journey, Notes, Real, Record};
 use crate::report::build::Builder;
 use crate::report::{Report, traffic};
 use crate::wire::Wire;
@@ -74,7 +74,9 @@ fn journey(
     let mut journey = Journey::new(Notes { profile, waived: Vec::new(), sightings: Vec::new() });
     let differences = identity.profile.map(|profile| visit.habits.differences(&profile)).unwrap_or_default();
     if let Some(catalogue) = visit.catalogue.take() {
-        journey.take_in(catalogue, Vec::new(), visit.real.protocol_version.as_deref() == Some(crate::mcp::MODERN)).ok();
+        journey
+            .take_in(catalogue, Vec::new(), visit.real.protocol_version.as_deref() == Some(crate::model::mcp::MODERN))
+            .ok();
     }
     journey.real = Some(Real { version: identity.version, differences, ..std::mem::take(&mut visit.real) });
     journey.stop = stop;

@@ -10,11 +10,12 @@ use super::reading::{self, Next, Reading};
 use super::sign_in;
 use crate::base::secrets::Secrets;
 use crate::base::text::{count, excerpt};
-use crate::mcp::{META, MODERN, Reply};
 use crate::model::exchange::{Exchange, Kind, Shared};
+use crate::model::mcp::{META, MODERN};
+use crate::model::record::{Catalogue, Real, Stop, Transport, Why};
+use crate::model::reply::Reply;
 use crate::model::stage::{Party, Stage};
 use crate::model::tool::{MAX_TOOLS, Shelf};
-use crate::record::{Catalogue, Real, Stop, Transport, Why};
 use crate::wire::Wire;
 
 /// So many of a client's exchanges are kept for the views.
@@ -209,7 +210,7 @@ impl Visit {
             self.real.doubts.entry(Stage::Calls).or_insert((Party::Tool, "every call ended in an error".to_owned()));
         }
         if let Some(later) = self.later.take().filter(|_| excuse.is_none()) {
-            let party = later.exchange.as_deref().map_or(Party::Client, crate::attribution::sender);
+            let party = later.exchange.as_deref().map_or(Party::Client, crate::check::attribution::sender);
             self.real
                 .doubts
                 .insert(later.stage, (party, format!("a later connection got no further than this: {}", later.detail)));

@@ -13,13 +13,14 @@ use super::replay;
 use super::variation::{self, Change};
 use crate::base::text;
 use crate::journey::{Brief, Context, Walk, walk};
-use crate::mcp::MODERN;
 use crate::model::exchange::WireError;
+use crate::model::mcp::MODERN;
+use crate::model::oauth::Origin;
 use crate::model::profile::Profile;
 use crate::model::profile::behaviour::Era;
+use crate::model::record::{Difference, Journey, ON_LOOPBACK, Stop, Variation, Why};
 use crate::model::stage::Stage;
-use crate::oauth::{Login, Origin, authorize, register};
-use crate::record::{Difference, Journey, ON_LOOPBACK, Stop, Variation, Why};
+use crate::oauth::{Login, authorize, register};
 
 /// Not counting protocol versions, all of which are tried.
 const MAX_VARIATIONS: usize = 10;

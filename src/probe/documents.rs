@@ -11,8 +11,8 @@ use crate::check::{Check, documents as checks};
 use crate::journey::Context;
 use crate::model::exchange::{Kind, MAX_MESSAGE};
 use crate::model::profile::Profile;
+use crate::model::record::{Documents, Page};
 use crate::oauth::discovery::expand;
-use crate::record::{Documents, Page};
 use crate::target::CARD_PATHS;
 
 /// For what need not exist at all.

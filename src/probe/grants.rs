@@ -9,16 +9,17 @@ use super::session::replay;
 use crate::agent::Agent;
 use crate::base::text::random_id;
 use crate::check::{Check, grants as checks};
+use crate::inspect::challenge;
 use crate::journey::Context;
-use crate::ledger::Thing;
 use crate::mcp::Session;
 use crate::model::exchange::{Request, Shared};
+use crate::model::oauth::{Grant, StaticClient};
 use crate::model::profile::Profile;
+use crate::model::record::{GrantProbes, Journey, Redemption, Refresh, Stop, Transport, Why};
+use crate::model::side_effect::Thing;
 use crate::model::stage::Stage;
 use crate::oauth::authorize::{Code, Flow};
-use crate::oauth::challenge::Challenge;
-use crate::oauth::{Grant, Jar, StaticClient, discovery, register};
-use crate::record::{GrantProbes, Journey, Redemption, Refresh, Stop, Transport, Why};
+use crate::oauth::{Jar, discovery, register};
 
 const UNREGISTERED_REDIRECT: &str = "https://unregistered.invalid/callback";
 /// How often a probe is begun, each time on a new grant, while it gets no answer.
@@ -158,7 +159,7 @@ pub async fn made_up_code(context: &Context<'_>, tester: &Arc<Profile>, challeng
     let mut journey = context.new_journey(tester);
     // What is odd about the metadata is not looked into here.
     journey.notes.waived = crate::model::quirk::Quirk::ALL.to_vec();
-    let found = discovery::discover(&agent, &context.endpoint, Challenge::of(challenge), &mut journey.notes).await;
+    let found = discovery::discover(&agent, &context.endpoint, challenge::read(challenge), &mut journey.notes).await;
     let found = found.ok().filter(|found| found.server.is_some())?;
     let nobody = StaticClient { client_id: "mcp-smoke-made-up".to_owned(), client_secret: None, redirect_uri: None };
     journey.client = Some(register::given(&nobody, &found, UNREGISTERED_REDIRECT.to_owned()));

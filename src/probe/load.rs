@@ -7,9 +7,11 @@ use serde_json::{Value, json};
 
 use crate::check;
 use crate::journey::Context;
-use crate::mcp::{Answer, LEGACY, Reply, Session};
+use crate::mcp::Session;
 use crate::model::exchange::{Kind, Request, Shared};
-use crate::record::Burst;
+use crate::model::mcp::LEGACY;
+use crate::model::record::Burst;
+use crate::model::reply::{Answer, Reply};
 use crate::wire::is_a_failure;
 
 /// The wait after a refusal that names none.

@@ -1,10 +1,10 @@
 //! What is examined once for a server over stdio, in one more process of it.
 
 use crate::check;
-use crate::config::contract::Credential;
 use crate::journey::{Brief, Context, Walk, revisit, walk};
+use crate::model::contract::Credential;
+use crate::model::record::{Record, ScopeVisit};
 use crate::model::stage::Stage;
-use crate::record::{Record, ScopeVisit};
 
 pub async fn examine(context: &Context<'_>, record: &mut Record) {
     let plan = context.plan;

@@ -16,13 +16,12 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 
-pub use self::session::UNKNOWN_VERSION;
-use crate::config::contract::Credential;
 use crate::journey::{Context, Walk};
-use crate::ledger::Thing;
+use crate::model::contract::Credential;
 use crate::model::profile::{ANY, Profile};
+use crate::model::record::{Documents, GrantProbes, Journey, Record, SessionProbes};
+use crate::model::side_effect::Thing;
 use crate::model::stage::Stage;
-use crate::record::{Documents, GrantProbes, Journey, Record, SessionProbes};
 
 /// Needs no session, so it is done while the clients sign in.
 pub async fn documents(context: &Context<'_>, floor: &control::Floor) -> Documents {

@@ -10,10 +10,10 @@ use tokio::sync::RwLock;
 use super::replay;
 use crate::base::lock;
 use crate::journey::{Brief, Context, Walk, walk};
-use crate::mcp::{INVALID_PARAMS, SESSION_HEADER};
 use crate::model::exchange::{Shared, WireError};
+use crate::model::mcp::{INVALID_PARAMS, SESSION_HEADER};
+use crate::model::record::{Attempt, Controls, Journey, Stop, Why};
 use crate::model::stage::Stage;
-use crate::record::{Attempt, Controls, Journey, Stop, Why};
 use crate::wire::is_a_failure;
 
 /// For one client, whatever goes wrong on the way.
@@ -234,7 +234,7 @@ impl Trouble {
         }
         // A server with room for one session, or for one grant a user, drops each when the next begins.
         let has_session = self.exchange.request.headers.get(SESSION_HEADER).is_some();
-        let lost_session = has_session && crate::edge::hints_at_lost_session(&self.exchange);
+        let lost_session = has_session && crate::inspect::signatures::hints_at_lost_session(&self.exchange);
         self.exchange.overlapped || lost_session || self.refuses_a_grant(journey)
     }
 

@@ -10,14 +10,14 @@ use regex::Regex;
 use super::session::{noise_token, over_fresh_connections, replay, scrambled};
 use crate::agent::Agent;
 use crate::base::text;
-use crate::edge;
+use crate::inspect::{challenge, signatures};
 use crate::journey::Context;
-use crate::mcp::{SESSION_HEADER, Session};
+use crate::mcp::Session;
 use crate::model::exchange::{Kind, Shared};
+use crate::model::mcp::SESSION_HEADER;
 use crate::model::quirk::Quirk;
+use crate::model::record::{Controls, Journey, Stop, Why};
 use crate::model::stage::Stage;
-use crate::oauth::challenge::Challenge;
-use crate::record::{Controls, Journey, Stop, Why};
 
 const FRESH_CONNECTIONS: usize = 6;
 const TOKEN_TRIES: usize = 10;
@@ -59,7 +59,7 @@ pub async fn controls(context: &Context<'_>, journey: &Journey) -> Controls {
         }
     }
     if let Some(handshake) = &journey.handshake
-        && edge::hints_at_lost_session(exchange)
+        && signatures::hints_at_lost_session(exchange)
     {
         session.version = Some(handshake.version.clone());
         session.id = exchange.request.headers.get(SESSION_HEADER).map(str::to_owned);
@@ -68,7 +68,7 @@ pub async fn controls(context: &Context<'_>, journey: &Journey) -> Controls {
     if journey.handshake.is_none() && journey.token().is_none() && exchange.request.kind == Kind::Mcp {
         controls.accepted_host = accepted_host(context, &session, exchange).await;
     }
-    if is_about_metadata(stop) && edge::cache_hit(exchange).is_some() {
+    if is_about_metadata(stop) && signatures::cache_hit(exchange).is_some() {
         let mut uncached = request().header("cache-control", "no-cache");
         uncached.url.query_pairs_mut().append_pair("mcp-smoke", &text::random_id());
         controls.uncached = Some(context.wire.send(uncached).await.exchange);
@@ -113,7 +113,7 @@ async fn accepted_host(context: &Context<'_>, session: &Session, refusal: &Share
         let reply = replay(context, session, request).await;
         let answer = &reply.exchange;
         let is_served = reply.result().is_some()
-            || Challenge::of(answer).bearer
+            || challenge::read(answer).bearer
             || (reply.error_code().is_some() && answer.status() != refusal.status() && !answer.is_transient());
         // A refusal that does not come again was chance.
         if is_served && replay(context, session, refusal.request.clone()).await.exchange.status() == refusal.status() {

@@ -9,11 +9,11 @@ use serde_json::Value;
 use super::repeat::Repeats;
 use super::writes;
 use crate::check;
-use crate::config::contract::{Credential, Scope};
 use crate::journey::{Brief, Context, Walk, walk};
+use crate::model::contract::{Credential, Scope};
 use crate::model::profile::{ANY, Profile};
+use crate::model::record::{Journey, Record, ScopeVisit, TokenSwap};
 use crate::model::stage::Stage;
-use crate::record::{Journey, Record, ScopeVisit, TokenSwap};
 
 pub async fn visit_all(context: &Context<'_>, tester: &Arc<Profile>, record: &mut Record, so_far: super::SoFar<'_>) {
     let plan = context.plan;

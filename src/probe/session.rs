@@ -10,12 +10,13 @@ use crate::agent::Agent;
 use crate::base::text::random_id;
 use crate::check::{self, Check};
 use crate::journey::Context;
-use crate::mcp::{Answer, LEGACY, META, MODERN, Reply, SESSION_HEADER, Session};
+use crate::mcp::Session;
 use crate::model::exchange::{Request, Shared};
+use crate::model::mcp::{LEGACY, META, MODERN, SESSION_HEADER, UNKNOWN_VERSION};
+use crate::model::record::{Journey, SessionProbes, Transport};
+use crate::model::reply::{Answer, Reply};
 use crate::model::stage::Stage;
-use crate::record::{Journey, SessionProbes, Transport};
 
-pub const UNKNOWN_VERSION: &str = "1999-01-01";
 const UNKNOWN_TOOL: &str = "mcp_smoke_no_such_tool";
 const FOREIGN_ORIGIN: &str = "https://foreign.invalid";
 const FRESH_CONNECTIONS: usize = 4;

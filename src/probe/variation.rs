@@ -5,12 +5,12 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::agent::{BROWSER_AGENT, user_agent};
-use crate::mcp::LEGACY;
 use crate::model::exchange::{Exchange, Kind};
+use crate::model::mcp::LEGACY;
+use crate::model::oauth::Client;
 use crate::model::profile::Profile;
+use crate::model::record::{Difference, Journey, Stop};
 use crate::model::stage::Stage;
-use crate::oauth::Client;
-use crate::record::{Difference, Journey, Stop};
 
 /// A journey's profile, or its client, with one thing changed.
 pub struct Change {

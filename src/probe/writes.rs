@@ -8,15 +8,15 @@ use serde_json::{Map, Value};
 use super::session::replay;
 use crate::base::json;
 use crate::check;
-use crate::config::contract::{READ, WriteProbe};
-use crate::config::file::Witness;
 use crate::journey::{Context, Walk, attempt};
-use crate::mcp::{Reply, Session};
+use crate::mcp::Session;
+use crate::model::contract::{READ, Witness, WriteProbe};
 use crate::model::exchange::Request;
+use crate::model::record::{Attempt, DryRun, Journey, SentDryRun, Transport, WriteAttempt};
+use crate::model::reply::Reply;
 use crate::model::stage::Stage;
 use crate::model::tool::schema::Fit;
 use crate::model::tool::{MAX_TOOLS, Tool};
-use crate::record::{Attempt, DryRun, Journey, SentDryRun, Transport, WriteAttempt};
 
 /// Long enough for a clock that counts seconds to show in the witness.
 const SETTLING: Duration = Duration::from_millis(1100);
@@ -51,7 +51,8 @@ pub async fn probe_all(context: &Context<'_>, visits: &[(&str, Walk)]) -> Vec<Wr
 
 fn is_harmless(probe: &WriteProbe, sent: &SentDryRun) -> bool {
     let Attempt::Sent(_, reply) = &sent.attempt else { return false };
-    let as_expected = reply.failure().is_none() && crate::expect::unmet(&probe.expect, &reply.payload()).is_empty();
+    let as_expected =
+        reply.failure().is_none() && crate::model::contract::expect::unmet(&probe.expect, &reply.payload()).is_empty();
     let unchanged = sent.witness.as_ref().is_none_or(|(before, after)| after.as_ref() == Some(before));
     probe.has_evidence() && as_expected && unchanged
 }

@@ -14,12 +14,12 @@ use crate::base::text;
 use crate::baseline::Coverage;
 use crate::check::{self, Judged, Rule, Verdict};
 use crate::config::Plan;
-use crate::ledger::SideEffect;
 use crate::model::describe;
 use crate::model::exchange::{Exchange, Headers};
 use crate::model::profile::ANY;
+use crate::model::record::{Journey, Record, Transport, Why};
+use crate::model::side_effect::SideEffect;
 use crate::model::stage::{Party, Stage};
-use crate::record::{Journey, Record, Transport, Why};
 use crate::wire::Wire;
 
 const TELLING_HEADERS: [&str; 11] = [

@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 
 use self::traffic::Exchanged;
 use crate::baseline::{Coverage, Gate};
-use crate::ledger::SideEffect;
+use crate::model::side_effect::SideEffect;
 use crate::model::stage::{Party, Stage};
 
 pub(crate) const FORMAT: u32 = 1;

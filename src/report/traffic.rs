@@ -9,7 +9,7 @@ use crate::base::secrets::{MASK, Secrets};
 use crate::base::text;
 use crate::model::describe;
 use crate::model::exchange::{Exchange, Kind, Shared};
-use crate::record::Journey;
+use crate::model::record::Journey;
 
 const SECRET_HEADERS: [&str; 5] = ["authorization", "proxy-authorization", "cookie", "set-cookie", "mcp-session-id"];
 const SHOWN_BODY_CHARS: usize = 4000;

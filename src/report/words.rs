@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use super::{CheckResult, ClientResult, Mark, Report, Server, Source};
 use crate::base::text::{self, count};
-use crate::ledger::Thing;
 use crate::model::profile::ANY;
+use crate::model::side_effect::Thing;
 use crate::model::stage::Stage;
 
 impl Mark {

@@ -7,10 +7,11 @@ use crate::base::json::commented::Dialect;
 use crate::base::secrets::Secrets;
 use crate::base::source::Source;
 use crate::clients::edit::{Document, Syntax};
+use crate::inspect::challenge;
+use crate::inspect::{csp, form};
 use crate::model::tool;
-use crate::oauth::challenge::Challenge;
 use crate::wire::sse::Parser;
-use crate::{config, matrix, oauth};
+use crate::{config, matrix};
 
 /// Events do not depend on where the bytes are cut.
 pub fn events(data: &[u8]) {
@@ -39,9 +40,9 @@ pub fn messages(data: &[u8]) {
 pub fn sign_in(data: &[u8]) {
     let text = String::from_utf8_lossy(data).into_owned();
     let Ok(page) = url::Url::parse("https://a.test/login") else { return };
-    Challenge::parse(&text);
-    oauth::form::Page::read(&text, &page, &[("password".to_owned(), "p".to_owned())].into());
-    oauth::csp::forbidding(&[text], &page, &page, false);
+    challenge::parse(&text);
+    form::Page::read(&text, &page, &[("password".to_owned(), "p".to_owned())].into());
+    csp::forbidding(&[text], &page, &page, false);
 }
 
 /// Whatever surrounds a secret, it is not shown, and neither is a control character.

@@ -33,19 +33,20 @@ use url::Url;
 use self::address::{Names, Resolver, is_public};
 pub use self::body::Open;
 use self::decode::Decoder;
+use crate::base::json::Allowance;
 
 use self::memory::Memory;
-pub use self::memory::Share;
+
 pub use self::pace::{Clock, Hosts};
 pub use self::proxy::Proxies;
-pub use self::repeat::{Steadiness, Tries, is_a_failure};
-pub use self::tls::Certificate;
+pub use self::repeat::{Tries, is_a_failure};
 use self::traffic::Traffic;
 use crate::base::lock;
 use crate::base::secrets::Secrets;
 use crate::model::exchange::{
     Exchange, Fetched, Headers, Hop, Kind, MAX_REDIRECTS, Request, Response, Shared, WireError,
 };
+use crate::model::record::{Certificate, Steadiness};
 
 /// Shorter than servers keep an idle connection, so that none is closed just as we send on it.
 const IDLE_CONNECTION: Duration = Duration::from_millis(1500);
@@ -87,7 +88,9 @@ pub struct Wire {
     unpooled: reqwest::Client,
     resolver: Resolver,
     tls: Arc<tls::Verifier>,
-    pub memory: Memory,
+    memory: Memory,
+    /// For the messages that are parsed from its answers.
+    pub allowance: Allowance,
     processes: Arc<pace::Crowd>,
     traffic: Mutex<Traffic>,
     steadiness: Mutex<Steadiness>,
@@ -122,6 +125,7 @@ impl Wire {
             resolver,
             tls,
             memory: Memory::default(),
+            allowance: Allowance::default(),
             processes: Arc::default(),
             traffic: Mutex::default(),
             steadiness: Mutex::default(),

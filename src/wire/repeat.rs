@@ -7,6 +7,7 @@ use tokio::time::Instant;
 use super::Wire;
 use crate::base::lock;
 use crate::model::exchange::{Exchange, Request, Shared, WireError};
+use crate::model::record::Steadiness;
 
 /// For a gateway's error, or a connection that broke.
 const MAX_REPEATS: u32 = 2;
@@ -22,16 +23,6 @@ const SLOW: Duration = Duration::from_secs(1);
 
 /// Each is kept as evidence, and this many tell enough.
 const MAX_RECOVERED: usize = 200;
-
-/// What a run's repeats showed.
-#[derive(Clone, Debug, Default)]
-pub struct Steadiness {
-    pub requests: usize,
-    /// The failures that went away when they were repeated.
-    pub recovered: Vec<Shared>,
-    /// The time between two requests to which the run had to slow down, if it did.
-    pub gap: Duration,
-}
 
 impl Steadiness {
     pub(super) fn add(&mut self, failure: &Exchange) {

@@ -11,16 +11,7 @@ use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, Signa
 use x509_parser::extensions::GeneralName;
 
 use crate::base::{lock, text};
-
-#[derive(Clone, Debug)]
-pub struct Certificate {
-    pub issuer: String,
-    pub names: Vec<String>,
-    pub expires: Timestamp,
-    pub self_signed: bool,
-    pub intermediates: usize,
-    pub trusted: bool,
-}
+use crate::model::record::Certificate;
 
 type Platform = OnceLock<Result<rustls_platform_verifier::Verifier, Error>>;
 

@@ -1,10 +1,12 @@
 //! JSON from a server: parsed within limits, and read without trusting its shape.
 
+mod allowance;
 mod bounded;
 pub mod commented;
 
 use serde_json::Value;
 
+pub use self::allowance::{Allowance, Share};
 pub use self::bounded::Message;
 
 pub const MAX_DEPTH: usize = 128;

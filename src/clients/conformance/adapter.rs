@@ -9,7 +9,7 @@ use crate::base::json;
 use crate::clients::drive::{Ability, Driver, Executable, Listing, Setup};
 use crate::clients::entry::Connection;
 use crate::config::env::Env;
-use crate::oauth::StaticClient;
+use crate::model::oauth::StaticClient;
 use crate::wire::Wire;
 
 /// The document that the suite's `auth/basic-cimd` expects. It is never fetched.
@@ -37,7 +37,7 @@ pub async fn play(executable: &Executable, url: Url, wire: &Arc<Wire>, env: &Env
     let context = json::object(env.get("MCP_CONFORMANCE_CONTEXT").unwrap_or_default().as_bytes()).unwrap_or_default();
     let field = |name: &str| context[name].as_str().map(str::to_owned);
     let setup = Setup {
-        modern: env.get("MCP_CONFORMANCE_PROTOCOL_VERSION") == Some(crate::mcp::MODERN),
+        modern: env.get("MCP_CONFORMANCE_PROTOCOL_VERSION") == Some(crate::model::mcp::MODERN),
         client: field("client_id").map(|client_id| StaticClient {
             client_id,
             client_secret: field("client_secret"),

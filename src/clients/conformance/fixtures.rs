@@ -63,7 +63,7 @@ async fn play(bench: &Bench<'_>, fixture: &Fixture, mode: &'static str, transpor
         },
         _ => Connection::Url { url: demo.url.clone(), bearer: None },
     };
-    let setup = Setup { modern: mode == crate::mcp::MODERN, ..Setup::new(connection) };
+    let setup = Setup { modern: mode == crate::model::mcp::MODERN, ..Setup::new(connection) };
     let mut driver = Driver::new(&bench.suites.executable, &setup, bench.wire, bench.env).await?;
     let listing = driver.connect(None).await;
     let verdict = judge(fixture.want, listing, &mut driver).await;

@@ -17,13 +17,13 @@ use crate::base::clock::now;
 use crate::check::{self, Check, Finding, Verdict, real};
 use crate::config::Plan;
 use crate::config::env::Env;
-use crate::record::{Journey, Notes, Real, Record};
+use crate::model::record::{Journey, Notes, Real, Record};
 use crate::report::Report;
 use crate::report::build::Builder;
 use crate::runner;
 use crate::wire::Wire;
 
-pub const MODES: [&str; 3] = ["2025-06-18", "2025-11-25", crate::mcp::MODERN];
+pub const MODES: [&str; 3] = ["2025-06-18", "2025-11-25", crate::model::mcp::MODERN];
 const MAX_AT_ONCE: usize = 4;
 
 pub struct Suites {

@@ -11,9 +11,9 @@ use super::talk::POLL;
 use crate::agent::Agent;
 use crate::model::exchange::Kind;
 use crate::model::profile::Library;
+use crate::model::record::{Stop, Why};
 use crate::model::stage::Stage;
 use crate::oauth::{Browser, Jar, Login};
-use crate::record::{Stop, Why};
 use crate::wire::Wire;
 
 /// A client may open the browser before it listens for its return.

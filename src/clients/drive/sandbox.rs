@@ -10,7 +10,7 @@ use super::{SERVER, Talk};
 use crate::clients::app::App;
 use crate::clients::entry::{Connection, merge};
 use crate::config::env::Env;
-use crate::oauth::StaticClient;
+use crate::model::oauth::StaticClient;
 use crate::wire::Wire;
 use crate::wire::child::Launch;
 

@@ -216,7 +216,7 @@ async fn a_rate_limit_inside_a_200_is_waited_out_or_leaves_the_run_incomplete() 
 #[tokio::test]
 async fn a_made_up_token_goes_to_a_call_and_to_each_era() {
     let fault = PLAIN.bend(|site, request| {
-        let is_modern = request.header("mcp-protocol-version") == crate::mcp::MODERN;
+        let is_modern = request.header("mcp-protocol-version") == crate::model::mcp::MODERN;
         let is_lax = match site.state().notes["note"].as_str()? {
             "calls" => request.rpc() == "tools/call",
             "modern" => is_modern,

@@ -11,7 +11,7 @@ use crate::config::args::RunArgs;
 use crate::demo::faults::{HEALTHY, only};
 use crate::demo::http::Response;
 use crate::demo::{BEARERS, Demo};
-use crate::ledger::Thing;
+use crate::model::side_effect::Thing;
 use crate::report::{Mark, Outcome};
 
 #[tokio::test]

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Attempt, Journey, Stop};
-use crate::mcp::Reply;
+use crate::inspect::challenge;
 use crate::model::exchange::Shared;
-use crate::oauth::Grant;
-use crate::wire::{Certificate, Steadiness};
+use crate::model::oauth::Grant;
+use crate::model::reply::Reply;
 
 #[derive(Debug, Default)]
 pub struct Record {
@@ -88,9 +89,7 @@ pub struct Refresh {
 impl Refresh {
     /// The answer, if it faults the refreshed token.
     pub fn refusal(&self) -> Option<&Shared> {
-        self.used.as_ref().filter(|answer| {
-            answer.status_in(&[401]) || crate::oauth::challenge::Challenge::of(answer).wants_more_scope()
-        })
+        self.used.as_ref().filter(|answer| answer.status_in(&[401]) || challenge::read(answer).wants_more_scope())
     }
 }
 
@@ -105,7 +104,7 @@ impl ScopeVisit {
     /// The names that the scope sees. Turned away without a token, it sees none.
     pub fn tool_names(&self) -> Option<Vec<&str>> {
         let turned_away = self.journey.token().is_none()
-            && self.name == crate::config::contract::ANONYMOUS
+            && self.name == crate::model::contract::ANONYMOUS
             && self
                 .journey
                 .stop
@@ -174,4 +173,24 @@ pub struct Documents {
     pub cards: Vec<Page>,
     pub root_metadata: Option<Page>,
     pub path_metadata: Option<Page>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Certificate {
+    pub issuer: String,
+    pub names: Vec<String>,
+    pub expires: Timestamp,
+    pub self_signed: bool,
+    pub intermediates: usize,
+    pub trusted: bool,
+}
+
+/// What a run's repeats showed.
+#[derive(Clone, Debug, Default)]
+pub struct Steadiness {
+    pub requests: usize,
+    /// The failures that went away when they were repeated.
+    pub recovered: Vec<Shared>,
+    /// The time between two requests to which the run had to slow down, if it did.
+    pub gap: Duration,
 }

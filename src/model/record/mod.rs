@@ -11,13 +11,14 @@ use serde_json::Value;
 pub use self::real::Real;
 pub use self::server::*;
 pub use self::stop::{Notes, Stop, Why};
-use crate::config::contract::Bearer;
-use crate::mcp::Reply;
-use crate::model::exchange::Shared;
-use crate::model::profile::Profile;
-use crate::model::stage::Stage;
-use crate::model::tool::Tool;
-use crate::oauth::{Client, Discovery, Grant, Jar};
+use super::contract::Bearer;
+use super::exchange::Shared;
+use super::oauth::{Client, Discovery, Grant};
+use super::profile::Profile;
+use super::reply::Reply;
+use super::stage::Stage;
+use super::tool::Tool;
+use crate::oauth::Jar;
 
 /// Why a client's address rules are waived for a server on this machine.
 pub const ON_LOOPBACK: &str = "the target is on loopback";
@@ -265,7 +266,7 @@ impl Controls {
 
     /// How many of the fresh connections knew the session, and how many did not.
     pub fn session_counts(&self) -> (usize, usize) {
-        crate::edge::session_counts(&self.fresh_connections, self.unknown_session.as_deref())
+        crate::inspect::signatures::session_counts(&self.fresh_connections, self.unknown_session.as_deref())
     }
 
     /// Whether one token is taken on some connections, and refused on too many others for a hiccup.

@@ -1,11 +1,11 @@
 //! Whose fault an answer is, and what the controls showed, in words.
 
 use crate::base::text;
-use crate::edge;
+use crate::inspect::signatures;
 use crate::model::describe;
 use crate::model::exchange::{Exchange, Kind, WireError};
+use crate::model::record::{Controls, Difference, Variation};
 use crate::model::stage::Party;
-use crate::record::{Controls, Difference, Variation};
 
 /// The party whose endpoint was asked.
 pub fn addressee(exchange: &Exchange) -> Party {
@@ -45,7 +45,7 @@ pub fn sender(exchange: &Exchange) -> Party {
         (Some(WireError::Tls(_)), _) => Party::Tls,
         (Some(WireError::Start(_)), _) => Party::Config,
         _ if exchange.request.is_stdio() => Party::Server,
-        _ if edge::proxy_page(exchange) || edge::bot_check(exchange).is_some() => Party::Proxy,
+        _ if signatures::proxy_page(exchange) || signatures::bot_check(exchange).is_some() => Party::Proxy,
         (_, Party::Server) if !in_its_own_voice => Party::ServerOrProxy,
         (_, party) => party,
     }

@@ -1,13 +1,12 @@
 //! Whether the answer to a login form refuses it. The status and the forms decide; words only raise a doubt.
 
 use super::form::Page;
-use super::wording;
+use super::{button_labels, signatures};
 use crate::base::text;
-use crate::edge;
 use crate::model::describe;
 use crate::model::exchange::Shared;
+use crate::model::record::{Stop, Why};
 use crate::model::stage::Stage;
-use crate::record::{Stop, Why};
 
 /// `None` if nothing shows that the login was refused. `asked_again`: the page asks for what was just given.
 /// `had_captcha`: the form was sent without solving the CAPTCHA beside it.
@@ -19,15 +18,15 @@ pub fn of_login(answer: &Shared, page: &Page, asked_again: bool, had_captcha: bo
     let stop = |why: Why, what: &str| {
         Some(Stop::new(Stage::Authorize, why, format!("{what}: {}", describe::exchange(answer))).at(answer))
     };
-    if had_captcha || edge::bot_check(answer).is_some() {
+    if had_captcha || signatures::bot_check(answer).is_some() {
         return stop(Why::NeedsPerson, "sign-in needs a real browser");
     }
     let words = page.words();
-    if refused && wording::wants_a_captcha(words) && !wording::faults_the_credentials(words) {
+    if refused && button_labels::wants_a_captcha(words) && !button_labels::faults_the_credentials(words) {
         return Some(doubt(answer, page));
     }
     // Only 401 says by itself that it is about the credentials.
-    if !asked_again && !answer.status_in(&[401]) && wording::faults_the_request(words) {
+    if !asked_again && !answer.status_in(&[401]) && button_labels::faults_the_request(words) {
         return Some(doubt(answer, page));
     }
     stop(Why::LoginRefused, "the login was refused")

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::base::{json, text};
-use crate::mcp::{Answer, Reply};
 use crate::model::describe;
 use crate::model::exchange::{Fetched, Shared};
 use crate::model::profile::Profile;
 use crate::model::profile::behaviour::Reaction;
 use crate::model::quirk::{Quirk, Sighting};
+use crate::model::reply::{Answer, Reply};
 use crate::model::stage::Stage;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

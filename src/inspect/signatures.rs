@@ -163,8 +163,10 @@ pub fn refuses_the_host(exchange: &Exchange) -> bool {
 
 /// Whether an answer says by its status that the request's session is unknown.
 fn is_session_404(exchange: &Exchange) -> bool {
-    let unknown_method = exchange.rpc_error().is_some_and(|error| error["code"] == crate::mcp::METHOD_NOT_FOUND);
-    exchange.status_in(&[404]) && exchange.request.headers.get(crate::mcp::SESSION_HEADER).is_some() && !unknown_method
+    let unknown_method = exchange.rpc_error().is_some_and(|error| error["code"] == crate::model::mcp::METHOD_NOT_FOUND);
+    exchange.status_in(&[404])
+        && exchange.request.headers.get(crate::model::mcp::SESSION_HEADER).is_some()
+        && !unknown_method
 }
 
 /// Whether an answer may mean that the request's session is missing or unknown. Short of a 404 that is a guess,
@@ -175,7 +177,7 @@ pub fn hints_at_lost_session(exchange: &Exchange) -> bool {
     }
     let text = exchange.text().to_ascii_lowercase();
     let mentions_one = text.contains("session") || text.contains("not initialized");
-    let has_id = exchange.request.headers.get(crate::mcp::SESSION_HEADER).is_some();
+    let has_id = exchange.request.headers.get(crate::model::mcp::SESSION_HEADER).is_some();
     let is_a_tools_own = exchange.succeeded() && exchange.request.rpc_method().as_deref() == Some("tools/call");
     match exchange.status() {
         Some(400 | 404) => mentions_one,

@@ -15,7 +15,7 @@ use url::Url;
 pub use self::refresh::Refresh;
 use self::submission::Enctype;
 pub use self::submission::Submission;
-use super::wording;
+use super::button_labels;
 use crate::base::html;
 
 /// A page with more text than this says more than one thing.
@@ -111,19 +111,19 @@ fn choose_button<'a>(buttons: &[&NodeRef<'a>], values: &BTreeMap<String, String>
         if values.get(&attr(&button, "name")) == Some(&attr(&button, "value")) {
             return Some((button, true));
         }
-        if !wording::refuses(&label(&button)) {
+        if !button_labels::refuses(&label(&button)) {
             willing.push(button);
         }
     }
     for button in &willing {
-        if wording::approves(&label(button)) {
+        if button_labels::approves(&label(button)) {
             return Some((*button, true));
         }
     }
     // In a language that we lack, the names in the markup are often English.
     for button in &willing {
         let names = format!("{} {}", attr(button, "name"), attr(button, "id"));
-        if wording::approves(&names) && !wording::refuses(&names) {
+        if button_labels::approves(&names) && !button_labels::refuses(&names) {
             return Some((*button, true));
         }
     }
@@ -164,7 +164,7 @@ fn fill(form: &NodeRef<'_>, own: &[&NodeRef<'_>], setting: &Setting<'_>) -> Opti
     let asks = !submission.filled.is_empty() || !submission.lacking.is_empty();
     // With no button at all, a script sends the form on by itself.
     let sends_itself = buttons.is_empty() && !own.iter().any(|control| controls::kind(control) == "button");
-    let leads_on = (approves || sends_itself) && !wording::destroys(submission.action.path());
+    let leads_on = (approves || sends_itself) && !button_labels::destroys(submission.action.path());
     if !asks && !leads_on {
         return None;
     }

@@ -1,15 +1,14 @@
-//! What a JSON-RPC message means to the request that waits for it.
+//! The answer to a JSON-RPC request, or why there is none.
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::base::json::{self, JsonError, Message};
+use super::exchange::Shared;
+use super::quirk::Quirk;
+use crate::base::json::{self, JsonError, Share};
 use crate::base::text::{excerpt, json_excerpt};
-use crate::model::exchange::Shared;
-use crate::model::quirk::Quirk;
-use crate::wire::Share;
 
 #[derive(Clone, Debug)]
 pub enum Answer {
@@ -37,12 +36,10 @@ pub struct Reply {
     /// Whether part of the message was left out, for want of memory.
     pub abridged: bool,
     /// The `tools` of a listing, as text.
-    tools: Option<Arc<Box<str>>>,
-    _share: Option<Arc<Share>>,
+    pub tools: Option<Arc<Box<str>>>,
+    /// Held so that the memory of the message stays counted.
+    pub _share: Option<Arc<Share>>,
 }
-
-/// A message from the server, or why there is none.
-pub(super) type Incoming = Result<(Message, Share), Answer>;
 
 impl Reply {
     pub fn new(exchange: Shared, answer: Answer) -> Self {
@@ -54,20 +51,6 @@ impl Reply {
             abridged: false,
             tools: None,
             _share: None,
-        }
-    }
-
-    pub(super) fn to(id: &Value, exchange: Shared, incoming: Incoming) -> Self {
-        match incoming {
-            Ok((message, share)) => Self {
-                oddities: oddities(&message, id),
-                abridged: message.abridged,
-                tools: message.tools.map(Arc::new),
-                _share: Some(Arc::new(share)),
-                ..Self::new(exchange, answer_in(message.value, id))
-            },
-            Err(_) if exchange.error.is_some() => Self::new(exchange, Answer::Missing),
-            Err(answer) => Self::new(exchange, answer),
         }
     }
 
@@ -138,73 +121,6 @@ impl Reply {
     }
 }
 
-fn oddities(message: &Message, id: &Value) -> Vec<(Quirk, &'static str)> {
-    let possible = [
-        (message.value["id"].is_string() && id.is_number(), Quirk::IdAsString, "a numeric id comes back as a string"),
-        (message.value.get("error").is_some(), Quirk::ErrorBesideResult, "an answer has `error` beside its result"),
-        (message.mended, Quirk::LoneSurrogate, "an answer has half a surrogate pair in a string"),
-    ];
-    possible.into_iter().filter(|(holds, ..)| *holds).map(|(_, quirk, words)| (quirk, words)).collect()
-}
-
 fn first_text(result: &Value) -> Option<&str> {
     json::items(&result["content"]).iter().find(|block| block["type"] == "text")?["text"].as_str()
-}
-
-/// Whether `id` is the request's, perhaps turned into a string.
-pub(super) fn same_id(id: &Value, sent: &Value) -> bool {
-    json::same(id, sent) || id.as_str().is_some_and(|id| id.parse().is_ok_and(|id: u64| *sent == id))
-}
-
-pub(super) fn answer_in(mut message: Value, sent: &Value) -> Answer {
-    if let Some(code) = message["error"]["code"].as_i64() {
-        let error = &mut message["error"];
-        return Answer::Error {
-            code,
-            message: error["message"].as_str().unwrap_or_default().to_owned(),
-            data: error["data"].take(),
-        };
-    }
-    if message["jsonrpc"] != "2.0" {
-        return Answer::Unreadable("the JSON is not a JSON-RPC 2.0 message".to_owned());
-    }
-    if !same_id(&message["id"], sent) {
-        return Answer::Unreadable(format!(
-            "the answer has the id {}, not the request's",
-            json_excerpt(&message["id"])
-        ));
-    }
-    match message.get_mut("result").map(Value::take) {
-        Some(result @ Value::Object(_)) => Answer::Result(Arc::new(result)),
-        _ => Answer::Unreadable("the answer has neither a result object nor an error".to_owned()),
-    }
-}
-
-pub(super) fn unparsed(error: JsonError) -> Answer {
-    if matches!(error, JsonError::Syntax(_)) { Answer::Unreadable(error.to_string()) } else { Answer::OverLimit(error) }
-}
-
-/// The result that a client with nobody at the keyboard gives to a server's request.
-pub(super) fn unattended(request: &Value) -> Option<Value> {
-    match request["method"].as_str()? {
-        "ping" => Some(json!({})),
-        "roots/list" => Some(json!({"roots": []})),
-        "elicitation/create" => Some(json!({"action": "cancel"})),
-        _ => None,
-    }
-}
-
-/// The response to a server's request; `None` for a notification.
-pub(super) fn response_to(request: &Value) -> Option<Value> {
-    let id = request.get("id")?;
-    Some(match unattended(request) {
-        Some(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
-        None => {
-            json!({"jsonrpc": "2.0", "id": id, "error": {"code": super::METHOD_NOT_FOUND, "message": "Method not found"}})
-        }
-    })
-}
-
-pub(super) fn needs_person(request: &Value) -> bool {
-    request["method"] == "elicitation/create" || request["method"] == "sampling/createMessage"
 }

@@ -1,0 +1,108 @@
+//! Reads `WWW-Authenticate` as leniently as clients do, and notes where it breaks the grammar.
+
+use crate::model::exchange::Exchange;
+use crate::model::oauth::Challenge;
+
+/// The challenge in an answer's headers.
+pub fn read(exchange: &Exchange) -> Challenge {
+    let headers: Vec<&str> =
+        exchange.response.iter().flat_map(|response| response.headers.all("www-authenticate")).collect();
+    parse(&headers.join(", "))
+}
+
+/// The challenge in the value of a header.
+pub fn parse(header: &str) -> Challenge {
+    let mut challenge = Challenge::default();
+    let (mut rest, mut in_bearer, mut after_param) = (header, false, false);
+    loop {
+        let separated = rest.trim_start().starts_with(',');
+        rest = rest.trim_start_matches([' ', '\t', ',']);
+        let (word, after) = rest.split_at(rest.find([' ', '\t', ',', '=']).unwrap_or(rest.len()));
+        let Some(value) = after.trim_start_matches([' ', '\t']).strip_prefix('=') else {
+            if word.is_empty() {
+                return challenge;
+            }
+            // A bare word after an unquoted value is a mistake, not a new scheme.
+            if after_param && !separated {
+                challenge.malformed |= in_bearer;
+            } else {
+                in_bearer = word.eq_ignore_ascii_case("bearer");
+                (challenge.bearer, after_param) = (challenge.bearer || in_bearer, false);
+            }
+            rest = after;
+            continue;
+        };
+        let (value, well_formed, after) = read_value(value.trim_start_matches([' ', '\t']));
+        if in_bearer {
+            challenge.malformed |= !well_formed || (after_param && !separated);
+            challenge.params.push((word.to_ascii_lowercase(), value));
+        }
+        (rest, after_param) = (after, true);
+    }
+}
+
+/// The value, whether it is well formed, and what follows it.
+fn read_value(text: &str) -> (String, bool, &str) {
+    let Some(quoted) = text.strip_prefix('"') else {
+        let (token, rest) = text.split_at(text.find([' ', '\t', ',']).unwrap_or(text.len()));
+        return (token.to_owned(), !token.contains([':', '/', '"']), rest);
+    };
+    let (mut value, mut chars) = (String::new(), quoted.chars());
+    while let Some(c) = chars.next() {
+        match c {
+            '"' => return (value, true, chars.as_str()),
+            '\\' => value.extend(chars.next()),
+            _ => value.push(c),
+        }
+    }
+    (value, false, "")
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn only_the_bearer_challenge_is_read() {
+        let challenge =
+            parse(r#"Negotiate YII=, Basic realm="a, b", bearer Scope = "x y", error=invalid_token, DPoP scope="z""#);
+        assert_eq!(
+            (challenge.get("scope"), challenge.get("error"), challenge.get("realm")),
+            (Some("x y"), Some("invalid_token"), None)
+        );
+        assert!(challenge.bearer && !challenge.malformed);
+    }
+
+    #[test]
+    fn sloppy_challenges_are_read_and_noted() {
+        for header in [
+            "Bearer resource_metadata=https://h/m",
+            r#"Bearer realm="a" resource_metadata="https://h/m""#,
+            r#"Bearer scope=a b, resource_metadata="https://h/m""#,
+        ] {
+            let challenge = parse(header);
+            assert_eq!(
+                (challenge.get("resource_metadata"), challenge.malformed),
+                (Some("https://h/m"), true),
+                "{header}"
+            );
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+        #[test]
+        fn a_quoted_value_comes_back_whole(value in "\\PC{1,30}") {
+            let challenge = parse(&format!("Bearer a=\"{}\", b=c", value.replace('\\', "\\\\").replace('"', "\\\"")));
+            prop_assert_eq!((challenge.get("a"), challenge.get("b"), challenge.malformed), (Some(value.as_str()), Some("c"), false));
+        }
+
+        #[test]
+        fn parameters_come_only_from_a_bearer_challenge(header in r#"(Bearer|Basic|é|=|,|"|\\| |\t|a){0,30}"#) {
+            let challenge = parse(&header);
+            prop_assert!(challenge.bearer || challenge.params.is_empty());
+        }
+    }
+}

@@ -14,31 +14,18 @@
 //! ```
 #![warn(missing_docs)]
 
-mod agent;
 mod base;
-mod baseline;
 mod check;
 mod cli;
-mod clients;
 mod config;
 mod demo;
-mod fleet;
-mod init;
 mod inspect;
-mod journey;
-mod ledger;
-mod login;
-mod matrix;
-mod mcp;
 mod model;
-mod oauth;
-mod observe;
-mod probe;
+mod protocol;
+mod real;
 mod report;
-mod runner;
-mod saved;
-mod store;
-mod target;
+mod run;
+mod setup;
 #[cfg(any(fuzzing, test))]
 mod testing;
 mod wire;
@@ -54,7 +41,7 @@ pub use crate::testing::fuzzing;
 ///
 /// A server that fails is no error: that is what the report is for.
 pub async fn run(plan: &Plan) -> Result<Report, UsageError> {
-    let finished = runner::execute(plan, &|_, _| {}, std::future::pending()).await?;
+    let finished = run::execute(plan, &|_, _| {}, std::future::pending()).await?;
     finished.written.map(|()| finished.report)
 }
 

@@ -10,7 +10,7 @@ use crate::model::contract::{DocumentEntry, SameAs};
 use crate::model::describe::{self, place};
 use crate::model::record::{Page, Record};
 use crate::model::stage::{Party, Stage};
-use crate::target;
+use crate::run::target;
 
 pub const CONTRACT: Check = Check {
     id: "documents.contract",

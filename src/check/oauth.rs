@@ -9,7 +9,7 @@ use crate::model::oauth::Origin;
 use crate::model::quirk::Quirk;
 use crate::model::record::{Journey, Stop, Why};
 use crate::model::stage::{Party, Stage};
-use crate::oauth::token;
+use crate::protocol::oauth::token;
 
 const DISCOVERY: &str = spec!("2026-07-28/basic/authorization/authorization-server-discovery");
 const REGISTRATION: &str = spec!("2026-07-28/basic/authorization/client-registration");
@@ -304,7 +304,7 @@ fn token_refused(journey: &Journey, stop: &Stop) -> Option<Finding> {
     let too_narrow = exchange.status_in(&[403]) && challenge::read(exchange).wants_more_scope();
     let refusal = Some(describe::exchange(exchange)).filter(|_| exchange.status_in(&[401]) || too_narrow)?;
     let given = |source: &str| {
-        let mut fix = if source == crate::saved::SOURCE {
+        let mut fix = if source == crate::run::saved::SOURCE {
             "run `mcp-smoke login` again".to_owned()
         } else {
             format!("renew {source}: the token has expired, lacks a scope, or is for another server")

@@ -12,10 +12,10 @@ use crate::config::Plan;
 use crate::config::args::{NetworkArgs, RunArgs};
 use crate::config::env::Env;
 use crate::config::server::Server;
-use crate::journey::Context;
-use crate::store::Store;
+use crate::protocol::store::Store;
+use crate::run::journey::Context;
+use crate::run::{self, saved};
 use crate::wire::Wire;
-use crate::{runner, saved};
 
 #[derive(Args)]
 pub(super) struct AccountArgs {
@@ -50,7 +50,7 @@ pub(super) async fn login(args: LoginArgs, env: &Env) -> Result<u8, UsageError> 
         }
     };
     with_context(&args.account, env, async |context, store| {
-        let path = crate::login::login(context, store, args.scope.as_deref(), show).await?;
+        let path = crate::setup::login::login(context, store, args.scope.as_deref(), show).await?;
         Ok(format!("signed in, and saved in {}; runs use it wherever a login needs a person", path.display()))
     })
     .await
@@ -62,7 +62,7 @@ pub(super) async fn logout(args: AccountArgs, env: &Env) -> Result<u8, UsageErro
         if slots.is_empty() {
             return Ok("there is no saved sign-in for this server".to_owned());
         }
-        let unrevoked = crate::login::logout(context, slots).await?;
+        let unrevoked = crate::setup::login::logout(context, slots).await?;
         Ok(unrevoked.map_or_else(
             || "signed out".to_owned(),
             |why| format!("the saved sign-in is deleted, but its tokens were not revoked: {why}"),
@@ -88,11 +88,11 @@ async fn with_context(
     let wire = Wire::new(plan.network.clone(), plan.secrets.clone()).map_err(UsageError)?;
     let mut notices = plan.notices.clone();
     let session = async {
-        let context = runner::context(&plan, &wire, &|_, _| {}, &mut notices).await;
+        let context = run::context(&plan, &wire, &|_, _| {}, &mut notices).await;
         let outcome = work(&context, store).await;
         (outcome, context.ledger.tidy(&wire).await)
     };
-    let (outcome, left) = runner::until_interrupted(&wire, console::interrupted(), session).await;
+    let (outcome, left) = run::until_interrupted(&wire, console::interrupted(), session).await;
     notices.extend(left.iter().map(|effect| format!("left on the server: a {} ({})", effect.kind, effect.reason)));
     notices.dedup();
     notices.iter().for_each(|notice| console::say(&plan.secrets.redact(notice)));

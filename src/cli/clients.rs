@@ -6,12 +6,12 @@ use serde_json::json;
 use super::views::{Format, pretty};
 use super::{EXIT_FAILED, EXIT_USAGE, console};
 use crate::base::UsageError;
-use crate::clients::change::{Action, Change, Wish, carry_out};
-use crate::clients::entry::Connection;
-use crate::clients::machine::Machine;
-use crate::clients::view;
 use crate::config::env::Env;
 use crate::report::FORMAT;
+use crate::setup::install::change::{Action, Change, Wish, carry_out};
+use crate::setup::install::entry::Connection;
+use crate::setup::install::machine::Machine;
+use crate::setup::install::view;
 
 #[derive(Subcommand)]
 pub(super) enum ClientsCommand {

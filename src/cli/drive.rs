@@ -9,9 +9,6 @@ use super::console::{self, Progress};
 use super::views::ViewArgs;
 use super::{EXIT_FAILED, own_program};
 use crate::base::UsageError;
-use crate::clients::conformance::{self, MODES, Suites, adapter};
-use crate::clients::drive::{Executable, Kind};
-use crate::clients::verify::verify;
 use crate::config::Plan;
 use crate::config::args::{NetworkArgs, ResultArgs, RunArgs, seconds};
 use crate::config::env::Env;
@@ -19,6 +16,9 @@ use crate::config::network::parse_target;
 use crate::config::server::{Server, find_program};
 use crate::demo::site::Site;
 use crate::demo::{fixtures, stdio};
+use crate::real::conformance::{self, MODES, Suites, adapter};
+use crate::real::drive::{Executable, Kind};
+use crate::real::verify::verify;
 use crate::wire::Wire;
 
 const CONFORMANCE_DEADLINE: Duration = Duration::from_secs(3600);
@@ -97,7 +97,7 @@ pub(super) async fn drive(command: DriveCommand, env: &Env) -> Result<u8, UsageE
             let plan = Plan::for_results(url.clone(), &RunArgs { network, ..RunArgs::unrecorded() }, env)?;
             let wire = Wire::new(plan.network.clone(), plan.secrets.clone()).map_err(UsageError)?;
             let executable = Executable { kind: client, path: executable };
-            let played = crate::runner::until_interrupted(
+            let played = crate::run::until_interrupted(
                 &wire,
                 console::interrupted(),
                 adapter::play(&executable, url, &wire, env),
@@ -179,7 +179,8 @@ async fn test_client(args: ConformanceArgs, env: &Env) -> Result<u8, UsageError>
     let plan = Plan::for_results(subject, &run, env)?;
     let progress = Progress::start(&format!("testing the real {name}"));
     let (report, written) =
-        conformance::run(&plan, &suites, &env.basic(), &|case| progress.show(case), console::interrupted()).await?;
+        conformance::test_client(&plan, &suites, &env.basic(), &|case| progress.show(case), console::interrupted())
+            .await?;
     drop(progress);
     args.view.conclude(&report, written, env)
 }

@@ -8,11 +8,11 @@ use super::console;
 use super::files::Files;
 use super::views::write_json;
 use crate::base::UsageError;
-use crate::baseline::{Baseline, Destination};
 use crate::config::args::ResultArgs;
 use crate::config::env::Env;
 use crate::config::results::Results;
-use crate::matrix::{self, view};
+use crate::report::baseline::{Baseline, Destination};
+use crate::report::matrix::{self, view};
 
 #[derive(Args)]
 pub(super) struct ReportArgs {

@@ -86,7 +86,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let (cli, env) = (Cli::parse(), Env::of_process());
     console::choose_colour(&env);
-    let outcome = crate::runner::block_on(dispatch(cli.command, &env));
+    let outcome = crate::run::block_on(dispatch(cli.command, &env));
     ExitCode::from(outcome.unwrap_or_else(|error| {
         console::error(&error.0);
         EXIT_USAGE

@@ -14,7 +14,7 @@ use crate::config::Plan;
 use crate::config::args::{NetworkArgs, ResultArgs, RunArgs, seconds};
 use crate::config::env::Env;
 use crate::config::network::parse_target;
-use crate::observe::{Observer, Verdict};
+use crate::real::observe::{Observer, Verdict};
 use crate::report::Mark;
 
 #[derive(Args)]

@@ -14,8 +14,9 @@ use crate::config::file::{DEFAULT_NAME, File};
 use crate::config::fleet::{Fleet, FleetArgs};
 use crate::config::network::parse_target;
 use crate::config::server::Server;
-use crate::report::{Outcome, fleet, terminal};
-use crate::runner::{self, Finished};
+use crate::report::views::terminal;
+use crate::report::{Outcome, fleet};
+use crate::run::{self, Finished};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -63,9 +64,12 @@ async fn survey(mut servers: Fleet, view: &ViewArgs, env: &Env) -> Result<u8, Us
     servers.plans.iter_mut().for_each(|(_, plan)| plan.network.keep_traffic = view.needs_traffic());
     let (total, began) = (text::count(servers.plans.len(), "server"), std::time::Instant::now());
     let progress = Progress::start(&format!("testing {total}"));
-    let done =
-        crate::fleet::run(servers, |done| progress.show(&format!("{done} of {total} done")), console::interrupted())
-            .await?;
+    let done = crate::run::fleet::survey(
+        servers,
+        |done| progress.show(&format!("{done} of {total} done")),
+        console::interrupted(),
+    )
+    .await?;
     drop(progress);
     let report = fleet::FleetReport::new(&done.reports, &done.packed, began.elapsed());
     let shown = view.show(&done.reports, &report, || report.render(view.verbose), env);
@@ -79,7 +83,7 @@ async fn execute(plan: &Plan) -> Result<Finished, UsageError> {
         public_url(&plan.network.target),
         text::list(plan.profiles.iter().map(|profile| &profile.name))
     ));
-    runner::execute(plan, &|client, stage| progress.reached(client, stage), console::interrupted()).await
+    run::execute(plan, &|client, stage| progress.reached(client, stage), console::interrupted()).await
 }
 
 pub(super) async fn run(mut plan: Plan, view: &ViewArgs, env: &Env) -> Result<u8, UsageError> {
@@ -104,7 +108,7 @@ pub(super) async fn init(url: &str, path: &Path, network: NetworkArgs, env: &Env
         console::print(&format!("{}\n", terminal::render(&report, 0)))?;
     }
     let url_is_secret = has_login || report.base_url.contains(crate::base::secrets::MASK);
-    let Some(draft) = crate::init::draft(&plan, &report, &record, url_is_secret) else {
+    let Some(draft) = crate::setup::init::draft(&plan, &report, &record, url_is_secret) else {
         console::error(&format!("no client works, so {} was not written", path.display()));
         return Ok(exit_code(report.outcome).max(EXIT_FAILED));
     };

@@ -11,7 +11,8 @@ use crate::base::{UsageError, disk};
 use crate::config::args::RunArgs;
 use crate::config::env::Env;
 use crate::report::traffic::Exchanged;
-use crate::report::{Outcome, Report, actions, har, html, junit, markdown, terminal};
+use crate::report::views::{actions, har, html, junit, markdown, terminal};
+use crate::report::{Outcome, Report};
 
 #[derive(Args)]
 #[command(next_help_heading = "Views")]

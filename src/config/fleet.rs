@@ -200,7 +200,7 @@ fn contract(
 fn meant_by(named: &Url, listed: &[Entry], env: &Env) -> Option<Url> {
     let urls = listed.iter().filter_map(|entry| entry.address(env)?.ok());
     let near: Vec<Url> = urls.filter(|url| url.origin() == named.origin()).collect();
-    let exact = near.iter().find(|url| crate::saved::key(url) == crate::saved::key(named));
+    let exact = near.iter().find(|url| crate::run::saved::key(url) == crate::run::saved::key(named));
     exact.or(near.first().filter(|only| near.len() == 1 && (only.path() == "/" || named.path() == "/"))).cloned()
 }
 

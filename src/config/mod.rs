@@ -33,9 +33,9 @@ use crate::model::contract::{Contract, Credential};
 use crate::model::oauth::StaticClients;
 use crate::model::profile::{BASE, DEFAULTS, Library, Profile};
 use crate::model::stage::Stage;
-use crate::oauth::Login;
+use crate::protocol::oauth::Login;
+use crate::protocol::store::Store;
 use crate::report::results::Target;
-use crate::store::Store;
 use crate::wire;
 
 pub const WRITE_SWITCHES: [&str; 2] = ["SMOKE_ENABLE_WRITES", "MCP_SMOKE_ENABLE_WRITES"];

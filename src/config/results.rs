@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use super::args::ResultArgs;
 use super::env::Env;
 use crate::base::UsageError;
-use crate::baseline::{Baseline, Baselines, Destination};
 use crate::report::Report;
+use crate::report::baseline::{Baseline, Baselines, Destination};
 use crate::report::results::{ResultFile, Target};
 
 const DEFAULT_RESULT_FILE: &str = "results/interop.jsonl";

@@ -127,7 +127,7 @@ impl Demo {
         let client = serde_json::json!({"id": "from-an-earlier-run", "auth_method": "none", "redirect_uri": profile.does.registration.redirect_uri});
         let client = serde_json::from_value(client).map_err(|error| UsageError(error.to_string()))?;
         store
-            .registration(&profile.name, &self.site.origin, &crate::saved::key(&self.url))
+            .registration(&profile.name, &self.site.origin, &crate::run::saved::key(&self.url))
             .save(&client, None)
             .map_err(UsageError)
     }

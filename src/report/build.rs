@@ -5,13 +5,13 @@ use std::time::Instant;
 
 use url::Url;
 
+use super::baseline::Coverage;
 use super::results::ResultFile;
 use super::{
     Advice, CheckResult, ClientResult, Evidence, FORMAT, Mark, Outcome, Report, ScopeResult, Server, Source, traffic,
 };
 use crate::base::secrets::{Secrets, public_url};
 use crate::base::text;
-use crate::baseline::Coverage;
 use crate::check::{self, Judged, Rule, Verdict};
 use crate::config::Plan;
 use crate::model::describe;

@@ -6,8 +6,8 @@ use colored::Colorize;
 use serde::ser::Error;
 use serde::{Serialize, Serializer};
 
-use super::overview::{Overview, Row};
-use super::terminal::{self, symbol};
+use super::views::overview::{Overview, Row};
+use super::views::terminal::{self, symbol};
 use super::{FORMAT, Mark, Outcome, Report};
 use crate::base::UsageError;
 use crate::base::text::count;

@@ -1,27 +1,20 @@
 //! The report of a run, and its views. Nothing here ever sees a secret: `build` has taken them out.
 
-pub(crate) mod actions;
+pub(crate) mod baseline;
 pub(crate) mod build;
-mod cause;
-mod closing;
 pub(crate) mod fleet;
-pub(crate) mod har;
-pub(crate) mod html;
-pub(crate) mod junit;
-pub(crate) mod markdown;
-mod overview;
+pub(crate) mod matrix;
 pub(crate) mod results;
-pub(crate) mod terminal;
 pub(crate) mod traffic;
-pub(crate) mod words;
+pub(crate) mod views;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use self::baseline::{Coverage, Gate};
 use self::traffic::Exchanged;
-use crate::baseline::{Coverage, Gate};
 use crate::model::side_effect::SideEffect;
 use crate::model::stage::{Party, Stage};
 

@@ -10,11 +10,11 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use super::baseline::Gate;
 use super::{CheckResult, ClientResult, FORMAT, Mark, Outcome, Report, Server, Source};
 use crate::base::clock::now;
 use crate::base::secrets::{Private, fingerprint};
 use crate::base::{UsageError, lock};
-use crate::baseline::Gate;
 use crate::model::stage::{Party, Stage};
 
 const SCENARIO: &str = "agent-interop-smoke";

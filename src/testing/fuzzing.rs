@@ -6,12 +6,12 @@ use crate::base::json;
 use crate::base::json::commented::Dialect;
 use crate::base::secrets::Secrets;
 use crate::base::source::Source;
-use crate::clients::edit::{Document, Syntax};
-use crate::inspect::challenge;
-use crate::inspect::{csp, form};
+use crate::config;
+use crate::inspect::{challenge, csp, form};
 use crate::model::tool;
+use crate::report::matrix;
+use crate::setup::install::edit::{Document, Syntax};
 use crate::wire::sse::Parser;
-use crate::{config, matrix};
 
 /// Events do not depend on where the bytes are cut.
 pub fn events(data: &[u8]) {

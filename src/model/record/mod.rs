@@ -18,7 +18,7 @@ use super::profile::Profile;
 use super::reply::Reply;
 use super::stage::Stage;
 use super::tool::Tool;
-use crate::oauth::Jar;
+use crate::protocol::oauth::Jar;
 
 /// Why a client's address rules are waived for a server on this machine.
 pub const ON_LOOPBACK: &str = "the target is on loopback";

@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::{PLAIN, named, play, play_with};
-use crate::baseline::{Baseline, Run};
 use crate::demo::faults::{Fault, HEALTHY};
+use crate::report::baseline::{Baseline, Run};
 use crate::report::{Outcome, Report};
 
 async fn baseline(fault: Fault) -> Baseline {

@@ -6,11 +6,11 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::{PLAIN, Played, named, play, play_each, play_with};
-use crate::baseline::{Gate, Run};
 use crate::demo::BEARERS;
 use crate::demo::faults::{HEALTHY, only};
 use crate::demo::http::Response;
 use crate::model::stage::Stage;
+use crate::report::baseline::{Gate, Run};
 use crate::report::{Mark, Outcome};
 
 fn passing(played: &Played) -> BTreeSet<(&str, &str)> {

@@ -6,12 +6,12 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::{PLAIN, named, play, play_each};
-use crate::baseline::{Gate, Run};
 use crate::config::args::RunArgs;
 use crate::demo::faults::{HEALTHY, only};
 use crate::demo::http::Response;
 use crate::demo::{BEARERS, Demo};
 use crate::model::side_effect::Thing;
+use crate::report::baseline::{Gate, Run};
 use crate::report::{Mark, Outcome};
 
 #[tokio::test]
@@ -119,7 +119,7 @@ async fn after_an_interrupt_a_registration_under_way_is_deleted_or_listed() {
                 tokio::time::sleep(Duration::from_millis(2)).await;
             }
         };
-        let report = Box::pin(crate::runner::execute(&plan, &|_, _| {}, interrupt)).await.unwrap().report;
+        let report = Box::pin(crate::run::execute(&plan, &|_, _| {}, interrupt)).await.unwrap().report;
         assert_eq!(report.outcome, Outcome::Incomplete);
         assert_eq!((demo.site.state().clients.len(), report.side_effects.len()), (left, left));
     }

@@ -28,7 +28,8 @@ use crate::demo::faults::Fault;
 use crate::demo::http::Request;
 use crate::demo::site::{PASSWORD, Site};
 use crate::demo::{BEARERS, Demo};
-use crate::report::{CheckResult, Mark, Outcome, Report, terminal};
+use crate::report::views::terminal;
+use crate::report::{CheckResult, Mark, Outcome, Report};
 
 struct Played {
     report: Report,
@@ -110,7 +111,7 @@ impl Played {
 
     /// HTML, Markdown, JUnit, annotations and HAR.
     fn views(&self) -> [String; 5] {
-        use crate::report::{actions, har, html, junit, markdown};
+        use crate::report::views::{actions, har, html, junit, markdown};
         let reports = std::slice::from_ref(&self.report);
         [
             html::render(reports).unwrap(),

@@ -6,7 +6,7 @@ use super::{PLAIN, Played, named, play};
 use crate::demo::faults::{HEALTHY, add_tool};
 use crate::demo::http::Response;
 use crate::model::tool::schema::{Fit, Schema};
-use crate::report::terminal;
+use crate::report::views::terminal;
 
 const HOSTILE: &str = "::stop-commands::x <script>alert(1)</script>]]>\u{1b}[2J\u{ffff}\n::error::y ##[error]z | [a](https://evil.test) ``` @all";
 

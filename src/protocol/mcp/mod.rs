@@ -1,0 +1,178 @@
+//! MCP over HTTP and stdio, in both eras: builds requests, and waits for their answers.
+
+mod mirror;
+mod server_request;
+mod stdio;
+mod stream;
+mod waiting;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use http::Method;
+use serde_json::{Map, Value, json};
+use url::Url;
+
+use self::stream::Listener;
+use self::waiting::Waiting;
+use super::agent::Agent;
+use crate::model::exchange::{Kind, Request, Shared};
+use crate::model::mcp::{META, MISSING_CAPABILITY, MODERN, SESSION_HEADER, URL_ELICITATION_REQUIRED};
+use crate::model::record::Transport;
+use crate::model::reply::Reply;
+use crate::model::tool::Tool;
+use crate::wire::stdio::Process;
+
+#[derive(Clone)]
+pub struct Session {
+    pub agent: Agent,
+    pub url: Url,
+    pub bearer: Option<String>,
+    /// Sends no credential at all, not even the user's own header.
+    pub anonymous: bool,
+    /// Unset until the handshake has agreed on one.
+    pub version: Option<String>,
+    pub id: Option<String>,
+    next_id: Arc<AtomicU64>,
+    /// With HTTP+SSE and stdio, the requests whose answers are due.
+    waiting: Option<Arc<Waiting>>,
+    pub process: Option<Arc<Process>>,
+    /// Held only so that the stream closes with the last copy of the session.
+    _listener: Option<Arc<Listener>>,
+}
+
+impl Session {
+    pub fn new(agent: &Agent, url: &Url, bearer: Option<&str>, anonymous: bool) -> Self {
+        Self {
+            agent: agent.clone(),
+            url: url.clone(),
+            bearer: bearer.map(str::to_owned),
+            anonymous,
+            version: None,
+            id: None,
+            next_id: Arc::default(),
+            waiting: None,
+            process: None,
+            _listener: None,
+        }
+    }
+
+    pub fn is_modern(&self) -> bool {
+        self.version.as_deref() == Some(MODERN)
+    }
+
+    pub fn is_http_sse(&self) -> bool {
+        self.transport() == Transport::HttpSse
+    }
+
+    pub fn transport(&self) -> Transport {
+        match (&self.process, &self.waiting) {
+            (Some(_), _) => Transport::Stdio,
+            (_, Some(_)) => Transport::HttpSse,
+            _ => Transport::StreamableHttp,
+        }
+    }
+
+    /// A request to the endpoint with this session's headers.
+    pub fn http(&self, method: Method) -> Request {
+        let sends_version = self.is_modern() || self.agent.profile.does.mcp.version_header;
+        let request = self.agent.request(Kind::Mcp, method, &self.url).bearer(self.bearer.as_deref());
+        request
+            .header("mcp-protocol-version", self.version.as_deref().filter(|_| sends_version).unwrap_or_default())
+            .header(SESSION_HEADER, self.id.as_deref().unwrap_or_default())
+            .with(|manner| manner.anonymous = self.anonymous)
+    }
+
+    /// A JSON-RPC request, not yet sent. `params` other than an object are left out.
+    pub fn prepare(&self, method: &str, params: Value) -> Request {
+        let mcp = &self.agent.profile.does.mcp;
+        let id = if method == "server/discover" && !mcp.discover_id.is_empty() {
+            json!(mcp.discover_id)
+        } else {
+            json!(self.next_id.fetch_add(1, Relaxed))
+        };
+        let mut message = json!({"jsonrpc": "2.0", "id": id, "method": method});
+        let mut request = self.http(Method::POST);
+        let mut params = if let Value::Object(params) = params { Some(params) } else { None };
+        if self.is_modern() {
+            let params = params.get_or_insert_default();
+            let mut meta = params.get("_meta").and_then(Value::as_object).cloned().unwrap_or_default();
+            meta.insert(format!("{META}protocolVersion"), json!(MODERN));
+            meta.insert(format!("{META}clientInfo"), json!(mcp.client_info));
+            meta.insert(format!("{META}clientCapabilities"), json!(mcp.capabilities));
+            params.insert("_meta".to_owned(), meta.into());
+            let name = params.get("name").and_then(Value::as_str).map(mirror::encode);
+            request = request.header("mcp-method", method).header("mcp-name", &name.unwrap_or_default());
+        }
+        if let Some(params) = params {
+            message["params"] = params.into();
+        }
+        // At worst a second initialize opens a second session, which holds nothing.
+        request.manner.idempotent = method != "tools/call";
+        request.manner.creates = method == "initialize";
+        request.json(&message)
+    }
+
+    pub fn prepare_call(&self, tool: &Tool, arguments: &Value, mut params: Map<String, Value>) -> Request {
+        params.extend([("name".to_owned(), json!(tool.name)), ("arguments".to_owned(), arguments.clone())]);
+        let mut request = self.agent.limited(
+            self.prepare("tools/call", params.into()),
+            "limits.call_seconds",
+            self.agent.profile.does.limits.call_seconds,
+        );
+        request.manner.idempotent = tool.read_only;
+        if self.is_modern() {
+            mirror::parameters(&tool.definition()["inputSchema"], arguments, &mut request.headers);
+        }
+        request
+    }
+
+    /// The lightest request that the session's era has.
+    pub fn prepare_ping(&self) -> Request {
+        self.prepare(if self.is_modern() { "server/discover" } else { "ping" }, Value::Null)
+    }
+
+    pub async fn ask(&self, method: &str, params: Value) -> Reply {
+        self.send(self.prepare(method, params)).await
+    }
+
+    /// Calls a tool, and answers what a 2026-07-28 server asks back.
+    pub async fn call(&self, tool: &Tool, arguments: &Value) -> Reply {
+        const MAX_ROUNDS: usize = 4;
+        let mut reply = self.send(self.prepare_call(tool, arguments, Map::new())).await;
+        for _ in 1..MAX_ROUNDS {
+            let Some(result) = reply.result().filter(|result| result["resultType"] == "input_required") else { break };
+            let asked = result["inputRequests"].as_object().into_iter().flatten();
+            let Some(responses) = asked
+                .map(|(key, request)| Some((key.clone(), server_request::unattended(request)?)))
+                .collect::<Option<Map<_, _>>>()
+            else {
+                break;
+            };
+            let mut params: Map<String, Value> = result
+                .get("requestState")
+                .map(|state| ("requestState".to_owned(), state.clone()))
+                .into_iter()
+                .collect();
+            params.extend((!responses.is_empty()).then(|| ("inputResponses".to_owned(), responses.into())));
+            let needed_person = reply.needed_person
+                || result["inputRequests"]
+                    .as_object()
+                    .is_some_and(|asked| asked.values().any(server_request::needs_person));
+            reply = self.send(self.prepare_call(tool, arguments, params)).await;
+            reply.needed_person = needed_person;
+        }
+        reply.needed_person |= matches!(reply.error_code(), Some(URL_ELICITATION_REQUIRED | MISSING_CAPABILITY))
+            || reply.result().is_some_and(|result| result["resultType"] == "input_required");
+        reply
+    }
+
+    pub async fn notify(&self, method: &str) -> Shared {
+        let request = self.http(Method::POST).json(&json!({"jsonrpc": "2.0", "method": method}));
+        if let Some(process) = &self.process {
+            return self.send_to_process(process, request, &Value::Null, None).await.exchange;
+        }
+        // No client waits for a stream in answer to a notification.
+        self.agent.wire.glance(request.with(|manner| manner.idempotent = true)).await
+    }
+}

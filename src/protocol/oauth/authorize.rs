@@ -1,0 +1,166 @@
+//! The authorization request, and the checks that a client makes of the answer.
+
+use oauth2::basic::BasicClient;
+use oauth2::{AuthUrl, ClientId, CsrfToken, PkceCodeChallenge, RedirectUrl, Scope};
+use url::Url;
+
+use super::Login;
+use super::browser::{Browser, Jar};
+use crate::base::json;
+use crate::base::text::excerpt;
+use crate::model::exchange::Shared;
+use crate::model::oauth::{Client, Discovery};
+use crate::model::profile::Profile;
+use crate::model::profile::behaviour::{ResourceChoice, ScopeSource};
+use crate::model::record::{Stop, Why};
+use crate::model::stage::Stage;
+use crate::protocol::agent::Agent;
+
+/// The scope that the client asks for, unprompted.
+pub fn scope(profile: &Profile, discovery: &Discovery) -> Option<String> {
+    let rules = &profile.does.oauth;
+    let offered = |source: &ScopeSource| match source {
+        ScopeSource::Challenge => discovery.challenge.get("scope").unwrap_or_default().split_whitespace().collect(),
+        ScopeSource::Resource => json::strings(discovery.resource_says("scopes_supported")),
+        ScopeSource::Issuer => json::strings(discovery.says("scopes_supported")),
+    };
+    let chosen = rules.scope_from.iter().map(offered).find(|scopes| !scopes.is_empty()).unwrap_or_default();
+    let adds = rules.adds_to_no_scope || !chosen.is_empty();
+    let added =
+        rules.adds_scopes.iter().map(String::as_str).filter(|scope| adds && discovery.lists("scopes_supported", scope));
+    union(chosen.into_iter().chain(added))
+}
+
+pub fn union<'a>(scopes: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    let mut seen = std::collections::HashSet::new();
+    Some(
+        scopes
+            .into_iter()
+            .flat_map(str::split_whitespace)
+            .filter(|scope| seen.insert(*scope))
+            .collect::<Vec<_>>()
+            .join(" "),
+    )
+    .filter(|scope| !scope.is_empty())
+}
+
+pub fn resource(profile: &Profile, discovery: &Discovery, endpoint: &Url) -> Option<String> {
+    let (rules, named) = (&profile.does.oauth, discovery.resource_says("resource").as_str());
+    let canonical = || endpoint[..url::Position::AfterQuery].trim_end_matches('/').to_owned();
+    match rules.resource {
+        ResourceChoice::Never => None,
+        _ if named.is_none() && !rules.resource_without_metadata => None,
+        ResourceChoice::Metadata => Some(named.map_or_else(canonical, str::to_owned)),
+        ResourceChoice::Url => Some(canonical()),
+    }
+}
+
+/// One client's dealings with one authorization server.
+#[derive(Clone)]
+pub struct Flow {
+    pub agent: Agent,
+    pub discovery: Discovery,
+    pub client: Client,
+    pub scope: Option<String>,
+    pub resource: Option<String>,
+}
+
+/// An authorization request that awaits its answer.
+pub struct Pending {
+    pub url: Url,
+    state: CsrfToken,
+    verifier: String,
+}
+
+#[derive(Clone)]
+pub struct Code {
+    pub code: String,
+    pub verifier: Option<String>,
+}
+
+impl Flow {
+    pub fn redirect_url(&self, stage: Stage) -> Result<RedirectUrl, Stop> {
+        RedirectUrl::new(self.client.redirect_uri.clone()).map_err(|error| {
+            Stop::new(
+                stage,
+                Why::OwnInput,
+                format!("the redirect URI {} is not a URL: {error}", self.client.redirect_uri),
+            )
+        })
+    }
+
+    pub fn begin(&self, with_pkce: bool) -> Result<Pending, Stop> {
+        let client = BasicClient::new(ClientId::new(self.client.id.clone()))
+            .set_auth_uri(AuthUrl::from_url(self.discovery.authorization_endpoint.clone()))
+            .set_redirect_uri(self.redirect_url(Stage::Authorize)?);
+        let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
+        self.agent.wire.secrets.add(verifier.secret());
+        let scopes: Vec<&str> = self.scope.as_deref().unwrap_or_default().split_whitespace().collect();
+        let mut request = client
+            .authorize_url(CsrfToken::new_random)
+            .add_scopes(scopes.iter().map(|scope| Scope::new((*scope).to_owned())));
+        if with_pkce {
+            request = request.set_pkce_challenge(challenge);
+        }
+        if self.agent.profile.does.oauth.prompts_consent && scopes.contains(&"offline_access") {
+            request = request.add_extra_param("prompt", "consent");
+        }
+        if let Some(resource) = &self.resource {
+            request = request.add_extra_param("resource", resource);
+        }
+        let (url, state) = request.url();
+        Ok(Pending { url, state, verifier: verifier.into_secret() })
+    }
+
+    /// Walks the server's pages up to the redirect to the client, which is read and never followed.
+    pub async fn browse(&self, pending: &Pending, login: Option<&Login>, jar: &mut Jar) -> Result<(Url, Shared), Stop> {
+        Browser::new(&self.agent, login, jar, &pending.url, self.redirect_url(Stage::Authorize)?.url()).follow().await
+    }
+
+    pub async fn authorize(&self, login: Option<&Login>, jar: &mut Jar) -> Result<Code, Stop> {
+        let pending = self.begin(true)?;
+        let (callback, exchange) = self.browse(&pending, login, jar).await?;
+        self.finish(pending, &callback).map_err(|stop| stop.at(&exchange))
+    }
+
+    pub fn finish(&self, pending: Pending, callback: &Url) -> Result<Code, Stop> {
+        let param =
+            |name: &str| callback.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned());
+        let stop = |why: Why, detail: String| Err(Stop::new(Stage::Authorize, why, detail));
+        if let Some(error) = param("error") {
+            let description = param("error_description").map(|text| format!(" ({})", excerpt(&text)));
+            return stop(
+                Why::Denied,
+                format!("the redirect carries error={}{}", excerpt(&error), description.unwrap_or_default()),
+            );
+        }
+        let Some(code) = param("code").filter(|code| !code.is_empty()) else {
+            return stop(Why::Denied, "the redirect has no code in its query".to_owned());
+        };
+        self.agent.wire.secrets.add(&code);
+        match param("state") {
+            None if self.agent.profile.does.oauth.requires_state => {
+                return stop(Why::State, "the redirect has no state".to_owned());
+            }
+            Some(state) if state != *pending.state.secret() => {
+                return stop(Why::State, "the redirect's state is not the one that was sent".to_owned());
+            }
+            _ => {}
+        }
+        let differs = |iss: &str, issuer: &str| {
+            iss != issuer
+                && !(self.agent.profile.does.oauth.iss_ignores_slash
+                    && iss.trim_end_matches('/') == issuer.trim_end_matches('/'))
+        };
+        match (param("iss"), self.discovery.says("issuer").as_str()) {
+            (None, _) if self.discovery.promises_iss() => {
+                stop(Why::Iss, "the metadata promises iss (RFC 9207), but the redirect has none".to_owned())
+            }
+            (Some(iss), Some(issuer)) if differs(&iss, issuer) => stop(
+                Why::Iss,
+                format!("the redirect's iss is {}, but the metadata's issuer is {}", excerpt(&iss), excerpt(issuer)),
+            ),
+            _ => Ok(Code { code, verifier: Some(pending.verifier) }),
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! A scratch home, and an environment with nothing of the user's own but the way to the network.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::{SERVER, Talk};
+use crate::config::env::Env;
+use crate::model::oauth::StaticClient;
+use crate::setup::install::app::App;
+use crate::setup::install::entry::{Connection, merge};
+use crate::wire::Wire;
+use crate::wire::child::Launch;
+
+pub const BEARER_VARIABLE: &str = "SMOKE_SERVER_BEARER";
+pub const SECRET_VARIABLE: &str = "MCP_CLIENT_SECRET";
+/// The "browser" only notes the URL, for ours to follow.
+const OPENER: &str = "#!/bin/sh\nprintf '%s\\n' \"$1\" >>\"${0%/*}/../urls\"\n";
+
+/// The server, and how the client is to meet it.
+#[derive(Clone)]
+pub struct Setup {
+    pub connection: Connection,
+    /// Turn on 2026-07-28, where that is a setting.
+    pub modern: bool,
+    pub bearer: Option<String>,
+    pub client: Option<StaticClient>,
+    /// The URL of a client ID metadata document, where that is a setting.
+    pub document: Option<String>,
+}
+
+impl Setup {
+    pub fn new(connection: Connection) -> Self {
+        Self { connection, modern: false, bearer: None, client: None, document: None }
+    }
+
+    pub fn callback_port(&self) -> Option<u16> {
+        url::Url::parse(self.client.as_ref()?.redirect_uri.as_ref()?).ok()?.port()
+    }
+
+    /// A client's `settings`, with the server's entry and `more` in that.
+    pub fn settings(&self, app: &str, mut settings: Value, more: Value) -> Result<Value, String> {
+        let app = App::named(app).map_err(|error| error.0)?;
+        let mut connection = self.connection.clone();
+        if let Connection::Url { bearer, .. } = &mut connection {
+            *bearer = self.bearer.as_ref().map(|_| BEARER_VARIABLE.to_owned());
+        }
+        let mut entry = app.entry.entry(&connection)?;
+        merge(&mut entry, more);
+        settings[&app.container] = json!({SERVER: entry});
+        Ok(settings)
+    }
+}
+
+pub struct Sandbox {
+    pub wire: Arc<Wire>,
+    home: TempDir,
+    launch: Launch,
+}
+
+impl Sandbox {
+    pub fn new(wire: &Arc<Wire>, program: &Path, outer: &Env) -> Result<Self, String> {
+        let home = tempfile::Builder::new()
+            .prefix("mcp-smoke-")
+            .tempdir()
+            .map_err(|error| format!("cannot make a scratch home: {error}"))?;
+        let network = outer.only(|name| {
+            ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "NODE_COMPILE_CACHE"]
+                .contains(&name.to_uppercase().as_str())
+        });
+        let launch = Launch {
+            program: program.to_owned(),
+            arguments: Vec::new(),
+            env: network.for_child(),
+            folder: Some(home.path().join("project")),
+        };
+        let mut sandbox = Self { wire: wire.clone(), home, launch };
+        for (name, text) in [("project/.keep", ""), ("tmp/.keep", ""), ("bin/xdg-open", OPENER), ("bin/open", OPENER)] {
+            sandbox.write(name, text)?;
+        }
+        let at = |name: &str| sandbox.path(name).display().to_string();
+        let own = [
+            ("HOME", sandbox.home.path().display().to_string()),
+            ("TMPDIR", at("tmp")),
+            ("BROWSER", at("bin/xdg-open")),
+            // Some clients bring their own xdg-open, which prefers a browser that it finds in these folders.
+            ("XDG_DATA_DIRS", at("tmp")),
+            ("XDG_CONFIG_DIRS", at("tmp")),
+            ("XDG_CURRENT_DESKTOP", "X-Generic".to_owned()),
+            ("PATH", format!("{}:{}", at("bin"), outer.path().unwrap_or("/usr/bin:/bin"))),
+        ];
+        sandbox.set(own);
+        // Without a display, clients open no browser. This one does not exist.
+        sandbox.set([
+            ("DISPLAY", ":9999"),
+            ("TERM", "xterm-256color"),
+            ("LANG", "C.UTF-8"),
+            ("DO_NOT_TRACK", "1"),
+            ("NO_UPDATE_NOTIFIER", "1"),
+        ]);
+        if let Some(roots) = wire.settings.ca_file.as_ref().and_then(|file| std::path::absolute(file).ok()) {
+            sandbox.set(["NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE"].map(|name| (name, &roots)));
+        }
+        Ok(sandbox)
+    }
+
+    /// Where a client can take them so, secrets go by the environment.
+    pub fn pass_on(&mut self, setup: &Setup) {
+        let secret = setup.client.as_ref().and_then(|client| client.client_secret.as_ref());
+        self.set(
+            [(BEARER_VARIABLE, setup.bearer.as_ref()), (SECRET_VARIABLE, secret)]
+                .into_iter()
+                .filter_map(|(name, value)| Some((name, value?))),
+        );
+    }
+
+    pub fn set<V: Into<std::ffi::OsString>>(&mut self, variables: impl IntoIterator<Item = (&'static str, V)>) {
+        self.launch.env.extend(variables.into_iter().map(|(name, value)| (name.into(), value.into())));
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.home.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, text: &str) -> Result<(), String> {
+        let path = self.path(name);
+        crate::base::disk::save(&path, text).map_err(|error| error.0)?;
+        #[cfg(unix)]
+        for path in [&path, self.home.path()] {
+            std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o700))
+                .map_err(|error| error.to_string())?;
+        }
+        Ok(())
+    }
+
+    /// The tokens that the client has stored, which a server may echo in an error that the client repeats.
+    pub fn learn_secrets(&self) {
+        let is_small_json = |path: &PathBuf| {
+            path.extension().is_some_and(|extension| extension == "json")
+                && path.metadata().is_ok_and(|about| about.len() < 64 << 10)
+        };
+        for path in crate::base::disk::files_under(self.home.path()).into_iter().filter(is_small_json) {
+            self.wire.secrets.learn_fields(&std::fs::read_to_string(path).unwrap_or_default());
+        }
+    }
+
+    pub fn launch(&self, arguments: &[&str]) -> Launch {
+        Launch { arguments: arguments.iter().map(|argument| (*argument).to_owned()).collect(), ..self.launch.clone() }
+    }
+
+    pub fn start(&self, arguments: &[&str]) -> Result<Talk, String> {
+        Talk::start(&self.wire, &self.launch(arguments))
+    }
+}

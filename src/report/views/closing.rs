@@ -1,0 +1,147 @@
+//! The closing line of a run: what works, what fails, and what was not tested.
+
+use std::collections::BTreeSet;
+
+use crate::base::text::{self, count};
+use crate::check;
+use crate::model::profile::ANY;
+use crate::model::stage::Stage;
+use crate::report::{CheckResult, ClientResult, Mark, Outcome, Report};
+
+impl Report {
+    /// "3 of 4 clients work"
+    pub(crate) fn tally(&self) -> String {
+        let prefix = if self.outcome == Outcome::Incomplete { "incomplete: " } else { "" };
+        if !self.tallies.is_empty() {
+            let with = |mark: Mark| self.checks.iter().filter(|check| check.mark() == mark).count();
+            return format!(
+                "{prefix}{}: {} pass, {} warn, {} fail",
+                text::list(self.clients.iter().map(ClientResult::label)),
+                count(with(Mark::Pass), "check"),
+                with(Mark::Warn),
+                with(Mark::Fail)
+            );
+        }
+        let failures = self.failures_beside_the_clients();
+        let connecting = self.clients.iter().filter(|client| self.connects(client)).count();
+        let verb = match (self.partial, failures.is_empty(), self.clients.len()) {
+            (true, ..) => "got through the stages asked for",
+            (_, true, 1) => "works",
+            (_, true, _) => "work",
+            (_, false, 1) => "connects",
+            (_, false, _) => "connect",
+        };
+        let clients = format!("{connecting} of {} {verb}", count(self.clients.len(), "client"));
+        // What makes the run fail comes first.
+        let mut parts = failures;
+        parts.insert(if connecting == self.clients.len() { parts.len() } else { 0 }, clients);
+        parts.extend(self.discovery_tally());
+
+        let unfinished_clients = self.clients.iter().filter(|client| client.outcome == Outcome::Incomplete).count();
+        if unfinished_clients > 0 {
+            parts.push(format!("{unfinished_clients} could not finish"));
+        }
+        let unanswered = self.checks.iter().filter(|check| check.client == ANY && check.incomplete).count();
+        if unanswered > 0 {
+            parts.push(format!("{} could not finish", count(unanswered, "server check")));
+        }
+        let untested = self.untested();
+        if !untested.is_empty() {
+            parts.push(format!("not tested: {}", text::list(untested)));
+        }
+        format!("{prefix}{}", parts.join(" · "))
+    }
+
+    /// Whether a client gets all the way, whatever the operator expects of the results.
+    fn connects(&self, client: &ClientResult) -> bool {
+        let mut own = self.checks.iter().filter(|check| check.client == client.client);
+        client.outcome == Outcome::Pass || own.all(|check| check.mark() <= Mark::Warn || is_a_false_expectation(check))
+    }
+
+    /// "1 guard fails", for each kind of failure that keeps no client out.
+    fn failures_beside_the_clients(&self) -> Vec<String> {
+        let (mut expectations, mut guards, mut others) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+        for check in self.checks.iter().filter(|check| check.outcome == Mark::Fail) {
+            let identity = (check.id, &check.subject);
+            if is_a_false_expectation(check) {
+                expectations.insert(identity);
+            } else if check.client == ANY
+                && (check.stage == Stage::Guards || check.id == check::writes::READ_REFUSED.id)
+            {
+                guards.insert(identity);
+            } else if check.client == ANY {
+                others.insert(identity);
+            }
+        }
+        let kinds = [(expectations.len(), "expectation"), (guards.len(), "guard"), (others.len(), "server check")];
+        let told = |(number, noun): (usize, &str)| {
+            format!("{} fail{}", count(number, noun), if number == 1 { "s" } else { "" })
+        };
+        kinds.into_iter().filter(|(number, _)| *number > 0).map(told).collect()
+    }
+
+    /// For a run that ends with discovery, where little else can be said of the clients.
+    fn discovery_tally(&self) -> Option<String> {
+        let is_skipped = |stage: Stage| self.skipped.iter().any(|name| name == stage.name());
+        if !is_skipped(Stage::Register) || !is_skipped(Stage::Initialize) {
+            return None;
+        }
+        let of_discovery =
+            |check: &&CheckResult| matches!(check.stage, Stage::Connect | Stage::Discovery | Stage::Documents);
+        let made: Vec<&CheckResult> =
+            self.checks.iter().filter(of_discovery).filter(|check| check.outcome != Mark::Skip).collect();
+        let held = made.iter().filter(|check| check.outcome == Mark::Pass).count();
+        // A fleet does not keep the checks that passed.
+        (held > 0).then(|| format!("{held} of {} discovery checks hold", made.len()))
+    }
+
+    fn untested_stages(&self) -> BTreeSet<Stage> {
+        self.clients.iter().flat_map(|client| client.untested.iter().copied()).collect()
+    }
+
+    /// The stages that were not exercised, then the checks that showed nothing, then what `--skip` left out.
+    fn untested(&self) -> Vec<&str> {
+        let mut names: Vec<&str> = self.untested_stages().into_iter().map(Stage::name).collect();
+        let checks = self.checks.iter().filter(|check| check.untested).map(|check| check.id);
+        // A partial run says so already.
+        let skipped = self.skipped.iter().map(String::as_str).filter(|_| !self.partial);
+        for name in checks.chain(skipped) {
+            if !names.contains(&name) {
+                names.push(name);
+            }
+        }
+        names
+    }
+
+    /// How to test what was not tested, on one line.
+    pub(crate) fn how_to_test(&self) -> Option<String> {
+        let stages = self.untested_stages();
+        let mut ways = Vec::new();
+        let met_no_challenge = stages.contains(&Stage::Register) && stages.contains(&Stage::Discovery);
+        if stages.contains(&Stage::Token) {
+            ways.push(if met_no_challenge && stages.contains(&Stage::Calls) {
+                "sign-in is tested once a request needs a token that no --header gives"
+            } else if met_no_challenge {
+                "to test sign-in, give the token as READ_BEARER in place of --header"
+            } else {
+                "to test sign-in and its guards, fill in [login] in smoke.toml"
+            });
+        } else if stages.contains(&Stage::Discovery) {
+            ways.push("to test discovery, serve OAuth metadata, so that no client has to guess");
+        }
+        if stages.contains(&Stage::Calls) {
+            ways.push("to test calls, add a [[call]] to smoke.toml");
+        }
+        if self.checks.iter().any(|check| check.untested) {
+            ways.push("-v says why a check was not tested");
+        }
+        (!ways.is_empty()).then(|| ways.join("; "))
+    }
+}
+
+/// Whether a check fails only by what the operator has stated, in `smoke.toml` or in a variable.
+fn is_a_false_expectation(check: &CheckResult) -> bool {
+    let stated =
+        [check::calls::CONTRACT.id, check::scopes::TOOLS_ID, check::documents::CONTRACT.id, check::writes::DRY_RUN.id];
+    check.outcome == Mark::Fail && stated.contains(&check.id)
+}

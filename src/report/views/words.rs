@@ -1,0 +1,113 @@
+//! The phrases that every view for people shares.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::base::text::{self, count};
+use crate::model::profile::ANY;
+use crate::model::side_effect::Thing;
+use crate::model::stage::Stage;
+use crate::report::{CheckResult, ClientResult, Mark, Report, Server, Source};
+
+impl Mark {
+    pub fn sign(self) -> &'static str {
+        match self {
+            Self::Pass => "✓",
+            Self::Warn => "!",
+            Self::Fail => "✗",
+            Self::Incomplete => "?",
+            Self::Skip => "·",
+        }
+    }
+}
+
+impl fmt::Display for Mark {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Server {
+    pub fn title(&self) -> Option<String> {
+        let parts: Vec<&str> = [&self.name, &self.version].into_iter().flatten().map(String::as_str).collect();
+        Some(parts.join(" ")).filter(|title| !title.is_empty())
+    }
+}
+
+/// A client's name, with its title where that says more.
+pub fn label(name: &str, title: &str) -> String {
+    let letters = |text: &str| text.to_lowercase().replace([' ', '-'], "");
+    if title.is_empty() || letters(name) == letters(title) { name.to_owned() } else { format!("{name} ({title})") }
+}
+
+impl ClientResult {
+    pub fn label(&self) -> String {
+        let label = label(&self.client, &self.title);
+        if self.source == Source::Real { format!("{label} {}, real", self.client_runtime_version) } else { label }
+    }
+
+    pub fn mark(&self, stage: Stage) -> Mark {
+        self.stages.get(&stage).copied().unwrap_or(Mark::Skip)
+    }
+
+    /// What stands beside a stage's sign: the version, or a count.
+    pub fn detail(&self, stage: Stage) -> String {
+        match stage {
+            _ if self.mark(stage) == Mark::Skip || self.stopped_at == Some(stage) => None,
+            Stage::Initialize => self.protocol_version.clone(),
+            Stage::Tools => self.tool_count.map(|count| count.to_string()),
+            Stage::Calls if self.call_count > 0 => Some(self.call_count.to_string()),
+            _ => None,
+        }
+        .unwrap_or_default()
+    }
+}
+
+impl CheckResult {
+    /// The message, with the subject if it lacks that.
+    pub fn told(&self) -> String {
+        // The deciding control ends the message, and gets a line of its own in the views.
+        let control = self.advice.as_ref().and_then(|advice| advice.evidence.controls.first());
+        let message =
+            control.and_then(|control| self.message.strip_suffix(control)?.strip_suffix("; ")).unwrap_or(&self.message);
+        match &self.subject {
+            Some(subject) if !message.contains(subject) || self.stage == Stage::Tools => {
+                format!("\"{}\": {message}", text::clip(subject, 120))
+            }
+            _ => message.to_owned(),
+        }
+    }
+
+    /// Its client, for people.
+    pub fn owner(&self) -> &str {
+        if self.client == ANY { "server" } else { &self.client }
+    }
+}
+
+impl Report {
+    pub(crate) fn duration(&self) -> String {
+        format!("{:.1} s", self.duration_ms as f64 / 1000.0)
+    }
+
+    /// The stages that ran once for the server, if any did.
+    pub(crate) fn server_stages(&self) -> Vec<(Stage, Mark)> {
+        let any_ran = self.stages.values().any(|mark| *mark != Mark::Skip);
+        self.stages.iter().filter(|_| any_ran).map(|(stage, mark)| (*stage, *mark)).collect()
+    }
+
+    pub(crate) fn leftovers(&self) -> Option<String> {
+        let mut left: BTreeMap<(Thing, &str), usize> = BTreeMap::new();
+        self.side_effects.iter().for_each(|effect| *left.entry((effect.kind, &effect.reason)).or_default() += 1);
+        let described =
+            left.iter().map(|((kind, reason), number)| format!("{} ({reason})", count(*number, &kind.to_string())));
+        (!left.is_empty()).then(|| format!("left on the server: {}", described.collect::<Vec<_>>().join(", ")))
+    }
+}

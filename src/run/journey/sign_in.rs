@@ -1,0 +1,330 @@
+//! From a challenge to a token, and what a client does when it is challenged again.
+
+use http::Method;
+
+use super::Walker;
+use crate::inspect::challenge;
+use crate::model::contract::Credential;
+use crate::model::describe;
+use crate::model::exchange::{Exchange, Shared};
+use crate::model::oauth::{Challenge, Client, Discovery, Origin};
+use crate::model::profile::behaviour::ChallengeFrom;
+use crate::model::quirk::{Quirk, Sighting};
+use crate::model::record::{Stop, Why};
+use crate::model::reply::Reply;
+use crate::model::side_effect::Thing;
+use crate::model::stage::Stage;
+use crate::protocol::oauth::{authorize, discovery, register, token};
+
+const MAX_STEP_UPS: usize = 2;
+
+/// What the client has done about refusals of its token.
+#[derive(Default)]
+pub(super) struct Renewals {
+    /// The 401 that led to a refresh.
+    refreshed_after: Option<Shared>,
+    moved: bool,
+    step_ups: usize,
+}
+
+/// ChatGPT's way to challenge: inside a tool's result.
+fn tool_challenge(result: &serde_json::Value) -> Option<Challenge> {
+    let value = &result["_meta"]["mcp/www_authenticate"];
+    value.as_str().or(value[0].as_str()).map(|header| challenge::parse(header.trim_matches('\'')))
+}
+
+impl Walker<'_> {
+    /// Whether this walk obtains its own token.
+    pub(super) fn signs_in(&self) -> bool {
+        match &self.brief.scope {
+            Some((_, credential)) => matches!(credential, Credential::OAuth(_)),
+            None => !self.context.plan.has_token_header(),
+        }
+    }
+
+    pub(super) async fn ask_for_challenge(&self, method: Method) -> Shared {
+        let accept = if method == Method::HEAD { "application/json" } else { "*/*" };
+        let request = self
+            .new_session()
+            .http(method)
+            .header("accept", accept)
+            .header("mcp-protocol-version", &self.journey.profile.does.discovery.version_header);
+        let request = request.with(|manner| {
+            manner.patience = Some(self.stream_patience());
+            manner.persistent = true;
+        });
+        self.agent.wire.glance(request).await
+    }
+
+    /// Whether the client would take this answer to a call as a reason to sign in.
+    pub(super) fn is_challenge(&self, reply: &Reply) -> bool {
+        let in_result = self.journey.profile.does.oauth.tool_challenge
+            && self.journey.token().is_none()
+            && reply.result().and_then(tool_challenge).is_some();
+        (in_result && self.signs_in()) || self.wider_scope(&reply.exchange).is_some()
+    }
+
+    fn wider_scope(&self, exchange: &Exchange) -> Option<String> {
+        let challenge = challenge::read(exchange);
+        let rules = &self.journey.profile.does.oauth;
+        let willing = rules.steps_up
+            && (rules.steps_up_in_handshake || self.journey.handshake.is_some())
+            && self.journey.grant.is_some()
+            && self.brief.scope.is_none()
+            && self.renewals.step_ups < MAX_STEP_UPS;
+        let discovery = self
+            .journey
+            .discovery
+            .as_ref()
+            .filter(|_| willing && exchange.status_in(&[401, 403]) && challenge.wants_more_scope())?;
+        let wanted = challenge.get("scope").map_or_else(
+            || crate::base::json::strings(discovery.resource_says("scopes_supported")),
+            |scope| vec![scope],
+        );
+        authorize::union(self.journey.scope.as_deref().into_iter().chain(wanted))
+            .filter(|wider| Some(wider) != self.journey.scope.as_ref())
+    }
+
+    /// Does what the client does about a refusal. `Ok`: it tries again.
+    pub(super) async fn answer_challenge(&mut self, stop: Stop) -> Result<(), Stop> {
+        let Some(exchange) = stop.exchange.clone().filter(|_| self.signs_in() && stop.is_unexplained()) else {
+            return Err(stop);
+        };
+        let asks = exchange.status_in(&[401])
+            || (exchange.status_in(&[403]) && challenge::read(&exchange).wants_more_scope())
+            || stop.why == Why::Denied;
+        if asks && self.journey.token().is_none() {
+            self.journey.contact.get_or_insert_with(|| exchange.clone());
+            self.journey.challenge = Some(exchange);
+            return self.sign_in().await;
+        }
+        if let Some(wider) = self.wider_scope(&exchange) {
+            self.renewals.step_ups += 1;
+            self.journey.scope = Some(wider);
+            return self.obtain_grant().await;
+        }
+        let renews = exchange.status_in(&[401]) && self.journey.grant.is_some() && self.brief.until.is_none();
+        if renews && (self.follow_move(&exchange).await? || self.refresh(&exchange).await) { Ok(()) } else { Err(stop) }
+    }
+
+    /// Signs in anew if the server now names another authorization server.
+    async fn follow_move(&mut self, refusal: &Shared) -> Result<bool, Stop> {
+        if std::mem::replace(&mut self.renewals.moved, true) {
+            return Ok(false);
+        }
+        let now = discovery::discover(
+            &self.agent,
+            &self.context.endpoint,
+            challenge::read(refusal),
+            &mut self.journey.notes.clone(),
+        )
+        .await;
+        let Some(now) = now.ok().filter(|now| {
+            now.resource.is_some() && self.journey.discovery.as_ref().is_some_and(|before| before.issuer != now.issuer)
+        }) else {
+            return Ok(false);
+        };
+        (self.journey.discovery, self.journey.client, self.journey.scope, self.journey.grant) =
+            (Some(now), None, None, None);
+        self.sign_in().await.map(|()| true)
+    }
+
+    async fn refresh(&mut self, refusal: &Shared) -> bool {
+        let willing = self.journey.profile.does.oauth.refreshes_on_401 && self.renewals.refreshed_after.is_none();
+        let token = self.journey.grant.as_ref().and_then(|grant| grant.refresh.clone());
+        let Some((flow, token)) = self.context.flow(&self.journey).zip(token).filter(|_| willing) else { return false };
+        self.renewals.refreshed_after = Some(refusal.clone());
+        let Ok(mut grant) = flow.refresh(&token).await else { return false };
+        self.context.ledger.grant(&flow, &grant);
+        grant.refresh.get_or_insert(token);
+        self.journey.grant = Some(grant);
+        true
+    }
+
+    pub(super) fn note_renewal(&mut self) -> Result<(), Stop> {
+        let Some(refusal) = &self.renewals.refreshed_after else { return Ok(()) };
+        let sighting = Quirk::TokenFirstUseRefused
+            .seen(format!("a new token was refused, and a refreshed one accepted: {}", describe::exchange(refusal)));
+        self.journey.notes.meet(Stage::Token, sighting.at(refusal))
+    }
+
+    pub(super) async fn sign_in(&mut self) -> Result<(), Stop> {
+        let Err(stop) = self.obtain_token().await else { return Ok(()) };
+        let may_be_carried = matches!(stop.why, Why::NeedsPerson | Why::NotAsked)
+            && self.brief.until.is_none_or(|last| last > Stage::Token)
+            && self.brief.scope.is_none();
+        if !may_be_carried {
+            return Err(stop);
+        }
+        self.try_made_up_code().await;
+        self.journey.bearer = match (self.context.plan.contract.bearer_at_hand(), &self.journey.discovery) {
+            (Some(bearer), _) => Some(bearer.clone()),
+            (None, Some(discovery)) if stop.why == Why::NeedsPerson => {
+                self.context.saved.bearer(self.context, discovery).await?
+            }
+            _ => None,
+        };
+        if self.journey.bearer.is_none() {
+            return Err(stop);
+        }
+        self.journey.carried_past = Some(stop);
+        Ok(())
+    }
+
+    /// Without a real code, a made-up one still shows whether the token endpoint lives.
+    async fn try_made_up_code(&mut self) {
+        let wanted = self.brief.until.is_none() && self.context.plan.skip.wants(&crate::check::token_endpoint::CHECK);
+        let Some(mut flow) = self.context.flow(&self.journey).filter(|_| wanted) else { return };
+        flow.agent.persistent = true;
+        let outcome = flow.redeem_made_up().await;
+        if let Ok(grant) = &outcome {
+            self.context.ledger.grant(&flow, grant);
+        }
+        self.journey.made_up_code = Some(outcome);
+    }
+
+    async fn obtain_token(&mut self) -> Result<(), Stop> {
+        let discovery = match self.journey.discovery.clone() {
+            Some(known) => known,
+            None => self.discover().await?,
+        };
+        if self.journey.scope.is_none() {
+            self.journey.scope = match &self.brief.scope {
+                Some((_, Credential::OAuth(scope))) => Some(scope.clone()),
+                _ => authorize::scope(&self.journey.profile, &discovery),
+            };
+        }
+        if self.journey.client.is_none() {
+            match (self.identify(&discovery).await, discovery.unconfirmed) {
+                // A guess that leads nowhere is a failure of discovery, and its only finding.
+                (Err(stop), Some(no_metadata))
+                    if matches!(stop.why, Why::Answer | Why::NotAsked)
+                        && !stop.is_transient()
+                        && stop.exchange.as_ref().is_none_or(|answer| !answer.status_in(&[400])) =>
+                {
+                    self.journey.discovery = None;
+                    self.journey.notes.sightings.retain(|sighting| {
+                        !matches!(
+                            sighting.quirk,
+                            Quirk::NoResourceMetadata
+                                | Quirk::NoIssuerMetadata
+                                | Quirk::MetadataIsHtml
+                                | Quirk::PointerDead
+                        )
+                    });
+                    return Err(no_metadata);
+                }
+                (outcome, _) => outcome?,
+            }
+        }
+        self.obtain_grant().await
+    }
+
+    async fn discover(&mut self) -> Result<Discovery, Stop> {
+        self.enter(Stage::Discovery)?;
+        let first = self.journey.challenge.clone();
+        if let Some(sighting) = first.as_ref().filter(|first| first.status_in(&[401])).and_then(challenge_quirk) {
+            self.journey.notes.meet(Stage::Discovery, sighting)?;
+        }
+        let read = match (self.journey.profile.does.discovery.challenge_from, first) {
+            (ChallengeFrom::Head, _) => Some(self.ask_for_challenge(Method::HEAD).await),
+            (ChallengeFrom::Get, Some(first)) if first.request.method != Method::GET => {
+                Some(self.ask_for_challenge(Method::GET).await)
+            }
+            (_, first) => first,
+        };
+        let challenge = read
+            .map(|read| tool_challenge(&read.json()["result"]).unwrap_or_else(|| challenge::read(&read)))
+            .unwrap_or_default();
+        let found =
+            discovery::discover(&self.agent, &self.context.endpoint, challenge, &mut self.journey.notes).await?;
+        self.journey.discovery = Some(found.clone());
+        Ok(found)
+    }
+
+    async fn identify(&mut self, discovery: &Discovery) -> Result<(), Stop> {
+        self.enter(Stage::Register)?;
+        let (plan, profile, endpoint) = (self.context.plan, self.journey.profile.clone(), &self.context.endpoint);
+        let redirect_uri = register::redirect_uri(&profile, discovery, endpoint);
+        let given = plan
+            .static_clients
+            .get(&profile.name)
+            .map(|given| Ok(register::given(given, discovery, redirect_uri.clone())));
+        let note = match given.or_else(|| register::by_document(&profile, discovery, endpoint)) {
+            Some(Ok(client)) => {
+                self.journey.client = Some(client);
+                return Ok(());
+            }
+            Some(Err(why)) if discovery.registration_endpoint.is_none() => {
+                return Err(Stop::new(Stage::Register, Why::VendorOnly, why));
+            }
+            Some(Err(why)) => Some(why),
+            None => None,
+        };
+        let slot = plan
+            .store
+            .as_ref()
+            .filter(|_| plan.reuse_registration && self.brief.scope.is_none())
+            .map(|store| store.registration(&profile.name, &discovery.issuer, &crate::run::saved::key(endpoint)));
+        let own_input = |problem: String| Stop::new(Stage::Register, Why::OwnInput, problem);
+        let kept = slot
+            .as_ref()
+            .filter(|_| self.brief.until.is_none())
+            .map(|slot| slot.load())
+            .transpose()
+            .map_err(own_input)?
+            .flatten();
+        if let Some(kept) = kept.filter(|kept| kept.client.redirect_uri == redirect_uri) {
+            kept.client.hide_from(&self.agent.wire.secrets);
+            self.journey.client = Some(Client { origin: Origin::Kept, note, ..kept.client });
+            return Ok(());
+        }
+        let registered = register::register(&self.agent, discovery, redirect_uri, self.journey.scope.as_deref()).await;
+        if let Err(Stop { exchange: Some(answer), why: Why::Answer | Why::Limit, .. }) = &registered
+            && answer.succeeded()
+            && !answer.is_html()
+        {
+            self.context.ledger.unconfirmed(Thing::Registration, answer);
+        }
+        let (client, quirks) = registered?;
+        let usable = self.journey.notes.meet_all(Stage::Register, quirks);
+        // A control's client differs from the profile's, unless it replaces a lost one.
+        let keeps = usable.is_ok() && client.is_ours() && self.brief.until.is_none_or(|last| last > Stage::Register);
+        let saved = slot.filter(|_| keeps).map(|slot| slot.save(&client, None));
+        match saved {
+            Some(Ok(())) => self.context.ledger.kept_registration(&profile.name, &client),
+            _ => self.context.ledger.registration(&self.agent, &client, discovery.registration_endpoint.as_ref()),
+        }
+        self.journey.client = Some(Client { note, ..client });
+        saved.transpose().map_err(own_input).and(usable)
+    }
+
+    async fn obtain_grant(&mut self) -> Result<(), Stop> {
+        let Some(mut flow) = self.context.flow(&self.journey) else { return Ok(()) };
+        flow.agent = self.agent.clone();
+        self.enter(Stage::Authorize)?;
+        let code = flow.authorize(self.context.plan.login.as_ref(), &mut self.journey.jar).await?;
+        self.journey.authorized = true;
+        self.enter(Stage::Token)?;
+        let grant = flow.redeem(&code).await?;
+        self.context.ledger.grant(&flow, &grant);
+        let quirks = token::quirks(&grant);
+        self.journey.grant = Some(grant);
+        self.journey.notes.meet_all(Stage::Token, quirks)
+    }
+}
+
+fn challenge_quirk(exchange: &Shared) -> Option<Sighting> {
+    let challenge = challenge::read(exchange);
+    let renamed = exchange
+        .headers()
+        .map(|(name, _)| name)
+        .find(|name| name.contains("www-authenticate") && *name != "www-authenticate");
+    let sighting = match renamed {
+        _ if challenge.malformed => Quirk::ChallengeMalformed.seen("WWW-Authenticate breaks the header's grammar"),
+        _ if challenge.bearer => return None,
+        Some(name) => Quirk::ChallengeRenamed.seen(format!("a gateway renamed WWW-Authenticate to {name}")),
+        None => Quirk::ChallengeMissing.seen("the 401 has no Bearer challenge in WWW-Authenticate"),
+    };
+    Some(sighting.at(exchange))
+}

@@ -1,0 +1,88 @@
+//! Starting the server as a process, and the handshake with it.
+
+use std::time::Duration;
+
+use super::handshake::may_be_modern_only;
+use super::{Brief, Context, Walk, Walker};
+use crate::model::describe;
+use crate::model::exchange::WireError;
+use crate::model::profile::behaviour::Era;
+use crate::model::quirk::Quirk;
+use crate::model::record::Stop;
+use crate::model::stage::Stage;
+use crate::protocol::mcp::Session;
+
+impl Walker<'_> {
+    pub(super) async fn handshake_over_stdio(&mut self) -> Result<Session, Stop> {
+        let does = self.agent.profile.does.clone();
+        self.restart().await?;
+        let mut probe = None;
+        if does.stdio.probes {
+            match self.discover_server(Some(Duration::from_secs(does.stdio.probe_seconds.into()))).await? {
+                Ok(session) => return Ok(session),
+                Err(reply) => probe = Some(reply.exchange),
+            }
+        }
+        let trouble = probe.as_ref().and_then(|probe| probe.error.as_ref());
+        if matches!(trouble, Some(WireError::Exited(_))) {
+            self.restart().await?;
+        }
+        let outcome = self.initialize().await;
+        // A server that is slow to start meets the probe only after the client has given up on it.
+        let unheard = matches!(trouble, Some(WireError::Timeout(_)));
+        if (unheard || (probe.is_none() && does.mcp.era == Era::LegacyFirst))
+            && outcome.as_ref().is_err_and(may_be_modern_only)
+            && let Ok(Ok(session)) = self.discover_server(None).await
+        {
+            return Ok(session);
+        }
+        let session = outcome?;
+        let quirk = match trouble {
+            Some(WireError::Exited(_)) => Some(Quirk::DiscoverEndsProcess),
+            _ => session.was_ignored().then_some(Quirk::DiscoverIgnored),
+        };
+        let sighting = quirk.zip(probe).map(|(quirk, probe)| quirk.seen(describe::exchange(&probe)).at(&probe));
+        self.journey.notes.meet_all(Stage::Initialize, sighting).map(|()| session)
+    }
+
+    async fn restart(&mut self) -> Result<(), Stop> {
+        self.end_process().await;
+        let started = self.new_session().with_process().await;
+        self.started = Some(started.map_err(|failure| Stop::answer(Stage::Connect, &failure))?);
+        Ok(())
+    }
+
+    async fn end_process(&mut self) {
+        if let Some(process) = self.started.take().and_then(|session| session.process) {
+            process.end().await;
+        }
+    }
+
+    /// Adds what the process printed to a silence that it may explain, and ends it unless the tester needs it still.
+    pub(super) async fn leave_process(&mut self) {
+        let Some(process) = self.started.as_ref().and_then(|session| session.process.clone()) else { return };
+        let timed_out = |stop: &mut Stop| {
+            stop.exchange.as_ref().is_some_and(|exchange| matches!(exchange.error, Some(WireError::Timeout(_))))
+        };
+        if let Some(stop) = self.journey.stop.take_if(timed_out) {
+            let stdout =
+                process.noise.get().map(|line| format!("stdout had a line that is no JSON-RPC message: {line}"));
+            let stderr =
+                Some(process.stderr.words()).filter(|words| !words.is_empty()).map(|words| format!("stderr: {words}"));
+            self.journey.stop = Some(stdout.iter().chain(&stderr).fold(stop, |stop, said| stop.because(said)));
+        }
+        if self.brief.scope.is_none() || self.session.is_none() {
+            self.session = None;
+            self.end_process().await;
+        }
+    }
+}
+
+/// A scope's calls, in the session of a walk that is over: a process has no tokens to tell scopes apart by.
+pub async fn revisit(context: &Context<'_>, first: &Walk, brief: Brief) -> Walk {
+    let mut walker = Walker::new(context, first.journey.clone(), brief);
+    if let Some(session) = first.session.as_ref().filter(|_| first.journey.stop.is_none()) {
+        walker.journey.stop = walker.call_tools(session).await.err();
+    }
+    Walk { journey: walker.journey, session: first.session.clone() }
+}

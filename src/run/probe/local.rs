@@ -1,0 +1,33 @@
+//! What is examined once for a server over stdio, in one more process of it.
+
+use crate::check;
+use crate::model::contract::Credential;
+use crate::model::record::{Record, ScopeVisit};
+use crate::model::stage::Stage;
+use crate::run::journey::{Brief, Context, Walk, revisit, walk};
+
+pub async fn examine(context: &Context<'_>, record: &mut Record) {
+    let plan = context.plan;
+    let reached = |stage: Stage| record.journeys.iter().any(|journey| journey.passed(stage));
+    let calls_unknown = reached(Stage::Calls) && plan.skip.wants(&check::calls::UNKNOWN_TOOL);
+    if !reached(Stage::Initialize) || (plan.contract.scopes.is_empty() && !calls_unknown) {
+        return;
+    }
+    let brief = |scope: &str| Brief { scope: Some((scope.to_owned(), Credential::Anonymous)), ..Brief::default() };
+    let first = walk(context, context.new_journey(&plan.tester), brief("")).await;
+    let mut visits: Vec<(&str, Walk)> = Vec::new();
+    for scope in &plan.contract.scopes {
+        visits.push((&scope.name, revisit(context, &first, brief(&scope.name)).await));
+    }
+    record.writes = super::writes::probe_all(context, &visits).await;
+    record.scopes =
+        visits.into_iter().map(|(name, walk)| ScopeVisit { name: name.to_owned(), journey: walk.journey }).collect();
+    let Some(session) = &first.session else { return };
+    // Last, since it may be the end of the process.
+    if let Some(request) = super::session::unknown_call(&first.journey, session).filter(|_| calls_unknown) {
+        record.session.unknown_tool = Some(super::session::replay(context, session, request).await);
+    }
+    if let Some(process) = &session.process {
+        process.end().await;
+    }
+}

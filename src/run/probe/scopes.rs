@@ -1,0 +1,134 @@
+//! Visits each scope in a fresh session.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use serde_json::Value;
+
+use super::writes;
+use crate::check;
+use crate::model::contract::{Credential, Scope};
+use crate::model::profile::{ANY, Profile};
+use crate::model::record::{Journey, Record, ScopeVisit, TokenSwap};
+use crate::model::stage::Stage;
+use crate::run::control::repeat::Repeats;
+use crate::run::journey::{Brief, Context, Walk, walk};
+
+pub async fn visit_all(context: &Context<'_>, tester: &Arc<Profile>, record: &mut Record, so_far: super::SoFar<'_>) {
+    let plan = context.plan;
+    // Where every client fails before its first session, a scope would only repeat the finding.
+    let broken = record.journeys.iter().all(|journey| {
+        !journey.passed(Stage::Initialize) && journey.failure().is_some_and(|stop| !stop.stage.is_sign_in())
+    });
+    let needed_by_calls = |scope: &Scope| {
+        !plan.skip.stage(Stage::Calls)
+            && plan.contract.calls.iter().any(|call| call.entry.scope.as_ref() == Some(&scope.name))
+    };
+    let needed_by_writes = !plan.skip.stage(Stage::Writes) && !plan.contract.writes.is_empty();
+    let scopes: Vec<&Scope> = plan
+        .contract
+        .scopes
+        .iter()
+        .filter(|scope| !broken && (!plan.skip.stage(Stage::Scopes) || needed_by_writes || needed_by_calls(scope)))
+        .collect();
+    if scopes.is_empty() {
+        return;
+    }
+    so_far(record);
+    (context.progress)(ANY, Stage::Scopes);
+    let mut spare: Vec<&Journey> =
+        record.journeys.iter().map(Arc::as_ref).filter(|journey| journey.client.is_some()).collect();
+    let starts: Vec<Journey> =
+        scopes.iter().map(|scope| start(context, tester, scope, &record.journeys, &mut spare)).collect();
+    let brief =
+        |scope: &Scope| Brief { scope: Some((scope.name.clone(), scope.credential.clone())), ..Brief::default() };
+    let first = join_all(scopes.iter().zip(starts).map(|(scope, start)| walk(context, start, brief(scope)))).await;
+    // The visits overlap, which is our doing, so one that failed gets a turn alone.
+    let (repeats, mut walks) = (Repeats::default(), Vec::new());
+    for (scope, visit) in scopes.iter().zip(first) {
+        // Without a token, to be turned away is an answer like any other.
+        let refusal = visit.journey.stop.as_ref().and_then(|stop| stop.exchange.as_ref());
+        if scope.credential == Credential::Anonymous && refusal.is_some_and(|refusal| refusal.status_in(&[401])) {
+            walks.push(visit);
+        } else {
+            walks.push(Box::pin(repeats.settle(context, visit, &brief(scope))).await);
+        }
+    }
+    let visits: Vec<(&str, Walk)> = scopes.iter().map(|scope| scope.name.as_str()).zip(walks).collect();
+    if plan.skip.wants(&check::scopes::SESSION_BINDING) {
+        record.swaps.extend(swap(&visits).await);
+    }
+    record.scopes = visits
+        .iter()
+        .map(|(name, walk)| ScopeVisit { name: (*name).to_owned(), journey: walk.journey.clone() })
+        .collect();
+    if needed_by_writes {
+        so_far(record);
+        (context.progress)(ANY, Stage::Writes);
+        record.writes = writes::probe_all(context, &visits).await;
+    }
+}
+
+/// A scope's journey begins with its token, or with a client that is registered already.
+fn start(
+    context: &Context<'_>,
+    tester: &Arc<Profile>,
+    scope: &Scope,
+    journeys: &[Arc<Journey>],
+    spare: &mut Vec<&Journey>,
+) -> Journey {
+    let mut journey = context.new_journey(tester);
+    let wanted = match &scope.credential {
+        Credential::OAuth(wanted) => wanted,
+        Credential::Bearer(bearer) => return Journey { bearer: Some(bearer.clone()), ..journey },
+        Credential::Anonymous => return journey,
+    };
+    let covers =
+        |scopes: &str| wanted.split_whitespace().all(|one| scopes.split_whitespace().any(|other| other == one));
+    // Each scope takes a client of its own, since a new grant may revoke that client's last one.
+    let breadth = |other: &Journey| {
+        let client = other.client.as_ref().filter(|client| client.is_ours() && other.passed(Stage::Register))?;
+        let asked = other.scope.as_deref().filter(|_| other.profile.does.registration.sends_scope);
+        match &client.scope {
+            None => Some(usize::MAX),
+            Some(registered) => (covers(registered) || asked.is_some_and(covers)).then_some(registered.len()),
+        }
+    };
+    let narrowest = spare
+        .iter()
+        .enumerate()
+        .filter_map(|(index, other)| Some((breadth(other)?, index)))
+        .min()
+        .map(|(_, index)| spare.swap_remove(index));
+    let Some(model) = narrowest.or_else(|| {
+        journeys
+            .iter()
+            .map(Arc::as_ref)
+            .filter(|other| other.discovery.is_some())
+            .max_by_key(|other| other.client.is_some())
+    }) else {
+        return journey;
+    };
+    let can_register = model.discovery.as_ref().is_some_and(|discovery| discovery.registration_endpoint.is_some());
+    (journey.contact, journey.challenge, journey.discovery) =
+        (model.contact.clone(), model.challenge.clone(), model.discovery.clone());
+    journey.client = model.client.clone().filter(|_| narrowest.is_some() || !can_register);
+    journey
+}
+
+/// Sends the token of a scope that sees less into the session of one that sees more.
+async fn swap(visits: &[(&str, Walk)]) -> Option<TokenSwap> {
+    let signed_in =
+        || visits.iter().filter(|(_, walk)| walk.journey.token().is_some() && walk.journey.passed(Stage::Tools));
+    let (wide, wide_walk) = signed_in().max_by_key(|(_, walk)| walk.journey.tools().len())?;
+    let sees_less = |walk: &Walk| {
+        let own: HashSet<&str> = walk.journey.tools().iter().map(|tool| tool.name.as_str()).collect();
+        wide_walk.journey.tools().iter().any(|tool| !own.contains(tool.name.as_str()))
+    };
+    let (narrow, narrow_walk) = signed_in().find(|(_, walk)| sees_less(walk))?;
+    let session = wide_walk.session.as_ref().filter(|session| session.id.is_some() || session.is_http_sse())?;
+    let request = session.prepare("tools/list", Value::Null).bearer(narrow_walk.journey.token());
+    let swapped = session.send(request.with(|manner| manner.persistent = true)).await;
+    Some(TokenSwap { session_of: (*wide).to_owned(), token_of: (*narrow).to_owned(), swapped })
+}

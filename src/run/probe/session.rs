@@ -1,0 +1,298 @@
+//! One change at a time to the requests of a session that works.
+
+use std::sync::Arc;
+
+use futures_util::future::{OptionFuture, join_all};
+use http::Method;
+use serde_json::{Map, Value, json};
+
+use crate::base::text::random_id;
+use crate::check::{self, Check};
+use crate::model::exchange::{Request, Shared};
+use crate::model::mcp::{LEGACY, META, MODERN, SESSION_HEADER, UNKNOWN_VERSION};
+use crate::model::record::{Journey, SessionProbes, Transport};
+use crate::model::reply::{Answer, Reply};
+use crate::model::stage::Stage;
+use crate::protocol::agent::Agent;
+use crate::protocol::mcp::Session;
+use crate::run::journey::Context;
+
+const UNKNOWN_TOOL: &str = "mcp_smoke_no_such_tool";
+const FOREIGN_ORIGIN: &str = "https://foreign.invalid";
+const FRESH_CONNECTIONS: usize = 4;
+
+/// A session that works, and what is known of the sign-in that it needed.
+struct Prober<'a> {
+    context: &'a Context<'a>,
+    journey: &'a Journey,
+    /// Of all the clients.
+    journeys: &'a [Arc<Journey>],
+    session: Session,
+    /// The 401 that a request without a token drew.
+    challenge: Option<Shared>,
+}
+
+pub async fn probe(
+    context: &Context<'_>,
+    journey: &Journey,
+    journeys: &[Arc<Journey>],
+    session: &Session,
+) -> SessionProbes {
+    let mut prober =
+        Prober { context, journey, journeys, session: session.clone(), challenge: journey.challenge.clone() };
+    prober.session.agent.persistent = true;
+    let without_header = prober.draw_challenge().await;
+    if without_header.is_some() {
+        prober.challenge = without_header.clone();
+    }
+    prober.challenge.take_if(|challenge| !challenge.status_in(&[401]));
+    let (mut probes, guards) = tokio::join!(prober.transport(), prober.guards());
+    probes.ran = true;
+    probes.without_header = without_header;
+    probes.listing = journey.catalogue.as_ref().and_then(|catalogue| catalogue.first_page.clone());
+    SessionProbes {
+        garbage_tokens: guards.garbage_tokens,
+        foreign_origin: guards.foreign_origin,
+        listing_without_token: guards.listing_without_token,
+        call_without_token: guards.call_without_token,
+        ..probes
+    }
+}
+
+impl Prober<'_> {
+    fn wants(&self, check: &Check) -> bool {
+        self.context.plan.skip.wants(check)
+    }
+
+    async fn send(&self, request: Request) -> Reply {
+        // A copy of a client's request has the client's manner.
+        replay(self.context, &self.session, request.with(|manner| manner.persistent = true)).await
+    }
+
+    async fn send_if(&self, applies: bool, request: Option<Request>) -> Option<Reply> {
+        if applies { Some(self.send(request?).await) } else { None }
+    }
+
+    fn without_token(&self, request: Request) -> Request {
+        request.bearer(None).with(|manner| manner.anonymous = self.context.plan.has_token_header())
+    }
+
+    fn listing(&self) -> Request {
+        self.session.prepare("tools/list", Value::Null)
+    }
+
+    /// The request that opened the session, or for HTTP+SSE its stream.
+    fn opening(&self) -> Option<Request> {
+        if self.session.is_http_sse() {
+            return Some(Request { url: self.context.endpoint.clone(), ..self.session.stream_request() });
+        }
+        Some(self.journey.handshake.as_ref()?.exchange.request.clone())
+    }
+
+    /// A read-only call that has worked.
+    fn answered_call(&self) -> Option<Request> {
+        self.journey.calls.iter().flatten().find_map(|call| {
+            let (tool, reply) = call.sent()?;
+            let worked = tool.read_only && reply.complaint().is_none();
+            worked.then(|| self.session.prepare_call(tool, &call.arguments, Map::new()))
+        })
+    }
+
+    /// Given a token by `--header`, a client never meets the challenge, so it is drawn here.
+    async fn draw_challenge(&self) -> Option<Shared> {
+        if !self.context.plan.has_token_header() || self.context.plan.skip.stage(Stage::Guards) {
+            return None;
+        }
+        Some(self.send(self.without_token(self.opening()?)).await.exchange)
+    }
+
+    /// Whether more than a tool's call needed the token.
+    fn guards_listing(&self) -> bool {
+        self.challenge.as_ref().is_some_and(|challenge| challenge.request.rpc_method().as_deref() != Some("tools/call"))
+    }
+
+    async fn transport(&self) -> SessionProbes {
+        let (context, session) = (self.context, &self.session);
+        let streamable = !session.is_http_sse();
+        let stale = session.id.as_ref().map(|id| session.prepare_ping().header(SESSION_HEADER, &scrambled(id)));
+        let affinity = self.wants(&check::transport::AFFINITY) && session.id.is_some();
+        let reads_get = self.wants(&check::transport::ANONYMOUS_GET) && self.guards_listing() && streamable;
+        let (unknown_tool, unknown_version, stale_session, fresh_connections, anonymous_get) = tokio::join!(
+            self.send_if(self.wants(&check::calls::UNKNOWN_TOOL), unknown_call(self.journey, session)),
+            self.send_if(
+                self.wants(&check::transport::NEGOTIATION) && streamable,
+                Some(with_unknown_version(self.journey, session))
+            ),
+            self.send_if(self.wants(&check::transport::STALE_SESSION), stale),
+            over_fresh_connections(context, session, if affinity { FRESH_CONNECTIONS } else { 0 }),
+            OptionFuture::from(reads_get.then(|| anonymous_get(context, session))),
+        );
+        SessionProbes {
+            unknown_tool,
+            unknown_version,
+            stale_session,
+            fresh_connections,
+            anonymous_get,
+            ..Default::default()
+        }
+    }
+
+    async fn guards(&self) -> SessionProbes {
+        let tokenless = self.wants(&check::guards::EVERY_REQUEST) && self.guards_listing();
+        let foreign = self.session.prepare_ping().header("origin", FOREIGN_ORIGIN);
+        let (foreign_origin, listing_without_token, call_without_token, garbage_tokens, by_other_routes) = tokio::join!(
+            self.send_if(self.wants(&check::guards::ORIGIN), Some(foreign)),
+            self.send_if(tokenless, Some(self.without_token(self.listing()))),
+            self.send_if(tokenless, self.answered_call().map(|call| self.without_token(call))),
+            join_all(self.with_garbage_tokens().into_iter().map(|request| self.try_garbage(request))),
+            join_all(self.other_routes().into_iter().map(|request| self.try_garbage(request))),
+        );
+        let mut garbage_tokens: Vec<Reply> = garbage_tokens.into_iter().flatten().collect();
+        // How a token is refused shows in the first ones. These only show whether it is let in.
+        for reply in by_other_routes.into_iter().flatten() {
+            if reply.is_served() || reply.exchange.is_transient() {
+                garbage_tokens.push(reply);
+            }
+        }
+        SessionProbes {
+            foreign_origin,
+            listing_without_token,
+            call_without_token,
+            garbage_tokens,
+            ..Default::default()
+        }
+    }
+
+    /// Requests that work with the real token, so that a refusal can only be the made-up one's doing.
+    fn with_garbage_tokens(&self) -> Vec<Request> {
+        let wanted = self.wants(&check::guards::GARBAGE_TOKEN) || self.wants(&check::guards::BAD_TOKEN_STATUS);
+        let Some(challenge) = self.challenge.as_ref().filter(|_| wanted) else { return Vec::new() };
+        let guarded = match challenge.request.rpc_method().as_deref() {
+            Some("tools/call") => self.in_this_session(&challenge.request),
+            Some("tools/list") => self.listing(),
+            _ => self.opening().unwrap_or_else(|| self.listing()),
+        };
+        let mut requests: Vec<Request> =
+            garbage_tokens(self.journey.token()).iter().map(|token| guarded.clone().made_up_bearer(token)).collect();
+        // A server may verify the token that opens a session, and only look for one after that.
+        let has_session = self.session.id.is_some() || self.session.is_http_sse();
+        if has_session && self.guards_listing() && guarded.headers.get(SESSION_HEADER).is_none() {
+            requests.push(self.listing().made_up_bearer(&noise_token()));
+        }
+        requests
+    }
+
+    /// With a made-up token: a call, and a request of the other protocol era. A server may have code of its own
+    /// for each.
+    fn other_routes(&self) -> Vec<Request> {
+        if !self.wants(&check::guards::GARBAGE_TOKEN) || !self.guards_listing() {
+            return Vec::new();
+        }
+        let of_the_other_era = self.journeys.iter().find_map(|journey| {
+            let handshake = journey.handshake.as_ref()?;
+            let applies = handshake.transport == Transport::StreamableHttp
+                && !self.session.is_http_sse()
+                && (handshake.version == MODERN) != self.session.is_modern();
+            let listing = journey.catalogue.as_ref()?.first_page.as_ref().filter(|_| applies)?;
+            // That client's session may have ended by now.
+            Some(if handshake.session { handshake.exchange.request.clone() } else { listing.request.clone() })
+        });
+        let requests = self.answered_call().into_iter().chain(of_the_other_era);
+        requests.map(|request| request.made_up_bearer(&noise_token())).collect()
+    }
+
+    /// A request of the session that the client had before it signed in, for the one that it has now.
+    fn in_this_session(&self, request: &Request) -> Request {
+        let request = Request { url: self.session.url.clone(), ..request.clone() };
+        request.header(SESSION_HEADER, self.session.id.as_deref().unwrap_or_default())
+    }
+
+    /// `None` if the request is served without any token too, so that the made-up one was never looked at.
+    async fn try_garbage(&self, request: Request) -> Option<Reply> {
+        let reply = self.send(request.clone()).await;
+        if reply.is_served() && self.send(self.without_token(request)).await.is_served() {
+            return None;
+        }
+        Some(reply)
+    }
+}
+
+pub fn unknown_call(journey: &Journey, session: &Session) -> Option<Request> {
+    let name_is_free = journey.tools().iter().all(|tool| tool.name != UNKNOWN_TOOL) && !journey.tools().is_empty();
+    if !name_is_free {
+        return None;
+    }
+    let request = session.prepare("tools/call", json!({"name": UNKNOWN_TOOL, "arguments": {}}));
+    Some(request.with(|manner| manner.idempotent = true))
+}
+
+/// Sends a request that may open a session, which is then tidied like any other.
+pub async fn replay(context: &Context<'_>, session: &Session, request: Request) -> Reply {
+    if request.method == Method::GET {
+        // To open an HTTP+SSE stream is to be served.
+        let stream = context.room.within(context.wire.glance(request)).await;
+        let opened = stream.succeeded() && stream.is_event_stream();
+        return Reply::new(stream, if opened { Answer::Result(json!({}).into()) } else { Answer::Missing });
+    }
+    let reply = context.room.within(session.send(request)).await;
+    context.ledger.session(&reply.exchange, LEGACY[0]);
+    context.deploys.note_version(&reply);
+    reply
+}
+
+pub async fn over_fresh_connections(context: &Context<'_>, session: &Session, count: usize) -> Vec<Shared> {
+    let ping = || session.prepare_ping().with(|manner| manner.fresh_connection = true);
+    let replies = join_all((0..count).map(|_| replay(context, session, ping()))).await;
+    replies.into_iter().map(|reply| reply.exchange).collect()
+}
+
+pub fn noise_token() -> String {
+    format!("mcp-smoke-garbage-{}", random_id())
+}
+
+/// Plain noise; and beside a JWT, its claims under a wrong signature.
+fn garbage_tokens(real: Option<&str>) -> Vec<String> {
+    let forged = real
+        .filter(|token| crate::protocol::oauth::token::audiences(token).is_some())
+        .and_then(|token| token.rsplit_once('.'));
+    [noise_token()]
+        .into_iter()
+        .chain(
+            forged
+                .filter(|(_, signature)| signature.len() > 8)
+                .map(|(claims, signature)| format!("{claims}.{}", scrambled(signature))),
+        )
+        .collect()
+}
+
+/// Another value of the same shape, so that it is refused as unknown and not as malformed.
+pub fn scrambled(value: &str) -> String {
+    let noise = random_id();
+    value
+        .chars()
+        .zip(noise.chars().cycle())
+        .map(|(own, random)| if own.is_ascii_hexdigit() && own != '4' { random } else { own })
+        .collect::<String>()
+        + if value.chars().filter(char::is_ascii_hexdigit).count() < 8 { &noise } else { "" }
+}
+
+fn with_unknown_version(journey: &Journey, session: &Session) -> Request {
+    let first = journey
+        .handshake
+        .as_ref()
+        .map_or_else(|| session.prepare_ping(), |handshake| handshake.exchange.request.clone());
+    let mut message = crate::base::json::object(&first.body).unwrap_or_default();
+    if session.is_modern() {
+        message["params"]["_meta"][format!("{META}protocolVersion")] = json!(UNKNOWN_VERSION);
+        return first.json(&message).header("mcp-protocol-version", UNKNOWN_VERSION);
+    }
+    message["params"]["protocolVersion"] = json!(UNKNOWN_VERSION);
+    first.json(&message)
+}
+
+async fn anonymous_get(context: &Context<'_>, session: &Session) -> Shared {
+    // A server may hold back the headers of a stream that has nothing to say.
+    let agent = Agent { patience: Some(super::documents::UNASKED_PATIENCE), ..session.agent.clone() };
+    let stranger = Session::new(&agent, &context.endpoint, None, true);
+    context.wire.glance(stranger.http(Method::GET).header("accept", "*/*")).await
+}

@@ -1,0 +1,191 @@
+//! The dry-run probe. It is sent only when the live schema proves that the server knows the argument.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+
+use super::session::replay;
+use crate::base::json;
+use crate::check;
+use crate::model::contract::{READ, Witness, WriteProbe};
+use crate::model::exchange::Request;
+use crate::model::record::{Attempt, DryRun, Journey, SentDryRun, Transport, WriteAttempt};
+use crate::model::reply::Reply;
+use crate::model::stage::Stage;
+use crate::model::tool::schema::Fit;
+use crate::model::tool::{MAX_TOOLS, Tool};
+use crate::protocol::mcp::Session;
+use crate::run::journey::{Context, Walk, attempt};
+
+/// Long enough for a clock that counts seconds to show in the witness.
+const SETTLING: Duration = Duration::from_millis(1100);
+const FRESH_LOOKS: usize = 4;
+
+pub async fn probe_all(context: &Context<'_>, visits: &[(&str, Walk)]) -> Vec<WriteAttempt> {
+    let open = |scope: &str| {
+        visits
+            .iter()
+            .find(|(name, walk)| *name == scope && walk.journey.passed(Stage::Tools))
+            .and_then(|(_, walk)| Some((&walk.journey, walk.session.as_ref()?)))
+    };
+    let mut attempts = Vec::new();
+    for (index, probe) in
+        context.plan.contract.writes.iter().enumerate().filter(|_| context.plan.skip.wants(&check::writes::DRY_RUN))
+    {
+        let outcome = match open(&probe.scope) {
+            Some(writer) => match dry_run(context, probe, writer, open(READ)).await {
+                Ok(sent) => DryRun::Sent(Box::new(sent)),
+                Err(why_not) => why_not,
+            },
+            None => DryRun::NoSession,
+        };
+        let may_have_written = matches!(&outcome, DryRun::Sent(sent) if !is_harmless(probe, sent));
+        attempts.push(WriteAttempt { index, outcome });
+        if may_have_written {
+            break;
+        }
+    }
+    attempts
+}
+
+fn is_harmless(probe: &WriteProbe, sent: &SentDryRun) -> bool {
+    let Attempt::Sent(_, reply) = &sent.attempt else { return false };
+    let as_expected =
+        reply.failure().is_none() && crate::model::contract::expect::unmet(&probe.expect, &reply.payload()).is_empty();
+    let unchanged = sent.witness.as_ref().is_none_or(|(before, after)| after.as_ref() == Some(before));
+    probe.has_evidence() && as_expected && unchanged
+}
+
+/// The error says why nothing was sent.
+async fn dry_run(
+    context: &Context<'_>,
+    probe: &WriteProbe,
+    writer: (&Journey, &Session),
+    reader: Option<(&Journey, &Session)>,
+) -> Result<SentDryRun, DryRun> {
+    let proved = |journey: &Journey| {
+        let mut named = journey.tools().iter().filter(|tool| tool.name == probe.tool);
+        named.all(|tool| tool.takes_boolean(&probe.dry_run_argument))
+    };
+    if let Some(sign) = context.deploys.mixed(&probe.tool) {
+        return Err(DryRun::MixedDeploy(sign));
+    }
+    let tool =
+        writer.0.tools().iter().find(|tool| tool.name == probe.tool).ok_or(DryRun::Refused(Attempt::NotListed))?;
+    if !proved(writer.0) {
+        return Err(DryRun::Unproved);
+    }
+    let arguments = arguments_for(probe, tool);
+    if let Fit::Breaks(problem) = tool.accepts(&arguments) {
+        return Err(DryRun::Refused(Attempt::BadArguments(problem)));
+    }
+    let mut before = None;
+    if let Some(witness) = &probe.witness {
+        let first = observe(context, witness, writer).await?;
+        if first.as_array().is_some_and(Vec::is_empty) && witness.path.is_some() {
+            return Err(DryRun::WitnessPathEmpty);
+        }
+        context.wire.rest(SETTLING).await;
+        if observe(context, witness, writer).await? != first {
+            return Err(DryRun::WitnessUnsteady);
+        }
+        before = Some((witness, first));
+    }
+    look_for_other_replicas(context, probe, writer).await?;
+    if let Some(sign) = context.deploys.mixed(&probe.tool) {
+        return Err(DryRun::MixedDeploy(sign));
+    }
+
+    let reply = send_once(context, writer.1, tool, &arguments).await;
+    let mut sent =
+        SentDryRun { attempt: Attempt::Sent(tool.clone(), reply), witness: None, as_reader: None, mixed_deploy: None };
+    let look_again = async || {
+        let (witness, before) = before.as_ref()?;
+        Some((before.clone(), observe(context, witness, writer).await.ok()))
+    };
+    sent.witness = look_again().await;
+    sent.mixed_deploy = context.deploys.mixed(&probe.tool);
+    let may_go_on = is_harmless(probe, &sent) && sent.mixed_deploy.is_none();
+    if let Some((journey, session)) = reader
+        && journey.token() != writer.0.token()
+        && proved(journey)
+        && may_go_on
+        && context.plan.skip.wants(&check::writes::READ_REFUSED)
+    {
+        sent.as_reader = Some(send_once(context, session, tool, &arguments).await);
+        sent.witness = look_again().await;
+    }
+    Ok(sent)
+}
+
+/// The default probe knows no list that a tool requires, and gives each as an empty one.
+fn arguments_for(probe: &WriteProbe, tool: &Tool) -> Value {
+    let mut arguments = probe.arguments.clone();
+    if probe.is_default {
+        for name in json::strings(&tool.definition()["inputSchema"]["required"]) {
+            if arguments.get(name).is_none() && tool.types_of(name).contains(&"array") {
+                arguments[name] = Value::Array(Vec::new());
+            }
+        }
+    }
+    arguments
+}
+
+/// The dry run goes over a new connection, which may reach a replica that no request has reached yet. So the
+/// handshake and the listing go over some new ones first.
+async fn look_for_other_replicas(
+    context: &Context<'_>,
+    probe: &WriteProbe,
+    (journey, session): (&Journey, &Session),
+) -> Result<(), DryRun> {
+    if session.transport() != Transport::StreamableHttp {
+        return Ok(());
+    }
+    let is_one_page = journey.catalogue.as_ref().is_some_and(|catalogue| catalogue.pages == 1);
+    let anew = |request: Request| replay(context, session, request.with(|manner| manner.fresh_connection = true));
+    for _ in 0..FRESH_LOOKS {
+        let reply = anew(session.prepare("tools/list", Value::Null)).await;
+        let listed = reply.listed(MAX_TOOLS).ok_or_else(|| DryRun::Unconfirmed(reply.exchange.clone()))?;
+        let tools: Vec<Arc<Tool>> = listed.into_iter().filter_map(|text| context.shelf.tool(text).ok()).collect();
+        context.note_definitions(session, &tools);
+        if is_one_page && tools.iter().all(|tool| tool.name != probe.tool) {
+            return Err(DryRun::MixedDeploy(format!("the server lists {} only at times", probe.tool)));
+        }
+    }
+    // A run of its own, so that it meets every replica of a rotation too.
+    for handshake in journey.handshake.iter().cycle().take(FRESH_LOOKS) {
+        anew(handshake.exchange.request.clone()).await;
+    }
+    Ok(())
+}
+
+async fn send_once(context: &Context<'_>, session: &Session, tool: &Tool, arguments: &Value) -> Reply {
+    let mut request = session.prepare_call(tool, arguments, Map::new());
+    request.manner.once = true;
+    // On a connection of its own, since it cannot be retried if a pooled one has closed.
+    request.manner.fresh_connection = true;
+    let reply = session.send(request).await;
+    context.deploys.note_version(&reply);
+    reply
+}
+
+async fn observe(
+    context: &Context<'_>,
+    witness: &Witness,
+    (journey, session): (&Journey, &Session),
+) -> Result<Value, DryRun> {
+    match attempt(session, journey.tools(), &witness.tool, &witness.arguments.clone().into(), witness.read_only, true)
+        .await
+    {
+        Attempt::Sent(_, reply) if reply.failure().is_none() && reply.is_whole() => {
+            context.deploys.note_version(&reply);
+            let payload = reply.payload();
+            Ok(witness.path.as_ref().map_or_else(
+                || payload.clone().into_owned(),
+                |path| path.select(&payload).into_iter().cloned().collect(),
+            ))
+        }
+        failed => Err(DryRun::WitnessFailed(failed)),
+    }
+}

@@ -1,0 +1,98 @@
+//! Uses the sign-in that `mcp-smoke login` saved, refreshing it when it is due.
+
+use jiff::Timestamp;
+use tokio::sync::OnceCell;
+use url::Url;
+
+use super::journey::Context;
+use crate::model::contract::Bearer;
+use crate::model::oauth::{Client, Discovery, Grant};
+use crate::model::record::{Stop, Why};
+use crate::model::stage::Stage;
+use crate::protocol::agent::Agent;
+use crate::protocol::oauth::authorize::{self, Flow};
+use crate::protocol::store::{Slot, Tokens};
+
+pub const SOURCE: &str = "the saved sign-in";
+/// A token that expires sooner than this is refreshed first.
+const MARGIN_SECONDS: i64 = 120;
+
+/// The resource under which things are saved for an endpoint.
+pub fn key(endpoint: &Url) -> String {
+    endpoint[..url::Position::AfterQuery].trim_end_matches('/').to_owned()
+}
+
+pub fn tokens(grant: &Grant, earlier_refresh: Option<String>) -> Tokens {
+    let expires_at = grant.expires_in.map(|seconds| Timestamp::now().as_second().saturating_add_unsigned(seconds));
+    Tokens { access_token: grant.access.clone(), refresh_token: grant.refresh.clone().or(earlier_refresh), expires_at }
+}
+
+pub fn flow(context: &Context<'_>, discovery: &Discovery, client: Client) -> Flow {
+    let tester = &context.plan.tester;
+    client.hide_from(&context.wire.secrets);
+    Flow {
+        agent: Agent::new(&context.wire, tester),
+        discovery: discovery.clone(),
+        client,
+        scope: None,
+        resource: authorize::resource(tester, discovery, &context.endpoint),
+    }
+}
+
+/// The clients of a run share one refresh.
+#[derive(Default)]
+pub struct Cache(OnceCell<Result<Option<Bearer>, Stop>>);
+
+impl Cache {
+    pub async fn bearer(&self, context: &Context<'_>, discovery: &Discovery) -> Result<Option<Bearer>, Stop> {
+        let Some(slot) = context
+            .plan
+            .store
+            .as_ref()
+            .map(|store| store.sign_in(&discovery.issuer, &key(&context.endpoint)))
+            .filter(|slot| slot.path.exists())
+        else {
+            return Ok(None);
+        };
+        self.0.get_or_init(|| current(context, discovery, &slot)).await.clone()
+    }
+}
+
+async fn current(context: &Context<'_>, discovery: &Discovery, slot: &Slot) -> Result<Option<Bearer>, Stop> {
+    let unusable = |problem: String| {
+        Stop::new(
+            Stage::Token,
+            Why::OwnInput,
+            format!("{SOURCE} cannot be used: {problem}; run `mcp-smoke login` again"),
+        )
+    };
+    let locked = context.wire.clock.within(false, slot.lock()).await;
+    let _lock = locked.map_err(|error| error.to_string()).flatten().map_err(unusable)?;
+    let Some((client, mut held)) = slot.load().map_err(unusable)?.and_then(|saved| Some((saved.client, saved.tokens?)))
+    else {
+        return Ok(None);
+    };
+    held.hide_from(&context.wire.secrets);
+    let due = held.expires_at.is_none_or(|at| at < Timestamp::now().as_second() + MARGIN_SECONDS);
+    if let Some(refresh) = held.refresh_token.clone().filter(|_| due) {
+        // The server may take a refresh token only once, so it is not spent unless its successor can be kept.
+        let space = match slot.reserve() {
+            Ok(space) => space,
+            Err(_) if held.expires_at.is_some_and(|at| at > Timestamp::now().as_second()) => {
+                return Ok(Some(Bearer { token: held.access_token, source: SOURCE.to_owned() }));
+            }
+            Err(problem) => {
+                let detail = format!("{SOURCE} was not refreshed, and is kept: {problem}; make room, and run again");
+                return Err(Stop::new(Stage::Token, Why::OwnInput, detail));
+            }
+        };
+        let flow = flow(context, discovery, client);
+        let grant = flow.refresh(&refresh).await.map_err(|stop| match &stop.exchange {
+            Some(answer) if answer.status_in(&[400, 401]) => unusable(stop.detail.clone()).at(answer),
+            _ => stop,
+        })?;
+        held = tokens(&grant, Some(refresh));
+        slot.save_into(space, &flow.client, held.clone()).map_err(unusable)?;
+    }
+    Ok(Some(Bearer { token: held.access_token, source: SOURCE.to_owned() }))
+}

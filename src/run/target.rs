@@ -1,0 +1,126 @@
+//! From the URL that the user gave to the endpoint: waits for the deploy, and resolves a bare origin.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::time::Instant;
+use url::Url;
+
+use crate::base::json;
+use crate::base::secrets::public_url;
+use crate::inspect::challenge;
+use crate::model::describe;
+use crate::model::exchange::{Kind, Shared};
+use crate::protocol::agent::Agent;
+use crate::protocol::mcp::Session;
+
+pub const CARD_PATHS: [&str; 2] = ["/.well-known/mcp/server-card.json", "/.well-known/mcp.json"];
+const POLL: Duration = Duration::from_millis(500);
+const POLL_PATIENCE: Duration = Duration::from_secs(5);
+
+/// The endpoints that a server card names.
+pub fn card_endpoints(card: &Value, base: &Url) -> Vec<Url> {
+    let servers = card["mcpServers"].as_object().into_iter().flat_map(|servers| servers.values());
+    let lists =
+        ["transports", "remotes", "endpoints", "servers"].into_iter().flat_map(|field| json::items(&card[field]));
+    let entries = [&card["transport"]].into_iter().chain(lists).chain(servers);
+    let mut named: Vec<&str> = entries
+        .flat_map(|entry| [&entry["endpoint"], &entry["url"], &entry["transport"]["url"]])
+        .chain([&card["endpoint"]])
+        .filter_map(json::text)
+        .collect();
+    // At the top, `url` may be a home page, so it counts only when nothing else is named.
+    named.extend(json::text(&card["url"]).filter(|_| named.is_empty()));
+    named.into_iter().filter_map(|endpoint| base.join(endpoint).ok()).collect()
+}
+
+pub async fn find(agent: &Agent, wait: Duration, notices: &mut Vec<String>) -> Url {
+    let (given, began) = (&agent.wire.settings.target, Instant::now());
+    if agent.wire.settings.command.is_some() {
+        return given.clone();
+    }
+    let polling = Agent { patience: (!wait.is_zero()).then_some(POLL_PATIENCE.min(wait)), ..agent.clone() };
+    let (endpoint, how) = loop {
+        let (endpoint, how) = resolve(&polling, given).await;
+        if wait.is_zero() {
+            break (endpoint, how);
+        }
+        let answer = knock(&polling, &endpoint).await;
+        if is_up(&answer) {
+            agent.wire.forget_failures();
+            break (endpoint, how);
+        }
+        if began.elapsed() >= wait || answer.cut_short() {
+            notices.push(format!(
+                "still not up after {:.0} s: {}",
+                began.elapsed().as_secs_f64(),
+                describe::exchange(&answer)
+            ));
+            break (endpoint, how);
+        }
+        agent.wire.rest(POLL.min(wait.saturating_sub(began.elapsed()))).await;
+    };
+    notices.extend(how.map(|how| {
+        format!(
+            "{} is a bare origin, so the endpoint is {} ({how})",
+            given.origin().ascii_serialization(),
+            public_url(&endpoint)
+        )
+    }));
+    endpoint
+}
+
+/// A request that any MCP server answers, and that creates nothing.
+async fn knock(agent: &Agent, url: &Url) -> Shared {
+    let session = Session::new(agent, url, None, false);
+    let is_polling = agent.patience.is_some();
+    session.send(session.prepare_ping().with(|manner| manner.provoking = is_polling)).await.exchange
+}
+
+/// A router that has no backend yet answers 404 or 5xx.
+fn is_up(answer: &Shared) -> bool {
+    let from_a_server = answer.json()["jsonrpc"].is_string();
+    answer.status().is_some_and(|status| status < 500 && (status != 404 || from_a_server))
+}
+
+async fn resolve(agent: &Agent, given: &Url) -> (Url, Option<&'static str>) {
+    let same = (given.clone(), None);
+    if given.path() != "/" {
+        return same;
+    }
+    let answer = knock(agent, given).await;
+    if answer.status().is_none()
+        || answer.json()["jsonrpc"].is_string()
+        || (answer.succeeded() && answer.is_event_stream())
+    {
+        return same;
+    }
+    let own = |url: &Url| url.origin() == given.origin();
+    let challenged = answer.status_in(&[401]);
+    // A guard on the whole origin challenges everywhere; its metadata says where the endpoint is.
+    if let Some(pointer) = challenge::read(&answer)
+        .get("resource_metadata")
+        .and_then(|pointer| given.join(pointer).ok())
+        .filter(|_| challenged)
+    {
+        let resource = agent.get(Kind::ResourceMetadata, &pointer).await.exchange.json()["resource"]
+            .as_str()
+            .and_then(|resource| Url::parse(resource).ok());
+        if let Some(resource) = resource.filter(|resource| own(resource) && resource.path() != "/") {
+            return (resource, Some("named by its resource metadata"));
+        }
+    }
+    for url in CARD_PATHS.iter().filter_map(|path| given.join(path).ok()) {
+        let card = json::object(&agent.get(Kind::Document, &url).await.body).unwrap_or_default();
+        // Credentials are for the origin that the user named, so a card cannot move the run elsewhere.
+        if let Some(endpoint) = card_endpoints(&card, given).into_iter().find(own) {
+            return (endpoint, Some("named by its server card"));
+        }
+    }
+    if challenged {
+        return same;
+    }
+    let mut usual = given.clone();
+    usual.set_path("/mcp");
+    (usual, Some("the usual path"))
+}

@@ -73,7 +73,7 @@ pub const CHECKS: &[Check] = &[
         holds: "each call draws a JSON-RPC answer",
         fix: "look for this call in the server's log; a tool's failure belongs in a result with isError",
         reference: ERRORS,
-        rule: Rule::Gate(|journey| {
+        rule: Rule::Stage(|journey| {
             format!("{} answered", count(journey.calls.iter().flatten().filter_map(Call::sent).count(), "call"))
         }),
     },

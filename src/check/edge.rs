@@ -4,7 +4,7 @@ use super::attribution::{addressee, sender};
 use super::{AUTHORIZATION, Check, Finding, HTTP, Rule, SESSIONS, rfc};
 use crate::inspect::{challenge, signatures};
 use crate::model::describe;
-use crate::model::exchange::{Kind, Shared};
+use crate::model::exchange::{ExchangeRef, Kind};
 use crate::model::mcp::SESSION_HEADER;
 use crate::model::record::{Difference, Journey, Stop, Why};
 use crate::model::stage::{Party, Stage};
@@ -161,14 +161,14 @@ pub const CHECKS: &[Check] = &[
 ];
 
 /// The whole answer at which the client stopped, if its sender is still to be found.
-fn answer(stop: &Stop) -> Option<&Shared> {
-    stop.exchange.as_ref().filter(|exchange| stop.is_unexplained() && exchange.error.is_none())
+fn answer(stop: &Stop) -> Option<&ExchangeRef> {
+    stop.exchange.as_ref().filter(|exchange| stop.needs_attribution() && exchange.error.is_none())
 }
 
 fn blocked(journey: &Journey, stop: &Stop) -> Option<Finding> {
     let exchange = stop.exchange.as_ref()?;
     let Some(culprit) = journey.controls.culprit() else {
-        let refused_by_proxy = stop.is_unexplained()
+        let refused_by_proxy = stop.needs_attribution()
             && exchange.status_in(&[403, 406, 451])
             && signatures::proxy_page(exchange)
             && signatures::bot_check(exchange).is_none();

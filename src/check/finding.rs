@@ -1,6 +1,6 @@
 //! What a rule concludes.
 
-use crate::model::exchange::Shared;
+use crate::model::exchange::ExchangeRef;
 use crate::model::stage::{Party, Stage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,7 +22,7 @@ pub struct Finding {
     /// In place of the check's.
     pub fix: Option<String>,
     pub stage: Option<Stage>,
-    pub exchange: Option<Shared>,
+    pub exchange: Option<ExchangeRef>,
     pub controls: Vec<String>,
     /// The parts that fail, where one check covers many. They are as stable as an identity.
     pub particulars: Vec<String>,
@@ -80,7 +80,7 @@ impl Finding {
     }
 
     /// For a probe whose answer shows neither that a thing holds nor that it does not.
-    pub fn inconclusive(exchange: &Shared) -> Self {
+    pub fn inconclusive(exchange: &ExchangeRef) -> Self {
         if exchange.is_rate_limit() {
             return Self::unanswered(exchange);
         }
@@ -88,7 +88,7 @@ impl Finding {
     }
 
     /// For a probe that a run must not pass without, and that got no answer in its repeats.
-    pub fn unanswered(exchange: &Shared) -> Self {
+    pub fn unanswered(exchange: &ExchangeRef) -> Self {
         let (what, fix) = if exchange.is_rate_limit() {
             ("a rate limit hides the answer", "run again later, or with a --deadline that outlasts the rate limit")
         } else {
@@ -98,7 +98,7 @@ impl Finding {
     }
 
     /// For a guard whose probe was neither served nor refused.
-    pub fn no_verdict(exchange: &Shared) -> Self {
+    pub fn no_verdict(exchange: &ExchangeRef) -> Self {
         if exchange.is_transient() { Self::unanswered(exchange) } else { Self::inconclusive(exchange).excused() }
     }
 
@@ -122,7 +122,7 @@ impl Finding {
         self
     }
 
-    pub fn at(mut self, exchange: &Shared) -> Self {
+    pub fn at(mut self, exchange: &ExchangeRef) -> Self {
         self.exchange = Some(exchange.clone());
         self
     }

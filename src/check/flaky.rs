@@ -6,7 +6,7 @@ use super::{Check, Finding, HTTP, Rule, attribution, rfc};
 use crate::base::text;
 use crate::config::Plan;
 use crate::model::describe;
-use crate::model::exchange::{Exchange, Shared};
+use crate::model::exchange::{Exchange, ExchangeRef};
 use crate::model::record::{Record, Stop};
 use crate::model::stage::{Party, Stage};
 
@@ -29,12 +29,12 @@ pub const CONCURRENCY: Check = Check {
     fix: "let requests and sessions overlap: look for a shared transport object, a lock, a small pool, or replicas \
           that do not share their clients, codes and tokens",
     reference: HTTP,
-    rule: Rule::Client(|_, journey| journey.crowded_out.iter().map(crowded_out).collect()),
+    rule: Rule::Client(|_, journey| journey.failed_only_concurrently.iter().map(failed_only_concurrently).collect()),
 };
 
 pub const CHECKS: &[Check] = &[CONCURRENCY, FLAKY];
 
-fn crowded_out(stop: &Stop) -> Finding {
+fn failed_only_concurrently(stop: &Stop) -> Finding {
     let message = format!("it passes alone, but fails under concurrency: {}", stop.detail);
     Finding { stage: Some(stop.stage), exchange: stop.exchange.clone(), ..Finding::warn(Party::ServerOrProxy, message) }
 }
@@ -42,18 +42,19 @@ fn crowded_out(stop: &Stop) -> Finding {
 /// The finding for the server as a whole, where no one client was left with the failure.
 pub(super) fn under_overlap(record: &Record) -> Option<(&'static Check, Finding)> {
     let failure = record.fails_under_overlap.as_ref()?;
-    Some((&CONCURRENCY, crowded_out(&Stop::answer(Stage::Transport, failure))))
+    Some((&CONCURRENCY, failed_only_concurrently(&Stop::answer(Stage::Transport, failure))))
 }
 
 fn flaky(plan: &Plan, record: &Record) -> Option<Finding> {
     let steadiness = &record.steadiness;
     // Those that overlap explains are told there.
     let overlap = record.fails_under_overlap.iter();
-    let crowded = record.journeys.iter().filter_map(|journey| journey.crowded_out.as_ref()?.exchange.as_ref());
-    let explained: Vec<&Shared> = overlap.chain(crowded).collect();
+    let crowded =
+        record.journeys.iter().filter_map(|journey| journey.failed_only_concurrently.as_ref()?.exchange.as_ref());
+    let explained: Vec<&ExchangeRef> = overlap.chain(crowded).collect();
     let is_explained =
         |failure: &Exchange| failure.overlapped && explained.iter().any(|known| known.status() == failure.status());
-    let failures: Vec<&Shared> = steadiness.recovered.iter().filter(|failure| !is_explained(failure)).collect();
+    let failures: Vec<&ExchangeRef> = steadiness.recovered.iter().filter(|failure| !is_explained(failure)).collect();
     let first = *failures.first()?;
 
     let mut counts: BTreeMap<String, usize> = BTreeMap::new();

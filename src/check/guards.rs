@@ -187,7 +187,7 @@ fn origin(reply: &Reply) -> Finding {
     }
 }
 
-fn cache_headers(listing: &crate::model::exchange::Shared) -> Finding {
+fn cache_headers(listing: &crate::model::exchange::ExchangeRef) -> Finding {
     let directive = |header: &str, wanted: &[&str]| {
         let values = listing.headers().filter(|(name, _)| *name == header).flat_map(|(_, value)| value.split(','));
         let mut names = values.map(|value| value.split('=').next().unwrap_or_default().trim().to_ascii_lowercase());

@@ -24,7 +24,7 @@ pub fn client(plan: &Plan, journey: &Journey) -> Vec<Judged> {
     for check in all() {
         let findings = match (&check.rule, &explained) {
             (_, Some((cause, finding))) if cause.id == check.id && check.quirks().is_empty() => vec![finding.clone()],
-            (Rule::Gate(words), _) => vec![gate(check, *words, journey, blocker)],
+            (Rule::Stage(words), _) => vec![gate(check, *words, journey, blocker)],
             (Rule::Quirks(own, occasion), _) => quirks::findings(plan, journey, check, own, occasion(journey)),
             (Rule::Client(rule), _) => rule(plan, journey),
             (Rule::Cause(_) | Rule::Server(_) | Rule::Suite, _) => Vec::new(),
@@ -91,7 +91,7 @@ fn settle(plan: &Plan, check: &'static Check, mut finding: Finding, stops_client
 
 /// The one check that accounts for a stop.
 pub(super) fn explain(journey: &Journey, stop: &Stop) -> Option<(&'static Check, Finding)> {
-    let own_gate = all().find(|check| matches!(check.rule, Rule::Gate(_)) && check.stage == Some(stop.stage))?;
+    let own_gate = all().find(|check| matches!(check.rule, Rule::Stage(_)) && check.stage == Some(stop.stage))?;
     let cause = || {
         all().find_map(
             |check| if let Rule::Cause(rule) = check.rule { Some((check, rule(journey, stop)?)) } else { None },
@@ -155,7 +155,7 @@ fn by_the_answer(journey: &Journey, stop: &Stop) -> Finding {
     match journey.controls.culprit() {
         Some(culprit) => {
             let mut fix = culprit.difference.fix().to_owned();
-            let setting = &journey.profile.does.mcp.sse_setting;
+            let setting = &journey.profile.behaviour.mcp.sse_setting;
             if culprit.difference == Difference::Transport && !setting.is_empty() {
                 fix += &format!("; until then, its users must put {setting} in the server's entry");
             }
@@ -187,7 +187,7 @@ fn gate(check: &Check, words: fn(&Journey) -> String, journey: &Journey, blocker
             _ => Finding::pass(words(journey)),
         };
     }
-    let left_at = journey.carried_past.as_ref().zip(journey.bearer.as_ref()).filter(|_| stage.is_sign_in());
+    let left_at = journey.sign_in_bypassed_at.as_ref().zip(journey.bearer.as_ref()).filter(|_| stage.is_sign_in());
     Finding::skip(match (left_at, blocker) {
         (Some((left, bearer)), _) => format!("{}; went on with {}", left.detail, bearer.source),
         _ if stage.is_sign_in() && journey.challenge.is_none() && journey.handshake.is_some() => {

@@ -63,7 +63,7 @@ pub struct Check {
 pub enum Rule {
     /// A stage's own check: it passes, in these words, when the client gets through, and fails when
     /// the client stops there and no cause explains it.
-    Gate(fn(&Journey) -> String),
+    Stage(fn(&Journey) -> String),
     /// Explains a stop. The first cause in the catalogue that applies is the only one reported.
     Cause(fn(&Journey, &Stop) -> Option<Finding>),
     /// Reports quirks by the client's reaction. The function says whether there was occasion to see them.
@@ -95,7 +95,7 @@ pub enum Presence {
 
 pub fn presence(id: &str, stage: &str) -> Presence {
     let gate =
-        || all().find(|check| matches!(check.rule, Rule::Gate(_)) && check.stage.map(Stage::name) == Some(stage));
+        || all().find(|check| matches!(check.rule, Rule::Stage(_)) && check.stage.map(Stage::name) == Some(stage));
     match all().find(|check| check.id == id) {
         _ if [flaky::FLAKY.id, calls::DESTRUCTIVE.id, token_endpoint::CHECK.id].contains(&id) => Presence::Occasional,
         Some(check) if matches!(check.rule, Rule::Cause(_)) || check.stage.is_none() => {

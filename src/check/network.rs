@@ -15,7 +15,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the first request draws a JSON-RPC answer or a challenge",
         fix: "look for this request in the logs of the server and of whatever stands in front of it",
         reference: HTTP,
-        rule: Rule::Gate(|journey| {
+        rule: Rule::Stage(|journey| {
             let told = |first: &Exchange| match first.http_status() {
                 Some(status) => format!("{} {} → {status}", first.request.method, first.request.url.path()),
                 None => "the process answers".to_owned(),
@@ -168,7 +168,7 @@ fn connection(journey: &Journey, stop: &Stop) -> Option<Finding> {
 }
 
 fn redirect(_: &Journey, stop: &Stop) -> Option<Finding> {
-    let exchange = stop.exchange.as_ref().filter(|_| stop.is_unexplained())?;
+    let exchange = stop.exchange.as_ref().filter(|_| stop.needs_attribution())?;
     let party = if addressee(exchange) == Party::Server { Party::ServerOrProxy } else { Party::AuthServer };
     let asked = format!("{} {}", exchange.request.method, exchange.request.url.path());
     if let Some(error @ (WireError::RedirectLoop | WireError::Redirect(_))) = &exchange.error {

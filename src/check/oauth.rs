@@ -23,7 +23,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the client finds the authorization server's endpoints",
         fix: "serve resource metadata (RFC 9728) that lists the authorization server, and that server's own metadata (RFC 8414); a server that only takes a fixed token is tested with --header 'Authorization: Bearer …'",
         reference: DISCOVERY,
-        rule: Rule::Gate(|journey| match journey.discovery.as_ref().and_then(|discovery| discovery.server.as_ref()) {
+        rule: Rule::Stage(|journey| match journey.discovery.as_ref().and_then(|discovery| discovery.server.as_ref()) {
             Some(server) => format!("found {}", place(&server.exchange.request.url)),
             None => "the guessed endpoints answer".to_owned(),
         }),
@@ -136,7 +136,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the client gets a client id",
         fix: "allow dynamic registration (RFC 7591) with this client's redirect URI, or support metadata documents; or give a pre-registered client under [client.NAME]",
         reference: REGISTRATION,
-        rule: Rule::Gate(registered),
+        rule: Rule::Stage(registered),
     },
     Check {
         id: REGISTRATION_ANSWER,
@@ -170,7 +170,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the authorization request ends in a redirect with a code",
         fix: "look up this error in the authorization server's log; check the client's redirect URI, scopes and resource",
         reference: rfc!("6749#section-4.1.2"),
-        rule: Rule::Gate(|journey| {
+        rule: Rule::Stage(|journey| {
             format!("got a code for the scope \"{}\"", journey.scope.as_deref().unwrap_or_default())
         }),
     },
@@ -220,7 +220,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the code is exchanged for an access token",
         fix: "look up this error in the authorization server's log; check client authentication, PKCE and the resource",
         reference: rfc!("6749#section-5.1"),
-        rule: Rule::Gate(|journey| {
+        rule: Rule::Stage(|journey| {
             format!(
                 "got an access token{}",
                 if journey.grant.as_ref().is_some_and(|grant| grant.refresh.is_some()) {
@@ -300,7 +300,7 @@ pub(super) fn wrong_audience(journey: &Journey) -> Option<Vec<String>> {
 
 fn token_refused(journey: &Journey, stop: &Stop) -> Option<Finding> {
     let exchange =
-        stop.exchange.as_ref().filter(|exchange| exchange.request.kind == Kind::Mcp && stop.is_unexplained())?;
+        stop.exchange.as_ref().filter(|exchange| exchange.request.kind == Kind::Mcp && stop.needs_attribution())?;
     let too_narrow = exchange.status_in(&[403]) && challenge::read(exchange).wants_more_scope();
     let refusal = Some(describe::exchange(exchange)).filter(|_| exchange.status_in(&[401]) || too_narrow)?;
     let given = |source: &str| {
@@ -336,7 +336,7 @@ fn token_refused(journey: &Journey, stop: &Stop) -> Option<Finding> {
         ),
         (None, Some(bearer), ..) => given(&bearer.source),
         (None, None, ..) => given("the Authorization of --header"),
-        _ if too_narrow && !journey.profile.does.oauth.steps_up_in_handshake && journey.handshake.is_none() => {
+        _ if too_narrow && !journey.profile.behaviour.oauth.steps_up_in_handshake && journey.handshake.is_none() => {
             let message =
                 "the scope that the server names is too narrow for the handshake, and this client asks for no more";
             Finding::fail(Party::Server, format!("{message}: {refusal}"))

@@ -14,7 +14,7 @@ pub const CHECKS: &[Check] = &[
         holds: "server/discover or initialize succeeds",
         fix: "look for this request in the server's log; the answer must be a JSON-RPC result, as application/json or text/event-stream",
         reference: VERSIONING,
-        rule: Rule::Gate(agreed),
+        rule: Rule::Stage(agreed),
     },
     Check {
         id: "initialize.version",

@@ -28,7 +28,7 @@ pub fn findings(plan: &Plan, journey: &Journey, check: &Check, own: &[Quirk], ha
         .filter(|quirk| !explained_otherwise(**quirk))
         .filter_map(|quirk| Some((*quirk, weigh(plan, journey, *quirk, check)?)))
         .collect();
-    for sighting in journey.notes.sightings.iter().filter(|sighting| weights.contains_key(&sighting.quirk)) {
+    for sighting in journey.quirks.sightings.iter().filter(|sighting| weights.contains_key(&sighting.quirk)) {
         by_subject.entry(sighting.tool.as_deref()).or_default().entry(sighting.quirk).or_insert(sighting);
     }
     let merge = |(subject, sightings): (&Option<&str>, &BTreeMap<Quirk, &Sighting>)| {

@@ -55,10 +55,10 @@ pub fn findings(plan: &Plan, journey: &Journey, real: &Real) -> Vec<(&'static Ch
         |check: &Check| check.stage == Some(Stage::Tools) && journey.catalogue.is_some() && explained.is_none();
     let judge = |check: &'static Check| match (&check.rule, &explained) {
         (_, Some((cause, finding))) if cause.id == check.id => vec![finding.clone()],
-        (Rule::Gate(_), None) if let Some((party, words)) = check.stage.and_then(|stage| real.doubts.get(&stage)) => {
+        (Rule::Stage(_), None) if let Some((party, words)) = check.stage.and_then(|stage| real.doubts.get(&stage)) => {
             vec![Finding::warn(*party, words)]
         }
-        (Rule::Gate(_), _) => {
+        (Rule::Stage(_), _) => {
             vec![check.stage.and_then(|stage| real.passed.get(&stage)).map_or_else(unseen, Finding::pass)]
         }
         _ if check.id == calls::UNASKED.id && !real.calls.is_empty() => vec![called(real)],

@@ -125,7 +125,7 @@ pub(super) fn failed_visit(plan: &Plan, visit: &ScopeVisit) -> Option<(&'static 
         .find(|stage| !plan.skip.stage(*stage) && (relied_on || *stage == Stage::Scopes))
         .or(Some(Stage::Scopes));
     finding.fix.get_or_insert_with(|| check.fix.to_owned());
-    Some((if matches!(check.rule, Rule::Gate(_)) { &SESSION } else { check }, finding.about(&visit.name)))
+    Some((if matches!(check.rule, Rule::Stage(_)) { &SESSION } else { check }, finding.about(&visit.name)))
 }
 
 /// How the granted scope differs from the requested one.

@@ -43,7 +43,7 @@ pub const CHECKS: &[Check] = &[
         fix: "answer an unknown method with a JSON-RPC error",
         reference: STDIO,
         rule: Rule::Quirks(&[Quirk::DiscoverEndsProcess, Quirk::DiscoverIgnored], |journey| {
-            is_local(journey) && journey.profile.does.stdio.probes
+            is_local(journey) && journey.profile.behaviour.stdio.probes
         }),
     },
 ];

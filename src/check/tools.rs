@@ -21,7 +21,7 @@ pub const CHECKS: &[Check] = &[
         holds: "tools/list succeeds",
         fix: "look for this request in the server's log",
         reference: TOOLS,
-        rule: Rule::Gate(|journey| {
+        rule: Rule::Stage(|journey| {
             format!(
                 "{} on {}",
                 count(journey.tools().len(), "tool"),
@@ -150,7 +150,7 @@ fn size(_: &Plan, journey: &Journey) -> Vec<Finding> {
     let Some(handshake) = journey.handshake.as_ref().filter(|_| journey.passed(Stage::Tools)) else {
         return vec![Finding::skip("no tools were listed")];
     };
-    let (tools, limits) = (journey.tools(), &journey.profile.does.limits);
+    let (tools, limits) = (journey.tools(), &journey.profile.behaviour.limits);
     let over = |amount: usize, limit: usize| limit > 0 && amount > limit;
     let tokens = tools.iter().map(|tool| tool.size()).sum::<usize>() / BYTES_PER_TOKEN;
     let long_names =

@@ -131,7 +131,7 @@ fn affinity(record: &Record) -> Finding {
     let made_up = record.session.stale_session.as_ref().map(|reply| &*reply.exchange);
     let (known, all) = (signatures::session_counts(answers, made_up).0, answers.len());
     // A server with room for one session has lost this one to a later client, not to a replica.
-    let displaced = record.journeys.iter().any(|journey| journey.crowded_out.is_some());
+    let displaced = record.journeys.iter().any(|journey| journey.failed_only_concurrently.is_some());
     let lost = answers.iter().find(|answer| signatures::lost_session(answer, made_up));
     if let Some(lost) = lost.filter(|_| known > 0 && !displaced) {
         let message = format!(
@@ -146,12 +146,12 @@ fn affinity(record: &Record) -> Finding {
     }
 }
 
-fn anonymous_get(plan: &Plan, answer: &crate::model::exchange::Shared) -> Finding {
+fn anonymous_get(plan: &Plan, answer: &crate::model::exchange::ExchangeRef) -> Finding {
     let readers = plan
         .library
         .all()
         .iter()
-        .filter(|profile| profile.does.discovery.challenge_from == ChallengeFrom::Get)
+        .filter(|profile| profile.behaviour.discovery.challenge_from == ChallengeFrom::Get)
         .map(|profile| &profile.name);
     match answer.json() {
         _ if answer.is_transient() => Finding::inconclusive(answer).excused(),

@@ -90,7 +90,7 @@ async fn with_context(
     let session = async {
         let context = run::context(&plan, &wire, &|_, _| {}, &mut notices).await;
         let outcome = work(&context, store).await;
-        (outcome, context.ledger.tidy(&wire).await)
+        (outcome, context.cleanup.tidy(&wire).await)
     };
     let (outcome, left) = run::until_interrupted(&wire, console::interrupted(), session).await;
     notices.extend(left.iter().map(|effect| format!("left on the server: a {} ({})", effect.kind, effect.reason)));

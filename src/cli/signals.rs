@@ -12,7 +12,7 @@ use super::EXIT_INCOMPLETE;
 use crate::base::lock;
 
 /// After a signal, output that its reader leaves waiting for this long is given up.
-const WRITE_PATIENCE: Duration = Duration::from_secs(2);
+const WRITE_TIME_LIMIT: Duration = Duration::from_secs(2);
 /// `timeout` signals its child and then the whole group, which is meant as one signal.
 const SAME_SIGNAL_WITHIN: Duration = Duration::from_millis(50);
 const POLL: Duration = Duration::from_millis(100);
@@ -62,7 +62,7 @@ async fn watch_over(mut signals: Signals, tell: watch::Sender<bool>) -> ! {
     loop {
         let give_up = tokio::select! {
             signal = signals.next() => signal == Signal::Stop && first.elapsed() > SAME_SIGNAL_WITHIN,
-            () = tokio::time::sleep(POLL) => lock(&WRITING_SINCE).is_some_and(|since| since.elapsed() > WRITE_PATIENCE),
+            () = tokio::time::sleep(POLL) => lock(&WRITING_SINCE).is_some_and(|since| since.elapsed() > WRITE_TIME_LIMIT),
         };
         if give_up {
             std::process::exit(EXIT_INCOMPLETE.into());

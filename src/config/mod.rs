@@ -179,14 +179,14 @@ fn profiles(
     file: &File,
     local: bool,
 ) -> Result<Vec<Arc<Profile>>, UsageError> {
-    let able = || library.all().iter().filter(|profile| !local || profile.does.stdio.starts);
+    let able = || library.all().iter().filter(|profile| !local || profile.behaviour.stdio.starts);
     let usual = || able().map(|profile| profile.name.clone()).filter(|name| name != BASE);
     let named = |names: &[String], folder: &Path| -> Result<Vec<Arc<Profile>>, UsageError> {
         let mut chosen: Vec<Arc<Profile>> = Vec::new();
         for name in names.iter().map(|name| name.trim()).filter(|name| !name.is_empty()) {
             for profile in if name == "all" { able().cloned().collect() } else { vec![library.find(name, folder)?] } {
                 match chosen.iter().find(|other| other.name == profile.name) {
-                    _ if local && !profile.does.stdio.starts => {
+                    _ if local && !profile.behaviour.stdio.starts => {
                         return Err(UsageError(format!(
                             "`{}` cannot start a local server; these can: {}",
                             profile.name,

@@ -156,7 +156,7 @@ fn roots(path: &Path) -> Result<Vec<CertificateDer<'static>>, UsageError> {
 
 /// The vendors' callbacks and metadata documents, up to any placeholder.
 fn vendor_urls<'a>(profiles: impl Iterator<Item = &'a Profile>, target: &Url) -> Vec<String> {
-    let urls = profiles.map(|profile| &profile.does.registration).flat_map(|rules| {
+    let urls = profiles.map(|profile| &profile.behaviour.registration).flat_map(|rules| {
         [&rules.redirect_uri, &rules.redirect_uri_without_iss, &rules.document, &rules.document_without_iss]
             .into_iter()
             .chain(&rules.other_redirect_uris)

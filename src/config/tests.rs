@@ -133,7 +133,7 @@ fn a_flag_beats_the_environment_which_beats_the_file() {
     ];
     let flagged = plan("--profile gemini --result-file flag.jsonl", &env, toml).unwrap();
     assert_eq!(
-        (flagged.profiles[0].does.registration.redirect_uri.as_str(), flagged.results.file),
+        (flagged.profiles[0].behaviour.registration.redirect_uri.as_str(), flagged.results.file),
         ("https://own.test/cb", Some("flag.jsonl".into()))
     );
     assert_eq!(
@@ -163,7 +163,12 @@ fn files_of_format_1_open_whole() {
     assert_eq!(contract.writes[0].arguments, serde_json::json!({"on": "2026-01-02", "preview": true}));
     let own = &plan.profiles[1];
     assert_eq!(
-        (own.name.as_str(), own.does.http.user_agent.as_str(), own.does.limits.tools, own.does.mcp.follows_cursor),
+        (
+            own.name.as_str(),
+            own.behaviour.http.user_agent.as_str(),
+            own.behaviour.limits.tools,
+            own.behaviour.mcp.follows_cursor
+        ),
         ("in-house", "in-house/2", 40, false)
     );
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 
-use super::faults::{Bend, Fault, HEALTHY};
+use super::faults::{Fault, HEALTHY, Interceptor};
 use super::http::{Request, Response, event};
 use super::site::{Site, State};
 
@@ -51,8 +51,8 @@ impl Fixture {
     }
 }
 
-const fn fixture(name: &'static str, want: Want, setup: fn(&mut State), bend: Bend) -> Fixture {
-    Fixture { name, want, server: HEALTHY.setup(setup).bend(bend), only_modern: false, only_http: false }
+const fn fixture(name: &'static str, want: Want, setup: fn(&mut State), intercept: Interceptor) -> Fixture {
+    Fixture { name, want, server: HEALTHY.setup(setup).intercept(intercept), only_modern: false, only_http: false }
 }
 
 /// The first shows that the client can connect at all.

@@ -1,4 +1,4 @@
-//! Requests and responses as plain values that a fault can bend, and the axum server behind them.
+//! Requests and responses as plain values that a fault can intercept, and the axum server behind them.
 
 use std::collections::HashMap;
 use std::convert::Infallible;

@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedSender;
 
-use super::faults::{Bend, Fault};
+use super::faults::{Fault, Interceptor};
 use super::http::{Request, Response};
 use crate::base::lock;
 
@@ -53,7 +53,7 @@ pub struct Site {
     /// How many answers are being delayed right now.
     pub waiting: AtomicUsize,
     state: Mutex<State>,
-    bend: Bend,
+    intercept: Interceptor,
 }
 
 impl Site {
@@ -68,7 +68,7 @@ impl Site {
             ..State::default()
         };
         (fault.setup)(&mut state);
-        Self { origin, waiting: AtomicUsize::new(0), state: Mutex::new(state), bend: fault.bend }
+        Self { origin, waiting: AtomicUsize::new(0), state: Mutex::new(state), intercept: fault.intercept }
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
@@ -94,7 +94,7 @@ impl Site {
     pub fn answer(&self, request: &Request) -> Response {
         #[cfg(test)]
         self.state().log.push(request.clone());
-        (self.bend)(self, request).unwrap_or_else(|| self.handle(request))
+        (self.intercept)(self, request).unwrap_or_else(|| self.handle(request))
     }
 
     /// The right answer.

@@ -4,13 +4,13 @@ use super::form::Page;
 use super::{button_labels, signatures};
 use crate::base::text;
 use crate::model::describe;
-use crate::model::exchange::Shared;
+use crate::model::exchange::ExchangeRef;
 use crate::model::record::{Stop, Why};
 use crate::model::stage::Stage;
 
 /// `None` if nothing shows that the login was refused. `asked_again`: the page asks for what was just given.
 /// `had_captcha`: the form was sent without solving the CAPTCHA beside it.
-pub fn of_login(answer: &Shared, page: &Page, asked_again: bool, had_captcha: bool) -> Option<Stop> {
+pub fn of_login(answer: &ExchangeRef, page: &Page, asked_again: bool, had_captcha: bool) -> Option<Stop> {
     let refused = answer.status_in(&[400, 401, 403, 422]);
     if !refused && !asked_again {
         return None;
@@ -33,7 +33,7 @@ pub fn of_login(answer: &Shared, page: &Page, asked_again: bool, had_captcha: bo
 }
 
 /// For a page that only a person could judge.
-pub fn doubt(answer: &Shared, page: &Page) -> Stop {
+pub fn doubt(answer: &ExchangeRef, page: &Page) -> Stop {
     let detail = format!(
         "sign-in needs a person: the login was answered with {} at {}, and only the page's words say why: \"{}\"",
         answer.status().unwrap_or_default(),

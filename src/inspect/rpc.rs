@@ -6,14 +6,14 @@ use serde_json::Value;
 
 use crate::base::json::{self, Allowance, JsonError, Message, Share};
 use crate::base::text::{excerpt, json_excerpt};
-use crate::model::exchange::Shared;
+use crate::model::exchange::ExchangeRef;
 use crate::model::quirk::Quirk;
 use crate::model::reply::{Answer, Reply};
 
 pub const STREAM_ENDED: &str = "the event stream ended without the answer";
 
 /// The reply to the request with this `id`.
-pub fn reply(id: &Value, exchange: Shared, incoming: Incoming) -> Reply {
+pub fn reply(id: &Value, exchange: ExchangeRef, incoming: Incoming) -> Reply {
     match incoming {
         Ok((message, share)) => Reply {
             oddities: oddities(&message, id),
@@ -28,7 +28,7 @@ pub fn reply(id: &Value, exchange: Shared, incoming: Incoming) -> Reply {
 }
 
 /// The reply to a request that another client sent. From an event stream, `answer` is the one event.
-pub fn overheard(allowance: &Allowance, exchange: &Shared, request: &Value, answer: &[u8]) -> Reply {
+pub fn overheard(allowance: &Allowance, exchange: &ExchangeRef, request: &Value, answer: &[u8]) -> Reply {
     let listing = request["method"] == "tools/list";
     let incoming = if !exchange.succeeded() || !exchange.is_event_stream() {
         message_in_body(allowance, exchange, answer, listing)
@@ -86,7 +86,7 @@ pub fn unparsed(error: JsonError) -> Answer {
 }
 
 /// The message in a whole body.
-pub fn message_in_body(allowance: &Allowance, exchange: &Shared, body: &[u8], listing: bool) -> Incoming {
+pub fn message_in_body(allowance: &Allowance, exchange: &ExchangeRef, body: &[u8], listing: bool) -> Incoming {
     let parse = || allowance.parse(body, listing);
     if !exchange.succeeded() {
         return parse().ok().filter(|(message, _)| message.value["error"]["code"].is_i64()).ok_or(Answer::Missing);
@@ -103,7 +103,7 @@ pub fn message_in_body(allowance: &Allowance, exchange: &Shared, body: &[u8], li
 }
 
 /// A stray warning, or another format, shows in the first words of a body.
-fn unreadable(why: &str, exchange: &Shared) -> Answer {
+fn unreadable(why: &str, exchange: &ExchangeRef) -> Answer {
     const QUOTED_CHARS: usize = 80;
     Answer::Unreadable(format!(
         "{why}; the body begins: {}",

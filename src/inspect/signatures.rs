@@ -4,7 +4,7 @@
 
 use crate::base::html;
 use crate::base::text::excerpt;
-use crate::model::exchange::{Exchange, Kind, Shared};
+use crate::model::exchange::{Exchange, ExchangeRef, Kind};
 
 /// How products that stand in front of servers name themselves, in `Server`, `Via` and the footers of their pages.
 const PROXIES: [&str; 19] = [
@@ -195,7 +195,7 @@ pub fn lost_session(exchange: &Exchange, made_up: Option<&Exchange>) -> bool {
 }
 
 /// How many of the answers come from a server that knows the session, and how many from one that does not.
-pub fn session_counts(answers: &[Shared], made_up: Option<&Exchange>) -> (usize, usize) {
+pub fn session_counts(answers: &[ExchangeRef], made_up: Option<&Exchange>) -> (usize, usize) {
     let (mut known, mut unknown) = (0, 0);
     for answer in answers {
         if lost_session(answer, made_up) {

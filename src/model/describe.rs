@@ -99,7 +99,7 @@ pub fn curl(
         words.push(match name {
             "user-agent" => format!("-A {}", quote(value)),
             "authorization" if value.starts_with("Basic ") => "-u \"$CLIENT_ID:$CLIENT_SECRET\"".to_owned(),
-            "authorization" if request.manner.made_up_token => {
+            "authorization" if request.options.made_up_token => {
                 let forged = if value.contains('.') { "${TOKEN%.*}." } else { "" };
                 format!("-H \"Authorization: Bearer {forged}made-up\"")
             }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
-use super::exchange::Shared;
+use super::exchange::ExchangeRef;
 use super::record::Stop;
 use crate::base::json;
 use crate::base::secrets::Secrets;
@@ -36,7 +36,7 @@ impl Challenge {
 #[derive(Clone, Debug)]
 pub struct Metadata {
     pub document: Arc<Value>,
-    pub exchange: Shared,
+    pub exchange: ExchangeRef,
 }
 
 #[derive(Clone, Debug)]
@@ -128,7 +128,7 @@ pub struct Grant {
     pub refresh: Option<String>,
     pub expires_in: Option<u64>,
     pub granted_scope: Option<String>,
-    pub exchange: Shared,
+    pub exchange: ExchangeRef,
 }
 
 /// Pre-registered clients, by profile.

@@ -1,6 +1,6 @@
 //! Things that servers do and that clients take differently. A profile says how its client reacts to each.
 
-use super::exchange::Shared;
+use super::exchange::ExchangeRef;
 use super::stage::Party;
 
 /// A quirk is noted for this many tools.
@@ -136,11 +136,11 @@ pub struct Sighting {
     pub quirk: Quirk,
     pub detail: String,
     pub tool: Option<String>,
-    pub exchange: Option<Shared>,
+    pub exchange: Option<ExchangeRef>,
 }
 
 impl Sighting {
-    pub fn at(mut self, exchange: &Shared) -> Self {
+    pub fn at(mut self, exchange: &ExchangeRef) -> Self {
         self.exchange = Some(exchange.clone());
         self
     }

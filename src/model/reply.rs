@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::exchange::Shared;
+use super::exchange::ExchangeRef;
 use super::quirk::Quirk;
 use crate::base::json::{self, JsonError, Share};
 use crate::base::text::{excerpt, json_excerpt};
@@ -27,7 +27,7 @@ pub enum Answer {
 
 #[derive(Clone, Debug)]
 pub struct Reply {
-    pub exchange: Shared,
+    pub exchange: ExchangeRef,
     pub answer: Answer,
     /// What is odd about the message around the result.
     pub oddities: Vec<(Quirk, &'static str)>,
@@ -42,7 +42,7 @@ pub struct Reply {
 }
 
 impl Reply {
-    pub fn new(exchange: Shared, answer: Answer) -> Self {
+    pub fn new(exchange: ExchangeRef, answer: Answer) -> Self {
         Self {
             exchange,
             answer,

@@ -19,13 +19,13 @@ pub struct Agent {
     pub wire: Arc<Wire>,
     pub profile: Arc<Profile>,
     /// A shorter wait than `--timeout`, for requests that only gather evidence.
-    pub patience: Option<Duration>,
+    pub time_limit: Option<Duration>,
     /// Whether a request is sent again after a time-out, as a probe's is.
     pub persistent: bool,
 }
 
 pub fn user_agent(profile: &Profile, kind: Kind) -> &str {
-    let http = &profile.does.http;
+    let http = &profile.behaviour.http;
     let own = match kind {
         Kind::Browser => BROWSER_AGENT,
         Kind::Mcp | Kind::Document => &http.user_agent,
@@ -37,31 +37,31 @@ pub fn user_agent(profile: &Profile, kind: Kind) -> &str {
 
 impl Agent {
     pub fn new(wire: &Arc<Wire>, profile: &Arc<Profile>) -> Self {
-        Self { wire: wire.clone(), profile: profile.clone(), patience: None, persistent: false }
+        Self { wire: wire.clone(), profile: profile.clone(), time_limit: None, persistent: false }
     }
 
     pub fn request(&self, kind: Kind, method: Method, url: &Url) -> Request {
-        let does = &self.profile.does;
+        let behaviour = &self.profile.behaviour;
         let mut request =
             Request::new(&self.profile.name, kind, method, url).header("user-agent", user_agent(&self.profile, kind));
-        request.manner.patience = self.patience;
-        request.manner.persistent = self.persistent;
+        request.options.time_limit = self.time_limit;
+        request.options.persistent = self.persistent;
         if kind == Kind::Browser {
             return request
                 .header("accept", "text/html,application/xhtml+xml,*/*;q=0.8")
-                .with(|manner| manner.manual_redirects = true);
+                .with(|options| options.manual_redirects = true);
         }
-        request = does.http.headers.iter().fold(request, |request, (name, value)| request.header(name, value));
-        request = request.header("accept-encoding", &does.http.accept_encoding);
+        request = behaviour.http.headers.iter().fold(request, |request, (name, value)| request.header(name, value));
+        request = request.header("accept-encoding", &behaviour.http.accept_encoding);
         match kind {
-            Kind::Mcp => request.header("accept", &does.http.accept),
+            Kind::Mcp => request.header("accept", &behaviour.http.accept),
             Kind::OAuth => self
-                .limited(request, "limits.oauth_seconds", does.limits.oauth_seconds)
+                .limited(request, "limits.oauth_seconds", behaviour.limits.oauth_seconds)
                 .header("accept", "application/json"),
             Kind::ResourceMetadata | Kind::IssuerMetadata => self
-                .limited(request, "limits.oauth_seconds", does.limits.oauth_seconds)
+                .limited(request, "limits.oauth_seconds", behaviour.limits.oauth_seconds)
                 .header("accept", "application/json")
-                .header("mcp-protocol-version", &does.discovery.version_header),
+                .header("mcp-protocol-version", &behaviour.discovery.version_header),
             Kind::Browser | Kind::Document => request,
         }
     }
@@ -69,7 +69,9 @@ impl Agent {
     /// Gives up after `seconds`, if the fact under `key` is firm evidence that the client does.
     pub fn limited(&self, request: Request, key: &str, seconds: u32) -> Request {
         let known = Some(u64::from(seconds)).filter(|seconds| *seconds > 0 && self.profile.grade(key).is_firm());
-        request.with(|manner| manner.patience = known.map(Duration::from_secs).into_iter().chain(manner.patience).min())
+        request.with(|options| {
+            options.time_limit = known.map(Duration::from_secs).into_iter().chain(options.time_limit).min()
+        })
     }
 
     pub async fn get(&self, kind: Kind, url: &Url) -> Fetched {

@@ -14,10 +14,10 @@ use super::agent::Agent;
 use super::oauth::authorize::Flow;
 use crate::base::lock;
 use crate::model::describe;
-use crate::model::exchange::{Exchange, Kind, Manner, Request};
+use crate::model::exchange::{Exchange, Kind, Request, SendOptions};
 use crate::model::mcp::{LEGACY, SESSION_HEADER};
 use crate::model::oauth::{Client, Grant, Origin};
-use crate::model::side_effect::{SideEffect, Thing};
+use crate::model::side_effect::{Resource, SideEffect};
 use crate::wire::Wire;
 
 const NOT_OURS: &str = "the server handed out one that may be in use by others";
@@ -31,31 +31,31 @@ struct Due {
 }
 
 #[derive(Default)]
-pub struct Ledger {
+pub struct Cleanup {
     open: Mutex<Vec<Due>>,
     left: Mutex<Vec<SideEffect>>,
     /// Whom each id or token was handed to.
-    holders: Mutex<HashMap<(Thing, String), String>>,
+    holders: Mutex<HashMap<(Resource, String), String>>,
     /// What was handed out twice, or was the user's before the run. Others may depend on it, so it is not removed.
-    not_ours: Mutex<HashSet<(Thing, String)>>,
+    not_ours: Mutex<HashSet<(Resource, String)>>,
     /// The bodies of the requests that would revoke refresh tokens which have been replaced.
     replaced: Mutex<Vec<Bytes>>,
     /// Whether the server was seen to refuse such a token, so that they need no revoking.
     pub refuses_replaced: AtomicBool,
 }
 
-fn effect(kind: Thing, client: &str, id: Option<&str>, reason: &str) -> SideEffect {
+fn effect(kind: Resource, client: &str, id: Option<&str>, reason: &str) -> SideEffect {
     SideEffect { kind, client: client.to_owned(), id: id.map(str::to_owned), reason: reason.to_owned() }
 }
 
-impl Ledger {
+impl Cleanup {
     /// Never revokes this token of the user's, even if the server hands it out as if it were new.
     pub fn spare(&self, token: &str) {
-        lock(&self.not_ours).insert((Thing::Token, token.to_owned()));
+        lock(&self.not_ours).insert((Resource::Token, token.to_owned()));
     }
 
     /// Notes whom a thing was handed to. Returns whether that holder had it already.
-    fn hand_out(&self, kind: Thing, name: &str, holder: String) -> bool {
+    fn hand_out(&self, kind: Resource, name: &str, holder: String) -> bool {
         let earlier = lock(&self.holders).insert((kind, name.to_owned()), holder.clone());
         if earlier.as_ref().is_some_and(|earlier| *earlier != holder) {
             lock(&self.not_ours).insert((kind, name.to_owned()));
@@ -66,11 +66,11 @@ impl Ledger {
     fn add(&self, effect: SideEffect, name: &str, removal: Result<Request, &str>) {
         match removal {
             Ok(mut request) => {
-                request.manner = Manner {
+                request.options = SendOptions {
                     tidying: true,
                     idempotent: true,
-                    anonymous: request.manner.anonymous,
-                    ..Manner::default()
+                    anonymous: request.options.anonymous,
+                    ..SendOptions::default()
                 };
                 lock(&self.open).push(Due { effect, name: name.to_owned(), request });
             }
@@ -83,13 +83,13 @@ impl Ledger {
         let Some(id) = exchange.header(SESSION_HEADER) else { return };
         let opened_it =
             matches!(exchange.status(), Some(200..300)) && exchange.request.headers.get(SESSION_HEADER).is_none();
-        if !opened_it || self.hand_out(Thing::Session, id, exchange.serial.to_string()) {
+        if !opened_it || self.hand_out(Resource::Session, id, exchange.serial.to_string()) {
             return;
         }
         let request = Request { method: Method::DELETE, body: Default::default(), ..exchange.request.clone() };
         let request =
             request.header("content-type", "").header(SESSION_HEADER, id).header("mcp-protocol-version", version);
-        self.add(effect(Thing::Session, &exchange.request.client, None, ""), id, Ok(request));
+        self.add(effect(Resource::Session, &exchange.request.client, None, ""), id, Ok(request));
     }
 
     pub fn grant(&self, flow: &Flow, grant: &Grant) {
@@ -100,10 +100,10 @@ impl Ledger {
         for (token, hint) in refresh.map(|token| (token, "refresh_token")).into_iter().chain([(access, "access_token")])
         {
             let client = &flow.agent.profile.name;
-            self.hand_out(Thing::Token, token, format!("{client} {}", flow.client.id));
+            self.hand_out(Resource::Token, token, format!("{client} {}", flow.client.id));
             let removal =
                 flow.discovery.revocation_endpoint.as_ref().map(|endpoint| flow.revocation(endpoint, token, hint));
-            self.add(effect(Thing::Token, client, None, ""), token, removal.ok_or("no revocation endpoint"));
+            self.add(effect(Resource::Token, client, None, ""), token, removal.ok_or("no revocation endpoint"));
         }
     }
 
@@ -117,7 +117,7 @@ impl Ledger {
     }
 
     pub fn registration(&self, agent: &Agent, client: &Client, registration_endpoint: Option<&Url>) {
-        self.hand_out(Thing::Registration, &client.id, crate::base::text::random_id());
+        self.hand_out(Resource::Registration, &client.id, crate::base::text::random_id());
         let removal = client.management.as_ref().and_then(|(url, token)| {
             // The token is the registration endpoint's, and goes to no other origin.
             let url = Url::parse(url)
@@ -126,35 +126,40 @@ impl Ledger {
             Some(agent.request(Kind::OAuth, Method::DELETE, &url).bearer(Some(token)))
         });
         let why_not = if client.origin == Origin::Shared { NOT_OURS } else { "no way to delete one (RFC 7592)" };
-        let effect = effect(Thing::Registration, &agent.profile.name, Some(&client.id), "");
+        let effect = effect(Resource::Registration, &agent.profile.name, Some(&client.id), "");
         self.add(effect, &client.id, removal.ok_or(why_not));
     }
 
     /// Whether the server gave this client id to more than one registration.
     pub fn is_shared(&self, client: &Client) -> bool {
-        lock(&self.not_ours).contains(&(Thing::Registration, client.id.clone()))
+        lock(&self.not_ours).contains(&(Resource::Registration, client.id.clone()))
     }
 
     pub fn kept_registration(&self, profile: &str, client: &Client) {
-        self.hand_out(Thing::Registration, &client.id, crate::base::text::random_id());
-        lock(&self.left).push(effect(Thing::Registration, profile, Some(&client.id), "kept for --reuse-registration"));
+        self.hand_out(Resource::Registration, &client.id, crate::base::text::random_id());
+        lock(&self.left).push(effect(
+            Resource::Registration,
+            profile,
+            Some(&client.id),
+            "kept for --reuse-registration",
+        ));
     }
 
     /// Lists what a request may have created without our learning its name.
-    pub fn unconfirmed(&self, kind: Thing, exchange: &Exchange) {
+    pub fn unconfirmed(&self, kind: Resource, exchange: &Exchange) {
         let reason = format!("perhaps created: {}", describe::exchange(exchange));
         lock(&self.left).push(effect(kind, &exchange.request.client, None, &reason));
     }
 
     /// Removes one client's things of a kind, as soon as it is done with them.
-    pub async fn remove_own(&self, wire: &Arc<Wire>, client: &str, kind: Thing) {
+    pub async fn remove_own(&self, wire: &Arc<Wire>, client: &str, kind: Resource) {
         self.remove(wire, |effect| effect.kind == kind && effect.client == client).await;
     }
 
     /// Removes everything, each kind while the next still authorizes it, and returns what is left.
     pub async fn tidy(&self, wire: &Arc<Wire>) -> Vec<SideEffect> {
         self.take_in_unconfirmed(wire);
-        for kind in [Thing::Session, Thing::Token, Thing::Registration] {
+        for kind in [Resource::Session, Resource::Token, Resource::Registration] {
             self.remove(wire, |effect| effect.kind == kind).await;
         }
         let mut left = std::mem::take(&mut *lock(&self.left));
@@ -163,7 +168,7 @@ impl Ledger {
     }
 
     fn take_in_unconfirmed(&self, wire: &Wire) {
-        let has_sessions = lock(&self.holders).keys().any(|(kind, _)| *kind == Thing::Session);
+        let has_sessions = lock(&self.holders).keys().any(|(kind, _)| *kind == Resource::Session);
         // A 503 that slowing down put an end to was a rate limit's, which lets nothing through. Among other
         // failures, it is one more of those.
         let steadiness = wire.steadiness();
@@ -176,11 +181,11 @@ impl Ledger {
             }
             if request.kind == Kind::OAuth {
                 let registers = request.headers.get("content-type") == Some("application/json");
-                self.unconfirmed(if registers { Thing::Registration } else { Thing::Token }, &exchange);
+                self.unconfirmed(if registers { Resource::Registration } else { Resource::Token }, &exchange);
             } else if exchange.header(SESSION_HEADER).is_some() {
                 self.session(&exchange, LEGACY[0]);
             } else if has_sessions {
-                self.unconfirmed(Thing::Session, &exchange);
+                self.unconfirmed(Resource::Session, &exchange);
             }
         }
     }
@@ -200,7 +205,7 @@ impl Ledger {
             return None;
         }
         let answer = wire.send(request).await.exchange;
-        let already_gone = effect.kind == Thing::Session && answer.status_in(&[404]);
+        let already_gone = effect.kind == Resource::Session && answer.status_in(&[404]);
         // A sign-in page and an error may come with 200 too.
         let is_a_page = answer.is_html() && answer.body().trim_ascii_start().starts_with(b"<");
         let was_removed = answer.succeeded() && !is_a_page && answer.json()["error"].is_null();

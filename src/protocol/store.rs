@@ -15,7 +15,7 @@ use crate::model::oauth::Client;
 const FORMAT: u32 = 1;
 /// New tokens may be longer than the ones that they replace.
 const SPARE_BYTES: usize = 32 << 10;
-const LOCK_PATIENCE: Duration = Duration::from_secs(40);
+const LOCK_TIME_LIMIT: Duration = Duration::from_secs(40);
 const LOCK_POLL: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -165,7 +165,9 @@ pub async fn lock_beside(path: &Path) -> Result<File, String> {
     loop {
         match file.try_lock() {
             Ok(()) => return Ok(file),
-            Err(fs::TryLockError::WouldBlock) if began.elapsed() < LOCK_PATIENCE => tokio::time::sleep(LOCK_POLL).await,
+            Err(fs::TryLockError::WouldBlock) if began.elapsed() < LOCK_TIME_LIMIT => {
+                tokio::time::sleep(LOCK_POLL).await
+            }
             Err(error) => return Err(failed(&error)),
         }
     }

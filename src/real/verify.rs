@@ -13,13 +13,13 @@ use crate::base::text::{self, count};
 use crate::config::Plan;
 use crate::config::env::Env;
 use crate::model::record::{Journey, Real, Record, Stop, Why};
-use crate::model::side_effect::{SideEffect, Thing};
+use crate::model::side_effect::{Resource, SideEffect};
 use crate::model::stage::Stage;
 use crate::model::tool::schema::Fit;
-use crate::model::tool::{Shelf, Tool, pick};
+use crate::model::tool::{Tool, ToolCache, pick};
 use crate::report::Report;
 use crate::report::build::Builder;
-use crate::run::control::Floor;
+use crate::run::control::Scheduler;
 use crate::run::journey::Context;
 use crate::setup::install::entry::Connection;
 use crate::wire::Wire;
@@ -39,8 +39,8 @@ pub async fn verify(
         let (began, mut notices) = ((Instant::now(), now()), plan.notices.clone());
         let version = executable.version(&wire, env).await?;
         let context = run::context(plan, &wire, &|_, _| {}, &mut notices).await;
-        let control = Floor::new(1).walk(&context, &plan.library.named(executable.kind.names().0)?).await.journey;
-        let mut side_effects = context.ledger.tidy(&wire).await;
+        let control = Scheduler::new(1).walk(&context, &plan.library.named(executable.kind.names().0)?).await.journey;
+        let mut side_effects = context.cleanup.tidy(&wire).await;
         let mut setup = Setup::new(Connection::Url { url: context.endpoint.clone(), bearer: None });
         setup.client = plan.static_clients.get(&control.profile.name).cloned();
         setup.bearer = control.bearer.as_ref().map(|bearer| bearer.token.clone());
@@ -165,12 +165,12 @@ async fn drive(
 
 /// By the rule for unasked calls: from the definitions that the control saw, else from those that the client shows.
 fn safe_calls(listing: &Listing, control: &Journey) -> Vec<(Arc<Tool>, serde_json::Value)> {
-    let shelf = Shelf::default();
+    let tool_cache = ToolCache::default();
     let shown: Vec<_> = listing
         .tools
         .iter()
         .filter(|tool| tool["inputSchema"].is_object())
-        .filter_map(|tool| shelf.tool(&tool.to_string()).ok())
+        .filter_map(|tool| tool_cache.tool(&tool.to_string()).ok())
         .collect();
     let calls = pick::unasked_calls(if control.tools().is_empty() { &shown } else { control.tools() });
     calls.into_iter().filter(|(tool, _)| listing.names().contains(&tool.name.as_str())).collect()
@@ -231,12 +231,12 @@ fn judge(
 /// Their credentials were in the scratch home, and are gone with it.
 fn left_by(driver: &Driver, control: &Journey, is_static: bool) -> Vec<SideEffect> {
     let id = driver.browsed.client_id.clone().filter(|id| !is_static && !id.starts_with("https://"));
-    let effect = |kind: Thing, id: Option<String>| SideEffect {
+    let effect = |kind: Resource, id: Option<String>| SideEffect {
         kind,
         client: control.profile.name.clone(),
         id,
         reason: "the real client's".to_owned(),
     };
-    let token = driver.browsed.got_code.then(|| effect(Thing::Token, None));
-    token.into_iter().chain(id.map(|id| effect(Thing::Registration, Some(id)))).collect()
+    let token = driver.browsed.got_code.then(|| effect(Resource::Token, None));
+    token.into_iter().chain(id.map(|id| effect(Resource::Registration, Some(id)))).collect()
 }

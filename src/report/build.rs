@@ -299,7 +299,7 @@ fn server_stages(checks: &[CheckResult]) -> BTreeMap<Stage, Mark> {
 }
 
 fn stages(which: &[Stage], client: &str, checks: &[CheckResult]) -> BTreeMap<Stage, Mark> {
-    let is_gate = |id: &str| check::all().any(|check| check.id == id && matches!(check.rule, Rule::Gate(_)));
+    let is_gate = |id: &str| check::all().any(|check| check.id == id && matches!(check.rule, Rule::Stage(_)));
     let mark = |stage: Stage| {
         let own = || checks.iter().filter(move |check| check.client == client && check.stage == stage);
         let worst = own().map(CheckResult::mark).max().unwrap_or(Mark::Skip);

@@ -19,7 +19,7 @@ use crate::model::stage::{Party, Stage};
 
 const SCENARIO: &str = "agent-interop-smoke";
 /// Another program may hold the lock for good.
-const LOCK_PATIENCE: Duration = Duration::from_secs(1);
+const LOCK_TIME_LIMIT: Duration = Duration::from_secs(1);
 /// The client and the dimensions of a summary.
 pub const ALL: &str = "all";
 pub const RELEASE_GATE: &str = "release_gate";
@@ -226,7 +226,7 @@ impl ResultFile {
         let Ok(file) = state.as_mut() else { return };
         // The lock keeps two runs from both mending one torn line; where there is none, appending still works.
         let began = Instant::now();
-        while matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) && began.elapsed() < LOCK_PATIENCE {
+        while matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) && began.elapsed() < LOCK_TIME_LIMIT {
             std::thread::sleep(Duration::from_millis(1));
         }
         let is_a_file = file.metadata().is_ok_and(|about| about.is_file());

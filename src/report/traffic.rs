@@ -8,7 +8,7 @@ use http::Method;
 use crate::base::secrets::{MASK, Secrets};
 use crate::base::text;
 use crate::model::describe;
-use crate::model::exchange::{Exchange, Kind, Shared};
+use crate::model::exchange::{Exchange, ExchangeRef, Kind};
 use crate::model::record::Journey;
 
 const SECRET_HEADERS: [&str; 5] = ["authorization", "proxy-authorization", "cookie", "set-cookie", "mcp-session-id"];
@@ -89,7 +89,7 @@ impl Message {
     }
 }
 
-pub fn redacted(traffic: &[Shared], journeys: &[Arc<Journey>], secrets: &Secrets) -> Vec<Exchanged> {
+pub fn redacted(traffic: &[ExchangeRef], journeys: &[Arc<Journey>], secrets: &Secrets) -> Vec<Exchanged> {
     let one = |exchange: &Exchange| {
         let (request, rpc) = (&exchange.request, exchange.request.rpc_method());
         let own = journeys.iter().find(|journey| journey.profile.name == request.client);

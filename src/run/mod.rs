@@ -12,7 +12,7 @@ use std::time::Instant;
 
 use futures_util::future::join_all;
 
-use self::control::Floor;
+use self::control::Scheduler;
 use self::journey::Context;
 use crate::base::UsageError;
 use crate::base::clock::now;
@@ -23,7 +23,7 @@ use crate::model::record::{Journey, Record};
 use crate::model::side_effect::SideEffect;
 use crate::model::stage::Stage;
 use crate::protocol::agent::Agent;
-use crate::protocol::cleanup::Ledger;
+use crate::protocol::cleanup::Cleanup;
 use crate::report::Report;
 use crate::report::build::Builder;
 use crate::report::results::ResultFile;
@@ -92,20 +92,20 @@ pub async fn context<'a>(
     notices: &mut Vec<String>,
 ) -> Context<'a> {
     let endpoint = target::find(&Agent::new(wire, &plan.tester), plan.wait, notices).await;
-    let ledger = Ledger::default();
+    let cleanup = Cleanup::default();
     for scope in &plan.contract.scopes {
         if let Credential::Bearer(bearer) = &scope.credential {
-            ledger.spare(&bearer.token);
+            cleanup.spare(&bearer.token);
         }
     }
     Context {
         plan,
         wire: wire.clone(),
         endpoint,
-        ledger,
+        cleanup,
         deploys: Default::default(),
-        shelf: Default::default(),
-        room: Default::default(),
+        tool_cache: Default::default(),
+        call_permits: Default::default(),
         first_served: Default::default(),
         saved: Default::default(),
         progress,
@@ -121,13 +121,13 @@ async fn examine(
     let (began, mut notices) = ((Instant::now(), now()), plan.notices.clone());
     let context = context(plan, wire, progress, &mut notices).await;
     let builder = Builder::new(plan, wire, &context.endpoint, began);
-    let floor = Floor::new(plan.profiles.len());
+    let scheduler = Scheduler::new(plan.profiles.len());
     let clients = plan.profiles.iter().map(|profile| async {
-        let walk = Box::pin(floor.walk(&context, profile)).await;
+        let walk = Box::pin(scheduler.walk(&context, profile)).await;
         let checks = builder.publish(results, Some(&walk.journey), check::client(plan, &walk.journey));
         (walk, checks)
     });
-    let (clients, documents) = tokio::join!(join_all(clients), Box::pin(probe::documents(&context, &floor)));
+    let (clients, documents) = tokio::join!(join_all(clients), Box::pin(probe::documents(&context, &scheduler)));
     let (walks, checks): (Vec<_>, Vec<_>) = clients.into_iter().unzip();
     let so_far = |record: &Record| {
         let failures =
@@ -137,7 +137,7 @@ async fn examine(
     let record = Box::pin(probe::examine(&context, walks, documents, &so_far)).await;
     let checks =
         checks.into_iter().flatten().chain(builder.publish(results, None, check::server(plan, &record))).collect();
-    let side_effects = context.ledger.tidy(wire).await;
+    let side_effects = context.cleanup.tidy(wire).await;
     notices.extend(departures(&record.journeys));
     (builder.report(&record, checks, side_effects, notices), record)
 }
@@ -174,7 +174,7 @@ fn departures(journeys: &[Arc<Journey>]) -> Vec<String> {
             .as_ref()
             .and_then(|client| client.note.as_ref())
             .map(|note| format!("{note}; dynamic registration was tested instead"));
-        let carried = journey.carried_past.as_ref().zip(journey.bearer.as_ref()).map(|(left, bearer)| {
+        let carried = journey.sign_in_bypassed_at.as_ref().zip(journey.bearer.as_ref()).map(|(left, bearer)| {
             format!("sign-in was tested up to {}; the clients went on with {}", left.stage, bearer.source)
         });
         let originless = journey.origin_refused.as_ref().map(|_| {

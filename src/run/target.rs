@@ -10,13 +10,13 @@ use crate::base::json;
 use crate::base::secrets::public_url;
 use crate::inspect::challenge;
 use crate::model::describe;
-use crate::model::exchange::{Kind, Shared};
+use crate::model::exchange::{ExchangeRef, Kind};
 use crate::protocol::agent::Agent;
 use crate::protocol::mcp::Session;
 
 pub const CARD_PATHS: [&str; 2] = ["/.well-known/mcp/server-card.json", "/.well-known/mcp.json"];
 const POLL: Duration = Duration::from_millis(500);
-const POLL_PATIENCE: Duration = Duration::from_secs(5);
+const POLL_TIME_LIMIT: Duration = Duration::from_secs(5);
 
 /// The endpoints that a server card names.
 pub fn card_endpoints(card: &Value, base: &Url) -> Vec<Url> {
@@ -39,7 +39,7 @@ pub async fn find(agent: &Agent, wait: Duration, notices: &mut Vec<String>) -> U
     if agent.wire.settings.command.is_some() {
         return given.clone();
     }
-    let polling = Agent { patience: (!wait.is_zero()).then_some(POLL_PATIENCE.min(wait)), ..agent.clone() };
+    let polling = Agent { time_limit: (!wait.is_zero()).then_some(POLL_TIME_LIMIT.min(wait)), ..agent.clone() };
     let (endpoint, how) = loop {
         let (endpoint, how) = resolve(&polling, given).await;
         if wait.is_zero() {
@@ -71,14 +71,14 @@ pub async fn find(agent: &Agent, wait: Duration, notices: &mut Vec<String>) -> U
 }
 
 /// A request that any MCP server answers, and that creates nothing.
-async fn knock(agent: &Agent, url: &Url) -> Shared {
+async fn knock(agent: &Agent, url: &Url) -> ExchangeRef {
     let session = Session::new(agent, url, None, false);
-    let is_polling = agent.patience.is_some();
-    session.send(session.prepare_ping().with(|manner| manner.provoking = is_polling)).await.exchange
+    let is_polling = agent.time_limit.is_some();
+    session.send(session.prepare_ping().with(|options| options.provoking = is_polling)).await.exchange
 }
 
 /// A router that has no backend yet answers 404 or 5xx.
-fn is_up(answer: &Shared) -> bool {
+fn is_up(answer: &ExchangeRef) -> bool {
     let from_a_server = answer.json()["jsonrpc"].is_string();
     answer.status().is_some_and(|status| status < 500 && (status != 404 || from_a_server))
 }

@@ -24,7 +24,7 @@ pub fn draft(plan: &Plan, report: &Report, record: &Record, url_is_secret: bool)
     let (working, others): (Vec<&Journey>, Vec<&Journey>) =
         record.journeys.iter().map(|journey| &**journey).partition(works);
     let names = |journeys: &[&Journey]| journeys.iter().map(|journey| journey.profile.name.clone()).collect::<Vec<_>>();
-    let model = *working.iter().find(|journey| journey.profile.does.mcp.follows_cursor).or(working.first())?;
+    let model = *working.iter().find(|journey| journey.profile.behaviour.mcp.follows_cursor).or(working.first())?;
     let mut file =
         String::from("# What this server must do. `mcp-smoke run` reads this file; ${NAME} reads the environment.\n");
     file += &format!("format = {FORMAT}\n");

@@ -73,7 +73,7 @@ pub async fn login(
         let _lock = slot.lock().await?;
         let earlier = slot.load().ok().flatten();
         slot.save(&flow.client, Some(saved::tokens(&grant, None)))
-            .inspect_err(|_| context.ledger.grant(&flow, &grant))?;
+            .inspect_err(|_| context.cleanup.grant(&flow, &grant))?;
         // With the same client, revoking the earlier tokens could end the new grant too.
         earlier
             .into_iter()
@@ -146,14 +146,14 @@ fn retire(context: &Context<'_>, discovery: &Discovery, held: Saved) {
     let flow = saved::flow(context, discovery, held.client);
     if let Some(tokens) = held.tokens {
         tokens.hide_from(&context.wire.secrets);
-        context.ledger.tokens(&flow, &tokens.access_token, tokens.refresh_token.as_deref());
+        context.cleanup.tokens(&flow, &tokens.access_token, tokens.refresh_token.as_deref());
     }
     retire_client(context, discovery, &flow.client);
 }
 
 fn retire_client(context: &Context<'_>, discovery: &Discovery, client: &Client) {
     if context.plan.static_clients.values().all(|given| given.client_id != client.id) {
-        context.ledger.registration(
+        context.cleanup.registration(
             &Agent::new(&context.wire, &context.plan.tester),
             client,
             discovery.registration_endpoint.as_ref(),

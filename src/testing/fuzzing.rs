@@ -31,7 +31,7 @@ pub fn messages(data: &[u8]) {
     if let Ok(message) = json::message(data, 500, true) {
         let listed = message.tools.as_deref().and_then(|tools| json::raw_items(tools, 3)).unwrap_or_default();
         for text in listed.into_iter().chain(str::from_utf8(data)) {
-            tool::Shelf::default().tool(text).ok();
+            tool::ToolCache::default().tool(text).ok();
         }
     }
 }

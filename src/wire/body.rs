@@ -9,7 +9,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use super::Wire;
 use super::decode::Decoder;
 use super::pace::Turn;
-use crate::model::exchange::{Exchange, Fetched, MAX_MESSAGE, Request, Shared, WireError};
+use crate::model::exchange::{Exchange, ExchangeRef, Fetched, MAX_MESSAGE, Request, WireError};
 
 /// How long a stream is given to close after its answer, so that the connection can be reused.
 const LINGER: Duration = Duration::from_millis(250);
@@ -21,14 +21,14 @@ pub struct Open {
     pub(super) decoder: Option<Decoder>,
     pub(super) turn: Option<Turn>,
     pub(super) began: Instant,
-    patience: Option<Duration>,
+    time_limit: Option<Duration>,
     /// Held while the reader holds much of the body.
     place: Option<OwnedSemaphorePermit>,
 }
 
 impl Open {
     pub fn new(wire: &Arc<Wire>, request: Request) -> Self {
-        let patience = Some(wire.patience(&request));
+        let time_limit = Some(wire.time_limit(&request));
         let exchange = Exchange::begin(request, std::time::SystemTime::now());
         Self {
             exchange,
@@ -37,7 +37,7 @@ impl Open {
             decoder: None,
             turn: None,
             began: Instant::now(),
-            patience,
+            time_limit,
             place: None,
         }
     }
@@ -65,7 +65,7 @@ impl Open {
 
     async fn read(&mut self, held: usize) -> Result<Option<Vec<u8>>, WireError> {
         let Some(source) = &mut self.source else { return Ok(None) };
-        let (began, patience) = (self.began, self.patience);
+        let (began, time_limit) = (self.began, self.time_limit);
         let work = async {
             self.wire.memory.make_room(&mut self.place, held).await;
             let chunk = source.chunk().await;
@@ -76,10 +76,12 @@ impl Open {
             chunk
         };
         let next = async {
-            match patience {
+            match time_limit {
                 // A timeout polls its work first, so a body that never pauses must be stopped here.
-                Some(patience) if began.elapsed() >= patience => Err(WireError::Timeout(patience)),
-                Some(patience) => timeout_at(began + patience, work).await.map_err(|_| WireError::Timeout(patience)),
+                Some(time_limit) if began.elapsed() >= time_limit => Err(WireError::Timeout(time_limit)),
+                Some(time_limit) => {
+                    timeout_at(began + time_limit, work).await.map_err(|_| WireError::Timeout(time_limit))
+                }
                 None => Ok(work.await),
             }
         };
@@ -101,8 +103,8 @@ impl Open {
     }
 
     /// Turns a request into a listening stream: it no longer counts as in flight, or times out.
-    pub fn keep_listening(&mut self) -> Shared {
-        self.patience = None;
+    pub fn keep_listening(&mut self) -> ExchangeRef {
+        self.time_limit = None;
         self.record()
     }
 
@@ -119,14 +121,14 @@ impl Open {
         Fetched { exchange: self.finish(), body }
     }
 
-    pub fn finish(mut self) -> Shared {
+    pub fn finish(mut self) -> ExchangeRef {
         if let Some(mut source) = self.source.take() {
             tokio::spawn(timeout(LINGER, async move { while let Ok(Some(_)) = source.chunk().await {} }));
         }
         self.record()
     }
 
-    fn record(&mut self) -> Shared {
+    fn record(&mut self) -> ExchangeRef {
         self.exchange.elapsed = self.began.elapsed();
         self.release();
         self.wire.record(self.exchange.clone())

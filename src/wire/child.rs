@@ -11,7 +11,7 @@ use tokio::process::{Child, Command};
 
 /// How long a process is given to go once its input is closed, and then once it is told to.
 const GRACE: [Duration; 2] = [Duration::from_millis(300), Duration::from_millis(700)];
-const WARDEN_PATIENCE: Duration = Duration::from_secs(1);
+const WARDEN_TIME_LIMIT: Duration = Duration::from_secs(1);
 const MARKER_PREFIX: &str = "MCP_SMOKE_CHILD_";
 
 /// Leads the child's process group. When its input closes, which even SIGKILL on us brings about, it kills those
@@ -32,15 +32,15 @@ pub struct Launch {
 }
 
 /// A child and all that it starts. Dropping it kills them.
-pub struct Family {
+pub struct ProcessGroup {
     pub child: Child,
     /// Absent on Windows, and where there is no shell.
-    warden: Option<std::process::Child>,
+    reaper: Option<std::process::Child>,
     leader: u32,
 }
 
 impl Launch {
-    pub fn spawn(&self, [stdin, stdout, stderr]: [Stdio; 3]) -> io::Result<Family> {
+    pub fn spawn(&self, [stdin, stdout, stderr]: [Stdio; 3]) -> io::Result<ProcessGroup> {
         let marker = format!("{MARKER_PREFIX}{}", crate::base::text::random_id());
         let mut command = Command::new(&self.program);
         // The markers of a tester above us are passed on too.
@@ -50,21 +50,21 @@ impl Launch {
         if let Some(folder) = &self.folder {
             command.current_dir(folder);
         }
-        let mut warden = warden(&marker);
-        let group = warden.as_ref().map(std::process::Child::id);
+        let mut reaper = reaper(&marker);
+        let group = reaper.as_ref().map(std::process::Child::id);
         #[cfg(unix)]
         command.process_group(group.unwrap_or(0).cast_signed());
-        let child = command.spawn().inspect_err(|_| dismiss(&mut warden))?;
-        Ok(Family { leader: group.or(child.id()).unwrap_or_default(), child, warden })
+        let child = command.spawn().inspect_err(|_| dismiss(&mut reaper))?;
+        Ok(ProcessGroup { leader: group.or(child.id()).unwrap_or_default(), child, reaper })
     }
 
-    pub fn piped(&self) -> io::Result<Family> {
+    pub fn piped(&self) -> io::Result<ProcessGroup> {
         self.spawn([Stdio::piped(), Stdio::piped(), Stdio::piped()])
     }
 }
 
 #[cfg(unix)]
-fn warden(marker: &str) -> Option<std::process::Child> {
+fn reaper(marker: &str) -> Option<std::process::Child> {
     use std::os::unix::process::CommandExt;
     let mut shell = std::process::Command::new("/bin/sh");
     shell.args(["-c", WARDEN, marker]).env_clear().env("PATH", "/usr/bin:/bin").current_dir("/").process_group(0);
@@ -72,18 +72,18 @@ fn warden(marker: &str) -> Option<std::process::Child> {
 }
 
 #[cfg(not(unix))]
-fn warden(_: &str) -> Option<std::process::Child> {
+fn reaper(_: &str) -> Option<std::process::Child> {
     None
 }
 
-/// Has the warden do its work, and waits for it.
-fn dismiss(warden: &mut Option<std::process::Child>) {
-    let Some(mut warden) = warden.take() else { return };
-    drop(warden.stdin.take());
+/// Has the reaper do its work, and waits for it.
+fn dismiss(reaper: &mut Option<std::process::Child>) {
+    let Some(mut reaper) = reaper.take() else { return };
+    drop(reaper.stdin.take());
     let began = Instant::now();
-    while matches!(warden.try_wait(), Ok(None)) {
-        if began.elapsed() > WARDEN_PATIENCE {
-            signal(warden.id(), true);
+    while matches!(reaper.try_wait(), Ok(None)) {
+        if began.elapsed() > WARDEN_TIME_LIMIT {
+            signal(reaper.id(), true);
         }
         std::thread::sleep(Duration::from_millis(1));
     }
@@ -102,7 +102,7 @@ fn signal(leader: u32, _: bool) {
     std::process::Command::new("taskkill").args(["/T", "/F", "/PID", &leader.to_string()]).output().ok();
 }
 
-impl Family {
+impl ProcessGroup {
     /// Ends it in the protocol's way. The caller has closed its input.
     pub async fn end(mut self) {
         if tokio::time::timeout(GRACE[0], self.child.wait()).await.is_err() {
@@ -112,12 +112,12 @@ impl Family {
     }
 }
 
-impl Drop for Family {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         // A group whose leader has been reaped may have lost its number to another.
-        if self.warden.is_none() && self.child.id().is_some() {
+        if self.reaper.is_none() && self.child.id().is_some() {
             signal(self.leader, true);
         }
-        dismiss(&mut self.warden);
+        dismiss(&mut self.reaper);
     }
 }

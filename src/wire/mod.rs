@@ -44,13 +44,13 @@ use self::traffic::Traffic;
 use crate::base::lock;
 use crate::base::secrets::Secrets;
 use crate::model::exchange::{
-    Exchange, Fetched, Headers, Hop, Kind, MAX_REDIRECTS, Request, Response, Shared, WireError,
+    Exchange, ExchangeRef, Fetched, Headers, Hop, Kind, MAX_REDIRECTS, Request, Response, WireError,
 };
 use crate::model::record::{Certificate, Steadiness};
 
 /// Shorter than servers keep an idle connection, so that none is closed just as we send on it.
 const IDLE_CONNECTION: Duration = Duration::from_millis(1500);
-const TIDY_PATIENCE: Duration = Duration::from_secs(5);
+const TIDY_TIME_LIMIT: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub struct Settings {
@@ -95,7 +95,7 @@ pub struct Wire {
     traffic: Mutex<Traffic>,
     steadiness: Mutex<Steadiness>,
     /// The requests that may have created something, though no answer said so.
-    unconfirmed: Mutex<Vec<Shared>>,
+    unconfirmed: Mutex<Vec<ExchangeRef>>,
 }
 
 impl Wire {
@@ -146,7 +146,7 @@ impl Wire {
     }
 
     /// The same, but a successful answer is returned as soon as its headers are in.
-    pub async fn open(self: &Arc<Self>, mut request: Request) -> Result<Open, Shared> {
+    pub async fn open(self: &Arc<Self>, mut request: Request) -> Result<Open, ExchangeRef> {
         let mut tries = Tries::default();
         loop {
             let open = Box::pin(self.attempt(request.clone())).await;
@@ -162,7 +162,7 @@ impl Wire {
     }
 
     /// Sends a request whose answer may be an event stream, which is not waited for.
-    pub async fn glance(self: &Arc<Self>, request: Request) -> Shared {
+    pub async fn glance(self: &Arc<Self>, request: Request) -> ExchangeRef {
         match self.open(request).await {
             Ok(open) if open.exchange.is_event_stream() => open.finish(),
             Ok(open) => open.read_all().await.exchange,
@@ -183,13 +183,15 @@ impl Wire {
     /// Sends a request once, and returns when the answer's headers are in.
     pub async fn attempt(self: &Arc<Self>, request: Request) -> Open {
         let queue = self.settings.hosts.queue(&request.url);
-        let turn = self.clock.within(request.manner.tidying, queue.turn(&request)).await;
-        let (grace, patience) = (grace(&request), self.patience(&request));
+        let turn = self.clock.within(request.options.tidying, queue.turn(&request)).await;
+        let (grace, time_limit) = (grace(&request), self.time_limit(&request));
         let mut open = Open::new(self, request);
         let work = async {
             open.turn = Some(turn?);
             open.exchange.sent = true;
-            timeout_at(open.began + patience, self.follow(&mut open)).await.map_err(|_| WireError::Timeout(patience))?
+            timeout_at(open.began + time_limit, self.follow(&mut open))
+                .await
+                .map_err(|_| WireError::Timeout(time_limit))?
         };
         // Boxed, or every future that sends a request would hold this large one within it.
         if let Err(error) = self.clock.with_grace(grace, Box::pin(work)).await.flatten() {
@@ -206,7 +208,7 @@ impl Wire {
             let response = Response::new(source.status().as_u16(), source.headers().into());
             harvest::learn_headers(&self.secrets, &request.url, &response.headers);
             open.exchange.response = Some(response);
-            let Some(to) = open.exchange.location().filter(|_| !request.manner.manual_redirects) else {
+            let Some(to) = open.exchange.location().filter(|_| !request.options.manual_redirects) else {
                 let encoding = open.exchange.header("content-encoding").filter(|_| request.method != Method::HEAD);
                 open.decoder = Decoder::new(encoding.unwrap_or_default())?;
                 open.source = Some(source);
@@ -226,7 +228,7 @@ impl Wire {
         for (name, value) in self.user_headers(request) {
             headers.set(name, value);
         }
-        let client = if request.manner.fresh_connection { &self.unpooled } else { &self.pooled };
+        let client = if request.options.fresh_connection { &self.unpooled } else { &self.pooled };
         let mut builder = client.request(request.method.clone(), request.url.clone());
         for (name, value) in headers.iter() {
             builder = builder.header(name, value);
@@ -241,7 +243,7 @@ impl Wire {
     pub fn user_headers<'a>(&'a self, request: &'a Request) -> impl Iterator<Item = (&'a str, &'a str)> {
         let at_target = request.url.origin() == self.settings.target.origin();
         let authorizes =
-            !request.manner.anonymous && request.kind != Kind::OAuth && request.headers.get("authorization").is_none();
+            !request.options.anonymous && request.kind != Kind::OAuth && request.headers.get("authorization").is_none();
         self.settings.headers.iter().filter(move |(name, _)| at_target && (authorizes || *name != "authorization"))
     }
 
@@ -292,7 +294,7 @@ impl Wire {
         lock(&self.steadiness).add(failure);
     }
 
-    pub fn take_unconfirmed(&self) -> Vec<Shared> {
+    pub fn take_unconfirmed(&self) -> Vec<ExchangeRef> {
         std::mem::take(&mut *lock(&self.unconfirmed))
     }
 
@@ -301,21 +303,21 @@ impl Wire {
         *lock(&self.steadiness) = Steadiness::default();
     }
 
-    pub fn traffic(&self) -> Vec<Shared> {
+    pub fn traffic(&self) -> Vec<ExchangeRef> {
         lock(&self.traffic).in_order()
     }
 
-    pub fn patience(&self, request: &Request) -> Duration {
-        let own = if request.manner.tidying { Some(TIDY_PATIENCE) } else { request.manner.patience };
+    pub fn time_limit(&self, request: &Request) -> Duration {
+        let own = if request.options.tidying { Some(TIDY_TIME_LIMIT) } else { request.options.time_limit };
         own.unwrap_or(Duration::MAX).min(self.settings.timeout)
     }
 
-    fn record(&self, exchange: Exchange) -> Shared {
+    fn record(&self, exchange: Exchange) -> ExchangeRef {
         if exchange.request.kind == Kind::OAuth {
             self.secrets.learn_fields(&exchange.text());
         }
         let exchange = lock(&self.traffic).add(exchange, self.settings.keep_traffic);
-        if exchange.request.manner.creates && exchange.has_unknown_effect() {
+        if exchange.request.options.creates && exchange.has_unknown_effect() {
             lock(&self.unconfirmed).push(exchange.clone());
         }
         exchange
@@ -324,9 +326,9 @@ impl Wire {
 
 /// How long after the end of the run a request that is under way may take.
 fn grace(request: &Request) -> Duration {
-    if request.manner.tidying {
+    if request.options.tidying {
         pace::TIDY_GRACE
-    } else if request.manner.creates {
+    } else if request.options.creates {
         pace::CREATION_GRACE
     } else {
         Duration::ZERO

@@ -130,12 +130,12 @@ impl Default for HostQueue {
 impl HostQueue {
     /// A place among the requests in flight.
     pub async fn turn(&self, request: &Request) -> Turn {
-        let waits_for_mcp = request.kind == Kind::Mcp && !request.manner.urgent;
+        let waits_for_mcp = request.kind == Kind::Mcp && !request.options.urgent;
         let mcp = if waits_for_mcp { self.mcp.clone().acquire_owned().await.ok() } else { None };
         let permits = [mcp, self.all.clone().acquire_owned().await.ok()];
         loop {
             // The throttle may have changed while we slept, so it is asked again.
-            let Err(due) = lock(&self.throttle).admit(Instant::now(), !request.manner.provoking) else { break };
+            let Err(due) = lock(&self.throttle).admit(Instant::now(), !request.options.provoking) else { break };
             sleep_until(due).await;
         }
         let mut turn = self.crowd.join();

@@ -20,7 +20,7 @@ use hyper_util::client::legacy::connect::HttpConnector;
 use tokio::net::TcpListener;
 
 use super::Wire;
-use super::tap::{Flight, MAX_REQUEST, Tap};
+use super::tap::{Capture, MAX_REQUEST, Tap};
 use crate::base::lock;
 use crate::model::exchange::WireError;
 
@@ -59,7 +59,7 @@ pub fn serve(
 async fn pass_on(State(relay): State<Arc<Relay>>, request: Request<Body>) -> Response<Body> {
     let (mut head, body) = request.into_parts();
     let target = &relay.wire.settings.target;
-    let flight = Arc::new(Landing(relay.tap.begin(&head)));
+    let capture = Arc::new(CaptureGuard(relay.tap.begin(&head)));
     strip_hop_by_hop(&mut head.headers);
     // A public name is passed on, since the server builds its URLs from it. Our own address means nothing to it.
     let port = relay.own.port();
@@ -69,35 +69,35 @@ async fn pass_on(State(relay): State<Arc<Relay>>, request: Request<Body>) -> Res
     }
     let path = head.uri.path_and_query().map_or("/", |path| path.as_str());
     let Ok(uri) = Uri::try_from(format!("{}{path}", target.origin().ascii_serialization())) else {
-        return refusal(&flight.0, WireError::Unsendable("its target is not a path".to_owned()));
+        return refusal(&capture.0, WireError::Unsendable("its target is not a path".to_owned()));
     };
     (head.uri, head.version) = (uri, http::Version::HTTP_11);
-    let sent = Tee { inner: Arc::new(body.into()), flight: flight.0.clone(), landing: None };
+    let sent = Tee { inner: Arc::new(body.into()), capture: capture.0.clone(), landing: None };
     match relay.client.request(Request::from_parts(head, Body::new(sent.clone()))).await {
         Ok(response) => {
             let (mut head, body) = response.into_parts();
-            flight.0.answered(&head, body.is_end_stream());
+            capture.0.answered(&head, body.is_end_stream());
             strip_hop_by_hop(&mut head.headers);
             head.version = http::Version::HTTP_11;
             Response::from_parts(
                 head,
                 Body::new(Tee {
                     inner: Arc::new(Body::new(body).into()),
-                    flight: flight.0.clone(),
-                    landing: Some(flight),
+                    capture: capture.0.clone(),
+                    landing: Some(capture),
                 }),
             )
         }
         Err(error) => {
             // What the server never took still says whose request it was.
             tokio::time::timeout(Duration::from_secs(1), axum::body::to_bytes(Body::new(sent), MAX_REQUEST)).await.ok();
-            refusal(&flight.0, relay.wire.classify_cause(&error, error.is_connect(), target))
+            refusal(&capture.0, relay.wire.classify_cause(&error, error.is_connect(), target))
         }
     }
 }
 
-fn refusal(flight: &Flight, error: WireError) -> Response<Body> {
-    flight.end(Some(error));
+fn refusal(capture: &Capture, error: WireError) -> Response<Body> {
+    capture.end(Some(error));
     let mut response = Response::new(Body::from("mcp-smoke observe: the server gave no answer\n"));
     *response.status_mut() = StatusCode::BAD_GATEWAY;
     response
@@ -111,9 +111,9 @@ fn strip_hop_by_hop(headers: &mut HeaderMap) {
 }
 
 /// Dropped when the client has its whole answer, or has gone.
-struct Landing(Arc<Flight>);
+struct CaptureGuard(Arc<Capture>);
 
-impl Drop for Landing {
+impl Drop for CaptureGuard {
     fn drop(&mut self) {
         self.0.abandon();
     }
@@ -123,8 +123,8 @@ impl Drop for Landing {
 #[derive(Clone)]
 struct Tee {
     inner: Arc<Mutex<Body>>,
-    flight: Arc<Flight>,
-    landing: Option<Arc<Landing>>,
+    capture: Arc<Capture>,
+    landing: Option<Arc<CaptureGuard>>,
 }
 
 impl HttpBody for Tee {
@@ -135,13 +135,13 @@ impl HttpBody for Tee {
         let frame = ready!(Pin::new(&mut *lock(&self.inner)).poll_frame(context));
         let data = frame.as_ref().and_then(|frame| frame.as_ref().ok()?.data_ref());
         if self.landing.is_none() {
-            data.inspect(|data| self.flight.sent(data));
+            data.inspect(|data| self.capture.sent(data));
             return Poll::Ready(frame);
         }
-        data.inspect(|data| self.flight.received(data));
+        data.inspect(|data| self.capture.received(data));
         match &frame {
-            Some(Err(error)) => self.flight.end(Some(WireError::Broken(error.to_string()))),
-            _ if frame.is_none() || lock(&self.inner).is_end_stream() => self.flight.end(None),
+            Some(Err(error)) => self.capture.end(Some(WireError::Broken(error.to_string()))),
+            _ if frame.is_none() || lock(&self.inner).is_end_stream() => self.capture.end(None),
             _ => {}
         }
         Poll::Ready(frame)

@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::Wire;
 use crate::base::lock;
-use crate::model::exchange::{Exchange, Request, Shared, WireError};
+use crate::model::exchange::{Exchange, ExchangeRef, Request, WireError};
 use crate::model::record::Steadiness;
 
 /// For a gateway's error, or a connection that broke.
@@ -27,7 +27,7 @@ const MAX_RECOVERED: usize = 200;
 impl Steadiness {
     pub(super) fn add(&mut self, failure: &Exchange) {
         if self.recovered.len() < MAX_RECOVERED {
-            self.recovered.push(Shared::new(failure.clone()));
+            self.recovered.push(ExchangeRef::new(failure.clone()));
         }
     }
 }
@@ -46,7 +46,7 @@ pub struct Tries {
 impl Tries {
     /// Takes note of an answer. If the request is to be sent again, waits as long as is due, and returns true.
     pub async fn again(&mut self, wire: &Wire, request: &mut Request, answer: &Exchange) -> bool {
-        if request.manner.provoking || request.is_stdio() {
+        if request.options.provoking || request.is_stdio() {
             return false;
         }
         self.sent += 1;
@@ -59,7 +59,7 @@ impl Tries {
             }
         }
         let (slower, served) = self.tell_throttle(wire, answer);
-        if request.manner.once || self.sent == MAX_TRIES {
+        if request.options.once || self.sent == MAX_TRIES {
             return false;
         }
         if asks_to_wait(answer) {
@@ -69,7 +69,7 @@ impl Tries {
             return false;
         }
         // The clients share our pool, so a connection that is no good is not their fault.
-        request.manner.fresh_connection |= answer.error.is_some();
+        request.options.fresh_connection |= answer.error.is_some();
         wire.rest(FIRST_REPEAT_AFTER * self.repeats).await;
         true
     }
@@ -105,7 +105,7 @@ impl Tries {
         let backoff = if others_got_through { FIRST_BACKOFF } else { FIRST_BACKOFF * (1 << (self.waits - 1)) };
         let wait = answer.retry_after().unwrap_or(backoff);
         // Once waiting has failed, the run is incomplete already. Tidying is still worth the time.
-        let most = if throttle.waited_in_vain && !answer.request.manner.tidying { 1 } else { MAX_WAITS };
+        let most = if throttle.waited_in_vain && !answer.request.options.tidying { 1 } else { MAX_WAITS };
         if self.waits > most {
             throttle.waited_in_vain = true;
             return false;
@@ -126,7 +126,7 @@ impl Tries {
             Some(WireError::Connect(_)) if served > 0 && answer.hops.is_empty() => MAX_REPEATS,
             _ if !request.is_idempotent() || !is_a_failure(answer) => 0,
             _ if answer.elapsed >= SLOW || matches!(answer.error, Some(WireError::Timeout(_))) => {
-                u32::from(request.manner.persistent)
+                u32::from(request.options.persistent)
             }
             // A crash is nearly always the request's doing.
             None if !answer.is_gateway_error() => 1,

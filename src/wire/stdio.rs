@@ -9,7 +9,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
 use super::Wire;
-use super::child::{Family, Launch};
+use super::child::{Launch, ProcessGroup};
 use super::pace::Turn;
 use crate::base::{lock, text};
 use crate::model::exchange::{MAX_MESSAGE, WireError};
@@ -76,7 +76,7 @@ impl Drop for Tail {
 }
 
 pub struct Process {
-    family: Mutex<Option<(Family, Turn)>>,
+    family: Mutex<Option<(ProcessGroup, Turn)>>,
     stdin: tokio::sync::Mutex<Option<ChildStdin>>,
     pub stderr: Tail,
     /// Why no more answers will come.
@@ -134,7 +134,7 @@ impl Process {
         }
     }
 
-    async fn obituary(&self) -> WireError {
+    async fn exit_reason(&self) -> WireError {
         self.stderr.settle().await;
         let how = timeout(SETTLING, self.exit())
             .await
@@ -172,7 +172,7 @@ impl Lines {
             let piece = &bytes[..end.unwrap_or(bytes.len())];
             match (bytes.is_empty(), line.len() + piece.len() > MAX_MESSAGE) {
                 (true, _) if !line.is_empty() => return Ok(line),
-                (true, _) => return Err(process.obituary().await),
+                (true, _) => return Err(process.exit_reason().await),
                 (_, true) => return Err(WireError::TooLarge),
                 _ => line.extend_from_slice(piece),
             }

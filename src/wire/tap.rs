@@ -23,7 +23,7 @@ const MAX_UNREAD: usize = 512;
 const PATIENT: Duration = Duration::from_secs(2);
 
 /// An exchange as far as it matters: a stream is reported once it has its answer, or turns out only to listen.
-pub struct Overheard {
+pub struct CapturedExchange {
     pub exchange: Exchange,
     /// The decoded body, or the event that answers the request. `None` if that could not be seen.
     pub answer: Option<Vec<u8>>,
@@ -32,8 +32,8 @@ pub struct Overheard {
 
 pub struct Tap {
     origin: Url,
-    out: mpsc::Sender<Overheard>,
-    flights: Mutex<Vec<Weak<Flight>>>,
+    out: mpsc::Sender<CapturedExchange>,
+    captures: Mutex<Vec<Weak<Capture>>>,
     held: Arc<AtomicUsize>,
     serial: AtomicUsize,
     /// Exchanges that came faster than they could be read.
@@ -67,31 +67,31 @@ struct Copying {
     held: Held,
 }
 
-pub struct Flight {
+pub struct Capture {
     began: Instant,
     /// `None` once it has been reported.
     copying: Mutex<Option<Copying>>,
-    out: mpsc::Sender<Overheard>,
+    out: mpsc::Sender<CapturedExchange>,
     missed: Arc<AtomicUsize>,
 }
 
 impl Tap {
-    pub fn new(origin: Url) -> (Arc<Self>, mpsc::Receiver<Overheard>) {
-        let (out, overheard) = mpsc::channel(MAX_UNREAD);
+    pub fn new(origin: Url) -> (Arc<Self>, mpsc::Receiver<CapturedExchange>) {
+        let (out, captured) = mpsc::channel(MAX_UNREAD);
         (
             Arc::new(Self {
                 origin,
                 out,
-                flights: Mutex::default(),
+                captures: Mutex::default(),
                 held: Arc::default(),
                 serial: AtomicUsize::new(1),
                 missed: Arc::default(),
             }),
-            overheard,
+            captured,
         )
     }
 
-    pub fn begin(&self, head: &http::request::Parts) -> Arc<Flight> {
+    pub fn begin(&self, head: &http::request::Parts) -> Arc<Capture> {
         let mut url = self.origin.clone();
         url.set_path(head.uri.path());
         url.set_query(head.uri.query());
@@ -109,25 +109,25 @@ impl Tap {
             events: None,
             held: Held(self.held.clone(), 0),
         };
-        let flight = Arc::new(Flight {
+        let capture = Arc::new(Capture {
             began: Instant::now(),
             copying: Mutex::new(Some(copying)),
             out: self.out.clone(),
             missed: self.missed.clone(),
         });
-        lock(&self.flights).push(Arc::downgrade(&flight));
-        flight
+        lock(&self.captures).push(Arc::downgrade(&capture));
+        capture
     }
 
-    /// Reports what has waited longer than `patience` as timed out, and returns the User-Agents of what still waits.
-    pub fn waiting(&self, patience: Duration) -> Vec<String> {
+    /// Reports what has waited longer than `time_limit` as timed out, and returns the User-Agents of what still waits.
+    pub fn waiting(&self, time_limit: Duration) -> Vec<String> {
         let mut agents = Vec::new();
-        lock(&self.flights).retain(|flight| {
-            let Some(flight) = flight.upgrade() else { return false };
-            if flight.began.elapsed() >= patience {
-                flight.end(Some(WireError::Timeout(patience)));
+        lock(&self.captures).retain(|capture| {
+            let Some(capture) = capture.upgrade() else { return false };
+            if capture.began.elapsed() >= time_limit {
+                capture.end(Some(WireError::Timeout(time_limit)));
             }
-            let copying = lock(&flight.copying);
+            let copying = lock(&capture.copying);
             agents.extend(
                 copying
                     .iter()
@@ -179,7 +179,7 @@ impl Copying {
     }
 }
 
-impl Flight {
+impl Capture {
     fn update(&self, step: impl FnOnce(&mut Copying) -> Result<(), End>) {
         let mut slot = lock(&self.copying);
         let Some(Err(end)) = slot.as_mut().map(step) else { return };
@@ -190,7 +190,7 @@ impl Flight {
             End::Unseen => (None, None),
         };
         (exchange.request.body, exchange.error, exchange.elapsed) = (request.into(), error, self.began.elapsed());
-        if self.out.try_send(Overheard { exchange, answer, _held: held }).is_err() {
+        if self.out.try_send(CapturedExchange { exchange, answer, _held: held }).is_err() {
             self.missed.fetch_add(1, Relaxed);
         }
     }

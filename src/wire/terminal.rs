@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 
 use regex::Regex;
 
-use super::child::{Family, Launch};
+use super::child::{Launch, ProcessGroup};
 use crate::base::lock;
 
 const KEPT_BYTES: usize = 4 << 20;
@@ -15,7 +15,7 @@ static ESCAPES: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?<>=]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|\r").ok());
 
 pub struct Terminal {
-    family: Family,
+    family: ProcessGroup,
     keyboard: File,
     screen: Arc<Mutex<Vec<u8>>>,
 }

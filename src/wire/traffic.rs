@@ -2,20 +2,20 @@
 
 use std::sync::Arc;
 
-use crate::model::exchange::{Exchange, Shared};
+use crate::model::exchange::{Exchange, ExchangeRef};
 
 const MAX_EXCHANGES: usize = 10_000;
 const MAX_BODY_BYTES: usize = 8 << 20;
 
 #[derive(Default)]
 pub struct Traffic {
-    kept: Vec<Shared>,
+    kept: Vec<ExchangeRef>,
     count: usize,
     body_bytes: usize,
 }
 
 impl Traffic {
-    pub fn add(&mut self, mut exchange: Exchange, keep: bool) -> Shared {
+    pub fn add(&mut self, mut exchange: Exchange, keep: bool) -> ExchangeRef {
         self.count += 1;
         exchange.serial = self.count;
         let exchange = Arc::new(exchange);
@@ -30,7 +30,7 @@ impl Traffic {
         exchange
     }
 
-    pub fn in_order(&self) -> Vec<Shared> {
+    pub fn in_order(&self) -> Vec<ExchangeRef> {
         let mut kept = self.kept.clone();
         kept.sort_by_key(|exchange| exchange.started);
         kept

@@ -30,7 +30,7 @@ pub const FAULTS: &[Fault] = &[
     )
     .hosts(&[("public.test", PUBLIC), ("inside.test", "10.0.0.8")])
     .flags(|args| only(args, "gemini,mcpjam"))
-    .bend(|site, request| {
+    .intercept(|site, request| {
         site.edit(request, RESOURCE_METADATA, |metadata| {
             metadata["authorization_servers"] = json!([site.origin.replace("public.test", "inside.test")])
         })
@@ -44,21 +44,21 @@ pub const FAULTS: &[Fault] = &[
         .tls(Certificate::NearExpiry),
     fails("http-in-metadata", "discovery.https", ServerOrProxy, "behind TLS, the metadata holds http:// URLs")
         .tls(Certificate::Good)
-        .bend(|site, request| {
+        .intercept(|site, request| {
             site.edit(request, RESOURCE_METADATA, |metadata| {
                 metadata["resource"] = json!(site.origin.replace("https:", "http:") + "/mcp")
             })
         }),
     fails("redirect-leaves-tls", "http.redirect", ServerOrProxy, "the endpoint redirects to http://")
         .tls(Certificate::Good)
-        .bend(|site, _| Some(Response::redirect(307, &(site.origin.replace("https:", "http:") + "/mcp/")))),
+        .intercept(|site, _| Some(Response::redirect(307, &(site.origin.replace("https:", "http:") + "/mcp/")))),
     fails(
         "redirect-drops-method",
         "http.redirect",
         ServerOrProxy,
         "the endpoint redirects with 301, which turns POST into GET",
     )
-    .bend(|_, request| (request.path == "/mcp").then(|| Response::redirect(301, "/mcp/"))),
+    .intercept(|_, request| (request.path == "/mcp").then(|| Response::redirect(301, "/mcp/"))),
     fails(
         "redirect-drops-token",
         "http.redirect",
@@ -66,15 +66,15 @@ pub const FAULTS: &[Fault] = &[
         "the endpoint redirects to another host, where the token does not follow",
     )
     .hosts(&[("old.test", "127.0.0.1"), ("new.test", "127.0.0.1")])
-    .bend(|site, request| {
+    .intercept(|site, request| {
         (request.path == "/mcp" && request.header("host").starts_with("old."))
             .then(|| Response::redirect(307, &(site.origin.replace("old.", "new.") + "/mcp")))
     }),
     fails("redirect-loop", "http.redirect", ServerOrProxy, "the endpoint redirects to itself")
-        .bend(|_, request| Some(Response::redirect(307, &request.path))),
+        .intercept(|_, request| Some(Response::redirect(307, &request.path))),
     fails("gateway-502", "edge.gateway", Proxy, "nginx cannot reach the server")
-        .bend(|_, _| Some(Response::html(502, "<h1>502 Bad Gateway</h1><hr>nginx").header("server", "nginx"))),
-    fails("waf-blocks-claude", "edge.blocked", Proxy, "a CDN's AI-bot rule refuses one User-Agent").bend(
+        .intercept(|_, _| Some(Response::html(502, "<h1>502 Bad Gateway</h1><hr>nginx").header("server", "nginx"))),
+    fails("waf-blocks-claude", "edge.blocked", Proxy, "a CDN's AI-bot rule refuses one User-Agent").intercept(
         |_, request| {
             request
                 .header("user-agent")
@@ -83,7 +83,7 @@ pub const FAULTS: &[Fault] = &[
         },
     ),
     fails("waf-blocks-discovery", "edge.blocked", Proxy, "a firewall refuses the User-Agent of one client's discovery")
-        .bend(|_, request| {
+        .intercept(|_, request| {
             let is_refused =
                 request.path.starts_with("/.well-known/") && request.header("user-agent").contains("httpx");
             is_refused.then(|| Response::text(403, "text/plain", "Forbidden"))
@@ -94,24 +94,24 @@ pub const FAULTS: &[Fault] = &[
             only(args, "le-chat,claude");
             args.network.allow_private = true;
         })
-        .bend(|_, request| (!request.header("origin").is_empty()).then(|| Response::empty(403))),
+        .intercept(|_, request| (!request.header("origin").is_empty()).then(|| Response::empty(403))),
     fails("bot-challenge", "edge.bot-check", Proxy, "a CDN challenges every request")
-        .bend(|_, _| Some(Response::html(403, "<h1>Just a moment</h1>").header("cf-mitigated", "challenge"))),
+        .intercept(|_, _| Some(Response::html(403, "<h1>Just a moment</h1>").header("cf-mitigated", "challenge"))),
     fails("host-header-rejected", "edge.host-header", Server, "the server allows only its inner host name")
-        .bend(|_, _| Some(Response::text(421, "text/plain", "Invalid Host header"))),
+        .intercept(|_, _| Some(Response::text(421, "text/plain", "Invalid Host header"))),
     fails("only-localhost-allowed", "edge.host-header", Server, "the server answers only under the name that it gives")
-        .bend(|_, request| {
+        .intercept(|_, request| {
             (request.header("host") != "localhost:8931")
                 .then(|| Response::text(403, "text/plain", "Go to localhost:8931"))
         }),
-    warns("one-bad-gateway", "http.flaky", Proxy, "one request draws a 502, and its repeat is answered").bend(
+    warns("one-bad-gateway", "http.flaky", Proxy, "one request draws a 502, and its repeat is answered").intercept(
         |site, request| {
             let is_the_one = request.rpc() == "tools/list" && site.tally("lists") == 0;
             is_the_one.then(|| Response::html(502, "<h1>502 Bad Gateway</h1><hr>nginx").header("server", "nginx"))
         },
     ),
     fails("idle-call-cut", "network.connection", ServerOrProxy, "a slow call's connection is cut, and all else works")
-        .bend(|_, request| {
+        .intercept(|_, request| {
             (request.tool() == "list_pages").then(|| Response::reset().after(Duration::from_millis(1100)))
         }),
     fails(
@@ -120,16 +120,18 @@ pub const FAULTS: &[Fault] = &[
         ServerOrProxy,
         "a proxy strips the Authorization header",
     )
-    .bend(|site, request| (request.path == "/mcp").then(|| site.handle(&request.without("authorization")))),
+    .intercept(|site, request| (request.path == "/mcp").then(|| site.handle(&request.without("authorization")))),
     fails("mirrored-header-dropped", "edge.header-dropped", ServerOrProxy, "a proxy strips Mcp-Method")
-        .bend(|site, request| Some(site.handle(&request.without("mcp-method")))),
-    fails("basic-auth-wall", "edge.basic-auth", Proxy, "a staging password is still on the whole site").bend(|_, _| {
-        Some(
-            Response::html(401, "<h1>401 Authorization Required</h1><hr>nginx")
-                .header("www-authenticate", "Basic realm=\"staging\""),
-        )
-    }),
-    warns("challenge-renamed", "discovery.challenge", Proxy, "a gateway renames WWW-Authenticate").bend(
+        .intercept(|site, request| Some(site.handle(&request.without("mcp-method")))),
+    fails("basic-auth-wall", "edge.basic-auth", Proxy, "a staging password is still on the whole site").intercept(
+        |_, _| {
+            Some(
+                Response::html(401, "<h1>401 Authorization Required</h1><hr>nginx")
+                    .header("www-authenticate", "Basic realm=\"staging\""),
+            )
+        },
+    ),
+    warns("challenge-renamed", "discovery.challenge", Proxy, "a gateway renames WWW-Authenticate").intercept(
         |site, request| {
             site.on_status(request, 401, |response| {
                 response.without("www-authenticate").header("x-amzn-remapped-www-authenticate", "Bearer")
@@ -137,7 +139,7 @@ pub const FAULTS: &[Fault] = &[
         },
     ),
     fails("stale-metadata", "edge.stale-metadata", Proxy, "a CDN serves the resource metadata from before a move")
-        .bend(|site, request| {
+        .intercept(|site, request| {
             let stale =
                 site.edit(request, RESOURCE_METADATA, |metadata| metadata["resource"] = json!("https://old.test/mcp"));
             Some(
@@ -149,10 +151,10 @@ pub const FAULTS: &[Fault] = &[
         }),
     fails("session-header-dropped", "session.kept", ServerOrProxy, "a proxy strips Mcp-Session-Id from answers")
         .legacy()
-        .bend(|site, request| Some(site.handle(request).without("mcp-session-id"))),
+        .intercept(|site, request| Some(site.handle(request).without("mcp-session-id"))),
     fails("session-header-not-forwarded", "session.kept", ServerOrProxy, "a proxy strips Mcp-Session-Id from requests")
         .legacy()
-        .bend(|site, request| Some(site.handle(&request.without("mcp-session-id")))),
+        .intercept(|site, request| Some(site.handle(&request.without("mcp-session-id")))),
     fails(
         "replicas-without-affinity",
         "session.affinity",
@@ -160,7 +162,7 @@ pub const FAULTS: &[Fault] = &[
         "every second request reaches a replica that lacks the session",
     )
     .legacy()
-    .bend(|site, request| {
+    .intercept(|site, request| {
         let session = request.header("mcp-session-id");
         (!session.is_empty() && site.tally(session) % 2 == 1)
             .then(|| Response::rpc_error(request, 404, -32600, "session not found"))
@@ -172,7 +174,7 @@ pub const FAULTS: &[Fault] = &[
         "the session holds at first, then new connections reach other replicas",
     )
     .legacy()
-    .bend(|site, request| {
+    .intercept(|site, request| {
         (request.rpc() == "ping"
             && request.header("origin").is_empty()
             && !request.header("mcp-session-id").is_empty()
@@ -182,27 +184,27 @@ pub const FAULTS: &[Fault] = &[
     Fault {
         path: "/docs",
         ..fails("url-is-a-web-page", "connect.endpoint", Config, "the URL is the product's documentation")
-            .bend(|_, _| Some(Response::html(200, "<h1>Documentation</h1>")))
+            .intercept(|_, _| Some(Response::html(200, "<h1>Documentation</h1>")))
     },
     fails("crashes-at-once", "connect.answered", Server, "every request draws a 500")
-        .bend(|_, _| Some(Response::json(500, json!({"detail": "the settings are not loaded"})))),
+        .intercept(|_, _| Some(Response::json(500, json!({"detail": "the settings are not loaded"})))),
     fails("never-answers", "http.timeout", ServerOrProxy, "the server accepts connections and says nothing")
         .flags(impatient)
-        .bend(|_, _| Some(Response::empty(504).after(FOR_EVER))),
+        .intercept(|_, _| Some(Response::empty(504).after(FOR_EVER))),
     fails("stream-buffered", "http.buffered", ServerOrProxy, "a proxy holds back the bytes of an event stream")
         .flags(impatient)
-        .bend(|site, request| site.replace_result(request, "tools/list", Response::silence)),
+        .intercept(|site, request| site.replace_result(request, "tools/list", Response::silence)),
     fails("stream-gzipped", "http.buffered", Proxy, "a proxy compresses event streams, and never flushes")
         .flags(impatient)
-        .bend(|site, request| {
+        .intercept(|site, request| {
             site.replace_result(request, "tools/list", || Response::silence().header("content-encoding", "gzip"))
                 .filter(|_| request.header("accept-encoding").contains("gzip"))
         }),
-    warns("idle-stream-held", "protocol.stream", ServerOrProxy, "the GET stream's headers never come").bend(
+    warns("idle-stream-held", "protocol.stream", ServerOrProxy, "the GET stream's headers never come").intercept(
         |_, request| (request.header("accept") == "text/event-stream").then(|| Response::empty(502).after(FOR_EVER)),
     ),
     warns("compressed-unasked", "http.encoding", ServerOrProxy, "answers are compressed whatever the request accepts")
-        .bend(|site, request| {
+        .intercept(|site, request| {
             let mut response = (request.rpc() == "tools/list").then(|| site.handle(request))?;
             let packed = zstd::encode_all(response.document()?.to_string().as_bytes(), 1).ok()?;
             let response = Response { body: Body::Bytes(packed), ..response };
@@ -214,10 +216,10 @@ pub const FAULTS: &[Fault] = &[
         ServerOrProxy,
         "a proxy decompresses the body but keeps the header",
     )
-    .bend(|site, request| {
+    .intercept(|site, request| {
         (request.rpc() == "tools/list").then(|| site.handle(request).header("content-encoding", "gzip"))
     }),
-    fails("answer-too-large", "http.limit", Server, "tools/list never stops sending").bend(|site, request| {
+    fails("answer-too-large", "http.limit", Server, "tools/list never stops sending").intercept(|site, request| {
         site.replace_result(request, "tools/list", || {
             Response::events(futures_util::stream::repeat(vec![b' '; 1 << 20]))
                 .header("content-type", "application/json")
@@ -229,7 +231,7 @@ pub const FAULTS: &[Fault] = &[
         ServerOrProxy,
         "tools/list fails while another is being answered",
     )
-    .bend(|site, request| {
+    .intercept(|site, request| {
         let busy = || Response::rpc_error(request, 200, -32603, "database is locked");
         (request.rpc() == "tools/list").then(|| {
             if site.waiting.load(Relaxed) > 0 { busy() } else { site.handle(request).after(Duration::from_millis(300)) }

@@ -19,7 +19,7 @@ use crate::config::args::RunArgs;
 use crate::model::stage::Party;
 
 /// Answers in the site's place; `None` leaves the request to the site.
-pub type Bend = fn(&Site, &Request) -> Option<Response>;
+pub type Interceptor = fn(&Site, &Request) -> Option<Response>;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Certificate {
@@ -37,7 +37,7 @@ pub struct Fault {
     pub fires: &'static str,
     pub verdict: Verdict,
     pub blames: Party,
-    pub bend: Bend,
+    pub intercept: Interceptor,
     pub setup: fn(&mut State),
     /// What the run needs in order to meet the fault.
     pub flags: fn(&mut RunArgs),
@@ -59,7 +59,7 @@ pub const HEALTHY: Fault = Fault {
     fires: "",
     verdict: Verdict::Pass,
     blames: Party::ServerVerified,
-    bend: |_, _| None,
+    intercept: |_, _| None,
     setup: |_| {},
     flags: |_| {},
     config: "",
@@ -91,8 +91,8 @@ const fn holds_up(name: &'static str, fires: &'static str, about: &'static str) 
 }
 
 impl Fault {
-    pub const fn bend(self, bend: Bend) -> Self {
-        Self { bend, ..self }
+    pub const fn intercept(self, intercept: Interceptor) -> Self {
+        Self { intercept, ..self }
     }
 
     pub const fn setup(self, setup: fn(&mut State)) -> Self {

@@ -14,7 +14,7 @@ use url::Url;
 pub use self::encoding::{codings, is_compressed};
 pub use self::error::WireError;
 pub use self::headers::Headers;
-pub use self::request::{Kind, Manner, Request, STDIO_SCHEME};
+pub use self::request::{Kind, Request, STDIO_SCHEME, SendOptions};
 use crate::base::json;
 use crate::base::text::ELLIPSIS;
 
@@ -79,11 +79,11 @@ pub struct Exchange {
 }
 
 /// An exchange that has been recorded. Findings point to it as their evidence.
-pub type Shared = Arc<Exchange>;
+pub type ExchangeRef = Arc<Exchange>;
 
 /// An exchange with its whole body, of which the record keeps only the start.
 pub struct Fetched {
-    pub exchange: Shared,
+    pub exchange: ExchangeRef,
     pub body: Vec<u8>,
 }
 
@@ -244,7 +244,7 @@ impl Exchange {
 
 impl Exchange {
     /// A copy without what is bulky, for when many are kept.
-    pub fn lightened(&self) -> Shared {
+    pub fn lightened(&self) -> ExchangeRef {
         const SMALL: usize = 1024;
         let mut light = self.clone();
         light.request.headers.clip(SMALL);

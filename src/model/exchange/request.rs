@@ -26,7 +26,7 @@ pub enum Kind {
 
 /// How a request is sent, beyond what it says.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Manner {
+pub struct SendOptions {
     /// Leave redirects to the caller.
     pub manual_redirects: bool,
     /// Never send it twice, not even after `Retry-After`.
@@ -49,7 +49,7 @@ pub struct Manner {
     /// Tidying up, which may run briefly past the deadline.
     pub tidying: bool,
     /// A shorter limit than `--timeout`.
-    pub patience: Option<Duration>,
+    pub time_limit: Option<Duration>,
 }
 
 #[derive(Clone, Debug)]
@@ -60,7 +60,7 @@ pub struct Request {
     pub url: Url,
     pub headers: Headers,
     pub body: Bytes,
-    pub manner: Manner,
+    pub options: SendOptions,
 }
 
 impl Request {
@@ -72,7 +72,7 @@ impl Request {
             url: url.clone(),
             headers: Headers::default(),
             body: Bytes::new(),
-            manner: Manner::default(),
+            options: SendOptions::default(),
         }
     }
 
@@ -91,7 +91,7 @@ impl Request {
     }
 
     pub fn made_up_bearer(self, token: &str) -> Self {
-        self.bearer(Some(token)).with(|manner| manner.made_up_token = true)
+        self.bearer(Some(token)).with(|options| options.made_up_token = true)
     }
 
     pub fn json(mut self, body: &Value) -> Self {
@@ -104,8 +104,8 @@ impl Request {
         self.header("content-type", "application/x-www-form-urlencoded")
     }
 
-    pub fn with(mut self, change: impl FnOnce(&mut Manner)) -> Self {
-        change(&mut self.manner);
+    pub fn with(mut self, change: impl FnOnce(&mut SendOptions)) -> Self {
+        change(&mut self.options);
         self
     }
 
@@ -117,7 +117,7 @@ impl Request {
     pub fn is_idempotent(&self) -> bool {
         // A login at another provider ends in a GET that redeems that provider's code.
         let redeems_a_code = self.kind == Kind::Browser && self.url.query_pairs().any(|(name, _)| name == "code");
-        (self.method != Method::POST || self.manner.idempotent) && !redeems_a_code
+        (self.method != Method::POST || self.options.idempotent) && !redeems_a_code
     }
 
     /// The JSON-RPC method that the body asks for.

@@ -124,7 +124,7 @@ impl Library {
             .iter_mut()
             .filter(|(key, _)| key.starts_with("reacts."))
             .for_each(|(_, fact)| fact.value = "accepts".into());
-        tester.does.reacts.values_mut().for_each(|reaction| *reaction = Reaction::Accepts);
+        tester.behaviour.reacts.values_mut().for_each(|reaction| *reaction = Reaction::Accepts);
         Ok(TESTER
             .get_or_init(|| Arc::new(Profile { name: ANY.to_owned(), title: "the tester".to_owned(), ..tester }))
             .clone())
@@ -168,7 +168,7 @@ impl Library {
                 .collect()
         };
         let facts = merged(own.len());
-        let does = behaviour_of(&facts).map_err(|whole| {
+        let behaviour = behaviour_of(&facts).map_err(|whole| {
             let culprit = own
                 .iter()
                 .enumerate()
@@ -192,7 +192,7 @@ impl Library {
             .version
             .or_else(|| parent.map(|parent| parent.version.clone()))
             .unwrap_or_else(|| "unknown".to_owned());
-        Ok(Profile { title: file.title.unwrap_or_else(|| name.clone()), name, version, does, facts })
+        Ok(Profile { title: file.title.unwrap_or_else(|| name.clone()), name, version, behaviour, facts })
     }
 
     /// The specification's facts, for a client of which nothing else is known.
@@ -282,7 +282,7 @@ mod tests {
         let mine =
             read("extends = \"gemini\"\n[http]\nuser_agent = \"mine/1\"\n[reacts]\nname-long = \"stops\"").unwrap();
         assert_eq!(
-            (mine.name.as_str(), mine.does.http.user_agent.as_str(), mine.does.mcp.follows_cursor),
+            (mine.name.as_str(), mine.behaviour.http.user_agent.as_str(), mine.behaviour.mcp.follows_cursor),
             ("mine", "mine/1", false)
         );
         assert_eq!(mine.reaction(Quirk::NameLong), Reaction::Stops);

@@ -68,7 +68,7 @@ pub struct Profile {
     pub title: String,
     /// The client version that the facts describe.
     pub version: String,
-    pub does: Behaviour,
+    pub behaviour: Behaviour,
     /// By `section.key`.
     pub facts: BTreeMap<String, Fact>,
 }
@@ -76,7 +76,7 @@ pub struct Profile {
 impl Profile {
     /// What the client is thought to do about a quirk, and how well that is known.
     pub fn expected_reaction(&self, quirk: Quirk) -> (Reaction, Grade) {
-        match self.does.reacts.get(quirk.name()) {
+        match self.behaviour.reacts.get(quirk.name()) {
             Some(&reaction) => (reaction, self.grade(&format!("reacts.{}", quirk.name()))),
             None => (Reaction::Accepts, Grade::Assumed),
         }
@@ -105,7 +105,7 @@ impl Profile {
             facts.entry(key.to_owned()).and_modify(|fact| fact.value = value);
         }
         Ok(Self {
-            does: behaviour_of(&facts)?,
+            behaviour: behaviour_of(&facts)?,
             facts,
             name: self.name.clone(),
             title: self.title.clone(),

@@ -10,9 +10,9 @@ use serde_json::Value;
 
 pub use self::real::Real;
 pub use self::server::*;
-pub use self::stop::{Notes, Stop, Why};
+pub use self::stop::{QuirkLog, Stop, Why};
 use super::contract::Bearer;
-use super::exchange::Shared;
+use super::exchange::ExchangeRef;
 use super::oauth::{Client, Discovery, Grant};
 use super::profile::Profile;
 use super::reply::Reply;
@@ -27,13 +27,13 @@ pub const ON_LOOPBACK: &str = "the target is on loopback";
 #[derive(Clone, Debug)]
 pub struct Journey {
     pub profile: Arc<Profile>,
-    pub notes: Notes,
+    pub quirks: QuirkLog,
     /// Why hosted clients' address rules were not applied, if they were not.
     pub reach_waived: Option<&'static str>,
     /// The first answer from the endpoint that a client can work with.
-    pub contact: Option<Shared>,
+    pub contact: Option<ExchangeRef>,
     /// The request that was told to sign in.
-    pub challenge: Option<Shared>,
+    pub challenge: Option<ExchangeRef>,
     pub discovery: Option<Discovery>,
     pub client: Option<Client>,
     /// The scope that was last asked for.
@@ -44,7 +44,7 @@ pub struct Journey {
     /// A token that the user gave, used in place of a grant.
     pub bearer: Option<Bearer>,
     /// Where sign-in was left, when the bearer carried the client on.
-    pub carried_past: Option<Stop>,
+    pub sign_in_bypassed_at: Option<Stop>,
     /// The token endpoint's answer to a made-up code, when no real one could be had.
     pub made_up_code: Option<Redemption>,
     /// The refusal of the client's web origin by a server on loopback, after which it went on without the header.
@@ -57,7 +57,7 @@ pub struct Journey {
     pub stop: Option<Stop>,
     pub controls: Controls,
     /// A failure that came with overlapping requests, twice, and went away alone, twice.
-    pub crowded_out: Option<Stop>,
+    pub failed_only_concurrently: Option<Stop>,
     /// When the walk was over. What the client sent later were controls, probes and tidying.
     pub ended: Option<std::time::SystemTime>,
     /// For a real client, in place of what a walk of ours would have recorded.
@@ -65,10 +65,10 @@ pub struct Journey {
 }
 
 impl Journey {
-    pub fn new(notes: Notes) -> Self {
+    pub fn new(quirks: QuirkLog) -> Self {
         Self {
-            profile: notes.profile.clone(),
-            notes,
+            profile: quirks.profile.clone(),
+            quirks,
             reach_waived: None,
             contact: None,
             challenge: None,
@@ -79,7 +79,7 @@ impl Journey {
             jar: Jar::default(),
             grant: None,
             bearer: None,
-            carried_past: None,
+            sign_in_bypassed_at: None,
             made_up_code: None,
             origin_refused: None,
             followed_endpoint_event: false,
@@ -88,7 +88,7 @@ impl Journey {
             calls: None,
             stop: None,
             controls: Controls::default(),
-            crowded_out: None,
+            failed_only_concurrently: None,
             ended: None,
             real: None,
         }
@@ -151,7 +151,7 @@ impl Journey {
         if self.guessed_without_evidence() {
             stages.push(Stage::Discovery);
         }
-        if self.carried_past.is_some() {
+        if self.sign_in_bypassed_at.is_some() {
             stages.extend(Stage::JOURNEY.into_iter().filter(|stage| stage.is_sign_in() && !self.passed(*stage)));
         }
         let has_tools = self.catalogue.as_ref().is_some_and(|catalogue| !catalogue.listed.is_empty());
@@ -192,11 +192,11 @@ pub struct Handshake {
     pub server_version: Option<String>,
     pub declares_tools: bool,
     pub session: bool,
-    pub exchange: Shared,
+    pub exchange: ExchangeRef,
     /// Whether `notifications/initialized` was answered.
     pub notified: bool,
     /// The answer to the GET stream.
-    pub stream: Option<Shared>,
+    pub stream: Option<ExchangeRef>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -205,7 +205,7 @@ pub struct Catalogue {
     /// Without those that this client drops.
     pub offered: Vec<Arc<Tool>>,
     pub pages: usize,
-    pub first_page: Option<Shared>,
+    pub first_page: Option<ExchangeRef>,
 }
 
 #[derive(Clone, Debug)]
@@ -242,19 +242,19 @@ pub struct Controls {
     pub others_passed: bool,
     /// Whether a control was told by the URL where to post over HTTP+SSE.
     pub found_http_sse: bool,
-    pub garbage_token: Option<Shared>,
-    pub no_token: Option<Shared>,
+    pub garbage_token: Option<ExchangeRef>,
+    pub no_token: Option<ExchangeRef>,
     /// The refused request again, unchanged, over fresh connections.
-    pub same_token: Vec<Shared>,
+    pub same_token: Vec<ExchangeRef>,
     /// The session, asked for again over fresh connections.
-    pub fresh_connections: Vec<Shared>,
-    pub no_session: Option<Shared>,
+    pub fresh_connections: Vec<ExchangeRef>,
+    pub no_session: Option<ExchangeRef>,
     /// With a made-up session id, which shows how this server says that it does not know one.
-    pub unknown_session: Option<Shared>,
+    pub unknown_session: Option<ExchangeRef>,
     /// A `Host` header with which the refused request was served.
     pub accepted_host: Option<String>,
     /// Metadata fetched again, past any cache.
-    pub uncached: Option<Shared>,
+    pub uncached: Option<ExchangeRef>,
     /// Whether a new registration worked where the kept one did not.
     pub new_registration_passed: bool,
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{Attempt, Journey, Stop};
 use crate::inspect::challenge;
-use crate::model::exchange::Shared;
+use crate::model::exchange::ExchangeRef;
 use crate::model::oauth::Grant;
 use crate::model::reply::Reply;
 
@@ -28,7 +28,7 @@ pub struct Record {
     pub made_up_code: Option<Redemption>,
     pub steadiness: Steadiness,
     /// A request that failed when sent several times at once, twice, and passed alone, twice.
-    pub fails_under_overlap: Option<Shared>,
+    pub fails_under_overlap: Option<ExchangeRef>,
     /// Whether the run ended while probes were under way.
     pub cut_short: bool,
 }
@@ -38,18 +38,18 @@ pub struct Record {
 pub struct SessionProbes {
     pub ran: bool,
     /// With a token from `--header`: the answer to the handshake without it.
-    pub without_header: Option<Shared>,
+    pub without_header: Option<ExchangeRef>,
     pub unknown_tool: Option<Reply>,
     pub unknown_version: Option<Reply>,
     pub stale_session: Option<Reply>,
-    pub fresh_connections: Vec<Shared>,
-    pub anonymous_get: Option<Shared>,
+    pub fresh_connections: Vec<ExchangeRef>,
+    pub anonymous_get: Option<ExchangeRef>,
     pub burst: Option<Burst>,
     /// Less those that were served only because the request needs no token at all.
     pub garbage_tokens: Vec<Reply>,
     pub foreign_origin: Option<Reply>,
     /// `tools/list` with the client's token, and then without it.
-    pub listing: Option<Shared>,
+    pub listing: Option<ExchangeRef>,
     pub listing_without_token: Option<Reply>,
     /// A read-only call that had worked.
     pub call_without_token: Option<Reply>,
@@ -73,7 +73,7 @@ pub struct GrantProbes {
     pub no_challenge: Option<Redemption>,
     pub replayed_code: Option<Redemption>,
     /// Where the browser was sent for an unregistered redirect URI: whether with a code, and by what.
-    pub foreign_redirect: Option<Result<(bool, Shared), Stop>>,
+    pub foreign_redirect: Option<Result<(bool, ExchangeRef), Stop>>,
     /// After a spent refresh token was sent again: whether the one that replaced it still works.
     pub after_reuse: Option<Redemption>,
 }
@@ -83,12 +83,12 @@ pub struct Refresh {
     pub client: String,
     pub outcome: Redemption,
     /// The server's answer to the refreshed access token.
-    pub used: Option<Shared>,
+    pub used: Option<ExchangeRef>,
 }
 
 impl Refresh {
     /// The answer, if it faults the refreshed token.
-    pub fn refusal(&self) -> Option<&Shared> {
+    pub fn refusal(&self) -> Option<&ExchangeRef> {
         self.used.as_ref().filter(|answer| answer.status_in(&[401]) || challenge::read(answer).wants_more_scope())
     }
 }
@@ -144,7 +144,7 @@ pub enum DryRun {
     /// The run has seen more than one version of the server, by this sign.
     MixedDeploy(String),
     /// The server could not be asked whether it is one version throughout.
-    Unconfirmed(Shared),
+    Unconfirmed(ExchangeRef),
     Sent(Box<SentDryRun>),
 }
 
@@ -161,7 +161,7 @@ pub struct SentDryRun {
 
 #[derive(Clone, Debug)]
 pub struct Page {
-    pub exchange: Shared,
+    pub exchange: ExchangeRef,
     pub text: String,
 }
 
@@ -190,7 +190,7 @@ pub struct Certificate {
 pub struct Steadiness {
     pub requests: usize,
     /// The failures that went away when they were repeated.
-    pub recovered: Vec<Shared>,
+    pub recovered: Vec<ExchangeRef>,
     /// The time between two requests to which the run had to slow down, if it did.
     pub gap: Duration,
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::base::{json, text};
 use crate::model::describe;
-use crate::model::exchange::{Fetched, Shared};
+use crate::model::exchange::{ExchangeRef, Fetched};
 use crate::model::profile::Profile;
 use crate::model::profile::behaviour::Reaction;
 use crate::model::quirk::{Quirk, Sighting};
@@ -56,7 +56,7 @@ pub struct Stop {
     pub stage: Stage,
     pub why: Why,
     pub detail: String,
-    pub exchange: Option<Shared>,
+    pub exchange: Option<ExchangeRef>,
 }
 
 impl Stop {
@@ -64,12 +64,12 @@ impl Stop {
         Self { stage, why, detail: detail.into(), exchange: None }
     }
 
-    pub fn at(mut self, exchange: &Shared) -> Self {
+    pub fn at(mut self, exchange: &ExchangeRef) -> Self {
         self.exchange = Some(exchange.clone());
         self
     }
 
-    pub fn answer(stage: Stage, exchange: &Shared) -> Self {
+    pub fn answer(stage: Stage, exchange: &ExchangeRef) -> Self {
         Self::new(stage, Why::Answer, describe::exchange(exchange)).at(exchange)
     }
 
@@ -120,7 +120,7 @@ impl Stop {
     }
 
     /// Whether the answer itself is what went wrong, so that its sender is still to be found.
-    pub fn is_unexplained(&self) -> bool {
+    pub fn needs_attribution(&self) -> bool {
         matches!(self.why, Why::Answer | Why::RpcError(_) | Why::NoMetadata | Why::Denied)
     }
 
@@ -131,7 +131,7 @@ impl Stop {
 
     /// Whether the client could not finish, with nothing seen to be wrong.
     pub fn is_unfinished(&self) -> bool {
-        let held_up = self.is_unexplained()
+        let held_up = self.needs_attribution()
             && self.exchange.as_ref().is_some_and(|exchange| exchange.cut_short() || exchange.is_rate_limit());
         held_up || matches!(self.why, Why::NeedsPerson | Why::VendorOnly | Why::OutOfSight | Why::CutShort)
     }
@@ -139,20 +139,20 @@ impl Stop {
 
 /// The quirks that a client met.
 #[derive(Clone, Debug)]
-pub struct Notes {
+pub struct QuirkLog {
     pub profile: Arc<Profile>,
     /// Those of skipped checks, which stop nobody.
     pub waived: Vec<Quirk>,
     pub sightings: Vec<Sighting>,
 }
 
-impl Notes {
+impl QuirkLog {
     pub fn reaction(&self, quirk: Quirk) -> Reaction {
         if self.waived.contains(&quirk) { Reaction::Accepts } else { self.profile.reaction(quirk) }
     }
 
     /// Records a quirk, and stops if the client is known to.
-    pub fn meet(&mut self, stage: Stage, sighting: Sighting) -> Result<(), Stop> {
+    pub fn record_or_stop(&mut self, stage: Stage, sighting: Sighting) -> Result<(), Stop> {
         let stop = (self.reaction(sighting.quirk) == Reaction::Stops).then(|| Stop {
             stage,
             why: Why::Quirk(sighting.quirk),
@@ -167,10 +167,14 @@ impl Notes {
     }
 
     /// Records them all, so that one run shows all that needs mending, and stops at the first that the client would.
-    pub fn meet_all(&mut self, stage: Stage, sightings: impl IntoIterator<Item = Sighting>) -> Result<(), Stop> {
+    pub fn record_all_or_stop(
+        &mut self,
+        stage: Stage,
+        sightings: impl IntoIterator<Item = Sighting>,
+    ) -> Result<(), Stop> {
         let mut outcome = Ok(());
         for sighting in sightings {
-            outcome = outcome.and(self.meet(stage, sighting));
+            outcome = outcome.and(self.record_or_stop(stage, sighting));
         }
         outcome
     }

@@ -17,7 +17,7 @@ use crate::base::lock;
 
 pub const MAX_TOOLS: usize = 50_000;
 /// For all definitions of a run together.
-const MAX_SHELF: usize = 64 << 20;
+const MAX_CACHE_BYTES: usize = 64 << 20;
 /// A tool that is called stays parsed and compiled, so a heavier one is not called unasked.
 const MAX_CALLED_WEIGHT: usize = 1 << 20;
 
@@ -126,22 +126,22 @@ pub fn digest(tools: &[Arc<Tool>]) -> String {
 
 /// Every distinct definition that the run has seen.
 #[derive(Debug, Default)]
-pub struct Shelf {
+pub struct ToolCache {
     tools: Mutex<HashMap<Arc<str>, Arc<Tool>>>,
     weight: AtomicUsize,
 }
 
-impl Shelf {
+impl ToolCache {
     /// The error names the limit that the definition runs into.
     pub fn tool(&self, text: &str) -> Result<Arc<Tool>, String> {
         let mut tools = lock(&self.tools);
         if let Some(known) = tools.get(text) {
             return Ok(known.clone());
         }
-        if self.weight.load(Relaxed) + text.len() > MAX_SHELF {
+        if self.weight.load(Relaxed) + text.len() > MAX_CACHE_BYTES {
             return Err(format!(
                 "the tools' definitions come to more than the limit of {}",
-                crate::base::text::size(MAX_SHELF)
+                crate::base::text::size(MAX_CACHE_BYTES)
             ));
         }
         let tool = Arc::new(Tool::new(text.into()).map_err(|error| format!("a tool's definition is {error}"))?);
@@ -160,7 +160,7 @@ mod tests {
     #[test]
     fn only_a_declared_boolean_proves_a_dry_run() {
         let takes = |declared: Value| {
-            Shelf::default()
+            ToolCache::default()
                 .tool(&json!({"inputSchema": {"properties": {"dry_run": declared}}}).to_string())
                 .unwrap()
                 .takes_boolean("dry_run")

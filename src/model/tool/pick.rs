@@ -98,10 +98,10 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::model::tool::Shelf;
+    use crate::model::tool::ToolCache;
 
     fn picked(tools: &[Value]) -> Vec<(String, Value)> {
-        let tools: Vec<_> = tools.iter().map(|tool| Shelf::default().tool(&tool.to_string()).unwrap()).collect();
+        let tools: Vec<_> = tools.iter().map(|tool| ToolCache::default().tool(&tool.to_string()).unwrap()).collect();
         unasked_calls(&tools).into_iter().map(|(tool, arguments)| (tool.name.clone(), arguments)).collect()
     }
 

@@ -16,7 +16,7 @@ use url::Url;
 use self::stream::Listener;
 use self::waiting::Waiting;
 use super::agent::Agent;
-use crate::model::exchange::{Kind, Request, Shared};
+use crate::model::exchange::{ExchangeRef, Kind, Request};
 use crate::model::mcp::{META, MISSING_CAPABILITY, MODERN, SESSION_HEADER, URL_ELICITATION_REQUIRED};
 use crate::model::record::Transport;
 use crate::model::reply::Reply;
@@ -75,17 +75,17 @@ impl Session {
 
     /// A request to the endpoint with this session's headers.
     pub fn http(&self, method: Method) -> Request {
-        let sends_version = self.is_modern() || self.agent.profile.does.mcp.version_header;
+        let sends_version = self.is_modern() || self.agent.profile.behaviour.mcp.version_header;
         let request = self.agent.request(Kind::Mcp, method, &self.url).bearer(self.bearer.as_deref());
         request
             .header("mcp-protocol-version", self.version.as_deref().filter(|_| sends_version).unwrap_or_default())
             .header(SESSION_HEADER, self.id.as_deref().unwrap_or_default())
-            .with(|manner| manner.anonymous = self.anonymous)
+            .with(|options| options.anonymous = self.anonymous)
     }
 
     /// A JSON-RPC request, not yet sent. `params` other than an object are left out.
     pub fn prepare(&self, method: &str, params: Value) -> Request {
-        let mcp = &self.agent.profile.does.mcp;
+        let mcp = &self.agent.profile.behaviour.mcp;
         let id = if method == "server/discover" && !mcp.discover_id.is_empty() {
             json!(mcp.discover_id)
         } else {
@@ -108,8 +108,8 @@ impl Session {
             message["params"] = params.into();
         }
         // At worst a second initialize opens a second session, which holds nothing.
-        request.manner.idempotent = method != "tools/call";
-        request.manner.creates = method == "initialize";
+        request.options.idempotent = method != "tools/call";
+        request.options.creates = method == "initialize";
         request.json(&message)
     }
 
@@ -118,9 +118,9 @@ impl Session {
         let mut request = self.agent.limited(
             self.prepare("tools/call", params.into()),
             "limits.call_seconds",
-            self.agent.profile.does.limits.call_seconds,
+            self.agent.profile.behaviour.limits.call_seconds,
         );
-        request.manner.idempotent = tool.read_only;
+        request.options.idempotent = tool.read_only;
         if self.is_modern() {
             mirror::parameters(&tool.definition()["inputSchema"], arguments, &mut request.headers);
         }
@@ -167,12 +167,12 @@ impl Session {
         reply
     }
 
-    pub async fn notify(&self, method: &str) -> Shared {
+    pub async fn notify(&self, method: &str) -> ExchangeRef {
         let request = self.http(Method::POST).json(&json!({"jsonrpc": "2.0", "method": method}));
         if let Some(process) = &self.process {
             return self.send_to_process(process, request, &Value::Null, None).await.exchange;
         }
         // No client waits for a stream in answer to a notification.
-        self.agent.wire.glance(request.with(|manner| manner.idempotent = true)).await
+        self.agent.wire.glance(request.with(|options| options.idempotent = true)).await
     }
 }

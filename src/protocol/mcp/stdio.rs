@@ -12,14 +12,14 @@ use super::{Session, server_request};
 use crate::base::json::JsonError;
 use crate::base::text::excerpt;
 use crate::inspect::rpc::{self, Incoming};
-use crate::model::exchange::{Headers, Request, Response, Shared, WireError};
+use crate::model::exchange::{ExchangeRef, Headers, Request, Response, WireError};
 use crate::model::reply::{Answer, Reply};
 use crate::wire::stdio::{Lines, Process};
 use crate::wire::{Open, Wire};
 
 impl Session {
     /// Starts the server. The error is an exchange that says why it could not be.
-    pub async fn with_process(self) -> Result<Self, Shared> {
+    pub async fn with_process(self) -> Result<Self, ExchangeRef> {
         let wire = self.agent.wire.clone();
         let (process, lines) =
             wire.clock.within(false, async { wire.start_process() }).await.flatten().map_err(|error| {
@@ -46,7 +46,7 @@ impl Session {
         due: Option<Receiver<Incoming>>,
     ) -> Reply {
         let (wire, line) = (&self.agent.wire, request.body.clone());
-        let patience = wire.patience(&request);
+        let time_limit = wire.time_limit(&request);
         let mut open = Open::new(wire, Request { headers: Headers::default(), ..request });
         let work = async {
             process.write(&line).await;
@@ -56,9 +56,9 @@ impl Session {
                 None => Some(Err(Answer::Missing)),
             }
         };
-        let outcome = wire.clock.within(false, timeout(patience, work)).await.and_then(|waited| {
+        let outcome = wire.clock.within(false, timeout(time_limit, work)).await.and_then(|waited| {
             let gone = || process.ended.get().cloned().unwrap_or(WireError::Interrupted);
-            waited.map_err(|_| WireError::Timeout(patience))?.ok_or_else(gone)
+            waited.map_err(|_| WireError::Timeout(time_limit))?.ok_or_else(gone)
         });
         let status = if id.is_null() { 202 } else { 200 };
         open.exchange.response = outcome.is_ok().then(|| Response::new(status, Headers::default()));

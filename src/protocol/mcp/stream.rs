@@ -13,7 +13,7 @@ use tokio::time::{Instant, timeout};
 use super::{Session, server_request};
 use crate::base::json::{self, JsonError, Message, Share};
 use crate::inspect::rpc::{self, Incoming};
-use crate::model::exchange::{Request, Shared, WireError};
+use crate::model::exchange::{ExchangeRef, Request, WireError};
 use crate::model::reply::{Answer, Reply};
 use crate::wire::sse::{Event, Parser};
 use crate::wire::{Open, Tries};
@@ -131,9 +131,9 @@ impl Session {
 
     async fn read_events(&self, events: &mut Events, id: &Value, listing: bool) -> Incoming {
         let mut stray = None;
-        let patience = self.agent.wire.patience(&events.open.exchange.request);
+        let time_limit = self.agent.wire.time_limit(&events.open.exchange.request);
         let waited = events.open.exchange.started.elapsed().unwrap_or_default();
-        let deadline = Instant::now() + patience.saturating_sub(waited);
+        let deadline = Instant::now() + time_limit.saturating_sub(waited);
         loop {
             while let Some(message) = events.response(self, listing).await {
                 match message {
@@ -151,7 +151,7 @@ impl Session {
                     Err(error) => return Err(rpc::unparsed(error)),
                 }
             }
-            if !self.resume(events, deadline, patience).await {
+            if !self.resume(events, deadline, time_limit).await {
                 break;
             }
         }
@@ -164,14 +164,14 @@ impl Session {
     }
 
     /// Before 2026-07-28 a server may close a stream early, as often as it likes, and send the rest to a GET.
-    /// The answer is still due by the `deadline`, which is the request's `patience` after its start.
-    async fn resume(&self, events: &mut Events, deadline: Instant, patience: Duration) -> bool {
+    /// The answer is still due by the `deadline`, which is the request's `time_limit` after its start.
+    async fn resume(&self, events: &mut Events, deadline: Instant, time_limit: Duration) -> bool {
         let wire = &self.agent.wire;
         let closed = matches!(events.open.exchange.error, None | Some(WireError::Broken(_)));
         let Some(last_id) = events.parser.last_id.clone() else { return false };
         if matches!(events.open.exchange.error, Some(WireError::Timeout(_))) {
             // A resumed stream was given only the rest of the time.
-            events.open.exchange.error = Some(WireError::Timeout(patience));
+            events.open.exchange.error = Some(WireError::Timeout(time_limit));
         }
         if !closed || self.is_modern() {
             return false;
@@ -179,13 +179,13 @@ impl Session {
         let wait = events.parser.retry.unwrap_or(DEFAULT_RETRY).max(LEAST_RETRY);
         let left = deadline.saturating_duration_since(Instant::now() + wait);
         if left.is_zero() {
-            events.open.fail(WireError::Timeout(patience));
+            events.open.fail(WireError::Timeout(time_limit));
             return false;
         }
         events.open.release();
         wire.rest(wait).await;
         let request = self.stream_request().header("last-event-id", &last_id);
-        match wire.open(request.with(|manner| manner.patience = Some(left))).await {
+        match wire.open(request.with(|options| options.time_limit = Some(left))).await {
             Ok(open) if open.exchange.is_event_stream() => {
                 std::mem::replace(&mut events.open, open).finish();
                 events.parser.reconnected();
@@ -193,7 +193,7 @@ impl Session {
             }
             Ok(open) => drop(open.finish()),
             Err(refusal) => match &refusal.error {
-                Some(WireError::Timeout(_)) => events.open.fail(WireError::Timeout(patience)),
+                Some(WireError::Timeout(_)) => events.open.fail(WireError::Timeout(time_limit)),
                 Some(error) => events.open.fail(error.clone()),
                 None => {}
             },
@@ -203,12 +203,12 @@ impl Session {
 
     async fn await_on_stream(&self, open: &mut Open, due: oneshot::Receiver<Incoming>) -> Incoming {
         let wire = &self.agent.wire;
-        let patience = wire.patience(&open.exchange.request);
+        let time_limit = wire.time_limit(&open.exchange.request);
         match wire
             .clock
-            .within(false, timeout(patience, due))
+            .within(false, timeout(time_limit, due))
             .await
-            .and_then(|waited| waited.map_err(|_| WireError::Timeout(patience)))
+            .and_then(|waited| waited.map_err(|_| WireError::Timeout(time_limit)))
         {
             Ok(Ok(message)) => message,
             Ok(Err(_)) => Err(Answer::Unreadable(rpc::STREAM_ENDED.to_owned())),
@@ -222,22 +222,22 @@ impl Session {
     async fn respond(&self, request: &Value) {
         let Some(response) = server_request::response_to(request) else { return };
         let mut request = self.http(Method::POST).json(&response);
-        request.manner.urgent = true;
-        request.manner.idempotent = true;
+        request.options.urgent = true;
+        request.options.idempotent = true;
         if let Ok(open) = self.agent.wire.open(request).await {
             open.finish();
         }
     }
 
     pub fn stream_request(&self) -> Request {
-        self.http(Method::GET).header("accept", &self.agent.profile.does.http.stream_accept)
+        self.http(Method::GET).header("accept", &self.agent.profile.behaviour.http.stream_accept)
     }
 
     /// Opens the GET stream, waiting only briefly for its headers. The session that comes back holds it open.
-    pub async fn open_stream(&self, patience: Duration) -> (Shared, Option<Session>) {
+    pub async fn open_stream(&self, time_limit: Duration) -> (ExchangeRef, Option<Session>) {
         let mut request = self.stream_request();
-        request.manner.patience = Some(patience);
-        request.manner.persistent = true;
+        request.options.time_limit = Some(time_limit);
+        request.options.persistent = true;
         match self.open_events(request).await {
             Ok(mut open) => (open.keep_listening(), Some(self.listening_to(Events::new(open)))),
             Err(answer) => (answer, None),
@@ -245,13 +245,13 @@ impl Session {
     }
 
     /// The error is an answer that is no event stream.
-    async fn open_events(&self, request: Request) -> Result<Open, Shared> {
+    async fn open_events(&self, request: Request) -> Result<Open, ExchangeRef> {
         let open = self.agent.wire.open(request).await?;
         if open.exchange.is_event_stream() { Ok(open) } else { Err(open.read_all().await.exchange) }
     }
 
     /// The HTTP+SSE transport of 2024-11-05: a stream whose first event names the URL to post to.
-    pub async fn open_http_sse(&self) -> (Shared, Option<Session>) {
+    pub async fn open_http_sse(&self) -> (ExchangeRef, Option<Session>) {
         let mut events = match self.open_events(self.stream_request()).await {
             Ok(open) => Events::new(open),
             Err(answer) => return (answer, None),

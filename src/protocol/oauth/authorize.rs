@@ -8,7 +8,7 @@ use super::Login;
 use super::browser::{Browser, Jar};
 use crate::base::json;
 use crate::base::text::excerpt;
-use crate::model::exchange::Shared;
+use crate::model::exchange::ExchangeRef;
 use crate::model::oauth::{Client, Discovery};
 use crate::model::profile::Profile;
 use crate::model::profile::behaviour::{ResourceChoice, ScopeSource};
@@ -18,7 +18,7 @@ use crate::protocol::agent::Agent;
 
 /// The scope that the client asks for, unprompted.
 pub fn scope(profile: &Profile, discovery: &Discovery) -> Option<String> {
-    let rules = &profile.does.oauth;
+    let rules = &profile.behaviour.oauth;
     let offered = |source: &ScopeSource| match source {
         ScopeSource::Challenge => discovery.challenge.get("scope").unwrap_or_default().split_whitespace().collect(),
         ScopeSource::Resource => json::strings(discovery.resource_says("scopes_supported")),
@@ -45,7 +45,7 @@ pub fn union<'a>(scopes: impl IntoIterator<Item = &'a str>) -> Option<String> {
 }
 
 pub fn resource(profile: &Profile, discovery: &Discovery, endpoint: &Url) -> Option<String> {
-    let (rules, named) = (&profile.does.oauth, discovery.resource_says("resource").as_str());
+    let (rules, named) = (&profile.behaviour.oauth, discovery.resource_says("resource").as_str());
     let canonical = || endpoint[..url::Position::AfterQuery].trim_end_matches('/').to_owned();
     match rules.resource {
         ResourceChoice::Never => None,
@@ -102,7 +102,7 @@ impl Flow {
         if with_pkce {
             request = request.set_pkce_challenge(challenge);
         }
-        if self.agent.profile.does.oauth.prompts_consent && scopes.contains(&"offline_access") {
+        if self.agent.profile.behaviour.oauth.prompts_consent && scopes.contains(&"offline_access") {
             request = request.add_extra_param("prompt", "consent");
         }
         if let Some(resource) = &self.resource {
@@ -113,7 +113,12 @@ impl Flow {
     }
 
     /// Walks the server's pages up to the redirect to the client, which is read and never followed.
-    pub async fn browse(&self, pending: &Pending, login: Option<&Login>, jar: &mut Jar) -> Result<(Url, Shared), Stop> {
+    pub async fn browse(
+        &self,
+        pending: &Pending,
+        login: Option<&Login>,
+        jar: &mut Jar,
+    ) -> Result<(Url, ExchangeRef), Stop> {
         Browser::new(&self.agent, login, jar, &pending.url, self.redirect_url(Stage::Authorize)?.url()).follow().await
     }
 
@@ -139,7 +144,7 @@ impl Flow {
         };
         self.agent.wire.secrets.add(&code);
         match param("state") {
-            None if self.agent.profile.does.oauth.requires_state => {
+            None if self.agent.profile.behaviour.oauth.requires_state => {
                 return stop(Why::State, "the redirect has no state".to_owned());
             }
             Some(state) if state != *pending.state.secret() => {
@@ -149,7 +154,7 @@ impl Flow {
         }
         let differs = |iss: &str, issuer: &str| {
             iss != issuer
-                && !(self.agent.profile.does.oauth.iss_ignores_slash
+                && !(self.agent.profile.behaviour.oauth.iss_ignores_slash
                     && iss.trim_end_matches('/') == issuer.trim_end_matches('/'))
         };
         match (param("iss"), self.discovery.says("issuer").as_str()) {

@@ -11,7 +11,7 @@ use crate::base::text;
 use crate::inspect::form::{Page, Refresh, Submission};
 use crate::inspect::{button_labels, challenge, csp, login};
 use crate::model::describe::{self, place};
-use crate::model::exchange::{Fetched, Kind, MAX_REDIRECTS, Request, Shared, WireError};
+use crate::model::exchange::{ExchangeRef, Fetched, Kind, MAX_REDIRECTS, Request, WireError};
 use crate::model::record::{Stop, Why};
 use crate::model::stage::Stage;
 use crate::protocol::agent::Agent;
@@ -36,7 +36,7 @@ struct Sent {
 }
 
 enum Arrival {
-    Callback(Url, Shared),
+    Callback(Url, ExchangeRef),
     Page(Fetched),
 }
 
@@ -56,7 +56,7 @@ pub struct Browser<'a> {
     doubt: Option<Stop>,
 }
 
-fn stop(why: Why, detail: String, exchange: &Shared) -> Stop {
+fn stop(why: Why, detail: String, exchange: &ExchangeRef) -> Stop {
     Stop::new(Stage::Authorize, why, detail).at(exchange)
 }
 
@@ -86,7 +86,7 @@ impl<'a> Browser<'a> {
         }
     }
 
-    pub async fn follow(mut self) -> Result<(Url, Shared), Stop> {
+    pub async fn follow(mut self) -> Result<(Url, ExchangeRef), Stop> {
         let mut outcome = self.pages().await;
         // What goes wrong after a doubtful login may come of the password, so nobody is blamed for it.
         if let (Err(stop), Some(doubt)) = (&outcome, &self.doubt)
@@ -104,7 +104,7 @@ impl<'a> Browser<'a> {
     }
 
     /// Why the other clients must not send the password, if anything speaks against it.
-    fn against_the_password(&self, outcome: &Result<(Url, Shared), Stop>) -> Option<Stop> {
+    fn against_the_password(&self, outcome: &Result<(Url, ExchangeRef), Stop>) -> Option<Stop> {
         let signed_in = self.was_asked_for_consent && self.doubt.is_none();
         match outcome {
             Ok((callback, exchange)) => match error_in(callback) {
@@ -124,7 +124,7 @@ impl<'a> Browser<'a> {
         }
     }
 
-    async fn pages(&mut self) -> Result<(Url, Shared), Stop> {
+    async fn pages(&mut self) -> Result<(Url, ExchangeRef), Stop> {
         let (mut request, mut sent) = (self.get(self.start), None);
         for _ in 0..MAX_PAGES {
             let fetched = match self.navigate(request, sent.as_ref()).await? {
@@ -169,7 +169,7 @@ impl<'a> Browser<'a> {
     }
 
     /// Ends the walk at a URL of the client's, which is never requested.
-    fn come_back(&self, to: Url, exchange: &Shared) -> Result<(Url, Shared), Stop> {
+    fn come_back(&self, to: Url, exchange: &ExchangeRef) -> Result<(Url, ExchangeRef), Stop> {
         self.agent.wire.secrets.learn_redirect(&to);
         if to.path() != self.callback.path() {
             let detail = format!("the redirect goes to {}, not to the client's redirect URI", place(&to));
@@ -322,7 +322,7 @@ impl<'a> Browser<'a> {
             .any(|allowed| allowed.origin() == url.origin())
     }
 
-    fn choose(&self, page: Page, exchange: &Shared, signed_in: bool) -> Result<Sent, Stop> {
+    fn choose(&self, page: Page, exchange: &ExchangeRef, signed_in: bool) -> Result<Sent, Stop> {
         let url = &exchange.request.url;
         let title = Some(&page.title)
             .filter(|title| !title.is_empty())
@@ -377,7 +377,7 @@ impl<'a> Browser<'a> {
         }
     }
 
-    async fn submit(&mut self, sent: &Sent, exchange: &Shared) -> Result<Request, Stop> {
+    async fn submit(&mut self, sent: &Sent, exchange: &ExchangeRef) -> Result<Request, Stop> {
         let form = &sent.form;
         for entry in &form.entries {
             if form.passwords.contains(&entry.name) {
@@ -404,6 +404,6 @@ impl<'a> Browser<'a> {
         } else {
             self.get(&form.url())
         };
-        Ok(request.header("referer", &place(&sent.page)).with(|manner| manner.once = !form.passwords.is_empty()))
+        Ok(request.header("referer", &place(&sent.page)).with(|options| options.once = !form.passwords.is_empty()))
     }
 }

@@ -8,12 +8,12 @@ use url::Url;
 use crate::base::json;
 use crate::base::text::{self, excerpt};
 use crate::model::describe::{self, place};
-use crate::model::exchange::{Kind, Shared};
+use crate::model::exchange::{ExchangeRef, Kind};
 use crate::model::oauth::{Challenge, Discovery, Metadata};
 use crate::model::profile::Grade;
 use crate::model::profile::behaviour::Guessing;
 use crate::model::quirk::{Quirk, Sighting};
-use crate::model::record::{Notes, Stop, Why};
+use crate::model::record::{QuirkLog, Stop, Why};
 use crate::model::stage::Stage;
 use crate::protocol::agent::{Agent, BROWSER_AGENT};
 
@@ -36,18 +36,18 @@ const SERVER_FIELDS: [&str; 7] = [
 struct Search<'a> {
     agent: &'a Agent,
     endpoint: &'a Url,
-    misses: Vec<Shared>,
+    misses: Vec<ExchangeRef>,
 }
 
 pub async fn discover(
     agent: &Agent,
     endpoint: &Url,
     challenge: Challenge,
-    notes: &mut Notes,
+    quirks: &mut QuirkLog,
 ) -> Result<Discovery, Stop> {
-    let rules = &agent.profile.does.discovery;
+    let rules = &agent.profile.behaviour.discovery;
     let mut search = Search { agent, endpoint, misses: Vec::new() };
-    let resource = search.resource_metadata(&challenge, notes).await?;
+    let resource = search.resource_metadata(&challenge, quirks).await?;
     let origin = endpoint.origin().ascii_serialization();
     let issuers = match &resource {
         Some(resource) => json::strings(&resource.document["authorization_servers"]),
@@ -59,7 +59,7 @@ pub async fn discover(
         server = search.first(Kind::IssuerMetadata, expand(&rules.issuer_urls, &url)).await?;
         if let Some(found) = &server {
             issuer = (*listed).to_owned();
-            notes.meet_all(Stage::Discovery, issuer_quirk(found, listed))?;
+            quirks.record_all_or_stop(Stage::Discovery, issuer_quirk(found, listed))?;
             break;
         }
     }
@@ -85,9 +85,9 @@ pub async fn discover(
                 excerpt(refusal.request.headers.get("user-agent").unwrap_or_default()),
                 describe::exchange(&refusal)
             );
-            notes.meet(Stage::Discovery, Quirk::MetadataBlocked.seen(detail).at(&refusal))?;
+            quirks.record_or_stop(Stage::Discovery, Quirk::MetadataBlocked.seen(detail).at(&refusal))?;
         }
-        (None, _) => search.note_misses(&challenge, resource.is_some(), server.is_some(), notes)?,
+        (None, _) => search.note_misses(&challenge, resource.is_some(), server.is_some(), quirks)?,
     }
     let named = |field: &str, guess: &str| match &server {
         Some(server) => {
@@ -105,7 +105,7 @@ pub async fn discover(
     let registration_endpoint = named("registration_endpoint", "/register")?;
     let revocation_endpoint = server.as_ref().and_then(|_| named("revocation_endpoint", "").ok().flatten());
     if let Some(server) = &server {
-        notes.meet_all(Stage::Discovery, server_quirks(server))?;
+        quirks.record_all_or_stop(Stage::Discovery, server_quirks(server))?;
     }
     Ok(Discovery {
         challenge,
@@ -121,8 +121,12 @@ pub async fn discover(
 }
 
 impl Search<'_> {
-    async fn resource_metadata(&mut self, challenge: &Challenge, notes: &mut Notes) -> Result<Option<Metadata>, Stop> {
-        let rules = &self.agent.profile.does.discovery;
+    async fn resource_metadata(
+        &mut self,
+        challenge: &Challenge,
+        quirks: &mut QuirkLog,
+    ) -> Result<Option<Metadata>, Stop> {
+        let rules = &self.agent.profile.behaviour.discovery;
         let pointer = challenge.get("resource_metadata").filter(|pointer| self.endpoint.join(pointer).is_ok());
         let pointer = pointer
             .map(|pointer| {
@@ -140,7 +144,7 @@ impl Search<'_> {
         }
         let at_root = found.exchange.request.url.path().trim_end_matches('/').ends_with("/oauth-protected-resource");
         if let Some(quirk) = resource_quirk(resource, self.endpoint, at_root) {
-            notes.meet(
+            quirks.record_or_stop(
                 Stage::Discovery,
                 quirk
                     .seen(format!(
@@ -154,7 +158,7 @@ impl Search<'_> {
         let mut flaw = nulls(&found, &RESOURCE_FIELDS, Quirk::ResourceMetadataNull);
         let dropped = flaw.as_mut().filter(|_| rules.drops_invalid_resource_metadata);
         let is_read = dropped.map(|flaw| flaw.detail.push_str(", so the client goes on without it")).is_none();
-        notes.meet_all(Stage::Discovery, flaw)?;
+        quirks.record_all_or_stop(Stage::Discovery, flaw)?;
         Ok(is_read.then_some(found))
     }
 
@@ -185,7 +189,7 @@ impl Search<'_> {
                 }
                 _ => self.misses.push(fetched.exchange),
             }
-            if kind == Kind::IssuerMetadata && self.agent.profile.does.discovery.first_answer_final {
+            if kind == Kind::IssuerMetadata && self.agent.profile.behaviour.discovery.first_answer_final {
                 break;
             }
         }
@@ -193,7 +197,7 @@ impl Search<'_> {
     }
 
     /// A control: the first refusal of a document that is served to another User-Agent.
-    async fn blocked(&self) -> Option<Shared> {
+    async fn blocked(&self) -> Option<ExchangeRef> {
         let refusals = self.misses.iter().filter(|miss| miss.status_in(&[401, 403, 406, 451, 503]));
         for refusal in refusals.take(MAX_CONTROLS) {
             let as_a_browser = refusal.request.clone().header("user-agent", BROWSER_AGENT);
@@ -229,9 +233,9 @@ impl Search<'_> {
         challenge: &Challenge,
         has_resource: bool,
         has_server: bool,
-        notes: &mut Notes,
+        quirks: &mut QuirkLog,
     ) -> Result<(), Stop> {
-        let miss = |test: &dyn Fn(&Shared) -> bool| self.misses.iter().find(|miss| test(miss));
+        let miss = |test: &dyn Fn(&ExchangeRef) -> bool| self.misses.iter().find(|miss| test(miss));
         let pointer = challenge.get("resource_metadata");
         let sightings = [
             (
@@ -256,17 +260,17 @@ impl Search<'_> {
             .filter_map(|(quirk, what, miss)| {
                 Some(quirk.seen(format!("{what}: {}", describe::exchange(miss?))).at(miss?))
             })
-            .try_for_each(|sighting| notes.meet(Stage::Discovery, sighting))
+            .try_for_each(|sighting| quirks.record_or_stop(Stage::Discovery, sighting))
     }
 
     fn nothing_found(&self, has_resource: bool) -> Stop {
-        let counts = |miss: &&Shared| {
+        let counts = |miss: &&ExchangeRef| {
             let is_an_issuers = miss.request.kind == Kind::IssuerMetadata;
             // With no issuer named, a URL below the endpoint reaches the MCP server's own route.
             let is_below_the_endpoint = is_an_issuers && !miss.request.url.path().starts_with("/.well-known/");
             if has_resource { is_an_issuers } else { !is_below_the_endpoint }
         };
-        let misses: Vec<&Shared> = self.misses.iter().filter(counts).collect();
+        let misses: Vec<&ExchangeRef> = self.misses.iter().filter(counts).collect();
         let what = if has_resource {
             "no authorization server metadata"
         } else {

@@ -7,7 +7,7 @@ use url::Url;
 
 use crate::base::json;
 use crate::base::text::{self, short_digest};
-use crate::model::exchange::{Exchange, Kind, Shared};
+use crate::model::exchange::{Exchange, ExchangeRef, Kind};
 use crate::model::oauth::{Client, Discovery, Origin, StaticClient};
 use crate::model::profile::Profile;
 use crate::model::quirk::{Quirk, Sighting};
@@ -48,7 +48,7 @@ fn fill(template: &str, endpoint: &Url) -> String {
 }
 
 pub fn redirect_uri(profile: &Profile, discovery: &Discovery, endpoint: &Url) -> String {
-    let rules = &profile.does.registration;
+    let rules = &profile.behaviour.registration;
     fill(template(&rules.redirect_uri, &rules.redirect_uri_without_iss, discovery), endpoint)
 }
 
@@ -78,7 +78,7 @@ pub fn given(given: &StaticClient, discovery: &Discovery, redirect_uri: String) 
 
 /// The client's metadata document, if it would use one here; the error says why we cannot.
 pub fn by_document(profile: &Profile, discovery: &Discovery, endpoint: &Url) -> Option<Result<Client, String>> {
-    let rules = &profile.does.registration;
+    let rules = &profile.behaviour.registration;
     let wanted = rules.prefers_document || discovery.registration_endpoint.is_none();
     if rules.document.is_empty() || !wanted || discovery.says("client_id_metadata_document_supported") != true {
         return None;
@@ -101,7 +101,7 @@ pub fn by_document(profile: &Profile, discovery: &Discovery, endpoint: &Url) -> 
 }
 
 fn body(profile: &Profile, discovery: &Discovery, redirect_uri: &str, scope: Option<&str>) -> Value {
-    let rules = &profile.does.registration;
+    let rules = &profile.behaviour.registration;
     let listed = rules.listed_grant_types.iter().filter(|grant| discovery.lists("grant_types_supported", grant));
     let mut body = json!({
         "client_name": rules.client_name,
@@ -143,14 +143,14 @@ pub async fn register(
     };
     let sent = body(&agent.profile, discovery, &redirect_uri, scope);
     let request = agent.request(Kind::OAuth, Method::POST, url).json(&sent);
-    let fetched = agent.wire.send(request.with(|manner| manner.creates = true)).await;
+    let fetched = agent.wire.send(request.with(|options| options.creates = true)).await;
     let answer = Stop::json_in(Stage::Register, &fetched)?;
     let Some(id) = json::text(&answer["client_id"]) else {
         return Err(Stop::answer(Stage::Register, &fetched.exchange).because("the answer has no client_id"));
     };
     let field = |name: &str| json::text(&answer[name]).map(str::to_owned);
     let auth_method = field("token_endpoint_auth_method").unwrap_or_else(|| {
-        match agent.profile.does.registration.auth_method.as_str() {
+        match agent.profile.behaviour.registration.auth_method.as_str() {
             "none" if field("client_secret").is_some() => "client_secret_basic".to_owned(),
             asked => asked.to_owned(),
         }
@@ -189,7 +189,7 @@ fn is_new(sent: &Value, answer: &Value, exchange: &Exchange) -> bool {
     issued_at >= now.saturating_sub(exchange.elapsed).as_secs().saturating_sub(skew) as f64
 }
 
-pub fn quirks(answer: &Value, exchange: &Shared) -> Vec<Sighting> {
+pub fn quirks(answer: &Value, exchange: &ExchangeRef) -> Vec<Sighting> {
     let fields = |value: Value| {
         Some(text::list(OPTIONAL_FIELDS.into_iter().filter(|field| {
             answer.get(field) == Some(&value)

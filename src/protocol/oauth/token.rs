@@ -45,7 +45,7 @@ impl Flow {
     /// The secret, and whether it goes in a Basic header.
     fn secret(&self) -> Option<(&str, bool)> {
         let secret = self.client.secret.as_deref()?;
-        match (self.agent.profile.does.oauth.secret_in, self.client.auth_method.as_str()) {
+        match (self.agent.profile.behaviour.oauth.secret_in, self.client.auth_method.as_str()) {
             (SecretPlace::Registered, "none") => None,
             (SecretPlace::Body, _) | (SecretPlace::Registered, "client_secret_post") => Some((secret, false)),
             _ => Some((secret, true)),
@@ -114,8 +114,8 @@ impl Flow {
             .get("authorization")
             .inspect(|basic| self.agent.wire.secrets.add(basic.trim_start_matches("Basic ")));
         request.body = written.into_body().into();
-        request.manner.creates = spends;
-        request.manner.idempotent = !spends;
+        request.options.creates = spends;
+        request.options.idempotent = !spends;
         let grant = grant_in(self.agent.wire.send(request).await)?;
         [Some(&grant.access), grant.refresh.as_ref()]
             .into_iter()

@@ -59,7 +59,7 @@ pub async fn play(executable: &Executable, url: Url, wire: &Arc<Wire>, env: &Env
         outcome
     };
     let mut outcome = attempt(&mut driver).await;
-    // Told that a sign-in no longer holds, a user signs in once more.
+    // SeenMetadata that a sign-in no longer holds, a user signs in once more.
     if outcome.is_err() && driver.signed_in {
         outcome = attempt(&mut driver).await;
     }

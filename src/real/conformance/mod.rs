@@ -17,7 +17,7 @@ use crate::base::clock::now;
 use crate::check::{self, Check, Finding, Verdict, real};
 use crate::config::Plan;
 use crate::config::env::Env;
-use crate::model::record::{Journey, Notes, Real, Record};
+use crate::model::record::{Journey, QuirkLog, Real, Record};
 use crate::report::Report;
 use crate::report::build::Builder;
 use crate::run;
@@ -107,12 +107,12 @@ pub async fn test_client(
         })
     });
     let judged = vec![check::suite(plan, findings.collect())];
-    let notes = Notes {
+    let quirks = QuirkLog {
         profile: plan.library.named(suites.executable.kind.names().0)?,
         waived: Vec::new(),
         sightings: Vec::new(),
     };
-    let journey = Journey { real: Some(Real { version, ..Real::default() }), ..Journey::new(notes) };
+    let journey = Journey { real: Some(Real { version, ..Real::default() }), ..Journey::new(quirks) };
     let record = Record { journeys: vec![Arc::new(journey)], cut_short: bench.is_over(), ..Record::default() };
     let notices =
         suites.official.is_none().then(|| "the official suite was not run: give --conformance-cli".to_owned());

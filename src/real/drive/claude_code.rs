@@ -11,7 +11,7 @@ use crate::base::json;
 use crate::wire::Wire;
 
 /// It says nothing when a code is refused, so a sign-in has failed once it has stayed signed out this long.
-const SIGN_IN_PATIENCE: Duration = Duration::from_secs(8);
+const SIGN_IN_TIME_LIMIT: Duration = Duration::from_secs(8);
 
 pub struct ClaudeCode {
     wire: Arc<Wire>,
@@ -78,7 +78,7 @@ impl ClaudeCode {
         answer["authUrl"].as_str().map(|url| sandbox.write("urls", &format!("{opened}{url}\n"))).transpose()?;
         let began = std::time::Instant::now();
         while matches!(self.status(sandbox).await?, Status::NeedsSignIn) {
-            if began.elapsed() > SIGN_IN_PATIENCE.max(sandbox.wire.settings.timeout / 3) {
+            if began.elapsed() > SIGN_IN_TIME_LIMIT.max(sandbox.wire.settings.timeout / 3) {
                 return Err("it stays signed out".to_owned());
             }
             tokio::time::sleep(POLL * 2).await;

@@ -25,7 +25,7 @@ use crate::wire::{Settings, Wire};
 
 /// The server's name in the client.
 const SERVER: &str = "smoke";
-const START_PATIENCE: std::time::Duration = std::time::Duration::from_secs(30);
+const START_TIME_LIMIT: std::time::Duration = std::time::Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Kind {
@@ -94,7 +94,7 @@ impl Executable {
     pub async fn version(&self, wire: &Arc<Wire>, env: &Env) -> Result<String, UsageError> {
         let arguments: &[&str] = if self.kind == Kind::Inspector { &["--cli", "--version"] } else { &["--version"] };
         // A short --timeout is meant for the server, and some clients take seconds to start.
-        let settings = Settings { timeout: wire.settings.timeout.max(START_PATIENCE), ..wire.settings.clone() };
+        let settings = Settings { timeout: wire.settings.timeout.max(START_TIME_LIMIT), ..wire.settings.clone() };
         let patient = Wire::new(settings, wire.secrets.clone()).map_err(UsageError)?;
         let said = async { Sandbox::new(&patient, &self.path, env)?.start(arguments)?.finish().await };
         let said = wire.clock.within(false, said).await.map_err(|error| error.to_string()).flatten();

@@ -1,9 +1,9 @@
 //! Watches real clients through a reverse proxy, and says where each one stopped.
 
-mod habits;
+mod profile;
 mod reading;
-mod roster;
 mod sign_in;
+mod tracker;
 mod verdict;
 mod visit;
 
@@ -15,11 +15,11 @@ use tokio::net::TcpListener;
 use tokio::sync::mpsc::Receiver;
 use tokio::task::JoinHandle;
 
-use self::roster::Roster;
+use self::tracker::ClientTracker;
 pub use self::verdict::Verdict;
 use crate::base::UsageError;
 use crate::config::Plan;
-use crate::wire::tap::{Overheard, Tap};
+use crate::wire::tap::{CapturedExchange, Tap};
 use crate::wire::{Wire, relay};
 
 const TICK: Duration = Duration::from_millis(50);
@@ -28,9 +28,9 @@ pub struct Observer<'a> {
     plan: &'a Plan,
     wire: Arc<Wire>,
     tap: Arc<Tap>,
-    overheard: Receiver<Overheard>,
+    captured: Receiver<CapturedExchange>,
     relay: JoinHandle<()>,
-    roster: Roster,
+    tracker: ClientTracker,
 }
 
 impl Drop for Observer<'_> {
@@ -43,9 +43,9 @@ impl<'a> Observer<'a> {
     pub fn start(plan: &'a Plan, listener: TcpListener) -> Result<Self, UsageError> {
         plan.results.open()?;
         let wire = Wire::new(plan.network.clone(), plan.secrets.clone()).map_err(UsageError)?;
-        let (tap, overheard) = Tap::new(plan.network.target.clone());
+        let (tap, captured) = Tap::new(plan.network.target.clone());
         let relay = tokio::spawn(relay::serve(&wire, listener, tap.clone()).map_err(UsageError)?);
-        Ok(Self { plan, wire, tap, overheard, relay, roster: Roster::default() })
+        Ok(Self { plan, wire, tap, captured, relay, tracker: ClientTracker::default() })
     }
 
     /// Follows the traffic until a client has been silent for `idle`, or with `everyone` until all have. Each step is `told`.
@@ -53,13 +53,13 @@ impl<'a> Observer<'a> {
         let mut tick = tokio::time::interval(TICK);
         loop {
             tokio::select! {
-                Some(overheard) = self.overheard.recv() => self.roster.take(self.plan, &self.wire, overheard).iter().for_each(|line| told(line)),
+                Some(captured) = self.captured.recv() => self.tracker.take(self.plan, &self.wire, captured).iter().for_each(|line| told(line)),
                 _ = tick.tick() => {
                     if self.tap.missed.swap(0, Relaxed) > 0 {
-                        self.roster.lose_track();
+                        self.tracker.lose_track();
                     }
                     let waiting = self.tap.waiting(self.plan.network.timeout);
-                    let silent = if self.overheard.is_empty() { self.roster.silent(idle, &waiting, everyone) } else { Vec::new() };
+                    let silent = if self.captured.is_empty() { self.tracker.silent(idle, &waiting, everyone) } else { Vec::new() };
                     if !silent.is_empty() {
                         return verdict::give(self.plan, &self.wire, silent, None);
                     }
@@ -70,10 +70,10 @@ impl<'a> Observer<'a> {
 
     /// The verdict on those that are still under way. None of them is blamed for a silence that we cut short.
     pub fn interrupt(&mut self) -> Option<Verdict> {
-        while let Ok(overheard) = self.overheard.try_recv() {
-            self.roster.take(self.plan, &self.wire, overheard);
+        while let Ok(captured) = self.captured.try_recv() {
+            self.tracker.take(self.plan, &self.wire, captured);
         }
-        let visits = self.roster.silent(Duration::ZERO, &[], true);
+        let visits = self.tracker.silent(Duration::ZERO, &[], true);
         (!visits.is_empty()).then(|| verdict::give(self.plan, &self.wire, visits, Some("the observer was stopped")))
     }
 }

@@ -7,7 +7,7 @@ use super::sign_in;
 use crate::base::{json, text};
 use crate::inspect::challenge;
 use crate::model::describe;
-use crate::model::exchange::{Exchange, Kind, Shared, WireError};
+use crate::model::exchange::{Exchange, ExchangeRef, Kind, WireError};
 use crate::model::mcp::MODERN;
 use crate::model::record::{Stop, Why};
 use crate::model::reply::Reply;
@@ -26,25 +26,25 @@ pub enum Next {
     Nothing,
 }
 
-pub enum Reading {
-    Right {
+pub enum Step {
+    Ok {
         passes: Option<Stage>,
         words: String,
         next: Next,
     },
     /// A client may well go on after it. If it does not, this is why.
-    Wrong(Stop),
+    Failed(Stop),
     /// It may be nobody's fault.
     Doubtful(Stop),
-    Aside,
+    Ignored,
 }
 
-pub fn right(passes: impl Into<Option<Stage>>, words: impl Into<String>, next: Next) -> Reading {
-    Reading::Right { passes: passes.into(), words: words.into(), next }
+pub fn right(passes: impl Into<Option<Stage>>, words: impl Into<String>, next: Next) -> Step {
+    Step::Ok { passes: passes.into(), words: words.into(), next }
 }
 
-pub fn wrong(stage: Stage, why: Why, detail: impl Into<String>, exchange: &Shared) -> Reading {
-    Reading::Wrong(Stop::new(stage, why, detail).at(exchange))
+pub fn wrong(stage: Stage, why: Why, detail: impl Into<String>, exchange: &ExchangeRef) -> Step {
+    Step::Failed(Stop::new(stage, why, detail).at(exchange))
 }
 
 /// What a request is for, by its looks. `None`: nothing to do with MCP, or a page of a login.
@@ -70,7 +70,7 @@ pub fn kind(exchange: &Exchange, endpoint: &url::Url) -> Option<Kind> {
 }
 
 /// `message` is the request's, and `reply` is absent if the answer could not be seen.
-pub fn mcp(exchange: &Shared, message: &Value, reply: Option<&Reply>, declares_tools: bool) -> Reading {
+pub fn mcp(exchange: &ExchangeRef, message: &Value, reply: Option<&Reply>, declares_tools: bool) -> Step {
     let method = message["method"].as_str().unwrap_or_default();
     let stage = match method {
         "initialize" | "server/discover" | "notifications/initialized" => Stage::Initialize,
@@ -93,28 +93,26 @@ pub fn mcp(exchange: &Shared, message: &Value, reply: Option<&Reply>, declares_t
         {
             let is_fine = status == 405 || (exchange.succeeded() && exchange.is_event_stream());
             if is_fine {
-                Reading::Aside
+                Step::Ignored
             } else {
-                Reading::Wrong(
-                    Stop::answer(stage, exchange).because("that was the stream for the server's own messages"),
-                )
+                Step::Failed(Stop::answer(stage, exchange).because("that was the stream for the server's own messages"))
             }
         }
         ("notifications/initialized", _) if status == 202 => {
             right(stage, "202 to notifications/initialized", on_to_tools)
         }
         ("notifications/initialized", _) => {
-            Reading::Wrong(Stop::answer(stage, exchange).because("notifications/initialized must be answered with 202"))
+            Step::Failed(Stop::answer(stage, exchange).because("notifications/initialized must be answered with 202"))
         }
         ("", _) if status >= 500 || exchange.status().is_none() && exchange.error.is_some() => {
-            Reading::Wrong(Stop::answer(Stage::Connect, exchange))
+            Step::Failed(Stop::answer(Stage::Connect, exchange))
         }
-        ("ping", _) => Reading::Aside,
+        ("ping", _) => Step::Ignored,
         // A tool may take its time, and a user may cancel it.
         ("tools/call", _) if matches!(exchange.error, Some(WireError::Timeout(_))) => {
-            Reading::Doubtful(Stop::answer(stage, exchange).because("that was a call, which is slow, or was cancelled"))
+            Step::Doubtful(Stop::answer(stage, exchange).because("that was a call, which is slow, or was cancelled"))
         }
-        _ if method.is_empty() || message["id"].is_null() => Reading::Aside,
+        _ if method.is_empty() || message["id"].is_null() => Step::Ignored,
         (_, None) => right(
             None,
             format!("{method} was passed on"),
@@ -123,7 +121,7 @@ pub fn mcp(exchange: &Shared, message: &Value, reply: Option<&Reply>, declares_t
         ("initialize", Some(reply)) => {
             let asked = message["params"]["protocolVersion"].as_str().unwrap_or_default();
             match journey::initialized(reply, asked, || Stop::reply(stage, reply)) {
-                Err(stop) => Reading::Wrong(stop),
+                Err(stop) => Step::Failed(stop),
                 Ok(version) if version != asked => wrong(
                     stage,
                     Why::Version,
@@ -131,7 +129,7 @@ pub fn mcp(exchange: &Shared, message: &Value, reply: Option<&Reply>, declares_t
                     exchange,
                 ),
                 Ok(_) if let Err(stop) = sign_in::flawless(stage, journey::shape::quirks(reply, false)) => {
-                    Reading::Wrong(stop.at(exchange))
+                    Step::Failed(stop.at(exchange))
                 }
                 Ok(_) => right(
                     None,
@@ -147,30 +145,28 @@ pub fn mcp(exchange: &Shared, message: &Value, reply: Option<&Reply>, declares_t
         }
         ("tools/list", Some(reply)) if result.is_some() => match reply.listed(0) {
             Some(_) => right(stage, format!("{status} and a valid `tools/list` result"), Next::Nothing),
-            None => {
-                Reading::Wrong(Stop::answer(stage, exchange).because("the result of tools/list has no tools array"))
-            }
+            None => Step::Failed(Stop::answer(stage, exchange).because("the result of tools/list has no tools array")),
         },
         ("tools/call", Some(reply)) if result.is_some() || (exchange.succeeded() && reply.error_code().is_some()) => {
             right(stage, "a call was answered", Next::Nothing)
         }
-        ("server/discover" | "tools/list" | "tools/call", Some(reply)) => Reading::Wrong(Stop::reply(stage, reply)),
+        ("server/discover" | "tools/list" | "tools/call", Some(reply)) => Step::Failed(Stop::reply(stage, reply)),
         (_, Some(reply)) if result.is_none() && reply.error_code() != Some(crate::model::mcp::METHOD_NOT_FOUND) => {
-            Reading::Wrong(Stop::reply(stage, reply))
+            Step::Failed(Stop::reply(stage, reply))
         }
-        _ => Reading::Aside,
+        _ => Step::Ignored,
     }
 }
 
-fn challenged(exchange: &Shared) -> Reading {
+fn challenged(exchange: &ExchangeRef) -> Step {
     let challenge = challenge::read(exchange);
     let elsewhere =
         challenge.get("resource_metadata").and_then(|pointer| sign_in::elsewhere(exchange, pointer, Stage::Discovery));
     match (challenge.bearer, challenge.malformed) {
-        (false, _) => Reading::Wrong(
+        (false, _) => Step::Failed(
             Stop::answer(Stage::Discovery, exchange).because("the 401 has no Bearer challenge in WWW-Authenticate"),
         ),
-        (_, true) => Reading::Wrong(
+        (_, true) => Step::Failed(
             Stop::answer(Stage::Discovery, exchange).because("WWW-Authenticate breaks the header's grammar"),
         ),
         _ => right(
@@ -182,7 +178,7 @@ fn challenged(exchange: &Shared) -> Reading {
 }
 
 /// The reply, unless it was not seen or comes on another stream, as with HTTP+SSE.
-pub fn reply(wire: &Wire, exchange: &Shared, message: &Value, answer: Option<&[u8]>) -> Option<Reply> {
+pub fn reply(wire: &Wire, exchange: &ExchangeRef, message: &Value, answer: Option<&[u8]>) -> Option<Reply> {
     let url = &exchange.request.url;
     let by_another_stream =
         exchange.status_in(&[202]) && (url.query().is_some() || url.path() != wire.settings.target.path());

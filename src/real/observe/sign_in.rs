@@ -3,11 +3,11 @@
 use serde_json::Value;
 use url::Url;
 
-use super::reading::{Next, Reading, right, wrong};
+use super::reading::{Next, Step, right, wrong};
 use crate::base::json;
 use crate::base::text::excerpt;
 use crate::model::describe;
-use crate::model::exchange::{Exchange, Fetched, Kind, Request, Shared};
+use crate::model::exchange::{Exchange, ExchangeRef, Fetched, Kind, Request};
 use crate::model::oauth::Metadata;
 use crate::model::quirk::Sighting;
 use crate::model::record::{Stop, Why};
@@ -43,13 +43,13 @@ pub fn elsewhere(exchange: &Exchange, url: &str, stage: Stage) -> Option<Next> {
 
 /// What the metadata has told the client, which later answers must agree with.
 #[derive(Default)]
-pub struct Told {
+pub struct SeenMetadata {
     issuers: Vec<String>,
     issuer: Option<String>,
     promises_iss: bool,
 }
 
-pub fn read(exchange: &Shared, answer: Option<Vec<u8>>, endpoint: &Url, told: &mut Told) -> Reading {
+pub fn read(exchange: &ExchangeRef, answer: Option<Vec<u8>>, endpoint: &Url, told: &mut SeenMetadata) -> Step {
     let kind = exchange.request.kind;
     let stage = match kind {
         Kind::Browser => return browser(exchange, told),
@@ -92,7 +92,7 @@ pub fn read(exchange: &Shared, answer: Option<Vec<u8>>, endpoint: &Url, told: &m
             Ok(issuer_metadata(exchange, document, told))
         }
     });
-    judged.unwrap_or_else(Reading::Wrong)
+    judged.unwrap_or_else(Step::Failed)
 }
 
 pub fn flawless(stage: Stage, quirks: Vec<Sighting>) -> Result<(), Stop> {
@@ -101,7 +101,7 @@ pub fn flawless(stage: Stage, quirks: Vec<Sighting>) -> Result<(), Stop> {
     })
 }
 
-fn resource_metadata(exchange: &Shared, document: &Value, endpoint: &Url) -> Reading {
+fn resource_metadata(exchange: &ExchangeRef, document: &Value, endpoint: &Url) -> Step {
     let Some(resource) = json::text(&document["resource"]) else {
         return wrong(Stage::Discovery, Why::BadMetadata, "the resource metadata has no `resource`", exchange);
     };
@@ -150,7 +150,7 @@ fn resource_metadata(exchange: &Shared, document: &Value, endpoint: &Url) -> Rea
     right(None, "200 and valid resource metadata", next)
 }
 
-fn issuer_metadata(exchange: &Shared, document: Value, told: &Told) -> Reading {
+fn issuer_metadata(exchange: &ExchangeRef, document: Value, told: &SeenMetadata) -> Step {
     let server = Metadata { document: document.into(), exchange: exchange.clone() };
     let document = &*server.document;
     if let Some(field) = ["issuer", "authorization_endpoint", "token_endpoint"]
@@ -169,7 +169,7 @@ fn issuer_metadata(exchange: &Shared, document: Value, told: &Told) -> Reading {
     if let Err(stop) =
         flawless(Stage::Discovery, mismatch.into_iter().chain(discovery::server_quirks(&server)).collect())
     {
-        return Reading::Wrong(stop);
+        return Step::Failed(stop);
     }
     let next = match json::text(&document["registration_endpoint"]) {
         _ if document["client_id_metadata_document_supported"] == true => {
@@ -193,14 +193,14 @@ fn issuer_metadata(exchange: &Shared, document: Value, told: &Told) -> Reading {
     right(Stage::Discovery, "200 and valid authorization server metadata", next)
 }
 
-fn browser(exchange: &Shared, told: &Told) -> Reading {
+fn browser(exchange: &ExchangeRef, told: &SeenMetadata) -> Step {
     let stage = Stage::Authorize;
     let Some(back) = callback(exchange) else {
         let at_login = Next::OutOfSight(stage, "the login was not completed".to_owned());
         return if matches!(exchange.status(), Some(200..=399 | 401)) {
             right(None, "a login page", at_login)
         } else {
-            Reading::Wrong(Stop::answer(stage, exchange))
+            Step::Failed(Stop::answer(stage, exchange))
         };
     };
     let returned = |name: &str| back.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned());

@@ -10,7 +10,7 @@ use crate::base::secrets::Secrets;
 use crate::config::Plan;
 use crate::model::exchange::Exchange;
 use crate::model::profile::Profile;
-use crate::model::record::{Journey, Notes, Real, Record};
+use crate::model::record::{Journey, QuirkLog, Real, Record};
 use crate::model::stage::Stage;
 use crate::report::build::Builder;
 use crate::report::{Report, traffic};
@@ -47,7 +47,7 @@ pub fn give(plan: &Plan, wire: &Wire, mut visits: Vec<Visit>, excuse: Option<&st
     let reached = |journey: &Journey| journey.real.as_ref()?.passed.keys().max().copied();
     let furthest = record.journeys.iter().zip(&visits).max_by_key(|(journey, _)| reached(journey));
     let draft = furthest.map(|(journey, visit)| {
-        let text = visit.habits.draft(&visit.habits.identity(&plan.library), &plan.tester, &report.timestamp[..10]);
+        let text = visit.profile.draft(&visit.profile.identity(&plan.library), &plan.tester, &report.timestamp[..10]);
         (reached(journey), secrets.redact_lines(&text))
     });
     Verdict { report, written, draft }
@@ -60,7 +60,7 @@ fn journey(
     excuse: Option<&str>,
     secrets: &Secrets,
 ) -> Journey {
-    let (identity, stop) = (visit.habits.identity(&plan.library), visit.conclude(excuse));
+    let (identity, stop) = (visit.profile.identity(&plan.library), visit.conclude(excuse));
     let own = secrets.redact(&identity.name);
     let is_free = |name: &String| earlier.iter().all(|journey| journey.profile.name != *name);
     let name = [own.clone()]
@@ -71,8 +71,8 @@ fn journey(
     let title = identity.profile.as_ref().map_or_else(|| name.clone(), |profile| profile.title.clone());
     // What it makes of a tool cannot be seen from here, so no quirk is taken to stop it.
     let profile = Arc::new(Profile { name, title, ..Profile::clone(&plan.tester) });
-    let mut journey = Journey::new(Notes { profile, waived: Vec::new(), sightings: Vec::new() });
-    let differences = identity.profile.map(|profile| visit.habits.differences(&profile)).unwrap_or_default();
+    let mut journey = Journey::new(QuirkLog { profile, waived: Vec::new(), sightings: Vec::new() });
+    let differences = identity.profile.map(|profile| visit.profile.differences(&profile)).unwrap_or_default();
     if let Some(catalogue) = visit.catalogue.take() {
         journey
             .take_in(catalogue, Vec::new(), visit.real.protocol_version.as_deref() == Some(crate::model::mcp::MODERN))

@@ -5,37 +5,37 @@ use std::time::{Instant, SystemTime};
 
 use serde_json::Value;
 
-use super::habits::Habits;
-use super::reading::{self, Next, Reading};
+use super::profile::ObservedProfile;
+use super::reading::{self, Next, Step};
 use super::sign_in;
 use crate::base::secrets::Secrets;
 use crate::base::text::{count, excerpt};
-use crate::model::exchange::{Exchange, Kind, Shared};
+use crate::model::exchange::{Exchange, ExchangeRef, Kind};
 use crate::model::mcp::{META, MODERN};
 use crate::model::record::{Catalogue, Real, Stop, Transport, Why};
 use crate::model::reply::Reply;
 use crate::model::stage::{Party, Stage};
-use crate::model::tool::{MAX_TOOLS, Shelf};
+use crate::model::tool::{MAX_TOOLS, ToolCache};
 use crate::wire::Wire;
 
 /// So many of a client's exchanges are kept for the views.
 const KEPT_EXCHANGES: usize = 100;
 
 pub struct Visit {
-    pub habits: Habits,
+    pub profile: ObservedProfile,
     pub began: (Instant, String),
     pub last_heard: Instant,
     pub real: Real,
     pub catalogue: Option<Catalogue>,
-    pub traffic: Vec<Shared>,
+    pub traffic: Vec<ExchangeRef>,
     pub secrets: Secrets,
     /// The furthest right answer, and what should follow it.
-    furthest: Option<(String, Next, Shared)>,
+    furthest: Option<(String, Next, ExchangeRef)>,
     /// The latest wrong answer that the client has not gone on from.
     wrong: Option<Stop>,
     /// Where a connection stands that began after the client had its tools: it may be another user's.
     later: Option<Stop>,
-    told: sign_in::Told,
+    told: sign_in::SeenMetadata,
     declares_tools: bool,
     failed_calls: usize,
     pub lost_track: bool,
@@ -55,9 +55,9 @@ impl Next {
 }
 
 impl Visit {
-    pub fn new(habits: Habits) -> Self {
+    pub fn new(profile: ObservedProfile) -> Self {
         Self {
-            habits,
+            profile,
             began: (Instant::now(), crate::base::clock::now()),
             last_heard: Instant::now(),
             real: Real::default(),
@@ -67,7 +67,7 @@ impl Visit {
             furthest: None,
             wrong: None,
             later: None,
-            told: sign_in::Told::default(),
+            told: sign_in::SeenMetadata::default(),
             declares_tools: true,
             failed_calls: 0,
             lost_track: false,
@@ -76,7 +76,7 @@ impl Visit {
 
     /// Whether there is anything to give a verdict on. A ping is not.
     pub fn has_begun(&self) -> bool {
-        self.habits.is_mcp_client && (self.furthest.is_some() || self.wrong.is_some())
+        self.profile.is_mcp_client && (self.furthest.is_some() || self.wrong.is_some())
     }
 
     pub fn is_signing_in(&self) -> bool {
@@ -88,13 +88,13 @@ impl Visit {
     pub fn take(
         &mut self,
         wire: &Wire,
-        shelf: &Shelf,
-        exchange: Shared,
+        tool_cache: &ToolCache,
+        exchange: ExchangeRef,
         answer: Option<Vec<u8>>,
     ) -> Option<(bool, String)> {
         self.last_heard = Instant::now();
         let message = crate::base::json::object(&exchange.request.body).unwrap_or_default();
-        self.habits.note(&exchange.request, &message);
+        self.profile.note(&exchange.request, &message);
         crate::wire::harvest::learn_exchange(&self.secrets, &exchange);
         let exchange = without_arguments(exchange, &message);
         if self.traffic.len() < KEPT_EXCHANGES {
@@ -107,7 +107,7 @@ impl Visit {
             {
                 self.real.passed.entry(Stage::Connect).or_insert_with(|| crate::model::describe::exchange(&exchange));
             }
-            reply.iter().for_each(|reply| self.learn(shelf, &message, reply));
+            reply.iter().for_each(|reply| self.learn(tool_cache, &message, reply));
             reading::mcp(&exchange, &message, reply.as_ref(), self.declares_tools)
         } else {
             sign_in::read(&exchange, answer, &wire.settings.target, &mut self.told)
@@ -115,15 +115,15 @@ impl Visit {
         self.advance(reading, exchange)
     }
 
-    fn advance(&mut self, reading: Reading, exchange: Shared) -> Option<(bool, String)> {
+    fn advance(&mut self, reading: Step, exchange: ExchangeRef) -> Option<(bool, String)> {
         let reached = self.furthest.as_ref().map(|(_, next, _)| next.stage());
         match reading {
-            Reading::Aside => None,
-            Reading::Doubtful(stop) => {
+            Step::Ignored => None,
+            Step::Doubtful(stop) => {
                 self.real.doubts.insert(stop.stage, (Party::Unknown, stop.detail.clone()));
                 Some((false, stop.detail))
             }
-            Reading::Wrong(mut stop) => {
+            Step::Failed(mut stop) => {
                 if stop.stage == Stage::Initialize && !self.real.passed.contains_key(&Stage::Connect) {
                     stop.stage = Stage::Connect;
                 }
@@ -137,7 +137,7 @@ impl Visit {
                 }
                 Some((false, words))
             }
-            Reading::Right { passes, words, next } => {
+            Step::Ok { passes, words, next } => {
                 let is_progress =
                     reached <= Some(next.stage()) || exchange.status_in(&[401]) && reached < Some(Stage::Tools);
                 let went_on = |stop: &mut Stop| {
@@ -167,7 +167,7 @@ impl Visit {
         }
     }
 
-    fn learn(&mut self, shelf: &Shelf, message: &Value, reply: &Reply) {
+    fn learn(&mut self, tool_cache: &ToolCache, message: &Value, reply: &Reply) {
         let method = message["method"].as_str().unwrap_or_default();
         if method == "tools/call" {
             self.real.call_count += 1;
@@ -185,7 +185,7 @@ impl Visit {
         if let Some(listed) = reply.listed(MAX_TOOLS) {
             let earlier = self.catalogue.take().filter(|_| message["params"]["cursor"].is_string());
             let catalogue = self.catalogue.insert(earlier.unwrap_or_default());
-            let tools = listed.iter().filter_map(|tool| shelf.tool(tool).ok());
+            let tools = listed.iter().filter_map(|tool| tool_cache.tool(tool).ok());
             catalogue.listed.extend(tools.take(MAX_TOOLS - catalogue.listed.len()));
             self.real.tool_count =
                 Some(listed.len() + self.real.tool_count.filter(|_| catalogue.pages > 0).unwrap_or(0));
@@ -234,7 +234,7 @@ impl Visit {
 }
 
 /// A call's arguments are a user's own words, and a login's form is a user's password.
-fn without_arguments(exchange: Shared, message: &Value) -> Shared {
+fn without_arguments(exchange: ExchangeRef, message: &Value) -> ExchangeRef {
     let mut exchange = Arc::unwrap_or_clone(exchange);
     let is_handshake = matches!(message["method"].as_str(), Some("initialize" | "server/discover" | "tools/list"));
     if exchange.request.kind == Kind::Mcp && !is_handshake && !exchange.request.body.is_empty() {

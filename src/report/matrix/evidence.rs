@@ -36,7 +36,7 @@ impl Serialize for Moment {
 
 pub type NameAndVersion = (Option<Arc<str>>, Option<Arc<str>>);
 
-pub struct Told {
+pub struct SeenMetadata {
     pub key: Arc<Key>,
     /// Whether its list held another server with the same URL.
     pub has_twin: bool,
@@ -137,7 +137,7 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn read(&mut self, bytes: &[u8]) -> Result<Told, String> {
+    pub fn read(&mut self, bytes: &[u8]) -> Result<SeenMetadata, String> {
         self.count += 1;
         let core;
         let line: Line<'_> = match serde_json::from_slice(bytes) {
@@ -182,7 +182,7 @@ impl Reader {
         let is_unreached = outcome != Mark::Pass
             && server.0.is_none()
             && matches!(line.failure_attribution.as_deref(), Some("network" | "tls"));
-        Ok(Told {
+        Ok(SeenMetadata {
             key: self.key(&line),
             has_twin: line.target.as_ref().is_some_and(|target| target.has_twin),
             answered: !line.clients.is_empty() && !is_unreached,

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use url::Url;
 
-use super::evidence::{Moment, Told};
+use super::evidence::{Moment, SeenMetadata};
 use crate::base::secrets::{Public, public_command, public_parts};
 use crate::base::text::printable;
 use crate::report::results::Target;
@@ -67,7 +67,7 @@ struct Seen {
 pub struct Identities(BTreeMap<Arc<Key>, Seen>);
 
 impl Identities {
-    pub fn take(&mut self, told: &Told) {
+    pub fn take(&mut self, told: &SeenMetadata) {
         let new = Seen { first: told.when, last: told.when, server_name: None, has_twin: false, answered: false };
         let seen = self.0.entry(told.key.clone()).or_insert(new);
         seen.first = seen.first.min(told.when);

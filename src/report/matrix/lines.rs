@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use tempfile::NamedTempFile;
 
-use super::evidence::{Reader, Told};
+use super::evidence::{Reader, SeenMetadata};
 use crate::base::UsageError;
 
 const MAX_LINE_MIB: u64 = 4;
@@ -42,7 +42,7 @@ impl Input {
 }
 
 /// Is given what a line tells, or why it is skipped. Its error ends the reading.
-type Visit<'a> = &'a mut dyn FnMut(Result<Told, String>) -> Result<(), UsageError>;
+type Visit<'a> = &'a mut dyn FnMut(Result<SeenMetadata, String>) -> Result<(), UsageError>;
 
 pub fn each(inputs: &[Input], visit: Visit<'_>) -> Result<(), UsageError> {
     let (mut reader, mut line) = (Reader::default(), Vec::new());

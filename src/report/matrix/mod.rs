@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
 
-use self::evidence::{Evidence, Moment, NameAndVersion, Told};
+use self::evidence::{Evidence, Moment, NameAndVersion, SeenMetadata};
 use self::history::{History, Tracks};
 use self::identity::{Identities, Key};
 use self::lines::Input;
@@ -193,7 +193,7 @@ impl Sites {
         self.by_key.entry(self.aliases.get(key).unwrap_or(key).clone()).or_default()
     }
 
-    fn take(&mut self, told: Told) -> Result<(), UsageError> {
+    fn take(&mut self, told: SeenMetadata) -> Result<(), UsageError> {
         let is_new = !self.by_key.contains_key(self.aliases.get(&told.key).unwrap_or(&told.key));
         let site = self.site(&told.key);
         let rows_before = site.clients.len();
@@ -220,7 +220,7 @@ impl Sites {
         unsure
     }
 
-    fn reconsider(&mut self, told: Told) {
+    fn reconsider(&mut self, told: SeenMetadata) {
         let site = self.site(&told.key);
         for evidence in told.evidence {
             if let Some(known) = site.clients.get_mut(&(evidence.client.clone(), evidence.source)) {

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::base::text::{self, count};
 use crate::model::profile::ANY;
-use crate::model::side_effect::Thing;
+use crate::model::side_effect::Resource;
 use crate::model::stage::Stage;
 use crate::report::{CheckResult, ClientResult, Mark, Report, Server, Source};
 
@@ -104,7 +104,7 @@ impl Report {
     }
 
     pub(crate) fn leftovers(&self) -> Option<String> {
-        let mut left: BTreeMap<(Thing, &str), usize> = BTreeMap::new();
+        let mut left: BTreeMap<(Resource, &str), usize> = BTreeMap::new();
         self.side_effects.iter().for_each(|effect| *left.entry((effect.kind, &effect.reason)).or_default() += 1);
         let described =
             left.iter().map(|((kind, reason), number)| format!("{} ({reason})", count(*number, &kind.to_string())));

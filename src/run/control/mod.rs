@@ -31,7 +31,7 @@ const MAX_VARIATIONS: usize = 10;
 const PEER_GRACE: Duration = Duration::from_secs(2);
 
 /// Where the clients of a run meet.
-pub struct Floor {
+pub struct Scheduler {
     clients: usize,
     repeats: Repeats,
     finished: watch::Sender<Vec<Arc<Journey>>>,
@@ -43,7 +43,7 @@ pub struct Floor {
     is_silent: AtomicBool,
 }
 
-impl Floor {
+impl Scheduler {
     pub fn new(clients: usize) -> Self {
         Self {
             clients,
@@ -83,7 +83,7 @@ impl Floor {
         if is_first {
             self.settled.send_modify(|settled| *settled += 1);
         }
-        if let Some(stop) = walk.journey.failure().filter(|stop| stop.is_unexplained()).cloned()
+        if let Some(stop) = walk.journey.failure().filter(|stop| stop.needs_attribution()).cloned()
             && !walk.journey.called_a_destructive_tool()
         {
             Box::pin(self.vary(context, &mut walk.journey, &stop)).await;
@@ -156,7 +156,8 @@ impl Floor {
             .filter(|change| journey.bearer.is_none() || !needs_new_grant(change))
             .filter(|change| is_within_limit(change))
             .collect();
-        let brief = Brief { until: Some(stop.stage), patience: Some(replay::patience(journey)), ..Brief::default() };
+        let brief =
+            Brief { until: Some(stop.stage), time_limit: Some(replay::time_limit(journey)), ..Brief::default() };
         let _process = self.turn_at_the_process(context).await;
         let _shared = self.repeats.turns.read().await;
         let passes = async |start: Journey| walk(context, start, brief.clone()).await.journey.passed(stop.stage);
@@ -221,9 +222,9 @@ fn needs_new_grant(change: &Change) -> bool {
 
 /// What a difference comes to for this server, where the profile's own words would not say.
 fn on_the_wire(context: &Context<'_>, difference: Difference, journey: &Journey) -> Option<String> {
-    let (profile, version) = (&journey.profile, &journey.profile.does.mcp.version);
+    let (profile, version) = (&journey.profile, &journey.profile.behaviour.mcp.version);
     if difference == Difference::ProtocolVersion {
-        return Some(match profile.does.mcp.era {
+        return Some(match profile.behaviour.mcp.era {
             Era::Legacy => version.clone(),
             Era::LegacyFirst => format!("{version}, else {MODERN}"),
             Era::ModernFirst => format!("{MODERN}, else {version}"),
@@ -236,7 +237,7 @@ fn on_the_wire(context: &Context<'_>, difference: Difference, journey: &Journey)
         Difference::RedirectUri => Some(text::list(
             [register::redirect_uri(profile, discovery, &context.endpoint)]
                 .iter()
-                .chain(&profile.does.registration.other_redirect_uris),
+                .chain(&profile.behaviour.registration.other_redirect_uris),
         )),
         Difference::ClientAuthentication if journey.client.is_some() => {
             context.flow(journey).map(|flow| flow.authentication().to_owned())
@@ -253,7 +254,7 @@ fn without_its_origin(context: &Context<'_>, journey: &Journey) -> Option<Journe
     if journey.reach_waived != Some(ON_LOOPBACK) || journey.refused_origin().is_none() {
         return None;
     }
-    let mut headers = journey.profile.does.http.headers.clone();
+    let mut headers = journey.profile.behaviour.http.headers.clone();
     headers.retain(|name, _| !name.eq_ignore_ascii_case("origin"));
     let profile = journey.profile.with([("http.headers", serde_json::json!(headers))]).ok()?;
     Some(Journey { origin_refused: Some(stop.clone()), ..context.new_journey(&Arc::new(profile)) })

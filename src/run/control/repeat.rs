@@ -9,7 +9,7 @@ use tokio::sync::RwLock;
 
 use super::replay;
 use crate::base::lock;
-use crate::model::exchange::{Shared, WireError};
+use crate::model::exchange::{ExchangeRef, WireError};
 use crate::model::mcp::{INVALID_PARAMS, SESSION_HEADER};
 use crate::model::record::{Attempt, Controls, Journey, Stop, Why};
 use crate::model::stage::Stage;
@@ -32,7 +32,7 @@ type Signature = (Stage, Why, Option<u16>);
 /// A stop, or a call that went wrong without stopping the client.
 struct Trouble {
     stop: Stop,
-    exchange: Shared,
+    exchange: ExchangeRef,
     /// The call's place among the client's calls.
     call: Option<usize>,
 }
@@ -113,7 +113,7 @@ impl Repeats {
             lock(&self.comes_with_overlap).insert(gone.signature(), by_overlap);
         }
         if by_overlap {
-            alone.journey.crowded_out = Some(gone.stop.clone());
+            alone.journey.failed_only_concurrently = Some(gone.stop.clone());
         } else {
             context.wire.note_recovery(&gone.exchange);
         }
@@ -135,7 +135,7 @@ fn trouble_to_repeat(context: &Context<'_>, journey: &Journey) -> Option<Trouble
         Some(WireError::Connect(_)) => journey.contact.is_some(),
         Some(_) => false,
     };
-    let is_open = stop.is_unexplained() || (matches!(stop.why, Why::Quirk(_)) && is_a_failure(&exchange));
+    let is_open = stop.needs_attribution() || (matches!(stop.why, Why::Quirk(_)) && is_a_failure(&exchange));
     let is_explained = journey.controls.are_conclusive();
     let trouble = Trouble { stop: stop.clone(), exchange, call: None };
     // Another's client may be in real use, so a grant is started with it again only if the first came to nothing.
@@ -190,7 +190,7 @@ impl Trouble {
         let mut start = rewound(journey, self.start(journey));
         // What was seen in the failed answer is seen again if it is still there.
         let serial = self.exchange.serial;
-        start.notes.sightings.retain(|sighting| sighting.exchange.as_ref().is_none_or(|seen| seen.serial != serial));
+        start.quirks.sightings.retain(|sighting| sighting.exchange.as_ref().is_none_or(|seen| seen.serial != serial));
         start
     }
 

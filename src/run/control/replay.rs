@@ -9,7 +9,7 @@ use regex::Regex;
 
 use crate::base::text;
 use crate::inspect::{challenge, signatures};
-use crate::model::exchange::{Kind, Shared};
+use crate::model::exchange::{ExchangeRef, Kind};
 use crate::model::mcp::SESSION_HEADER;
 use crate::model::quirk::Quirk;
 use crate::model::record::{Controls, Journey, Stop, Why};
@@ -32,7 +32,7 @@ static HOST: LazyLock<Option<Regex>> = LazyLock::new(|| {
 });
 
 /// How long a control waits. There are many, and one that goes unanswered only leaves a cause unnamed.
-pub fn patience(journey: &Journey) -> Duration {
+pub fn time_limit(journey: &Journey) -> Duration {
     const LEAST: Duration = Duration::from_secs(5);
     LEAST.max(journey.contact.as_ref().map_or(LEAST, |first| first.elapsed * 3))
 }
@@ -43,9 +43,9 @@ pub async fn controls(context: &Context<'_>, journey: &Journey) -> Controls {
     let Some(exchange) = stop.exchange.as_ref().filter(|exchange| !exchange.request.is_stdio()) else {
         return controls;
     };
-    let agent = Agent { patience: Some(patience(journey)), ..Agent::new(&context.wire, &journey.profile) };
+    let agent = Agent { time_limit: Some(time_limit(journey)), ..Agent::new(&context.wire, &journey.profile) };
     let mut session = Session::new(&agent, &context.endpoint, journey.token(), false);
-    let request = || exchange.request.clone().with(|manner| manner.patience = agent.patience);
+    let request = || exchange.request.clone().with(|options| options.time_limit = agent.time_limit);
 
     let refuses_the_token = stop.stage >= Stage::Initialize && exchange.status_in(&[401]) && journey.token().is_some();
     if refuses_the_token && exchange.request.method == Method::POST {
@@ -53,7 +53,7 @@ pub async fn controls(context: &Context<'_>, journey: &Journey) -> Controls {
             Some(replay(context, &session, request().made_up_bearer(&noise_token())).await.exchange);
         controls.no_token = Some(replay(context, &session, request().bearer(None)).await.exchange);
         if exchange.request.is_idempotent() {
-            let anew = || replay(context, &session, request().with(|manner| manner.fresh_connection = true));
+            let anew = || replay(context, &session, request().with(|options| options.fresh_connection = true));
             let replies = join_all((0..TOKEN_TRIES).map(|_| anew())).await;
             controls.same_token = replies.into_iter().map(|reply| reply.exchange).collect();
         }
@@ -85,7 +85,7 @@ fn is_about_metadata(stop: &Stop) -> bool {
 }
 
 /// Pings in the session, outside any, and in one that does not exist.
-async fn try_the_session(context: &Context<'_>, session: &Session, failed: &Shared, controls: &mut Controls) {
+async fn try_the_session(context: &Context<'_>, session: &Session, failed: &ExchangeRef, controls: &mut Controls) {
     let ping_in = |id: &str| replay(context, session, session.prepare_ping().header(SESSION_HEADER, id));
     if let Some(id) = &session.id {
         controls.fresh_connections = over_fresh_connections(context, session, FRESH_CONNECTIONS).await;
@@ -98,7 +98,7 @@ async fn try_the_session(context: &Context<'_>, session: &Session, failed: &Shar
 }
 
 /// Of the hosts that a refusal names, one under which the same request, at the same address, is served.
-async fn accepted_host(context: &Context<'_>, session: &Session, refusal: &Shared) -> Option<String> {
+async fn accepted_host(context: &Context<'_>, session: &Session, refusal: &ExchangeRef) -> Option<String> {
     if !refusal.status_in(&[400, 403, 421]) || refusal.body().len() > MAX_REFUSAL_BYTES {
         return None;
     }
@@ -109,7 +109,7 @@ async fn accepted_host(context: &Context<'_>, session: &Session, refusal: &Share
     let hosts = named.filter(|host| *host != own && (host.len() > 6 || host.contains(':')));
     for host in hosts.take(MAX_HOSTS) {
         // Another name may be another site on this address, so it gets no credential.
-        let request = refusal.request.clone().header("host", host).with(|manner| manner.anonymous = true);
+        let request = refusal.request.clone().header("host", host).with(|options| options.anonymous = true);
         let reply = replay(context, session, request).await;
         let answer = &reply.exchange;
         let is_served = reply.result().is_some()

@@ -18,9 +18,9 @@ use crate::protocol::mcp::Session;
 const CALLS_AT_ONCE: usize = 4;
 
 /// The calls and probes of all clients together leave room for a client that is still on its way.
-pub struct Room(Semaphore);
+pub struct CallPermits(Semaphore);
 
-impl Room {
+impl CallPermits {
     /// Does `work` once there is a place for it.
     pub async fn within<T>(&self, work: impl Future<Output = T>) -> T {
         let _place = self.0.acquire().await;
@@ -28,7 +28,7 @@ impl Room {
     }
 }
 
-impl Default for Room {
+impl Default for CallPermits {
     fn default() -> Self {
         Self(Semaphore::new(5))
     }
@@ -73,7 +73,7 @@ impl Walker<'_> {
         planned.extend(
             asked.map(|(index, call)| (call.entry.tool.clone(), call.entry.arguments.clone().into(), Some(index))),
         );
-        let room = &self.context.room;
+        let call_permits = &self.context.call_permits;
         let calls = stream::iter(planned).map(|(tool, arguments, asked)| async move {
             let entry = asked.map(|index| &plan.contract.calls[index].entry);
             let attempt = attempt(
@@ -84,7 +84,7 @@ impl Walker<'_> {
                 entry.is_some_and(|entry| entry.read_only),
                 entry.is_some_and(|entry| !entry.is_error),
             );
-            let attempt = room.within(attempt).await;
+            let attempt = call_permits.within(attempt).await;
             Call { tool, arguments, asked, attempt }
         });
         // A process may well take one call at a time, and the others' wait would be charged to it.

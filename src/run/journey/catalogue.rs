@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::Walker;
 use crate::base::text::{clip, excerpt, short_digest};
 use crate::model::describe;
-use crate::model::exchange::{Shared, WireError, is_compressed};
+use crate::model::exchange::{ExchangeRef, WireError, is_compressed};
 use crate::model::profile::behaviour::Reaction;
 use crate::model::quirk::{MAX_SIGHTINGS, Quirk, Sighting};
 use crate::model::record::{Catalogue, Journey, Stop, Transport, Why};
@@ -23,7 +23,7 @@ const MAX_PAGES: usize = 1000;
 const STREAM_GRACE: Duration = Duration::from_millis(1500);
 
 impl Walker<'_> {
-    pub(super) fn stream_patience(&self) -> Duration {
+    pub(super) fn stream_time_limit(&self) -> Duration {
         STREAM_GRACE + self.journey.contact.as_ref().map_or(STREAM_GRACE, |first| first.elapsed * 3)
     }
 
@@ -31,11 +31,11 @@ impl Walker<'_> {
     pub(super) async fn list_tools(&mut self, session: Session) -> Result<Session, Stop> {
         self.session = Some(session.clone());
         self.enter(Stage::Tools)?;
-        let (patience, serial) = (self.stream_patience(), self.brief.serial);
-        let opens = self.journey.profile.does.mcp.opens_stream
+        let (time_limit, serial) = (self.stream_time_limit(), self.brief.serial);
+        let opens = self.journey.profile.behaviour.mcp.opens_stream
             && !session.is_modern()
             && session.transport() == Transport::StreamableHttp;
-        let stream = async { if opens { Some(session.open_stream(patience).await) } else { None } };
+        let stream = async { if opens { Some(session.open_stream(time_limit).await) } else { None } };
         let (stream, listed) = if serial {
             (stream.await, self.read_pages(&session).await)
         } else {
@@ -47,12 +47,12 @@ impl Walker<'_> {
         if answer.is_rate_limit() {
             return Err(Stop::answer(Stage::Tools, &answer));
         }
-        self.journey.notes.meet_all(Stage::Tools, stream_quirk(&answer))?;
+        self.journey.quirks.record_all_or_stop(Stage::Tools, stream_quirk(&answer))?;
         Ok(self.session.insert(listening.unwrap_or(session)).clone())
     }
 
     async fn read_pages(&mut self, session: &Session) -> Result<(), Stop> {
-        let rules = self.journey.profile.does.mcp.clone();
+        let rules = self.journey.profile.behaviour.mcp.clone();
         let declared = self.journey.handshake.as_ref().is_some_and(|handshake| handshake.declares_tools);
         let (mut catalogue, mut cursors) = (Catalogue::default(), HashSet::new());
         let (mut params, mut sightings) = (rules.list_params.clone(), Vec::new());
@@ -91,7 +91,7 @@ impl Walker<'_> {
             for tool in tools {
                 catalogue.listed.push(
                     self.context
-                        .shelf
+                        .tool_cache
                         .tool(tool)
                         .map_err(|limit| Stop::new(Stage::Tools, Why::Limit, limit).at(exchange))?,
                 );
@@ -158,9 +158,9 @@ impl Journey {
         for tool in &catalogue.listed {
             let repeated = (!names.insert(tool.name.as_str()))
                 .then(|| (Quirk::NameDuplicate, "another tool has the same name".to_owned()));
-            let mut dropped = tool.defect.is_some() && self.profile.does.mcp.drops_invalid_schemas;
+            let mut dropped = tool.defect.is_some() && self.profile.behaviour.mcp.drops_invalid_schemas;
             for (quirk, detail) in tool.quirks.iter().chain(&repeated).filter(|(quirk, _)| applies(*quirk)) {
-                dropped |= self.notes.reaction(*quirk) == Reaction::DropsTool;
+                dropped |= self.quirks.reaction(*quirk) == Reaction::DropsTool;
                 let count = counts.entry(*quirk).or_insert(0);
                 *count += 1;
                 sightings.extend(
@@ -172,7 +172,7 @@ impl Journey {
         }
         catalogue.offered = offered;
         self.catalogue = Some(catalogue);
-        self.notes.meet_all(Stage::Tools, sightings)
+        self.quirks.record_all_or_stop(Stage::Tools, sightings)
     }
 }
 
@@ -180,7 +180,7 @@ fn says_it_has_none(reply: &Reply) -> bool {
     reply.error_code().is_some() && !reply.exchange.status_in(&[401]) && !reply.exchange.is_transient()
 }
 
-fn stream_quirk(answer: &Shared) -> Option<Sighting> {
+fn stream_quirk(answer: &ExchangeRef) -> Option<Sighting> {
     let sighting =
         |quirk: Quirk| quirk.seen(format!("the stream for the server's own messages: {}", describe::exchange(answer)));
     let compressed = answer.header("content-encoding").is_some_and(is_compressed);

@@ -9,7 +9,7 @@ use crate::base::json;
 use crate::base::text::{self, excerpt};
 use crate::inspect::challenge;
 use crate::model::describe;
-use crate::model::exchange::{Shared, WireError};
+use crate::model::exchange::{ExchangeRef, WireError};
 use crate::model::mcp::{LEGACY, META, MODERN, OLDEST, SESSION_HEADER, UNSUPPORTED_VERSION};
 use crate::model::profile::behaviour::Era;
 use crate::model::quirk::Quirk;
@@ -52,7 +52,7 @@ pub fn initialized<'a>(reply: &'a Reply, asked: &str, refusal: impl FnOnce() -> 
 }
 
 /// The reply that tells most when the HTTP+SSE stream came to nothing. `posted` is the refusal that led to it.
-fn without_http_sse(posted: Option<Reply>, stream: Shared) -> Reply {
+fn without_http_sse(posted: Option<Reply>, stream: ExchangeRef) -> Reply {
     let has_endpoint_event = stream.succeeded() && stream.is_event_stream() && stream.text().contains("endpoint");
     if has_endpoint_event {
         let begins = excerpt(&stream.text());
@@ -77,7 +77,7 @@ impl Walker<'_> {
         if self.context.plan.is_stdio() {
             return self.handshake_over_stdio().await;
         }
-        let era = self.journey.profile.does.mcp.era;
+        let era = self.journey.profile.behaviour.mcp.era;
         let mut refused = None;
         if era == Era::ModernFirst {
             match self.discover_server(None).await? {
@@ -95,27 +95,30 @@ impl Walker<'_> {
         if let Some(refused) = refused.filter(|refused| outcome.is_ok() && refused.exchange.status() >= Some(500)) {
             let sighting =
                 Quirk::DiscoverCrashes.seen(format!("server/discover → {}", describe::outcome(&refused.exchange)));
-            self.journey.notes.meet(Stage::Initialize, sighting.at(&refused.exchange))?;
+            self.journey.quirks.record_or_stop(Stage::Initialize, sighting.at(&refused.exchange))?;
         }
         outcome
     }
 
     /// The inner error is an answer after which a client falls back to `initialize`.
-    pub(super) async fn discover_server(&mut self, patience: Option<Duration>) -> Result<Result<Session, Reply>, Stop> {
+    pub(super) async fn discover_server(
+        &mut self,
+        time_limit: Option<Duration>,
+    ) -> Result<Result<Session, Reply>, Stop> {
         let mut session = self.new_session();
         session.version = Some(MODERN.to_owned());
         let reply = session
             .send(
                 session
                     .prepare("server/discover", json!({}))
-                    .with(|manner| manner.patience = patience.or(manner.patience)),
+                    .with(|options| options.time_limit = time_limit.or(options.time_limit)),
             )
             .await;
         self.note_contact(&reply);
         let exchange = &reply.exchange;
         match reply.result() {
             Some(result) if offered_versions(&reply).is_some_and(|versions| versions.contains(&MODERN)) => {
-                self.shake(&session, &reply, &result["_meta"][format!("{META}serverInfo")]);
+                self.record_handshake(&session, &reply, &result["_meta"][format!("{META}serverInfo")]);
                 self.inspect(Stage::Initialize, &session, &reply)?;
                 Ok(Ok(session))
             }
@@ -131,14 +134,14 @@ impl Walker<'_> {
             {
                 Err(self.refusal(&reply))
             }
-            _ if self.agent.profile.does.mcp.always_falls_back => Ok(Err(reply)),
+            _ if self.agent.profile.behaviour.mcp.always_falls_back => Ok(Err(reply)),
             _ if reply.error_code().is_some_and(|code| MODERN_REFUSALS.contains(&code)) => Err(self.refusal(&reply)),
             _ => Ok(Err(reply)),
         }
     }
 
     pub(super) async fn initialize(&mut self) -> Result<Session, Stop> {
-        let mcp = &self.agent.profile.does.mcp;
+        let mcp = &self.agent.profile.behaviour.mcp;
         let params =
             json!({"protocolVersion": mcp.version, "capabilities": mcp.capabilities, "clientInfo": mcp.client_info});
         let (mut session, asked) = (self.new_session(), mcp.version.clone());
@@ -154,7 +157,7 @@ impl Walker<'_> {
                     self.journey.contact.get_or_insert_with(|| stream.clone());
                     if !by_url {
                         let sighting = Quirk::LegacyTransport.seen("the server speaks only the HTTP+SSE transport");
-                        self.journey.notes.meet(Stage::Initialize, sighting.at(&stream))?;
+                        self.journey.quirks.record_or_stop(Stage::Initialize, sighting.at(&stream))?;
                     }
                     self.journey.followed_endpoint_event = true;
                     session = older;
@@ -166,15 +169,15 @@ impl Walker<'_> {
         self.note_contact(&reply);
         let version = reply.result().and_then(|result| result["protocolVersion"].as_str());
         self.context
-            .ledger
+            .cleanup
             .session(&reply.exchange, version.filter(|version| LEGACY.contains(version)).unwrap_or(&asked));
         let version = initialized(&reply, &asked, || self.refusal(&reply))?;
         (session.version, session.id) =
             (Some(version.to_owned()), reply.exchange.header(SESSION_HEADER).map(str::to_owned));
-        self.shake(&session, &reply, reply.result().map_or(&Value::Null, |result| &result["serverInfo"]));
+        self.record_handshake(&session, &reply, reply.result().map_or(&Value::Null, |result| &result["serverInfo"]));
         self.inspect(Stage::Initialize, &session, &reply)?;
         if version == OLDEST && !session.is_http_sse() {
-            self.journey.notes.meet(
+            self.journey.quirks.record_or_stop(
                 Stage::Initialize,
                 Quirk::OldVersion
                     .seen(format!("the server answers with the protocol version {OLDEST}"))
@@ -196,7 +199,7 @@ impl Walker<'_> {
             Some(204) => Quirk::Notification204,
             _ => Quirk::Notification200,
         };
-        self.journey.notes.meet(
+        self.journey.quirks.record_or_stop(
             Stage::Initialize,
             quirk
                 .seen(format!(
@@ -207,7 +210,7 @@ impl Walker<'_> {
         )
     }
 
-    fn shake(&mut self, session: &Session, reply: &Reply, info: &Value) {
+    fn record_handshake(&mut self, session: &Session, reply: &Reply, info: &Value) {
         let field = |name: &str| info[name].as_str().map(excerpt);
         self.journey.handshake = Some(Handshake {
             version: session.version.clone().unwrap_or_default(),

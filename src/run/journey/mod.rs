@@ -23,11 +23,11 @@ use crate::check;
 use crate::config::Plan;
 use crate::model::contract::Credential;
 use crate::model::profile::Profile;
-use crate::model::record::{Journey, Notes, Stop, Why};
+use crate::model::record::{Journey, QuirkLog, Stop, Why};
 use crate::model::stage::Stage;
-use crate::model::tool::{Shelf, Tool};
+use crate::model::tool::{Tool, ToolCache};
 use crate::protocol::agent::Agent;
-use crate::protocol::cleanup::Ledger;
+use crate::protocol::cleanup::Cleanup;
 use crate::protocol::mcp::Session;
 use crate::protocol::oauth::authorize::{self, Flow};
 use crate::wire::Wire;
@@ -37,9 +37,9 @@ pub struct Context<'a> {
     pub plan: &'a Plan,
     pub wire: Arc<Wire>,
     pub endpoint: Url,
-    pub ledger: Ledger,
-    pub shelf: Shelf,
-    pub room: calls::Room,
+    pub cleanup: Cleanup,
+    pub tool_cache: ToolCache,
+    pub call_permits: calls::CallPermits,
     pub deploys: deploys::Deploys,
     /// The first client that the server has served something.
     pub first_served: watch::Sender<Option<Arc<Profile>>>,
@@ -54,7 +54,7 @@ impl Context<'_> {
             .flat_map(|check| check.quirks())
             .copied()
             .collect();
-        Journey::new(Notes { profile: profile.clone(), waived, sightings: Vec::new() })
+        Journey::new(QuirkLog { profile: profile.clone(), waived, sightings: Vec::new() })
     }
 
     /// Notes the definitions of the tools that a write probe will call.
@@ -91,7 +91,7 @@ pub struct Brief {
     pub discovery_only: bool,
     /// Whether to send one request at a time.
     pub serial: bool,
-    pub patience: Option<Duration>,
+    pub time_limit: Option<Duration>,
 }
 
 pub struct Walk {
@@ -122,7 +122,7 @@ pub async fn walk(context: &Context<'_>, journey: Journey, brief: Brief) -> Walk
 
 impl<'a> Walker<'a> {
     fn new(context: &'a Context<'a>, journey: Journey, brief: Brief) -> Self {
-        let agent = Agent { patience: brief.patience, ..Agent::new(&context.wire, &journey.profile) };
+        let agent = Agent { time_limit: brief.time_limit, ..Agent::new(&context.wire, &journey.profile) };
         Self { context, brief, agent, journey, session: None, renewals: sign_in::Renewals::default(), started: None }
     }
 
@@ -136,7 +136,7 @@ impl<'a> Walker<'a> {
         }
         // After signing in, a client connects anew.
         loop {
-            match self.converse().await {
+            match self.run_session().await {
                 Err(stop) => self.answer_challenge(stop).await?,
                 // A scope's own token is needed even where the server lets anyone in.
                 Ok(()) if self.brief.scope.is_some() && self.signs_in() && self.journey.token().is_none() => {
@@ -147,7 +147,7 @@ impl<'a> Walker<'a> {
         }
     }
 
-    async fn converse(&mut self) -> Result<(), Stop> {
+    async fn run_session(&mut self) -> Result<(), Stop> {
         (self.journey.handshake, self.journey.catalogue, self.journey.calls) = (None, None, None);
         if self.journey.contact.is_some() {
             self.enter(Stage::Initialize)?;

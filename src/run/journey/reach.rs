@@ -28,9 +28,9 @@ impl Walker<'_> {
             _ => None,
         };
         if self.journey.reach_waived.is_none() {
-            self.journey.notes.meet_all(Stage::Connect, quirks(&self.context.endpoint, &addresses))?;
+            self.journey.quirks.record_all_or_stop(Stage::Connect, quirks(&self.context.endpoint, &addresses))?;
         }
-        if self.journey.profile.does.discovery.challenge_from == ChallengeFrom::Get && self.signs_in() {
+        if self.journey.profile.behaviour.discovery.challenge_from == ChallengeFrom::Get && self.signs_in() {
             let answer = self.ask_for_challenge(Method::GET).await;
             if answer.status_in(&[401]) {
                 (self.journey.contact, self.journey.challenge) = (Some(answer.clone()), Some(answer));

@@ -27,7 +27,7 @@ impl Walker<'_> {
         let cannot_decode = self.journey.profile.expected_reaction(Quirk::EncodingUnasked).0 != Reaction::Accepts;
         let encoding = unasked_encoding(&reply.exchange, cannot_decode);
         let sightings = noise.into_iter().chain(encoding).chain(quirks(reply, session.is_modern()));
-        self.journey.notes.meet_all(stage, sightings.map(|sighting| sighting.at(&reply.exchange)))
+        self.journey.quirks.record_all_or_stop(stage, sightings.map(|sighting| sighting.at(&reply.exchange)))
     }
 }
 

@@ -6,13 +6,13 @@ use super::Walker;
 use crate::inspect::challenge;
 use crate::model::contract::Credential;
 use crate::model::describe;
-use crate::model::exchange::{Exchange, Shared};
+use crate::model::exchange::{Exchange, ExchangeRef};
 use crate::model::oauth::{Challenge, Client, Discovery, Origin};
 use crate::model::profile::behaviour::ChallengeFrom;
 use crate::model::quirk::{Quirk, Sighting};
 use crate::model::record::{Stop, Why};
 use crate::model::reply::Reply;
-use crate::model::side_effect::Thing;
+use crate::model::side_effect::Resource;
 use crate::model::stage::Stage;
 use crate::protocol::oauth::{authorize, discovery, register, token};
 
@@ -22,7 +22,7 @@ const MAX_STEP_UPS: usize = 2;
 #[derive(Default)]
 pub(super) struct Renewals {
     /// The 401 that led to a refresh.
-    refreshed_after: Option<Shared>,
+    refreshed_after: Option<ExchangeRef>,
     moved: bool,
     step_ups: usize,
 }
@@ -42,23 +42,23 @@ impl Walker<'_> {
         }
     }
 
-    pub(super) async fn ask_for_challenge(&self, method: Method) -> Shared {
+    pub(super) async fn ask_for_challenge(&self, method: Method) -> ExchangeRef {
         let accept = if method == Method::HEAD { "application/json" } else { "*/*" };
         let request = self
             .new_session()
             .http(method)
             .header("accept", accept)
-            .header("mcp-protocol-version", &self.journey.profile.does.discovery.version_header);
-        let request = request.with(|manner| {
-            manner.patience = Some(self.stream_patience());
-            manner.persistent = true;
+            .header("mcp-protocol-version", &self.journey.profile.behaviour.discovery.version_header);
+        let request = request.with(|options| {
+            options.time_limit = Some(self.stream_time_limit());
+            options.persistent = true;
         });
         self.agent.wire.glance(request).await
     }
 
     /// Whether the client would take this answer to a call as a reason to sign in.
     pub(super) fn is_challenge(&self, reply: &Reply) -> bool {
-        let in_result = self.journey.profile.does.oauth.tool_challenge
+        let in_result = self.journey.profile.behaviour.oauth.tool_challenge
             && self.journey.token().is_none()
             && reply.result().and_then(tool_challenge).is_some();
         (in_result && self.signs_in()) || self.wider_scope(&reply.exchange).is_some()
@@ -66,7 +66,7 @@ impl Walker<'_> {
 
     fn wider_scope(&self, exchange: &Exchange) -> Option<String> {
         let challenge = challenge::read(exchange);
-        let rules = &self.journey.profile.does.oauth;
+        let rules = &self.journey.profile.behaviour.oauth;
         let willing = rules.steps_up
             && (rules.steps_up_in_handshake || self.journey.handshake.is_some())
             && self.journey.grant.is_some()
@@ -87,7 +87,7 @@ impl Walker<'_> {
 
     /// Does what the client does about a refusal. `Ok`: it tries again.
     pub(super) async fn answer_challenge(&mut self, stop: Stop) -> Result<(), Stop> {
-        let Some(exchange) = stop.exchange.clone().filter(|_| self.signs_in() && stop.is_unexplained()) else {
+        let Some(exchange) = stop.exchange.clone().filter(|_| self.signs_in() && stop.needs_attribution()) else {
             return Err(stop);
         };
         let asks = exchange.status_in(&[401])
@@ -108,7 +108,7 @@ impl Walker<'_> {
     }
 
     /// Signs in anew if the server now names another authorization server.
-    async fn follow_move(&mut self, refusal: &Shared) -> Result<bool, Stop> {
+    async fn follow_move(&mut self, refusal: &ExchangeRef) -> Result<bool, Stop> {
         if std::mem::replace(&mut self.renewals.moved, true) {
             return Ok(false);
         }
@@ -116,7 +116,7 @@ impl Walker<'_> {
             &self.agent,
             &self.context.endpoint,
             challenge::read(refusal),
-            &mut self.journey.notes.clone(),
+            &mut self.journey.quirks.clone(),
         )
         .await;
         let Some(now) = now.ok().filter(|now| {
@@ -129,13 +129,13 @@ impl Walker<'_> {
         self.sign_in().await.map(|()| true)
     }
 
-    async fn refresh(&mut self, refusal: &Shared) -> bool {
-        let willing = self.journey.profile.does.oauth.refreshes_on_401 && self.renewals.refreshed_after.is_none();
+    async fn refresh(&mut self, refusal: &ExchangeRef) -> bool {
+        let willing = self.journey.profile.behaviour.oauth.refreshes_on_401 && self.renewals.refreshed_after.is_none();
         let token = self.journey.grant.as_ref().and_then(|grant| grant.refresh.clone());
         let Some((flow, token)) = self.context.flow(&self.journey).zip(token).filter(|_| willing) else { return false };
         self.renewals.refreshed_after = Some(refusal.clone());
         let Ok(mut grant) = flow.refresh(&token).await else { return false };
-        self.context.ledger.grant(&flow, &grant);
+        self.context.cleanup.grant(&flow, &grant);
         grant.refresh.get_or_insert(token);
         self.journey.grant = Some(grant);
         true
@@ -145,7 +145,7 @@ impl Walker<'_> {
         let Some(refusal) = &self.renewals.refreshed_after else { return Ok(()) };
         let sighting = Quirk::TokenFirstUseRefused
             .seen(format!("a new token was refused, and a refreshed one accepted: {}", describe::exchange(refusal)));
-        self.journey.notes.meet(Stage::Token, sighting.at(refusal))
+        self.journey.quirks.record_or_stop(Stage::Token, sighting.at(refusal))
     }
 
     pub(super) async fn sign_in(&mut self) -> Result<(), Stop> {
@@ -167,7 +167,7 @@ impl Walker<'_> {
         if self.journey.bearer.is_none() {
             return Err(stop);
         }
-        self.journey.carried_past = Some(stop);
+        self.journey.sign_in_bypassed_at = Some(stop);
         Ok(())
     }
 
@@ -178,7 +178,7 @@ impl Walker<'_> {
         flow.agent.persistent = true;
         let outcome = flow.redeem_made_up().await;
         if let Ok(grant) = &outcome {
-            self.context.ledger.grant(&flow, grant);
+            self.context.cleanup.grant(&flow, grant);
         }
         self.journey.made_up_code = Some(outcome);
     }
@@ -203,7 +203,7 @@ impl Walker<'_> {
                         && stop.exchange.as_ref().is_none_or(|answer| !answer.status_in(&[400])) =>
                 {
                     self.journey.discovery = None;
-                    self.journey.notes.sightings.retain(|sighting| {
+                    self.journey.quirks.sightings.retain(|sighting| {
                         !matches!(
                             sighting.quirk,
                             Quirk::NoResourceMetadata
@@ -224,9 +224,9 @@ impl Walker<'_> {
         self.enter(Stage::Discovery)?;
         let first = self.journey.challenge.clone();
         if let Some(sighting) = first.as_ref().filter(|first| first.status_in(&[401])).and_then(challenge_quirk) {
-            self.journey.notes.meet(Stage::Discovery, sighting)?;
+            self.journey.quirks.record_or_stop(Stage::Discovery, sighting)?;
         }
-        let read = match (self.journey.profile.does.discovery.challenge_from, first) {
+        let read = match (self.journey.profile.behaviour.discovery.challenge_from, first) {
             (ChallengeFrom::Head, _) => Some(self.ask_for_challenge(Method::HEAD).await),
             (ChallengeFrom::Get, Some(first)) if first.request.method != Method::GET => {
                 Some(self.ask_for_challenge(Method::GET).await)
@@ -237,7 +237,7 @@ impl Walker<'_> {
             .map(|read| tool_challenge(&read.json()["result"]).unwrap_or_else(|| challenge::read(&read)))
             .unwrap_or_default();
         let found =
-            discovery::discover(&self.agent, &self.context.endpoint, challenge, &mut self.journey.notes).await?;
+            discovery::discover(&self.agent, &self.context.endpoint, challenge, &mut self.journey.quirks).await?;
         self.journey.discovery = Some(found.clone());
         Ok(found)
     }
@@ -284,16 +284,16 @@ impl Walker<'_> {
             && answer.succeeded()
             && !answer.is_html()
         {
-            self.context.ledger.unconfirmed(Thing::Registration, answer);
+            self.context.cleanup.unconfirmed(Resource::Registration, answer);
         }
         let (client, quirks) = registered?;
-        let usable = self.journey.notes.meet_all(Stage::Register, quirks);
+        let usable = self.journey.quirks.record_all_or_stop(Stage::Register, quirks);
         // A control's client differs from the profile's, unless it replaces a lost one.
         let keeps = usable.is_ok() && client.is_ours() && self.brief.until.is_none_or(|last| last > Stage::Register);
         let saved = slot.filter(|_| keeps).map(|slot| slot.save(&client, None));
         match saved {
-            Some(Ok(())) => self.context.ledger.kept_registration(&profile.name, &client),
-            _ => self.context.ledger.registration(&self.agent, &client, discovery.registration_endpoint.as_ref()),
+            Some(Ok(())) => self.context.cleanup.kept_registration(&profile.name, &client),
+            _ => self.context.cleanup.registration(&self.agent, &client, discovery.registration_endpoint.as_ref()),
         }
         self.journey.client = Some(Client { note, ..client });
         saved.transpose().map_err(own_input).and(usable)
@@ -307,14 +307,14 @@ impl Walker<'_> {
         self.journey.authorized = true;
         self.enter(Stage::Token)?;
         let grant = flow.redeem(&code).await?;
-        self.context.ledger.grant(&flow, &grant);
+        self.context.cleanup.grant(&flow, &grant);
         let quirks = token::quirks(&grant);
         self.journey.grant = Some(grant);
-        self.journey.notes.meet_all(Stage::Token, quirks)
+        self.journey.quirks.record_all_or_stop(Stage::Token, quirks)
     }
 }
 
-fn challenge_quirk(exchange: &Shared) -> Option<Sighting> {
+fn challenge_quirk(exchange: &ExchangeRef) -> Option<Sighting> {
     let challenge = challenge::read(exchange);
     let renamed = exchange
         .headers()

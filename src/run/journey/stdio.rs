@@ -14,11 +14,11 @@ use crate::protocol::mcp::Session;
 
 impl Walker<'_> {
     pub(super) async fn handshake_over_stdio(&mut self) -> Result<Session, Stop> {
-        let does = self.agent.profile.does.clone();
+        let behaviour = self.agent.profile.behaviour.clone();
         self.restart().await?;
         let mut probe = None;
-        if does.stdio.probes {
-            match self.discover_server(Some(Duration::from_secs(does.stdio.probe_seconds.into()))).await? {
+        if behaviour.stdio.probes {
+            match self.discover_server(Some(Duration::from_secs(behaviour.stdio.probe_seconds.into()))).await? {
                 Ok(session) => return Ok(session),
                 Err(reply) => probe = Some(reply.exchange),
             }
@@ -30,7 +30,7 @@ impl Walker<'_> {
         let outcome = self.initialize().await;
         // A server that is slow to start meets the probe only after the client has given up on it.
         let unheard = matches!(trouble, Some(WireError::Timeout(_)));
-        if (unheard || (probe.is_none() && does.mcp.era == Era::LegacyFirst))
+        if (unheard || (probe.is_none() && behaviour.mcp.era == Era::LegacyFirst))
             && outcome.as_ref().is_err_and(may_be_modern_only)
             && let Ok(Ok(session)) = self.discover_server(None).await
         {
@@ -42,7 +42,7 @@ impl Walker<'_> {
             _ => session.was_ignored().then_some(Quirk::DiscoverIgnored),
         };
         let sighting = quirk.zip(probe).map(|(quirk, probe)| quirk.seen(describe::exchange(&probe)).at(&probe));
-        self.journey.notes.meet_all(Stage::Initialize, sighting).map(|()| session)
+        self.journey.quirks.record_all_or_stop(Stage::Initialize, sighting).map(|()| session)
     }
 
     async fn restart(&mut self) -> Result<(), Stop> {

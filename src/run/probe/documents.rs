@@ -16,7 +16,7 @@ use crate::run::journey::Context;
 use crate::run::target::CARD_PATHS;
 
 /// For what need not exist at all.
-pub const UNASKED_PATIENCE: Duration = Duration::from_secs(5);
+pub const UNASKED_TIME_LIMIT: Duration = Duration::from_secs(5);
 const UNASKED_BYTES: usize = 1 << 20;
 
 const RESOURCE_METADATA: [&str; 2] =
@@ -24,7 +24,7 @@ const RESOURCE_METADATA: [&str; 2] =
 
 pub async fn fetch(context: &Context<'_>, tester: &Arc<Profile>, reachable: bool) -> Documents {
     let agent = &Agent { persistent: true, ..Agent::new(&context.wire, tester) };
-    let brisk = &Agent { patience: Some(UNASKED_PATIENCE), ..agent.clone() };
+    let brisk = &Agent { time_limit: Some(UNASKED_TIME_LIMIT), ..agent.clone() };
     let wants = |check: &Check| context.plan.skip.wants(check);
     let at = |url: &str| context.endpoint.join(url).unwrap_or_else(|_| context.endpoint.clone());
     let asked =

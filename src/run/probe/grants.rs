@@ -9,11 +9,11 @@ use super::session::replay;
 use crate::base::text::random_id;
 use crate::check::{Check, grants as checks};
 use crate::inspect::challenge;
-use crate::model::exchange::{Request, Shared};
+use crate::model::exchange::{ExchangeRef, Request};
 use crate::model::oauth::{Grant, StaticClient};
 use crate::model::profile::Profile;
 use crate::model::record::{GrantProbes, Journey, Redemption, Refresh, Stop, Transport, Why};
-use crate::model::side_effect::Thing;
+use crate::model::side_effect::Resource;
 use crate::model::stage::Stage;
 use crate::protocol::agent::Agent;
 use crate::protocol::mcp::Session;
@@ -39,7 +39,7 @@ pub enum Task {
 
 /// Probes may start grants only with a client that nobody else uses.
 pub fn has_own_client(context: &Context<'_>, journey: &Journey) -> bool {
-    journey.client.as_ref().is_some_and(|client| client.is_ours() && !context.ledger.is_shared(client))
+    journey.client.as_ref().is_some_and(|client| client.is_ours() && !context.cleanup.is_shared(client))
 }
 
 /// Spreads the tasks over the clients that this tester registered.
@@ -89,7 +89,7 @@ pub async fn foreign_redirect(
     context: &Context<'_>,
     journey: &Journey,
     tasks: &[Task],
-) -> Option<Result<(bool, Shared), Stop>> {
+) -> Option<Result<(bool, ExchangeRef), Stop>> {
     let client = journey.client.as_ref().filter(|_| tasks.contains(&Task::ForeignRedirect))?;
     // The second shows a server that compares only the start.
     let uris = [UNREGISTERED_REDIRECT.to_owned(), format!("{}-unregistered", client.redirect_uri)];
@@ -151,15 +151,15 @@ fn unprepared(stop: Stop) -> Stop {
 
 /// With a token from `--header` no client signs in, so the token endpoint is found and asked here. It gets a client
 /// id that is made up like the code, since nothing is registered.
-pub async fn made_up_code(context: &Context<'_>, tester: &Arc<Profile>, challenge: &Shared) -> Option<Redemption> {
+pub async fn made_up_code(context: &Context<'_>, tester: &Arc<Profile>, challenge: &ExchangeRef) -> Option<Redemption> {
     if !challenge.status_in(&[401]) || !context.plan.skip.wants(&crate::check::token_endpoint::CHECK) {
         return None;
     }
     let agent = Agent { persistent: true, ..Agent::new(&context.wire, tester) };
     let mut journey = context.new_journey(tester);
     // What is odd about the metadata is not looked into here.
-    journey.notes.waived = crate::model::quirk::Quirk::ALL.to_vec();
-    let found = discovery::discover(&agent, &context.endpoint, challenge::read(challenge), &mut journey.notes).await;
+    journey.quirks.waived = crate::model::quirk::Quirk::ALL.to_vec();
+    let found = discovery::discover(&agent, &context.endpoint, challenge::read(challenge), &mut journey.quirks).await;
     let found = found.ok().filter(|found| found.server.is_some())?;
     let nobody = StaticClient { client_id: "mcp-smoke-made-up".to_owned(), client_secret: None, redirect_uri: None };
     journey.client = Some(register::given(&nobody, &found, UNREGISTERED_REDIRECT.to_owned()));
@@ -214,13 +214,13 @@ impl<'a> Prober<'a> {
     }
 
     fn noted(&self, outcome: Redemption) -> Redemption {
-        outcome.inspect(|grant| self.context.ledger.grant(&self.flow, grant))
+        outcome.inspect(|grant| self.context.cleanup.grant(&self.flow, grant))
     }
 
     async fn refresh(&self, token: &str) -> Redemption {
         let outcome = self.noted(self.flow.refresh(token).await);
         if outcome.as_ref().is_ok_and(|grant| grant.refresh.as_ref().is_some_and(|successor| successor != token)) {
-            self.context.ledger.replaced(&self.flow, token);
+            self.context.cleanup.replaced(&self.flow, token);
         }
         outcome
     }
@@ -232,7 +232,7 @@ impl<'a> Prober<'a> {
             Err(stop) if stop.is_transient() => Err(stop),
             Err(stop) => {
                 let is_dead = stop.exchange.is_some_and(|answer| answer.json()["error"] == "invalid_grant");
-                self.context.ledger.refuses_replaced.store(is_dead, std::sync::atomic::Ordering::Relaxed);
+                self.context.cleanup.refuses_replaced.store(is_dead, std::sync::atomic::Ordering::Relaxed);
                 self.refresh(successor).await
             }
             tolerated => tolerated,
@@ -248,15 +248,15 @@ impl<'a> Prober<'a> {
     }
 
     /// Shows the server a token, in a request that has worked with another.
-    async fn present(&self, grant: &Grant) -> Shared {
+    async fn present(&self, grant: &Grant) -> ExchangeRef {
         let session = Session::new(&self.flow.agent, &self.context.endpoint, Some(&grant.access), false);
         let request = match &self.served {
             Some(served) => served.clone().bearer(Some(&grant.access)),
             None => session.stream_request(),
         };
-        let answer = replay(self.context, &session, request.with(|manner| manner.persistent = true)).await.exchange;
+        let answer = replay(self.context, &session, request.with(|options| options.persistent = true)).await.exchange;
         // While the token still lives.
-        self.context.ledger.remove_own(&self.context.wire, &self.flow.agent.profile.name, Thing::Session).await;
+        self.context.cleanup.remove_own(&self.context.wire, &self.flow.agent.profile.name, Resource::Session).await;
         answer
     }
 
@@ -321,7 +321,7 @@ impl<'a> Prober<'a> {
         self.redeem(&code).await
     }
 
-    async fn redirect_to(&mut self, uri: String) -> Result<(bool, Shared), Stop> {
+    async fn redirect_to(&mut self, uri: String) -> Result<(bool, ExchangeRef), Stop> {
         let mut flow = self.flow.clone();
         flow.client.redirect_uri = uri;
         let (callback, exchange) =

@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use crate::check;
-use crate::model::exchange::{Kind, Request, Shared};
+use crate::model::exchange::{ExchangeRef, Kind, Request};
 use crate::model::mcp::LEGACY;
 use crate::model::record::Burst;
 use crate::model::reply::{Answer, Reply};
@@ -37,19 +37,19 @@ pub async fn burst(context: &Context<'_>, session: &Session) -> Option<Burst> {
 }
 
 fn provoking(request: Request) -> Request {
-    request.with(|manner| manner.provoking = true)
+    request.with(|options| options.provoking = true)
 }
 
 /// Of the requests that were answered only on a repeat, one that fails when copies of it overlap and never when
 /// they follow each other, in each of two rounds.
-pub async fn fails_under_overlap(context: &Context<'_>, session: &Session) -> Option<Shared> {
+pub async fn fails_under_overlap(context: &Context<'_>, session: &Session) -> Option<ExchangeRef> {
     let recovered = context.wire.steadiness().recovered;
     if session.is_http_sse() || recovered.iter().any(|failure| !failure.overlapped) {
         return None;
     }
-    let can_be_copied = |failure: &&Shared| {
+    let can_be_copied = |failure: &&ExchangeRef| {
         let request = &failure.request;
-        request.kind == Kind::Mcp && request.manner.idempotent && failure.elapsed < DEFAULT_WAIT
+        request.kind == Kind::Mcp && request.options.idempotent && failure.elapsed < DEFAULT_WAIT
     };
     let failure = recovered.iter().rev().find(can_be_copied)?;
     let fails = async |number: usize| {
@@ -62,7 +62,7 @@ pub async fn fails_under_overlap(context: &Context<'_>, session: &Session) -> Op
             request = request.json(&message);
         }
         let answer = session.send(request).await.exchange;
-        context.ledger.session(&answer, LEGACY[0]);
+        context.cleanup.session(&answer, LEGACY[0]);
         is_a_failure(&answer)
     };
     for round in 0..2 {

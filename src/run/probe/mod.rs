@@ -17,15 +17,15 @@ use super::journey::{Context, Walk};
 use crate::model::contract::Credential;
 use crate::model::profile::{ANY, Profile};
 use crate::model::record::{Documents, GrantProbes, Journey, Record, SessionProbes};
-use crate::model::side_effect::Thing;
+use crate::model::side_effect::Resource;
 use crate::model::stage::Stage;
 
 /// Needs no session, so it is done while the clients sign in.
-pub async fn documents(context: &Context<'_>, floor: &control::Floor) -> Documents {
+pub async fn documents(context: &Context<'_>, scheduler: &control::Scheduler) -> Documents {
     if context.plan.is_stdio() {
         return Documents::default();
     }
-    floor
+    scheduler
         .beside(context, async |model| {
             documents::fetch(context, &tester(context, model.as_deref()), model.is_some()).await
         })
@@ -113,17 +113,17 @@ async fn lane(
         None => None,
     };
     drop(session);
-    context.ledger.remove_own(&context.wire, &journey.profile.name, Thing::Session).await;
+    context.cleanup.remove_own(&context.wire, &journey.profile.name, Resource::Session).await;
     let (mut grants, name) = (Box::pin(grants::probe(context, &journey, tasks)).await, &journey.profile.name);
     (grants.foreign_redirect, ()) = tokio::join!(
         grants::foreign_redirect(context, &journey, tasks),
-        context.ledger.remove_own(&context.wire, name, Thing::Token)
+        context.cleanup.remove_own(&context.wire, name, Resource::Token)
     );
     // A scope that signs in borrows a client's registration, and so does a second look.
     if !grants.has_refresh_trouble()
         && !context.plan.contract.scopes.iter().any(|scope| matches!(scope.credential, Credential::OAuth(_)))
     {
-        context.ledger.remove_own(&context.wire, name, Thing::Registration).await;
+        context.cleanup.remove_own(&context.wire, name, Resource::Registration).await;
     }
     (probes, grants)
 }

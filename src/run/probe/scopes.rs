@@ -89,7 +89,7 @@ fn start(
     // Each scope takes a client of its own, since a new grant may revoke that client's last one.
     let breadth = |other: &Journey| {
         let client = other.client.as_ref().filter(|client| client.is_ours() && other.passed(Stage::Register))?;
-        let asked = other.scope.as_deref().filter(|_| other.profile.does.registration.sends_scope);
+        let asked = other.scope.as_deref().filter(|_| other.profile.behaviour.registration.sends_scope);
         match &client.scope {
             None => Some(usize::MAX),
             Some(registered) => (covers(registered) || asked.is_some_and(covers)).then_some(registered.len()),
@@ -129,6 +129,6 @@ async fn swap(visits: &[(&str, Walk)]) -> Option<TokenSwap> {
     let (narrow, narrow_walk) = signed_in().find(|(_, walk)| sees_less(walk))?;
     let session = wide_walk.session.as_ref().filter(|session| session.id.is_some() || session.is_http_sse())?;
     let request = session.prepare("tools/list", Value::Null).bearer(narrow_walk.journey.token());
-    let swapped = session.send(request.with(|manner| manner.persistent = true)).await;
+    let swapped = session.send(request.with(|options| options.persistent = true)).await;
     Some(TokenSwap { session_of: (*wide).to_owned(), token_of: (*narrow).to_owned(), swapped })
 }

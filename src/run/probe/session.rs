@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use crate::base::text::random_id;
 use crate::check::{self, Check};
-use crate::model::exchange::{Request, Shared};
+use crate::model::exchange::{ExchangeRef, Request};
 use crate::model::mcp::{LEGACY, META, MODERN, SESSION_HEADER, UNKNOWN_VERSION};
 use crate::model::record::{Journey, SessionProbes, Transport};
 use crate::model::reply::{Answer, Reply};
@@ -29,7 +29,7 @@ struct Prober<'a> {
     journeys: &'a [Arc<Journey>],
     session: Session,
     /// The 401 that a request without a token drew.
-    challenge: Option<Shared>,
+    challenge: Option<ExchangeRef>,
 }
 
 pub async fn probe(
@@ -66,7 +66,7 @@ impl Prober<'_> {
 
     async fn send(&self, request: Request) -> Reply {
         // A copy of a client's request has the client's manner.
-        replay(self.context, &self.session, request.with(|manner| manner.persistent = true)).await
+        replay(self.context, &self.session, request.with(|options| options.persistent = true)).await
     }
 
     async fn send_if(&self, applies: bool, request: Option<Request>) -> Option<Reply> {
@@ -74,7 +74,7 @@ impl Prober<'_> {
     }
 
     fn without_token(&self, request: Request) -> Request {
-        request.bearer(None).with(|manner| manner.anonymous = self.context.plan.has_token_header())
+        request.bearer(None).with(|options| options.anonymous = self.context.plan.has_token_header())
     }
 
     fn listing(&self) -> Request {
@@ -99,7 +99,7 @@ impl Prober<'_> {
     }
 
     /// Given a token by `--header`, a client never meets the challenge, so it is drawn here.
-    async fn draw_challenge(&self) -> Option<Shared> {
+    async fn draw_challenge(&self) -> Option<ExchangeRef> {
         if !self.context.plan.has_token_header() || self.context.plan.skip.stage(Stage::Guards) {
             return None;
         }
@@ -223,25 +223,25 @@ pub fn unknown_call(journey: &Journey, session: &Session) -> Option<Request> {
         return None;
     }
     let request = session.prepare("tools/call", json!({"name": UNKNOWN_TOOL, "arguments": {}}));
-    Some(request.with(|manner| manner.idempotent = true))
+    Some(request.with(|options| options.idempotent = true))
 }
 
 /// Sends a request that may open a session, which is then tidied like any other.
 pub async fn replay(context: &Context<'_>, session: &Session, request: Request) -> Reply {
     if request.method == Method::GET {
         // To open an HTTP+SSE stream is to be served.
-        let stream = context.room.within(context.wire.glance(request)).await;
+        let stream = context.call_permits.within(context.wire.glance(request)).await;
         let opened = stream.succeeded() && stream.is_event_stream();
         return Reply::new(stream, if opened { Answer::Result(json!({}).into()) } else { Answer::Missing });
     }
-    let reply = context.room.within(session.send(request)).await;
-    context.ledger.session(&reply.exchange, LEGACY[0]);
+    let reply = context.call_permits.within(session.send(request)).await;
+    context.cleanup.session(&reply.exchange, LEGACY[0]);
     context.deploys.note_version(&reply);
     reply
 }
 
-pub async fn over_fresh_connections(context: &Context<'_>, session: &Session, count: usize) -> Vec<Shared> {
-    let ping = || session.prepare_ping().with(|manner| manner.fresh_connection = true);
+pub async fn over_fresh_connections(context: &Context<'_>, session: &Session, count: usize) -> Vec<ExchangeRef> {
+    let ping = || session.prepare_ping().with(|options| options.fresh_connection = true);
     let replies = join_all((0..count).map(|_| replay(context, session, ping()))).await;
     replies.into_iter().map(|reply| reply.exchange).collect()
 }
@@ -290,9 +290,9 @@ fn with_unknown_version(journey: &Journey, session: &Session) -> Request {
     first.json(&message)
 }
 
-async fn anonymous_get(context: &Context<'_>, session: &Session) -> Shared {
+async fn anonymous_get(context: &Context<'_>, session: &Session) -> ExchangeRef {
     // A server may hold back the headers of a stream that has nothing to say.
-    let agent = Agent { patience: Some(super::documents::UNASKED_PATIENCE), ..session.agent.clone() };
+    let agent = Agent { time_limit: Some(super::documents::UNASKED_TIME_LIMIT), ..session.agent.clone() };
     let stranger = Session::new(&agent, &context.endpoint, None, true);
     context.wire.glance(stranger.http(Method::GET).header("accept", "*/*")).await
 }

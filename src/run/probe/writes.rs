@@ -143,11 +143,11 @@ async fn look_for_other_replicas(
         return Ok(());
     }
     let is_one_page = journey.catalogue.as_ref().is_some_and(|catalogue| catalogue.pages == 1);
-    let anew = |request: Request| replay(context, session, request.with(|manner| manner.fresh_connection = true));
+    let anew = |request: Request| replay(context, session, request.with(|options| options.fresh_connection = true));
     for _ in 0..FRESH_LOOKS {
         let reply = anew(session.prepare("tools/list", Value::Null)).await;
         let listed = reply.listed(MAX_TOOLS).ok_or_else(|| DryRun::Unconfirmed(reply.exchange.clone()))?;
-        let tools: Vec<Arc<Tool>> = listed.into_iter().filter_map(|text| context.shelf.tool(text).ok()).collect();
+        let tools: Vec<Arc<Tool>> = listed.into_iter().filter_map(|text| context.tool_cache.tool(text).ok()).collect();
         context.note_definitions(session, &tools);
         if is_one_page && tools.iter().all(|tool| tool.name != probe.tool) {
             return Err(DryRun::MixedDeploy(format!("the server lists {} only at times", probe.tool)));
@@ -162,9 +162,9 @@ async fn look_for_other_replicas(
 
 async fn send_once(context: &Context<'_>, session: &Session, tool: &Tool, arguments: &Value) -> Reply {
     let mut request = session.prepare_call(tool, arguments, Map::new());
-    request.manner.once = true;
+    request.options.once = true;
     // On a connection of its own, since it cannot be retried if a pooled one has closed.
-    request.manner.fresh_connection = true;
+    request.options.fresh_connection = true;
     let reply = session.send(request).await;
     context.deploys.note_version(&reply);
     reply

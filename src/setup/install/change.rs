@@ -9,7 +9,7 @@ use super::app::App;
 use super::edit::{Document, Edit, Syntax};
 use super::entry::{self, Connection};
 use super::file::ClientFile;
-use super::ledger::{Installed, Ledger};
+use super::ledger::{Installed, InstalledEntries};
 use super::machine::Machine;
 use crate::base::UsageError;
 use crate::protocol::store;
@@ -85,9 +85,9 @@ pub async fn carry_out(
     let mut seen = std::collections::HashSet::new();
     apps.retain(|app| seen.insert(app.name));
     let mut changes: Vec<Change> = apps.iter().map(|app| Change::new(app, machine)).collect::<Result<_, _>>()?;
-    let place = Ledger::place(machine.env.state_folder())?;
+    let place = InstalledEntries::place(machine.env.state_folder())?;
     let _lock = if apply { Some(store::lock_beside(&place).await.map_err(UsageError)?) } else { None };
-    let mut ledger = Ledger::read(&place)?;
+    let mut ledger = InstalledEntries::read(&place)?;
     for (app, change) in apps.iter().zip(&mut changes) {
         let wanted = clients.iter().any(|name| name == app.name)
             || change.detected
@@ -131,7 +131,7 @@ impl Change {
         })
     }
 
-    fn plan(&mut self, app: &App, wish: &Wish<'_>, ledger: &Ledger) -> Result<Work, Refusal> {
+    fn plan(&mut self, app: &App, wish: &Wish<'_>, ledger: &InstalledEntries) -> Result<Work, Refusal> {
         let file = ClientFile::read(&self.path).map_err(error)?;
         // No file is ever deleted, so one that we create must still be valid once its entry is gone.
         let blank = if app.syntax == Syntax::Toml { "" } else { "{}\n" };
@@ -218,7 +218,11 @@ impl Change {
     }
 
     /// The ledger knows of an entry before the file has it, and until the file has it no more.
-    fn apply(&mut self, Work { file, text, before, after }: Work, ledger: &mut Ledger) -> Result<(), Refusal> {
+    fn apply(
+        &mut self,
+        Work { file, text, before, after }: Work,
+        ledger: &mut InstalledEntries,
+    ) -> Result<(), Refusal> {
         let mut meanwhile = after.clone().or(before.clone());
         if let Some((record, before)) =
             meanwhile.as_mut().zip(before.as_ref()).filter(|(record, before)| record.entries != before.entries)

@@ -29,14 +29,14 @@ impl Installed {
 }
 
 #[derive(Deserialize, Serialize)]
-pub struct Ledger {
+pub struct InstalledEntries {
     format: u32,
     installed: Vec<Installed>,
     #[serde(skip)]
     path: PathBuf,
 }
 
-impl Ledger {
+impl InstalledEntries {
     pub fn place(folder: Option<PathBuf>) -> Result<PathBuf, UsageError> {
         folder
             .map(|folder| folder.join("installed.json"))

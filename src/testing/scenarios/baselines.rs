@@ -55,7 +55,7 @@ async fn another_choice_of_unasked_calls_is_no_regression() {
         tool["name"] = json!("list_drafts");
         state.tools.insert(0, ("read", tool));
     });
-    let as_listing = grown.bend(|site, request| {
+    let as_listing = grown.intercept(|site, request| {
         let mut request = Some(request.clone()).filter(|request| request.tool() == "list_drafts")?;
         request.json["params"]["name"] = json!("list_pages");
         request.headers.insert("mcp-name", "list_pages".parse().ok()?);

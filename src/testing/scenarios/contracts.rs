@@ -103,7 +103,7 @@ async fn an_unmarked_tool_is_called_only_on_the_operators_word() {
 
 #[tokio::test]
 async fn structured_content_is_held_to_the_output_schema() {
-    let played = play(PLAIN.bend(|site, request| {
+    let played = play(PLAIN.intercept(|site, request| {
         site.edit_result(request, "tools/call", |result| result["structuredContent"]["success"] = json!("private"))
     }))
     .await;
@@ -120,8 +120,9 @@ async fn no_dry_run_is_sent_without_its_proof_or_a_steady_witness() {
 
 #[tokio::test]
 async fn a_dry_run_is_never_sent_twice() {
-    let limited = named("dry-run-writes")
-        .bend(|_, request| (request.tool() == "create_page").then(|| Response::empty(429).header("retry-after", "0")));
+    let limited = named("dry-run-writes").intercept(|_, request| {
+        (request.tool() == "create_page").then(|| Response::empty(429).header("retry-after", "0"))
+    });
     for (fault, outcome) in [(limited, Outcome::Incomplete), (named("dry-run-writes"), Outcome::Fail)] {
         let played = play(fault).await;
         assert_eq!(
@@ -158,14 +159,14 @@ async fn drifting_copies_are_caught() {
 
 #[tokio::test]
 async fn the_readers_dry_run_passes_only_on_a_refusal() {
-    use crate::demo::faults::Bend;
+    use crate::demo::faults::Interceptor;
     use crate::demo::http::{Request, Response};
     fn to_the_reader(request: &Request, result: serde_json::Value) -> Option<Response> {
         let answer = || Response::json(200, json!({"jsonrpc": "2.0", "id": request.json["id"], "result": result}));
         (request.tool() == "create_page" && request.bearer() == crate::demo::BEARERS[0].1).then(answer)
     }
     const PROBE: &str = "[[write_probe]]\ntool = 'create_page'\narguments = { slug = 'a' }\nexpect = [{ path = '$.data.dry_run', equals = true }]";
-    let cases: [(Bend, _, _); 5] = [
+    let cases: [(Interceptor, _, _); 5] = [
         (|_, request| to_the_reader(request, json!({"structuredContent": {"created": "a"}})), Mark::Warn, "neither"),
         (
             |_, request| to_the_reader(request, json!({"content": [{"type": "text", "text": "Permission denied"}]})),
@@ -194,8 +195,8 @@ async fn the_readers_dry_run_passes_only_on_a_refusal() {
             "nil pointer",
         ),
     ];
-    for (bend, mark, words) in cases {
-        play(named("reader-may-write").config(PROBE).bend(bend)).await.assert_says(
+    for (intercept, mark, words) in cases {
+        play(named("reader-may-write").config(PROBE).intercept(intercept)).await.assert_says(
             "any",
             "writes.read-refused",
             mark,
@@ -206,7 +207,7 @@ async fn the_readers_dry_run_passes_only_on_a_refusal() {
 
 #[tokio::test]
 async fn an_envelope_that_says_no_is_no_witness() {
-    let played = play(named("dry-run-writes").bend(|site, request| {
+    let played = play(named("dry-run-writes").intercept(|site, request| {
         site.edit_result(request, "tools/call", |result| result["structuredContent"] = json!({"success": false}))
             .filter(|_| request.tool() == "list_pages")
     }))

@@ -29,7 +29,7 @@ async fn the_deciding_difference_is_named_and_excuses_nobody() {
 
 #[tokio::test]
 async fn a_broken_protocol_version_is_found() {
-    let played = play(PLAIN.bend(|_, request| {
+    let played = play(PLAIN.intercept(|_, request| {
         (request.header("mcp-method") == "tools/list")
             .then(|| Response::rpc_error(request, 200, -32603, "not implemented"))
     }))
@@ -50,7 +50,7 @@ async fn a_lone_client_still_gets_its_control() {
 
 #[tokio::test]
 async fn a_failure_that_does_not_repeat_is_not_pinned_on_a_difference() {
-    let played = play(PLAIN.bend(|site, request| {
+    let played = play(PLAIN.intercept(|site, request| {
         (request.header("user-agent") == "Claude-User" && request.rpc() == "tools/list" && site.tally("once") == 0)
             .then(|| Response::empty(403))
     }))
@@ -60,7 +60,7 @@ async fn a_failure_that_does_not_repeat_is_not_pinned_on_a_difference() {
 
 #[tokio::test]
 async fn a_cdns_header_alone_blames_no_proxy() {
-    let played = play(PLAIN.bend(|site, request| {
+    let played = play(PLAIN.intercept(|site, request| {
         Some(
             site.replace_result(request, "tools/list", || Response::rpc_error(request, 500, -32603, "boom"))
                 .unwrap_or_else(|| site.handle(request))
@@ -73,7 +73,7 @@ async fn a_cdns_header_alone_blames_no_proxy() {
 
 #[tokio::test]
 async fn a_server_with_room_for_one_session_draws_a_warning_about_concurrency() {
-    let played = play(PLAIN.legacy().bend(|site, request| {
+    let played = play(PLAIN.legacy().intercept(|site, request| {
         let slowed =
             (request.rpc() == "initialize" && !request.bearer().is_empty()).then(|| site.state().sessions.clear());
         slowed.map(|()| site.handle(request).after(std::time::Duration::from_millis(200)))
@@ -143,13 +143,13 @@ async fn a_flood_of_faulty_tools_is_counted() {
 #[tokio::test]
 async fn a_well_formed_rate_limit_passes_the_burst() {
     let limited = PLAIN.flags(|args| args.burst = Some(12));
-    let played = play(limited.bend(|site, request| {
+    let played = play(limited.intercept(|site, request| {
         (request.rpc() == "tools/list" && (8..16).contains(&site.tally("lists")))
             .then(|| Response::empty(429).header("retry-after", "0"))
     }))
     .await;
     played.assert_says("any", "transport.burst", Mark::Pass, "429 for 8 of 12");
-    let bare = play(limited.bend(|site, request| {
+    let bare = play(limited.intercept(|site, request| {
         (request.rpc() == "tools/list" && site.tally("lists") == 8).then(|| Response::empty(429))
     }))
     .await;
@@ -158,7 +158,7 @@ async fn a_well_formed_rate_limit_passes_the_burst() {
 
 #[tokio::test]
 async fn a_guard_that_gets_no_clear_answer_does_not_pass() {
-    let played = play(PLAIN.bend(|site, request| {
+    let played = play(PLAIN.intercept(|site, request| {
         (request.path == "/token")
             .then(|| site.handle(request))
             .map(|response| if response.status == 400 { Response::empty(500) } else { response })
@@ -171,7 +171,7 @@ async fn a_guard_that_gets_no_clear_answer_does_not_pass() {
 
 #[tokio::test]
 async fn an_unverified_signature_is_found() {
-    let played = play(PLAIN.bend(|site, request| {
+    let played = play(PLAIN.intercept(|site, request| {
         let mut known = request.clone();
         if request.bearer().starts_with("e30.e30.") {
             known.headers.insert("authorization", format!("Bearer {}", crate::demo::BEARERS[0].1).parse().unwrap());
@@ -185,7 +185,7 @@ async fn an_unverified_signature_is_found() {
 
 #[tokio::test]
 async fn a_server_that_fails_by_turns_gets_no_culprit() {
-    let played = play(PLAIN.flags(|args| only(args, "claude")).bend(|site, request| {
+    let played = play(PLAIN.flags(|args| only(args, "claude")).intercept(|site, request| {
         (request.rpc() == "tools/list" && site.tally("turn") % 3 < 2).then(|| Response::empty(403))
     }))
     .await;
@@ -196,7 +196,7 @@ async fn a_server_that_fails_by_turns_gets_no_culprit() {
 #[tokio::test]
 async fn each_kind_of_page_is_laid_at_its_authors_door() {
     use crate::model::stage::Party::{Proxy, Server, ServerOrProxy};
-    let cases: [(crate::demo::faults::Bend, _, _); 9] = [
+    let cases: [(crate::demo::faults::Interceptor, _, _); 9] = [
         (
             |_, _| Some(Response::html(403, "<h1>403 Forbidden</h1>").header("server", "awselb/2.0")),
             "edge.blocked",
@@ -242,8 +242,8 @@ async fn each_kind_of_page_is_laid_at_its_authors_door() {
             ServerOrProxy,
         ),
     ];
-    for (bend, id, party) in cases {
-        let played = play(PLAIN.bend(bend).flags(|args| only(args, "claude"))).await;
+    for (intercept, id, party) in cases {
+        let played = play(PLAIN.intercept(intercept).flags(|args| only(args, "claude"))).await;
         let failure = played.findings().into_iter().find(|check| check.outcome == Mark::Fail).map(|check| check.id);
         assert_eq!((failure, played.report.failure_attribution), (Some(id), party), "{}", played.text());
     }
@@ -251,7 +251,7 @@ async fn each_kind_of_page_is_laid_at_its_authors_door() {
 
 #[tokio::test]
 async fn a_lost_session_is_known_under_any_status() {
-    let played = play(PLAIN.legacy().bend(|site, request| {
+    let played = play(PLAIN.legacy().intercept(|site, request| {
         let session = request.header("mcp-session-id");
         (!session.is_empty() && site.tally(session) % 2 == 1)
             .then(|| Response::rpc_error(request, 500, -32603, "Session not found"))
@@ -262,7 +262,7 @@ async fn a_lost_session_is_known_under_any_status() {
 
 #[tokio::test]
 async fn a_server_with_one_grant_a_user_only_draws_a_warning() {
-    let played = play(PLAIN.bend(|site, request| {
+    let played = play(PLAIN.intercept(|site, request| {
         if request.field("grant_type") == "authorization_code" {
             site.state().access_tokens.clear();
             site.state().refresh_tokens.clear();
@@ -276,7 +276,7 @@ async fn a_server_with_one_grant_a_user_only_draws_a_warning() {
 
 #[tokio::test]
 async fn one_tool_that_is_barred_or_wants_a_person_stops_nobody() {
-    let played = play(PLAIN.bend(|_, request| match request.tool() {
+    let played = play(PLAIN.intercept(|_, request| match request.tool() {
         "get_page" => Some(Response::oauth_error(403, "forbidden")),
         "list_pages" => Some(Response::rpc_error(request, 200, -32042, "connect your account first")),
         _ => None,

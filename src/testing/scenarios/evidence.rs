@@ -26,7 +26,7 @@ async fn each_request_that_is_broken_is_repeated_or_owned_up_to() {
             only(args, "gemini");
             args.network.timeout = Some(Duration::from_secs(2));
         })
-        .bend(|site, _| {
+        .intercept(|site, _| {
             let note = site.state().notes["note"].clone();
             if note["number"] != site.tally("requests") {
                 return None;
@@ -97,7 +97,7 @@ async fn a_token_from_a_header_leaves_sign_in_untested_but_for_the_token_endpoin
     let sound = play_with(PLAIN, by_header).await;
     assert!(sound.closing_line().contains("not tested: discovery, register, authorize, token"), "{}", sound.text());
     assert!(sound.requests(|request| request.path == "/register").is_empty());
-    let dead = play_with(PLAIN.bend(named("token-endpoint-dead").bend), by_header).await;
+    let dead = play_with(PLAIN.intercept(named("token-endpoint-dead").intercept), by_header).await;
     dead.assert_says("any", "token.endpoint", Mark::Fail, "500");
     let open = play_with(PLAIN.setup(|state| state.open = true), by_header).await;
     assert!(open.report.clients.iter().all(|client| client.untested.is_empty()));
@@ -105,7 +105,7 @@ async fn a_token_from_a_header_leaves_sign_in_untested_but_for_the_token_endpoin
 
 #[tokio::test]
 async fn only_an_oauth_error_shows_that_the_token_endpoint_lives() {
-    let fault = named("token-endpoint-dead").flags(|args| only(args, "claude")).bend(|site, request| {
+    let fault = named("token-endpoint-dead").flags(|args| only(args, "claude")).intercept(|site, request| {
         let note = site.state().notes["note"].clone();
         (request.path == "/token").then(|| match note.as_str().unwrap() {
             "page" => Response::html(200, "<div id=app></div>"),
@@ -132,7 +132,7 @@ async fn only_an_oauth_error_shows_that_the_token_endpoint_lives() {
 #[tokio::test]
 async fn a_made_up_token_goes_with_a_request_that_the_real_one_gets_through() {
     // Without sessions or 2026-07-28, the server refuses server/discover whatever the token is.
-    let played = play(PLAIN.legacy().flags(|args| only(args, "claude")).bend(|site, request| {
+    let played = play(PLAIN.legacy().flags(|args| only(args, "claude")).intercept(|site, request| {
         let mut known = request.clone();
         if request.path == "/mcp" && !request.bearer().is_empty() {
             known.headers.insert("authorization", format!("Bearer {}", BEARERS[0].1).parse().unwrap());
@@ -147,7 +147,7 @@ async fn a_made_up_token_goes_with_a_request_that_the_real_one_gets_through() {
 
 #[tokio::test]
 async fn any_token_is_found_over_http_sse_too() {
-    let played = play(PLAIN.flags(|args| only(args, "claude")).bend(|site, request| {
+    let played = play(PLAIN.flags(|args| only(args, "claude")).intercept(|site, request| {
         let mut known = request.clone();
         if !request.bearer().is_empty() {
             known.headers.insert("authorization", format!("Bearer {}", BEARERS[0].1).parse().unwrap());
@@ -160,7 +160,7 @@ async fn any_token_is_found_over_http_sse_too() {
 
 #[tokio::test]
 async fn a_lost_session_is_no_refusal() {
-    let played = play(PLAIN.legacy().bend(|_, request| {
+    let played = play(PLAIN.legacy().intercept(|_, request| {
         let is_bare = request.bearer().is_empty() && !request.header("mcp-session-id").is_empty();
         is_bare.then(|| Response::rpc_error(request, 400, -32000, "keine gültige Sitzung"))
     }))
@@ -171,7 +171,7 @@ async fn a_lost_session_is_no_refusal() {
 
 #[tokio::test]
 async fn a_grant_probe_without_an_answer_leaves_the_run_incomplete() {
-    let played = play(PLAIN.flags(|args| only(args, "gemini")).bend(|site, request| {
+    let played = play(PLAIN.flags(|args| only(args, "gemini")).intercept(|site, request| {
         let response = (request.path == "/token").then(|| site.handle(request))?;
         Some(if response.status == 400 { Response::empty(502) } else { response })
     }))
@@ -194,16 +194,17 @@ async fn the_closing_line_blames_no_client_for_a_guard_or_an_expectation() {
 async fn calls_of_our_own_choosing_fail_a_run_only_if_several_err_and_no_stated_one_works() {
     let lone = named("every-call-errs").setup(|state| state.tools.truncate(1));
     play(lone).await.assert_says("claude", "calls.unasked", Mark::Warn, "the database is down");
-    let stated = PLAIN.config("[[call]]\ntool = 'get_page'\narguments = { slug = 'about' }").bend(|site, request| {
-        let is_stated = request.json["params"]["arguments"]["slug"] == "about";
-        site.edit_result(request, "tools/call", |result| result["isError"] = json!(!is_stated))
-    });
+    let stated =
+        PLAIN.config("[[call]]\ntool = 'get_page'\narguments = { slug = 'about' }").intercept(|site, request| {
+            let is_stated = request.json["params"]["arguments"]["slug"] == "about";
+            site.edit_result(request, "tools/call", |result| result["isError"] = json!(!is_stated))
+        });
     assert!(play(stated).await.report.success);
 }
 
 #[tokio::test]
 async fn a_rate_limit_inside_a_200_is_waited_out_or_leaves_the_run_incomplete() {
-    let limited = PLAIN.flags(|args| only(args, "claude")).bend(|site, request| {
+    let limited = PLAIN.flags(|args| only(args, "claude")).intercept(|site, request| {
         let wait = site.state().notes["note"].to_string();
         let is_limited = request.rpc() == "tools/call" && site.tally("calls") == 0;
         is_limited.then(|| Response::rpc_error(request, 200, -32029, "slow down").header("retry-after", &wait))
@@ -215,7 +216,7 @@ async fn a_rate_limit_inside_a_200_is_waited_out_or_leaves_the_run_incomplete() 
 
 #[tokio::test]
 async fn a_made_up_token_goes_to_a_call_and_to_each_era() {
-    let fault = PLAIN.bend(|site, request| {
+    let fault = PLAIN.intercept(|site, request| {
         let is_modern = request.header("mcp-protocol-version") == crate::model::mcp::MODERN;
         let is_lax = match site.state().notes["note"].as_str()? {
             "calls" => request.rpc() == "tools/call",
@@ -233,7 +234,7 @@ async fn a_made_up_token_goes_to_a_call_and_to_each_era() {
 
 #[tokio::test]
 async fn an_error_that_is_about_the_server_is_no_refusal_of_a_code() {
-    let fault = PLAIN.flags(|args| only(args, "gemini")).bend(|site, request| {
+    let fault = PLAIN.flags(|args| only(args, "gemini")).intercept(|site, request| {
         let response = (request.path == "/token").then(|| site.handle(request))?;
         let code = site.state().notes["note"].clone();
         Some(match code.as_str() {
@@ -250,7 +251,7 @@ async fn an_error_that_is_about_the_server_is_no_refusal_of_a_code() {
 
 #[tokio::test]
 async fn a_bot_check_is_no_refusal_by_the_server() {
-    let played = play(PLAIN.bend(|site, request| {
+    let played = play(PLAIN.intercept(|site, request| {
         let response = (request.path == "/mcp" && !request.bearer().is_empty()).then(|| site.handle(request))?;
         let challenge = Response::html(403, "Just a moment").header("cf-mitigated", "challenge");
         Some(if matches!(response.status, 401 | 403) { challenge } else { response })
@@ -262,7 +263,7 @@ async fn a_bot_check_is_no_refusal_by_the_server() {
 
 #[tokio::test]
 async fn a_refreshed_token_must_be_seen_to_work() {
-    let fault = PLAIN.legacy().flags(|args| only(args, "gemini")).bend(|site, request| {
+    let fault = PLAIN.legacy().flags(|args| only(args, "gemini")).intercept(|site, request| {
         if request.field("grant_type") == "refresh_token" {
             let mut response = site.handle(request);
             response.document()?["access_token"] = json!("a-token-that-is-useless");
@@ -290,7 +291,7 @@ async fn sign_in_is_untested_where_only_a_call_would_ask_for_it() {
                 state.open = true;
                 state.tools.iter_mut().for_each(|(_, tool)| tool["annotations"] = json!({}));
             })
-            .bend(|site, request| {
+            .intercept(|site, request| {
                 let metadata =
                     json!({"resource": format!("{}/mcp", site.origin), "authorization_servers": [site.origin]});
                 request.path.starts_with("/.well-known/oauth-protected").then(|| Response::json(200, metadata))
@@ -306,7 +307,7 @@ async fn sign_in_is_untested_where_only_a_call_would_ask_for_it() {
 
 #[tokio::test]
 async fn a_grant_probe_outlasts_a_run_of_bad_gateways() {
-    let played = play(PLAIN.flags(|args| only(args, "gemini")).bend(|site, request| {
+    let played = play(PLAIN.flags(|args| only(args, "gemini")).intercept(|site, request| {
         let has_no_verifier = !request.field("code").is_empty() && request.field("code_verifier").is_empty();
         (has_no_verifier && site.tally("failures") < 4).then(|| Response::empty(502))
     }))

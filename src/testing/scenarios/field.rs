@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{PLAIN, Played, named, play};
-use crate::demo::faults::{Bend, Fault, add_tool, only};
+use crate::demo::faults::{Fault, Interceptor, add_tool, only};
 use crate::demo::http::{Request, Response};
 use crate::model::stage::{Party, Stage};
 use crate::report::{Mark, Outcome};
@@ -14,7 +14,7 @@ fn fix(played: &Played, client: &str, id: &str) -> String {
 
 #[tokio::test]
 async fn a_backend_that_is_down_is_quoted_once_and_no_matter_of_arguments() {
-    let played = play(PLAIN.bend(|site, request| {
+    let played = play(PLAIN.intercept(|site, request| {
         let text = format!("cannot reach the database (event {})", crate::base::text::random_id());
         site.edit_result(request, "tools/call", |result| {
             result["isError"] = json!(true);
@@ -59,7 +59,7 @@ async fn only_what_reaches_the_model_counts_as_its_tokens() {
 #[tokio::test]
 async fn a_url_that_ends_in_sse_picks_the_transport_for_some_and_needs_a_setting_for_others() {
     let at_sse = PLAIN.setup(|state| state.open = true).flags(|args| only(args, "inspector,gemini"));
-    let played = play(Fault { path: "/sse", ..at_sse }.bend(|site, request| {
+    let played = play(Fault { path: "/sse", ..at_sse }.intercept(|site, request| {
         site.http_sse(&Request { path: request.path.replace("/sse", "/mcp"), ..request.clone() })
     }))
     .await;
@@ -92,7 +92,7 @@ async fn a_firewall_before_discovery_alone_is_named_whether_or_not_the_client_gu
     let played = play(named("waf-blocks-discovery")).await;
     assert_eq!(played.with(Outcome::Fail), ["claude"]);
     played.assert_says("claude", "edge.blocked", Mark::Fail, "the User-Agent decides");
-    let measured = PLAIN.flags(|args| only(args, "claude-code")).bend(|_, request| {
+    let measured = PLAIN.flags(|args| only(args, "claude-code")).intercept(|_, request| {
         let is_refused = request.path.starts_with("/.well-known/") && request.header("user-agent").contains("Bun");
         is_refused.then(|| Response::empty(403))
     });
@@ -104,7 +104,7 @@ async fn a_guess_without_evidence_is_not_tested() {
     let played = play(
         PLAIN
             .flags(|args| only(args, "mcpjam,claude-code"))
-            .bend(|_, request| request.path.starts_with("/.well-known/").then(|| Response::empty(404))),
+            .intercept(|_, request| request.path.starts_with("/.well-known/").then(|| Response::empty(404))),
     )
     .await;
     let untested: Vec<&[Stage]> = played.report.clients.iter().map(|client| &client.untested[..]).collect();
@@ -113,7 +113,7 @@ async fn a_guess_without_evidence_is_not_tested() {
 
 #[tokio::test]
 async fn every_protocol_version_is_tried() {
-    let played = play(PLAIN.legacy().flags(|args| only(args, "gemini")).bend(|_, request| {
+    let played = play(PLAIN.legacy().flags(|args| only(args, "gemini")).intercept(|_, request| {
         let asked = request.json["params"]["protocolVersion"].as_str()?;
         (asked != "2024-11-05" && !request.bearer().is_empty()).then(|| Response::rpc_error(request, 200, -32602, "no"))
     }))
@@ -123,7 +123,7 @@ async fn every_protocol_version_is_tried() {
 
 #[tokio::test]
 async fn an_endpoint_event_with_a_wrong_path_is_not_the_users_mistake() {
-    let played = play(PLAIN.setup(|state| state.open = true).bend(|site, request| {
+    let played = play(PLAIN.setup(|state| state.open = true).intercept(|site, request| {
         if request.path == "/messages" { Some(Response::empty(404)) } else { site.http_sse(request) }
     }))
     .await;
@@ -134,7 +134,7 @@ async fn an_endpoint_event_with_a_wrong_path_is_not_the_users_mistake() {
 
 #[tokio::test]
 async fn the_start_of_a_body_that_cannot_be_read_is_quoted() {
-    let played = play(PLAIN.bend(|site, request| {
+    let played = play(PLAIN.intercept(|site, request| {
         let noisy = || Response::text(200, "application/json", "Deprecated: strlen() in index.php\n{}");
         site.replace_result(request, "tools/list", noisy)
     }))
@@ -150,7 +150,7 @@ async fn the_har_has_an_entry_for_each_hop_and_the_true_size() {
                 state.open = true;
                 state.tools[0].1["description"] = json!("x".repeat(200_000));
             })
-            .bend(|_, request| (request.path == "/old").then(|| Response::redirect(307, "/mcp"))),
+            .intercept(|_, request| (request.path == "/old").then(|| Response::redirect(307, "/mcp"))),
     )
     .await;
     let har: Value = serde_json::from_str(&played.views()[4]).unwrap();
@@ -166,7 +166,7 @@ async fn the_har_has_an_entry_for_each_hop_and_the_true_size() {
 
 #[tokio::test]
 async fn a_client_that_does_not_step_up_in_the_handshake_stops_there() {
-    let played = play(PLAIN.flags(|args| only(args, "codex,claude")).bend(|site, request| {
+    let played = play(PLAIN.flags(|args| only(args, "codex,claude")).intercept(|site, request| {
         let is_narrow = site.state().access_tokens.get(request.bearer()).is_some_and(|scope| scope == "read");
         (request.path == "/mcp" && is_narrow)
             .then(|| site.challenge(403, "error=\"insufficient_scope\", scope=\"read write\""))
@@ -178,7 +178,7 @@ async fn a_client_that_does_not_step_up_in_the_handshake_stops_there() {
 
 #[tokio::test]
 async fn a_word_in_an_answer_names_no_party_and_no_cause() {
-    let cases: [(Bend, &str, Party); 5] = [
+    let cases: [(Interceptor, &str, Party); 5] = [
         (|_, _| Some(Response::html(403, "Not available in Hong Kong")), "connect.answered", Party::ServerOrProxy),
         (
             |_, _| Some(Response::html(403, "We moved to Cloudflare and nginx")),
@@ -207,15 +207,15 @@ async fn a_word_in_an_answer_names_no_party_and_no_cause() {
             Party::Server,
         ),
     ];
-    for (bend, id, party) in cases {
-        let played = play(PLAIN.legacy().bend(bend).flags(|args| only(args, "gemini"))).await;
+    for (intercept, id, party) in cases {
+        let played = play(PLAIN.legacy().intercept(intercept).flags(|args| only(args, "gemini"))).await;
         assert_eq!((played.fired(), played.report.failure_attribution), ([id].into(), party), "{}", played.text());
     }
 }
 
 #[tokio::test]
 async fn a_stale_bearer_is_the_users_whatever_the_server_calls_it() {
-    let played = play(named("bearer-is-stale").bend(|site, request| {
+    let played = play(named("bearer-is-stale").intercept(|site, request| {
         let refusal = |response: Response| Response {
             body: Response::json(401, json!({"error": "missing token"})).body,
             ..response
@@ -231,7 +231,7 @@ async fn a_stale_bearer_is_the_users_whatever_the_server_calls_it() {
 
 #[tokio::test]
 async fn without_any_metadata_no_authorization_server_is_blamed() {
-    let played = play(PLAIN.bend(|_, request| {
+    let played = play(PLAIN.intercept(|_, request| {
         let status = if request.path.starts_with("/mcp") { 401 } else { 404 };
         Some(Response::empty(status))
     }))

@@ -29,7 +29,7 @@ async fn a_token_given_by_header_is_guarded_like_any_other() {
 
 #[tokio::test]
 async fn a_gateways_hiccup_is_no_refusal() {
-    let played = play(PLAIN.bend(|site, request| {
+    let played = play(PLAIN.intercept(|site, request| {
         site.on_status(
             request,
             401,
@@ -43,7 +43,7 @@ async fn a_gateways_hiccup_is_no_refusal() {
 
 #[tokio::test]
 async fn a_refresh_that_fails_only_beside_other_probes_is_no_failure() {
-    let played = play(PLAIN.bend(|site, request| {
+    let played = play(PLAIN.intercept(|site, request| {
         (request.field("grant_type") == "refresh_token" && site.tally("refreshes") < 2)
             .then(|| Response::oauth_error(400, "invalid_grant"))
     }))
@@ -54,7 +54,7 @@ async fn a_refresh_that_fails_only_beside_other_probes_is_no_failure() {
 
 #[tokio::test]
 async fn a_dead_successor_is_a_failure_and_no_race() {
-    let played = play(PLAIN.bend(|site, request| {
+    let played = play(PLAIN.intercept(|site, request| {
         (request.field("grant_type") == "refresh_token")
             .then(|| site.edit(request, "/token", |answer| answer["refresh_token"] = json!(site.secret())))?
     }))
@@ -65,7 +65,7 @@ async fn a_dead_successor_is_a_failure_and_no_race() {
 
 #[tokio::test]
 async fn a_refresh_that_loses_the_scope_is_a_failure() {
-    let played = play(PLAIN.bend(|site, request| {
+    let played = play(PLAIN.intercept(|site, request| {
         match request.field("grant_type") {
             "refresh_token" => site.edit(request, "/token", |answer| answer["access_token"] = json!("without-a-scope")),
             _ => (request.path == "/mcp" && request.bearer() == "without-a-scope")

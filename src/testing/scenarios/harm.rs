@@ -10,13 +10,13 @@ use crate::config::args::RunArgs;
 use crate::demo::faults::{HEALTHY, only};
 use crate::demo::http::Response;
 use crate::demo::{BEARERS, Demo};
-use crate::model::side_effect::Thing;
+use crate::model::side_effect::Resource;
 use crate::report::baseline::{Gate, Run};
 use crate::report::{Mark, Outcome};
 
 #[tokio::test]
 async fn a_client_that_was_there_before_is_not_deleted() {
-    let fault = PLAIN.flags(|args| only(args, "claude")).bend(|site, request| {
+    let fault = PLAIN.flags(|args| only(args, "claude")).intercept(|site, request| {
         let note = site.state().notes["note"].clone();
         let mut response = site.edit(request, "/register", |client| match note.as_str().unwrap() {
             "old" => client["client_id_issued_at"] = json!(1_700_000_000),
@@ -35,7 +35,7 @@ async fn a_client_that_was_there_before_is_not_deleted() {
 
 #[tokio::test]
 async fn a_client_id_that_is_handed_out_twice_is_not_deleted() {
-    let played = play(PLAIN.flags(|args| only(args, "claude,chatgpt")).bend(|site, request| {
+    let played = play(PLAIN.flags(|args| only(args, "claude,chatgpt")).intercept(|site, request| {
         site.edit(request, "/register", |client| {
             let first = site.state().notes.entry("first".into()).or_insert_with(|| client.clone()).clone();
             let mut state = site.state();
@@ -53,11 +53,9 @@ async fn a_client_id_that_is_handed_out_twice_is_not_deleted() {
 
 #[tokio::test]
 async fn a_token_of_the_users_that_comes_back_as_a_grant_is_not_revoked() {
-    let played = play(
-        HEALTHY
-            .flags(|args| only(args, "claude"))
-            .bend(|site, request| site.edit(request, "/token", |answer| answer["access_token"] = json!(BEARERS[0].1))),
-    )
+    let played = play(HEALTHY.flags(|args| only(args, "claude")).intercept(|site, request| {
+        site.edit(request, "/token", |answer| answer["access_token"] = json!(BEARERS[0].1))
+    }))
     .await;
     assert!(played.site.state().access_tokens.contains_key(BEARERS[0].1));
 }
@@ -69,7 +67,7 @@ async fn a_code_or_a_refresh_token_is_not_resent_when_its_answer_is_lost() {
             only(args, "claude");
             args.skip = vec!["guards.code-replay".into(), "guards.refresh-race".into()];
         })
-        .bend(|site, request| {
+        .intercept(|site, request| {
             let note = site.state().notes["note"].clone();
             let is_the_one = note[0] == request.field("grant_type") && site.tally("grants") == 0;
             is_the_one.then(|| {
@@ -93,21 +91,21 @@ async fn a_code_or_a_refresh_token_is_not_resent_when_its_answer_is_lost() {
 
 #[tokio::test]
 async fn a_registration_whose_answer_is_lost_is_listed() {
-    let played = play(PLAIN.flags(|args| only(args, "claude")).bend(|site, request| {
+    let played = play(PLAIN.flags(|args| only(args, "claude")).intercept(|site, request| {
         (request.path == "/register" && site.tally("registrations") == 0).then(|| {
             site.handle(request);
             Response::reset()
         })
     }))
     .await;
-    let left: Vec<Thing> = played.report.side_effects.iter().map(|effect| effect.kind).collect();
-    assert_eq!((left, played.site.state().clients.len()), (vec![Thing::Registration], 1));
+    let left: Vec<Resource> = played.report.side_effects.iter().map(|effect| effect.kind).collect();
+    assert_eq!((left, played.site.state().clients.len()), (vec![Resource::Registration], 1));
 }
 
 #[tokio::test]
 async fn after_an_interrupt_a_registration_under_way_is_deleted_or_listed() {
     for (delay_ms, left) in [(300, 0), (3_600_000, 4)] {
-        let slow = PLAIN.bend(|site, request| {
+        let slow = PLAIN.intercept(|site, request| {
             let delay = Duration::from_millis(site.state().notes["delay"].as_u64()?);
             (request.path == "/register").then(|| site.handle(request).after(delay))
         });
@@ -128,7 +126,7 @@ async fn after_an_interrupt_a_registration_under_way_is_deleted_or_listed() {
 #[tokio::test]
 async fn no_dry_run_goes_into_a_mixed_deploy() {
     // Only new connections reach the old replica, and its version is the same.
-    let old_definition = named("rolling-deploy").bend(|site, request| {
+    let old_definition = named("rolling-deploy").intercept(|site, request| {
         site.edit_result(request, "tools/list", |result| {
             if request.bearer() == BEARERS[1].1 && site.tally("lists") == 2 {
                 result["tools"][3]["inputSchema"]["properties"] = json!({"slug": {"type": "string"}});
@@ -177,26 +175,26 @@ async fn the_default_dry_run_gives_required_arrays_as_empty_ones() {
 #[tokio::test]
 async fn a_destructive_call_that_was_vouched_for_is_never_repeated() {
     let fault = named("vouched-for-but-destructive").flags(|args| only(args, "claude"));
-    let played = play(fault.bend(|_, request| (request.tool() == "list_pages").then(Response::reset))).await;
+    let played = play(fault.intercept(|_, request| (request.tool() == "list_pages").then(Response::reset))).await;
     assert_eq!(played.requests(|request| request.tool() == "list_pages").len(), 1);
 }
 
 #[tokio::test]
 async fn a_page_or_an_error_with_200_has_removed_nothing() {
-    let fault = PLAIN.flags(|args| only(args, "claude")).bend(|site, request| {
+    let fault = PLAIN.flags(|args| only(args, "claude")).intercept(|site, request| {
         let is_a_page = site.state().notes["note"] == "page";
         let answer = if is_a_page { Response::html(200, "<form>") } else { Response::oauth_error(200, "denied") };
         (request.method == "DELETE" && request.path != "/mcp").then_some(answer)
     });
     for (note, played) in play_each(fault, vec![json!("page"), json!("error")], 2).await {
-        assert!(played.report.side_effects.iter().any(|left| left.kind == Thing::Registration), "{note}");
+        assert!(played.report.side_effects.iter().any(|left| left.kind == Resource::Registration), "{note}");
     }
 }
 
 #[tokio::test]
 async fn a_failed_expectation_quotes_no_credential() {
     const CALL: &str = "[[call]]\ntool = 'list_pages'\nexpect = [{ path = '$.meta.extra.*', matches = '^sk-' }]";
-    let played = play(PLAIN.config(CALL).bend(|site, request| {
+    let played = play(PLAIN.config(CALL).intercept(|site, request| {
         site.edit_result(request, "tools/call", |result| {
             result["structuredContent"]["meta"]["extra"] = json!({"api_key": "open sesame"})
         })

@@ -75,7 +75,7 @@ async fn a_server_without_sign_in_works() {
 
 #[tokio::test]
 async fn a_challenge_on_a_later_call_is_answered() {
-    let lazy = PLAIN.bend(|site, request| {
+    let lazy = PLAIN.intercept(|site, request| {
         let mut request = request.clone();
         request
             .headers
@@ -91,7 +91,7 @@ async fn a_challenge_on_a_later_call_is_answered() {
 
 #[tokio::test]
 async fn an_issuer_with_a_path_is_found_under_openid() {
-    let tenant = PLAIN.bend(|site, request| match request.path.as_str() {
+    let tenant = PLAIN.intercept(|site, request| match request.path.as_str() {
         ISSUER_METADATA => Some(Response::empty(404)),
         "/t1/.well-known/openid-configuration" => {
             site.edit(&Request { path: ISSUER_METADATA.into(), ..request.clone() }, "", |metadata| {
@@ -132,7 +132,7 @@ fn take_reply(site: &Site, request: &Request) -> Option<Response> {
 #[tokio::test]
 async fn a_servers_requests_are_answered_on_either_stream() {
     let asking =
-        PLAIN.legacy().flags(|args| only(args, "gemini,codex,inspector,claude,mcpjam")).bend(|site, request| {
+        PLAIN.legacy().flags(|args| only(args, "gemini,codex,inspector,claude,mcpjam")).intercept(|site, request| {
             let (session, id) = (request.header("mcp-session-id"), site.secret());
             let ask = |method: &str| event(&json!({"jsonrpc": "2.0", "id": id, "method": method}));
             match request.tool() {
@@ -167,7 +167,7 @@ async fn a_servers_requests_are_answered_on_either_stream() {
 
 #[tokio::test]
 async fn a_stream_that_the_server_closes_early_is_resumed() {
-    let polling = PLAIN.legacy().bend(|site, request| {
+    let polling = PLAIN.legacy().intercept(|site, request| {
         if request.rpc() == "tools/list" && !request.bearer().is_empty() {
             let (id, answer) = (site.tally("events").to_string(), site.handle(request).document()?.clone());
             site.state().notes.insert(id.clone(), answer);
@@ -183,7 +183,7 @@ async fn a_stream_that_the_server_closes_early_is_resumed() {
 
 #[tokio::test]
 async fn a_modern_server_may_ask_back() {
-    let played = play(PLAIN.flags(|args| only(args, "claude")).bend(|site, request| {
+    let played = play(PLAIN.flags(|args| only(args, "claude")).intercept(|site, request| {
         let first = request.json["params"]["requestState"] != "s" || request.json["params"]["inputResponses"]["r"]["roots"] != json!([]);
         let asking = json!({"resultType": "input_required", "requestState": "s", "inputRequests": {"r": {"method": "roots/list"}}});
         site.edit_result(request, "tools/call", |result| *result = asking).filter(|_| first)
@@ -207,7 +207,7 @@ async fn a_bare_origin_is_resolved_and_the_output_says_how() {
     let by_card = play(Fault { path: "", ..PLAIN }).await;
     by_card.assert_clean();
     assert!(by_card.report.base_url.ends_with("/mcp") && by_card.report.notices[0].contains("server card"));
-    let elsewhere = PLAIN.bend(|site, request| {
+    let elsewhere = PLAIN.intercept(|site, request| {
         site.edit(request, "/.well-known/mcp/", |card| card["transport"]["endpoint"] = json!("https://other.test/mcp"))
     });
     assert!(play(Fault { path: "/", ..elsewhere }).await.report.notices[0].contains("the usual path"));
@@ -215,7 +215,7 @@ async fn a_bare_origin_is_resolved_and_the_output_says_how() {
 
 #[tokio::test]
 async fn wait_polls_until_the_deploy_answers() {
-    let starting = PLAIN.bend(|site, _| (site.tally("requests") < 2).then(|| Response::html(502, "nginx")));
+    let starting = PLAIN.intercept(|site, _| (site.tally("requests") < 2).then(|| Response::html(502, "nginx")));
     play(starting.flags(|args| args.wait = Some(Duration::from_secs(30)))).await.assert_clean();
     let never = play(named("gateway-502").flags(|args| args.wait = Some(Duration::from_millis(200)))).await;
     assert!(never.report.outcome == Outcome::Fail && never.report.notices[0].contains("still not up"));
@@ -224,7 +224,7 @@ async fn wait_polls_until_the_deploy_answers() {
 #[tokio::test]
 async fn the_deadline_leaves_a_run_incomplete_and_tidied() {
     let slow = PLAIN
-        .bend(|_, request| (request.rpc() == "tools/list").then(Response::silence))
+        .intercept(|_, request| (request.rpc() == "tools/list").then(Response::silence))
         .flags(|args| args.network.deadline = Some(Duration::from_secs(3)));
     let played = play(slow).await;
     assert_eq!(
@@ -237,7 +237,7 @@ async fn the_deadline_leaves_a_run_incomplete_and_tidied() {
 
 #[tokio::test]
 async fn retry_after_is_honoured() {
-    let played = play(PLAIN.bend(|site, request| {
+    let played = play(PLAIN.intercept(|site, request| {
         (request.rpc() == "tools/list" && site.tally("lists") == 0)
             .then(|| Response::empty(429).header("retry-after", "1"))
     }))
@@ -276,13 +276,13 @@ async fn strict_makes_a_warning_fail() {
 
 #[tokio::test]
 async fn one_erring_tool_is_a_warning_and_errors_are_told_apart() {
-    let one = play(PLAIN.bend(|site, request| {
+    let one = play(PLAIN.intercept(|site, request| {
         site.edit_result(request, "tools/call", |result| result["isError"] = json!(request.tool() == "get_page"))
     }))
     .await;
     assert!(one.report.success);
     one.assert_says("claude", "calls.unasked", Mark::Warn, "get_page → isError");
-    let crash = play(PLAIN.bend(|_, request| {
+    let crash = play(PLAIN.intercept(|_, request| {
         (request.tool() == "list_pages").then(|| Response::rpc_error(request, 200, -32603, "boom"))
     }))
     .await;

@@ -16,7 +16,7 @@ const TWO_HOSTS: &[(&str, &str)] =
 
 #[tokio::test]
 async fn echoed_secrets_and_escape_sequences_stay_out_of_every_view() {
-    let played = play(PLAIN.flags(|args| args.network.header = vec!["X-Api-Key: k3y-0f-the-user".into()]).bend(
+    let played = play(PLAIN.flags(|args| args.network.header = vec!["X-Api-Key: k3y-0f-the-user".into()]).intercept(
         |site, request| {
             let echo = format!(
                 "\u{1b}]0;x\u{7} {} {} {} {}",
@@ -57,7 +57,7 @@ async fn no_credential_follows_a_redirect_to_another_origin() {
 
 #[tokio::test]
 async fn a_password_goes_only_to_the_authorization_server_and_listed_origins() {
-    let foreign_form = named("csp-blocks-callback").hosts(TWO_HOSTS).bend(|site, request| {
+    let foreign_form = named("csp-blocks-callback").hosts(TWO_HOSTS).intercept(|site, request| {
         let form = format!(
             "<form method=post action='{}/login'><input name=username><input type=password name=password></form>",
             site.origin.replace("site.", "other.")
@@ -71,7 +71,7 @@ async fn a_password_goes_only_to_the_authorization_server_and_listed_origins() {
 
 #[tokio::test]
 async fn a_vendors_callback_is_never_contacted() {
-    let played = play(PLAIN.hosts(TWO_HOSTS).bend(|_, request| {
+    let played = play(PLAIN.hosts(TWO_HOSTS).intercept(|_, request| {
         request
             .path
             .starts_with(RESOURCE_METADATA)
@@ -84,10 +84,10 @@ async fn a_vendors_callback_is_never_contacted() {
 #[tokio::test]
 async fn a_public_server_cannot_steer_the_tester_inward() {
     let inward = named("metadata-leads-inward");
-    let by_redirect = inward.bend(|site, request| {
+    let by_redirect = inward.intercept(|site, request| {
         (request.path == ISSUER_METADATA).then(|| Response::redirect(302, &site.origin.replace("public.", "inside.")))
     });
-    let by_literal = inward.bend(|site, request| {
+    let by_literal = inward.intercept(|site, request| {
         site.edit(request, ISSUER_METADATA, |metadata| {
             metadata["token_endpoint"] = json!(site.origin.replace("public.test", "127.0.0.1") + "/token")
         })
@@ -109,7 +109,7 @@ async fn a_hosted_client_does_not_connect_to_a_private_address() {
 
 #[tokio::test]
 async fn at_most_eight_requests_are_in_flight() {
-    let played = play(PLAIN.flags(|args| only(args, "all")).bend(|site, request| {
+    let played = play(PLAIN.flags(|args| only(args, "all")).intercept(|site, request| {
         let most = site
             .state()
             .notes
@@ -126,7 +126,7 @@ async fn at_most_eight_requests_are_in_flight() {
 
 #[tokio::test]
 async fn a_remote_reference_is_not_fetched() {
-    let played = play(PLAIN.bend(|site, request| {
+    let played = play(PLAIN.intercept(|site, request| {
         site.edit_result(request, "tools/list", |result| {
             result["tools"][0]["inputSchema"]["properties"]["a"] =
                 json!({"$ref": format!("{}/schema.json", site.origin)})
@@ -140,13 +140,13 @@ async fn a_remote_reference_is_not_fetched() {
 #[tokio::test]
 async fn endless_pages_and_too_many_tools_meet_their_limits() {
     let one = PLAIN.flags(|args| only(args, "claude"));
-    let endless = one.bend(|site, request| {
+    let endless = one.intercept(|site, request| {
         site.edit_result(request, "tools/list", |result| {
             (result["nextCursor"], result["tools"]) = (json!(site.tally("pages").to_string()), json!([]))
         })
     });
     play(endless).await.assert_says("claude", "http.limit", Mark::Fail, "1000 pages");
-    let huge = one.bend(|site, request| {
+    let huge = one.intercept(|site, request| {
         site.edit_result(request, "tools/list", |result| result["tools"] = vec![json!({}); 50_001].into())
     });
     play(huge).await.assert_says("claude", "http.limit", Mark::Fail, "50000 tools");
@@ -154,11 +154,10 @@ async fn endless_pages_and_too_many_tools_meet_their_limits() {
 
 #[tokio::test]
 async fn what_cannot_be_removed_is_listed() {
-    let played =
-        play(PLAIN.bend(|_, request| {
-            (request.method == "DELETE" || request.path == "/revoke").then(|| Response::empty(405))
-        }))
-        .await;
+    let played = play(PLAIN.intercept(|_, request| {
+        (request.method == "DELETE" || request.path == "/revoke").then(|| Response::empty(405))
+    }))
+    .await;
     let kinds: std::collections::BTreeSet<String> =
         played.report.side_effects.iter().map(|effect| effect.kind.to_string()).collect();
     assert!(
@@ -170,7 +169,7 @@ async fn what_cannot_be_removed_is_listed() {
 
 #[tokio::test]
 async fn nonsense_in_any_answer_never_panics_or_passes_unseen() {
-    let odd = PLAIN.setup(|state| add_tool(state, "x", json!([]))).bend(|site, request| {
+    let odd = PLAIN.setup(|state| add_tool(state, "x", json!([]))).intercept(|site, request| {
         let mut response = site.handle(request);
         let turn = site.tally("turn") as usize;
         let seed = site.state().pages.len();

@@ -10,7 +10,7 @@ use crate::report::{Mark, Outcome};
 
 #[tokio::test]
 async fn login_and_consent_forms_are_filled() {
-    let played = play(named("csp-blocks-callback").bend(|site, request| {
+    let played = play(named("csp-blocks-callback").intercept(|site, request| {
         Some(site.handle(request).header("content-security-policy", "form-action 'self' https: http://localhost:*"))
     }))
     .await;
@@ -20,7 +20,7 @@ async fn login_and_consent_forms_are_filled() {
 
 #[tokio::test]
 async fn a_wrong_password_is_tried_once() {
-    let by_redirect = named("login-wrong-password").bend(|_, request| match request.path.as_str() {
+    let by_redirect = named("login-wrong-password").intercept(|_, request| match request.path.as_str() {
         "/login" => Some(Response::redirect(302, "/again")),
         "/again" => Some(Response::html(
             200,
@@ -30,12 +30,13 @@ async fn a_wrong_password_is_tried_once() {
     });
     let wrong = named("login-wrong-password");
     // Its button says yes, but leads back to the form.
-    let by_detour = wrong.bend(|site, request| match request.path.as_str() {
+    let by_detour = wrong.intercept(|site, request| match request.path.as_str() {
         "/login" => Some(Response::html(200, "Hmm.<form action=/consent><button>Continue</button></form>")),
         _ => Some(site.handle(request)),
     });
-    let by_status = wrong.bend(|_, request| (request.path == "/login").then(|| Response::html(401, "No such client")));
-    let by_first_step = wrong.bend(|_, request| {
+    let by_status =
+        wrong.intercept(|_, request| (request.path == "/login").then(|| Response::html(401, "No such client")));
+    let by_first_step = wrong.intercept(|_, request| {
         (request.path == "/login")
             .then(|| Response::html(200, "<form method=post action=/authorize><input name=username></form>"))
     });
@@ -76,7 +77,7 @@ async fn a_static_client_registers_nothing_and_starts_no_probe_grant() {
 
 #[tokio::test]
 async fn a_metadata_document_is_used_where_the_client_prefers_it() {
-    let documents = PLAIN.bend(|site, request| {
+    let documents = PLAIN.intercept(|site, request| {
         if request.path == "/authorize" && request.field("client_id").starts_with("https://") {
             site.state()
                 .clients
@@ -99,7 +100,7 @@ async fn a_metadata_document_is_used_where_the_client_prefers_it() {
 #[tokio::test]
 async fn insufficient_scope_leads_to_one_wider_sign_in() {
     let narrow = PLAIN.flags(|args| (args.profile, args.skip) = (vec!["claude".into()], vec!["guards".into()]));
-    let played = play(narrow.bend(|site, request| {
+    let played = play(narrow.intercept(|site, request| {
         (request.tool() == "get_page" && !site.state().access_tokens[request.bearer()].contains("write"))
             .then(|| site.challenge(403, "error=\"insufficient_scope\", scope=\"write\""))
     }))
@@ -113,7 +114,7 @@ async fn insufficient_scope_leads_to_one_wider_sign_in() {
             .collect::<Vec<_>>(),
         ["read", "read write"]
     );
-    let insatiable = play(narrow.bend(|site, request| {
+    let insatiable = play(narrow.intercept(|site, request| {
         (request.rpc() == "tools/list").then(|| site.challenge(403, "error=\"insufficient_scope\", scope=\"write\""))
     }))
     .await;
@@ -123,14 +124,15 @@ async fn insufficient_scope_leads_to_one_wider_sign_in() {
 #[tokio::test]
 async fn guessed_endpoints_serve_only_the_clients_that_guess() {
     let played =
-        play(PLAIN.bend(|_, request| request.path.starts_with("/.well-known/").then(|| Response::empty(404)))).await;
+        play(PLAIN.intercept(|_, request| request.path.starts_with("/.well-known/").then(|| Response::empty(404))))
+            .await;
     assert_eq!(played.with(Outcome::Fail), ["gemini"]);
     played.assert_says("claude", "discovery.well-known", Mark::Warn, "guessed");
 }
 
 #[tokio::test]
 async fn chatgpt_changes_its_callback_without_rfc_9207() {
-    let played = play(PLAIN.bend(|site, request| {
+    let played = play(PLAIN.intercept(|site, request| {
         site.edit(request, ISSUER_METADATA, |metadata| {
             remove(metadata, "authorization_response_iss_parameter_supported")
         })
@@ -142,7 +144,7 @@ async fn chatgpt_changes_its_callback_without_rfc_9207() {
 #[tokio::test]
 async fn a_password_that_may_be_wrong_is_not_sent_again_and_fails_no_other_client() {
     let crashes = named("csp-blocks-callback")
-        .bend(|_, request| (request.path == "/login").then(|| Response::html(500, "Something broke")));
+        .intercept(|_, request| (request.path == "/login").then(|| Response::html(500, "Something broke")));
     let played = play(crashes).await;
     assert_eq!(played.requests(|request| request.path == "/login").len(), 1);
     assert_eq!([Outcome::Fail, Outcome::Incomplete].map(|outcome| played.with(outcome).len()), [1, 3]);
@@ -152,13 +154,14 @@ async fn a_password_that_may_be_wrong_is_not_sent_again_and_fails_no_other_clien
 #[tokio::test]
 async fn words_alone_blame_nobody_and_are_quoted() {
     let login = named("login-wrong-password");
-    let dead_end = login.bend(|_, request| (request.path == "/login").then(|| Response::html(200, "Wrong password")));
-    let leads_astray = login.bend(|_, request| {
+    let dead_end =
+        login.intercept(|_, request| (request.path == "/login").then(|| Response::html(200, "Wrong password")));
+    let leads_astray = login.intercept(|_, request| {
         (request.path == "/login")
             .then(|| Response::html(200, "Wrong password<form action=/authorize><button>Continue</button></form>"))
     });
-    let about_the_client =
-        login.bend(|_, request| (request.path == "/login").then(|| Response::html(400, "redirect_uri is not allowed")));
+    let about_the_client = login
+        .intercept(|_, request| (request.path == "/login").then(|| Response::html(400, "redirect_uri is not allowed")));
     for (fault, words) in
         [(dead_end, "Wrong password"), (leads_astray, "Wrong password"), (about_the_client, "redirect_uri is not")]
     {
@@ -167,8 +170,8 @@ async fn words_alone_blame_nobody_and_are_quoted() {
         assert_eq!(played.with(Outcome::Incomplete).len(), 4, "{}", played.text());
         played.assert_says("claude", "authorize.code", Mark::Incomplete, words);
     }
-    let error_code =
-        PLAIN.bend(|_, request| (request.path == "/authorize").then(|| Response::html(200, "Error: invalid_client")));
+    let error_code = PLAIN
+        .intercept(|_, request| (request.path == "/authorize").then(|| Response::html(200, "Error: invalid_client")));
     play(error_code).await.assert_says("claude", "authorize.code", Mark::Incomplete, "\"Error: invalid_client\"");
 }
 
@@ -176,7 +179,7 @@ async fn words_alone_blame_nobody_and_are_quoted() {
 async fn stray_words_on_a_consent_page_stop_nobody() {
     const CONSENT: &str = "Last failed login: yesterday.\
         <form method=post action=/consent><button name=answer value=yes>Allow</button></form>";
-    let played = play(named("csp-blocks-callback").bend(|site, request| {
+    let played = play(named("csp-blocks-callback").intercept(|site, request| {
         if request.path == "/consent" && request.field("answer").is_empty() {
             return Some(Response::html(200, CONSENT));
         }
@@ -190,7 +193,7 @@ async fn stray_words_on_a_consent_page_stop_nobody() {
 async fn a_form_with_a_captcha_does_not_show_that_the_password_is_wrong() {
     const FORM: &str = "<form method=post action=/login><input name=username><input name=password type=password>\
         <div data-sitekey=k></div></form>";
-    let played = play(named("login-wrong-password").bend(|_, request| {
+    let played = play(named("login-wrong-password").intercept(|_, request| {
         (request.path == "/authorize" || request.path == "/login").then(|| Response::html(200, FORM))
     }))
     .await;
@@ -204,14 +207,14 @@ async fn a_password_never_goes_into_a_url() {
         (request.path == "/authorize")
             .then(|| Response::html(200, "<form><input name=username><input name=password type=password></form>"))
     };
-    let played = play(named("csp-blocks-callback").bend(form)).await;
+    let played = play(named("csp-blocks-callback").intercept(form)).await;
     played.assert_says("claude", "authorize.code", Mark::Incomplete, "password in a URL");
     assert!(played.requests(|request| !request.field("password").is_empty()).is_empty());
 }
 
 #[tokio::test]
 async fn an_error_page_is_no_login_page_for_a_bearer_to_carry_a_client_past() {
-    let by_url = HEALTHY.bend(|_, request| match request.path.as_str() {
+    let by_url = HEALTHY.intercept(|_, request| match request.path.as_str() {
         "/authorize" => Some(Response::redirect(302, "/oops?error=redirect_mismatch")),
         "/oops" => Some(Response::html(200, "Something went wrong")),
         _ => None,
@@ -221,7 +224,7 @@ async fn an_error_page_is_no_login_page_for_a_bearer_to_carry_a_client_past() {
 
 #[tokio::test]
 async fn a_refresh_header_leads_back_to_the_client() {
-    let played = play(PLAIN.bend(|site, request| {
+    let played = play(PLAIN.intercept(|site, request| {
         let response = site.handle(request);
         let Some(to) = response.headers.get("location") else { return Some(response) };
         Some(Response::html(200, "One moment").header("refresh", &format!("0;url={}", to.to_str().ok()?)))
@@ -232,7 +235,7 @@ async fn a_refresh_header_leads_back_to_the_client() {
 
 #[tokio::test]
 async fn a_get_form_may_lead_back_to_the_client() {
-    let played = play(PLAIN.config("[login]").bend(|site, request| {
+    let played = play(PLAIN.config("[login]").intercept(|site, request| {
         let response = site.handle(request);
         let Some(to) = response.headers.get("location") else { return Some(response) };
         let to: url::Url = to.to_str().ok()?.parse().ok()?;
@@ -248,7 +251,7 @@ async fn a_get_form_may_lead_back_to_the_client() {
 
 #[tokio::test]
 async fn a_refresh_without_delay_comes_before_the_pages_form() {
-    let played = play(PLAIN.bend(|site, request| {
+    let played = play(PLAIN.intercept(|site, request| {
         if request.path != "/authorize" || !request.field("moved").is_empty() {
             return Some(site.handle(request));
         }

@@ -13,10 +13,10 @@ use crate::report::Mark;
 
 #[tokio::test]
 async fn an_unknown_coding_passes_through_and_any_is_right_without_accept_encoding() {
-    play(PLAIN.bend(|site, request| Some(site.handle(request).header("content-encoding", "none"))))
+    play(PLAIN.intercept(|site, request| Some(site.handle(request).header("content-encoding", "none"))))
         .await
         .assert_clean();
-    let gzipped = PLAIN.flags(|args| only(args, "claude")).bend(|site, request| {
+    let gzipped = PLAIN.flags(|args| only(args, "claude")).intercept(|site, request| {
         let mut response = (request.rpc() == "tools/list").then(|| site.handle(request))?;
         let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
         encoder.write_all(response.document()?.to_string().as_bytes()).ok()?;
@@ -42,8 +42,8 @@ fn polled(site: &Site, request: &Request, polls: u64) -> Option<Response> {
 #[tokio::test]
 async fn a_stream_is_resumed_for_as_long_as_the_timeout_allows() {
     let one = PLAIN.legacy().flags(|args| only(args, "claude"));
-    play(one.bend(|site, request| polled(site, request, 12))).await.assert_clean();
-    let endless = one.bend(|site, request| polled(site, request, u64::MAX)).flags(|args| {
+    play(one.intercept(|site, request| polled(site, request, 12))).await.assert_clean();
+    let endless = one.intercept(|site, request| polled(site, request, u64::MAX)).flags(|args| {
         only(args, "claude");
         args.network.timeout = Some(Duration::from_secs(1));
     });
@@ -52,7 +52,7 @@ async fn a_stream_is_resumed_for_as_long_as_the_timeout_allows() {
 
 #[tokio::test]
 async fn a_tool_may_need_a_capability_that_the_client_lacks() {
-    let played = play(PLAIN.bend(|_, request| {
+    let played = play(PLAIN.intercept(|_, request| {
         (request.tool() == "list_pages").then(|| Response::rpc_error(request, 400, -32021, "needs elicitation"))
     }))
     .await;
@@ -61,7 +61,7 @@ async fn a_tool_may_need_a_capability_that_the_client_lacks() {
 
 #[tokio::test]
 async fn the_root_metadata_may_describe_the_origin() {
-    let played = play(PLAIN.bend(|site, request| {
+    let played = play(PLAIN.intercept(|site, request| {
         let origin = json!({"resource": site.origin, "authorization_servers": ["https://other.test"]});
         (request.path == RESOURCE_METADATA).then(|| Response::json(200, origin))
     }))
@@ -72,20 +72,20 @@ async fn the_root_metadata_may_describe_the_origin() {
 
 #[tokio::test]
 async fn behind_a_cache_an_authenticated_answer_needs_no_header() {
-    let played =
-        play(PLAIN.bend(|site, request| Some(site.handle(request).without("cache-control").header("x-cache", "MISS"))))
-            .await;
+    let played = play(
+        PLAIN.intercept(|site, request| Some(site.handle(request).without("cache-control").header("x-cache", "MISS"))),
+    )
+    .await;
     played.assert_clean();
     played.assert_says("any", "guards.cache-headers", Mark::Pass, "nothing allows");
 }
 
 #[tokio::test]
 async fn retry_after_on_a_standard_refusal_is_no_rate_limit() {
-    let played =
-        play(PLAIN.bend(|site, request| {
-            (request.path == "/token").then(|| site.handle(request).header("retry-after", "3600"))
-        }))
-        .await;
+    let played = play(PLAIN.intercept(|site, request| {
+        (request.path == "/token").then(|| site.handle(request).header("retry-after", "3600"))
+    }))
+    .await;
     played.assert_clean();
     assert_eq!(played.check("any", "guards.pkce").outcome, Mark::Pass);
 }

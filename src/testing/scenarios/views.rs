@@ -12,8 +12,9 @@ const HOSTILE: &str = "::stop-commands::x <script>alert(1)</script>]]>\u{1b}[2J\
 
 /// In the server's name, a tool's name, a header, an error and a page; beside the caller's own token.
 async fn hostile() -> Played {
-    let fault = HEALTHY.setup(|state| add_tool(state, HOSTILE, json!({"type": "object", "required": HOSTILE}))).bend(
-        |site, request| {
+    let fault = HEALTHY
+        .setup(|state| add_tool(state, HOSTILE, json!({"type": "object", "required": HOSTILE})))
+        .intercept(|site, request| {
             let words = format!("{} {HOSTILE}", request.bearer());
             match request.rpc() {
                 "tools/call" if request.header("user-agent") == "node" => {
@@ -24,8 +25,7 @@ async fn hostile() -> Played {
                     result["serverInfo"] = json!({"name": HOSTILE, "version": request.bearer()})
                 }),
             }
-        },
-    );
+        });
     play(fault).await
 }
 

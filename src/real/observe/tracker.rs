@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::habits::{self, Habits};
+use super::profile::{self, ObservedProfile};
 use super::visit::Visit;
 use super::{reading, sign_in};
 use crate::base::json;
@@ -14,10 +14,10 @@ use crate::base::text::short_digest;
 use crate::config::Plan;
 use crate::model::exchange::{Exchange, Kind};
 use crate::model::mcp::SESSION_HEADER;
-use crate::model::tool::Shelf;
+use crate::model::tool::ToolCache;
 use crate::report::Mark;
 use crate::wire::Wire;
-use crate::wire::tap::Overheard;
+use crate::wire::tap::CapturedExchange;
 
 const MAX_CLIENTS: usize = 64;
 const MAX_MARKS: usize = 256;
@@ -30,10 +30,10 @@ struct Client {
 }
 
 #[derive(Default)]
-pub struct Roster {
+pub struct ClientTracker {
     /// The one heard last is last.
     clients: Vec<Client>,
-    shelf: Shelf,
+    tool_cache: ToolCache,
 }
 
 fn remember(list: &mut VecDeque<String>, item: String) {
@@ -70,28 +70,32 @@ fn given(exchange: &Exchange) -> Vec<String> {
     marks.chain(code.as_deref()).map(short_digest).collect()
 }
 
-impl Roster {
+impl ClientTracker {
     /// Returns a line of progress, if the exchange was a step.
     pub fn take(
         &mut self,
         plan: &Plan,
         wire: &Wire,
-        Overheard { mut exchange, answer, .. }: Overheard,
+        CapturedExchange { mut exchange, answer, .. }: CapturedExchange,
     ) -> Option<String> {
         exchange.request.kind = reading::kind(&exchange, &plan.network.target)?;
         let agent = crate::base::text::clip(exchange.request.headers.get("user-agent").unwrap_or_default(), 300);
         let mut client = match self.whose(&exchange, &agent) {
             Some(index) => self.clients.remove(index),
-            None => Client { agents: VecDeque::new(), marks: VecDeque::new(), visit: Visit::new(Habits::default()) },
+            None => Client {
+                agents: VecDeque::new(),
+                marks: VecDeque::new(),
+                visit: Visit::new(ObservedProfile::default()),
+            },
         };
         if exchange.request.kind != Kind::Browser {
             remember(&mut client.agents, agent);
         }
         shown(&exchange).into_iter().chain(given(&exchange)).for_each(|mark| remember(&mut client.marks, mark));
-        let step = client.visit.take(wire, &self.shelf, Arc::new(exchange), answer);
+        let step = client.visit.take(wire, &self.tool_cache, Arc::new(exchange), answer);
         let line = step.map(|(is_right, words)| {
             let (name, mark) =
-                (client.visit.habits.identity(&plan.library).name, if is_right { Mark::Pass } else { Mark::Warn });
+                (client.visit.profile.identity(&plan.library).name, if is_right { Mark::Pass } else { Mark::Warn });
             plan.secrets.redact(&client.visit.secrets.redact(&format!("{name:<12} {} {words}", mark.sign())))
         });
         self.clients.push(client);
@@ -103,10 +107,10 @@ impl Roster {
 
     fn whose(&self, exchange: &Exchange, agent: &String) -> Option<usize> {
         let message = json::object(&exchange.request.body).unwrap_or_default();
-        let named = habits::client_info(&message).map(|info| &info["name"]);
+        let named = profile::client_info(&message).map(|info| &info["name"]);
         let latest = |test: &dyn Fn(&Client) -> bool| {
             let may_be =
-                |client: &Client| named.zip(client.visit.habits.name()).is_none_or(|(named, known)| named == known);
+                |client: &Client| named.zip(client.visit.profile.name()).is_none_or(|(named, known)| named == known);
             self.clients.iter().rposition(|client| may_be(client) && test(client))
         };
         let by_mark = shown(exchange).iter().find_map(|mark| latest(&|client| client.marks.contains(mark)));
@@ -135,13 +139,13 @@ impl Roster {
         let over = self.clients.iter_mut().filter(|client| client.visit.has_begun() && is_silent(client));
         let mut visits: Vec<Visit> = over
             .map(|client| {
-                let next = Visit::new(client.visit.habits.clone());
+                let next = Visit::new(client.visit.profile.clone());
                 std::mem::replace(&mut client.visit, next)
             })
             .collect();
         visits.sort_by_key(|visit| visit.began.0);
         if !visits.is_empty() {
-            self.shelf = Shelf::default();
+            self.tool_cache = ToolCache::default();
         }
         visits
     }

@@ -16,7 +16,7 @@ const MAX_FACT_BYTES: usize = 4096;
 
 /// The first value seen for each key of a profile.
 #[derive(Clone, Default)]
-pub struct Habits {
+pub struct ObservedProfile {
     facts: BTreeMap<&'static str, Value>,
     /// Whether it has shown that it speaks MCP: a scanner that asks for metadata is no client.
     pub is_mcp_client: bool,
@@ -38,7 +38,7 @@ pub fn client_info(message: &Value) -> Option<&Value> {
         .filter(|info| info["name"].is_string())
 }
 
-impl Habits {
+impl ObservedProfile {
     pub fn note(&mut self, request: &Request, message: &Value) {
         let header = |name: &str| json!(request.headers.get(name).unwrap_or_default());
         let (method, params) = (message["method"].as_str().unwrap_or_default(), &message["params"]);

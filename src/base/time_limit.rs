@@ -1,19 +1,86 @@
 //! Work on a server's data that a library may never finish.
 
-use std::sync::mpsc;
 use std::time::Duration;
+
+use tokio::sync::oneshot;
 
 const TIME_LIMIT: Duration = Duration::from_secs(2);
 const STACK_BYTES: usize = 16 << 20;
 
-/// Runs `work` on a thread that is abandoned if it takes too long.
-pub fn run<T: Send + 'static>(what: &str, work: impl FnOnce() -> T + Send + 'static) -> Result<T, String> {
-    let (sender, receiver) = mpsc::channel();
-    std::thread::Builder::new()
-        .stack_size(STACK_BYTES)
-        .spawn(move || sender.send(work()).is_ok())
-        .map_err(|error| error.to_string())?;
-    receiver
-        .recv_timeout(TIME_LIMIT)
-        .map_err(|_| format!("{what} was cut off at the limit of {} s", TIME_LIMIT.as_secs()))
+/// Runs `work` on a thread of its own, which is abandoned if it takes too long. Other tasks go on meanwhile.
+pub async fn run<T: Send + 'static>(what: &str, work: impl FnOnce() -> T + Send + 'static) -> Result<T, String> {
+    let (send_id, id) = oneshot::channel();
+    let (send_result, result) = oneshot::channel();
+    let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
+        send_id.send(priority::this_thread()).ok();
+        send_result.send(work()).ok();
+    });
+    let thread = thread.map_err(|error| error.to_string())?;
+    // The time counts from when the thread runs, which on a busy machine may be a while.
+    let id = id.await;
+    if let Ok(Ok(done)) = tokio::time::timeout(TIME_LIMIT, result).await {
+        return Ok(done);
+    }
+    if let Ok(id) = id
+        && !thread.is_finished()
+    {
+        priority::lower(id);
+    }
+    Err(format!("{what} was cut off at the limit of {} s", TIME_LIMIT.as_secs()))
+}
+
+/// A thread cannot be stopped from outside, but it can be left with only the time that nobody else wants.
+#[cfg(target_os = "linux")]
+mod priority {
+    use rustix::process::{Pid, setpriority_process};
+
+    const LOWEST: i32 = 19;
+
+    pub struct Thread(Pid);
+
+    pub fn this_thread() -> Thread {
+        Thread(rustix::thread::gettid())
+    }
+
+    pub fn lower(thread: Thread) {
+        setpriority_process(Some(thread.0), LOWEST).ok();
+    }
+}
+
+/// Elsewhere a priority belongs to the whole process.
+#[cfg(not(target_os = "linux"))]
+mod priority {
+    pub struct Thread;
+
+    pub fn this_thread() -> Thread {
+        Thread
+    }
+
+    pub fn lower(_: Thread) {}
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn other_tasks_go_on_while_it_works() {
+        // The work ends only when a task on the runtime's one thread lets it.
+        let (sender, receiver) = mpsc::channel();
+        let other_task = async {
+            tokio::task::yield_now().await;
+            sender.send(7).unwrap();
+        };
+        let (outcome, ()) = tokio::join!(run("waiting", move || receiver.recv().unwrap()), other_task);
+        assert_eq!(outcome, Ok(7));
+    }
+
+    #[tokio::test]
+    async fn endless_work_is_cut_off() {
+        let (_sender, receiver) = mpsc::channel::<()>();
+        let outcome = run("waiting", move || receiver.recv().ok()).await;
+        assert_eq!(outcome, Err("waiting was cut off at the limit of 2 s".to_owned()));
+    }
 }

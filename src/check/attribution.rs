@@ -148,7 +148,7 @@ pub fn control_lines(controls: &Controls) -> Vec<String> {
     {
         in_vain.extend(Some(variation.difference.name()).filter(|name| !in_vain.contains(name)));
     }
-    let (answered, _) = controls.session_counts();
+    let (answered, _) = controls.session_counts;
     let taken = controls.same_token.iter().filter(|answer| answer.succeeded()).count();
     [
         controls.culprit().map(Variation::verdict),

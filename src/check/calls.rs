@@ -6,12 +6,12 @@ use std::time::Duration;
 use super::{Check, Finding, Rule, TOOLS, spec};
 use crate::base::json;
 use crate::base::text::{self, count};
-use crate::config::Plan;
 use crate::model::contract::CallContract;
+use crate::model::policy::Policy;
+use crate::model::record::ResultFit;
 use crate::model::record::{Attempt, Call, Journey, Record};
 use crate::model::reply::{Answer, Reply};
 use crate::model::stage::{Party, Stage};
-use crate::model::tool::Tool;
 use crate::model::tool::schema::Fit;
 
 pub const PROVENANCE: &str = "calls.provenance";
@@ -33,7 +33,7 @@ pub const CONTRACT: Check = Check {
     holds: "each [[call]] gives what it expects",
     fix: "mend the tool, or the [[call]] if the change is meant",
     reference: TOOLS,
-    rule: Rule::Client(|plan, journey| contracts(plan, Some(journey), None)),
+    rule: Rule::Client(|policy, journey| contracts(policy, Some(journey), None)),
 };
 
 pub const UNKNOWN_TOOL: Check = Check {
@@ -54,14 +54,14 @@ pub const DESTRUCTIVE: Check = Check {
     rule: Rule::Server(destructive),
 };
 
-const RESULT: Check = Check {
+pub const RESULT: Check = Check {
     id: "calls.result",
     stage: Some(Stage::Calls),
     holds: "results are well formed, and structuredContent fits the tool's outputSchema",
     fix: "return content, and structuredContent that fits the outputSchema; or correct that schema",
     reference: spec!("2026-07-28/server/tools#output-schema"),
     rule: Rule::Client(|_, journey| {
-        let finding = results(journey.calls.iter().flatten());
+        let finding = results_of(journey.calls.iter().flatten());
         vec![Finding { excused: super::unasked::withheld_a_tool(journey), ..finding }]
     }),
 };
@@ -92,9 +92,9 @@ pub const CHECKS: &[Check] = &[
     },
 ];
 
-fn destructive(plan: &Plan, record: &Record) -> Vec<Finding> {
-    let vouched_calls = plan.contract.calls.iter().filter(|call| call.entry.read_only).map(|call| &call.entry.tool);
-    let witnesses = plan.contract.writes.iter().filter_map(|probe| probe.witness.as_ref());
+fn destructive(policy: &Policy, record: &Record) -> Vec<Finding> {
+    let vouched_calls = policy.contract.calls.iter().filter(|call| call.entry.read_only).map(|call| &call.entry.tool);
+    let witnesses = policy.contract.writes.iter().filter_map(|probe| probe.witness.as_ref());
     let vouched: BTreeSet<&String> =
         vouched_calls.chain(witnesses.filter(|witness| witness.read_only).map(|witness| &witness.tool)).collect();
     let mut findings = Vec::new();
@@ -111,15 +111,15 @@ fn destructive(plan: &Plan, record: &Record) -> Vec<Finding> {
 }
 
 /// The contracts of one scope, or with `None` those that every client runs.
-fn contracts(plan: &Plan, journey: Option<&Journey>, scope: Option<&str>) -> Vec<Finding> {
-    let own = plan.contract.calls.iter().enumerate().filter(|(_, contract)| contract.entry.scope.as_deref() == scope);
+fn contracts(policy: &Policy, journey: Option<&Journey>, scope: Option<&str>) -> Vec<Finding> {
+    let own = policy.contract.calls.iter().enumerate().filter(|(_, contract)| contract.entry.scope.as_deref() == scope);
     own.map(|(index, contract)| {
         let call = journey.filter(|journey| journey.passed(Stage::Calls)).and_then(|journey| {
             Some((journey, journey.calls.as_ref()?.iter().find(|call| call.asked == Some(index))?))
         });
         call.map_or_else(
             || Finding::skip("the call was not reached, or not answered"),
-            |(journey, call)| held_to(contract, journey, &call.attempt),
+            |(journey, call)| held_to(contract, journey, call),
         )
         .about(&contract.subject)
     })
@@ -127,17 +127,18 @@ fn contracts(plan: &Plan, journey: Option<&Journey>, scope: Option<&str>) -> Vec
 }
 
 /// The findings of `[[call]]`s that run once, in a scope.
-pub(super) fn in_scopes(plan: &Plan, record: &Record) -> Vec<(&'static Check, Finding)> {
+pub(super) fn in_scopes(policy: &Policy, record: &Record) -> Vec<(&'static Check, Finding)> {
     let journey = |scope: &str| record.scopes.iter().find(|visit| visit.name == scope).map(|visit| &visit.journey);
-    let mut findings: Vec<(&'static Check, Finding)> = plan
+    let mut findings: Vec<(&'static Check, Finding)> = policy
         .contract
         .scopes
         .iter()
-        .flat_map(|scope| contracts(plan, journey(&scope.name), Some(&scope.name)))
+        .flat_map(|scope| contracts(policy, journey(&scope.name), Some(&scope.name)))
         .map(|finding| (&CONTRACT, finding))
         .collect();
     if !findings.is_empty() {
-        findings.push((&RESULT, results(record.scopes.iter().flat_map(|visit| visit.journey.calls.iter().flatten()))));
+        findings
+            .push((&RESULT, results_of(record.scopes.iter().flat_map(|visit| visit.journey.calls.iter().flatten()))));
     }
     findings
 }
@@ -167,8 +168,9 @@ pub(super) fn reply_to<'a>(
     }))
 }
 
-fn held_to(contract: &CallContract, journey: &Journey, attempt: &Attempt) -> Finding {
+fn held_to(contract: &CallContract, journey: &Journey, call: &Call) -> Finding {
     let entry = &contract.entry;
+    let attempt = &call.attempt;
     if entry.if_listed && matches!(attempt, Attempt::NotListed) {
         return Finding::skip(format!("{} is not listed", entry.tool));
     }
@@ -204,7 +206,7 @@ fn held_to(contract: &CallContract, journey: &Journey, attempt: &Attempt) -> Fin
         (None, true) => vec![part("is_error", "it succeeds, but an error was expected".to_owned())],
         _ => crate::model::contract::expect::unmet(&entry.expect, &payload),
     };
-    match contract.schema.as_ref().map(|schema| schema.check(&payload)) {
+    match &call.contract_fit {
         Some(Fit::Breaks(problem)) => {
             problems.push(part("schema", format!("the payload does not fit the schema {problem}")))
         }
@@ -235,76 +237,40 @@ pub(super) fn too_large(tool: &str) -> Finding {
     .fix("give it arguments that ask for less")
 }
 
-/// How a result measures up to the protocol and to the tool's own schema.
-pub fn fit(tool: &Tool, reply: &Reply) -> Option<Fit> {
-    let result = reply.result().filter(|_| !reply.is_tool_error() && !reply.needed_person && !reply.abridged)?;
-    let blocks = &result["content"];
-    if !(blocks.is_array() || (blocks.is_null() && result.get("structuredContent").is_some())) {
-        return Some(Fit::Breaks("the result's content is not a list of typed blocks".to_owned()));
+/// The finding on the results of calls, whoever made them.
+pub(super) fn results(results: &[ResultFit]) -> Finding {
+    // By their words, so that a tool that was called twice is named once.
+    let mut broken = BTreeMap::new();
+    let mut unknown = BTreeMap::new();
+    for result in results {
+        match &result.fit {
+            Fit::Fits => {}
+            Fit::Breaks(problem) => {
+                broken.insert(format!("{}: {problem}", result.tool), result);
+            }
+            Fit::Unknown(why) => {
+                unknown.insert(format!("{}: its outputSchema could not be applied: {why}", result.tool), result);
+            }
+        }
     }
-    if let Some(flaw) = json::items(blocks).iter().find_map(block_flaw) {
-        return Some(Fit::Breaks(flaw));
+    let joined = |problems: &BTreeMap<String, &ResultFit>| problems.keys().cloned().collect::<Vec<_>>().join("; ");
+    if let Some(first) = broken.values().next() {
+        let tools = broken.values().map(|result| &result.tool);
+        let finding = Finding::fail(Party::Tool, joined(&broken)).in_particular(tools);
+        return Finding { exchange: first.exchange.clone(), ..finding };
     }
-    Some(structured_fit(tool, result))
+    if let Some(first) = unknown.values().next() {
+        let finding = Finding::warn(Party::Tool, joined(&unknown)).fix("simplify the outputSchema");
+        return Finding { exchange: first.exchange.clone(), ..finding };
+    }
+    if results.is_empty() {
+        return Finding::skip("no call gave a result, or only ones too large to examine");
+    }
+    Finding::pass(format!("{} well formed", count(results.len(), "result")))
 }
 
-fn block_flaw(block: &serde_json::Value) -> Option<String> {
-    let kind = &block["type"];
-    let required: &[&str] = match kind.as_str() {
-        Some("text") => &["/text"],
-        Some("image" | "audio") => &["/data", "/mimeType"],
-        Some("resource_link") => &["/uri", "/name"],
-        Some("resource") => &["/resource/uri"],
-        _ => {
-            return Some(format!(
-                "a content block has the type {}, which the protocol lacks",
-                text::json_excerpt(kind)
-            ));
-        }
-    };
-    let lacking = required.iter().find(|field| !block.pointer(field).is_some_and(|value| value.is_string()))?;
-    Some(format!("a content block of the type {kind} has no string at {lacking}"))
-}
-
-pub fn structured_fit(tool: &Tool, result: &serde_json::Value) -> Fit {
-    match (tool.output_schema(), result.get("structuredContent")) {
-        (None, _) => Fit::Fits,
-        (Some(_), None) => Fit::Breaks("it has an outputSchema, but its result has no structuredContent".to_owned()),
-        (Some(schema), Some(content)) => match schema.check(content) {
-            Fit::Breaks(problem) => Fit::Breaks(format!("structuredContent does not fit its outputSchema {problem}")),
-            other => other,
-        },
-    }
-}
-
-fn results<'a>(calls: impl Iterator<Item = &'a Call>) -> Finding {
-    let fits: Vec<(&Tool, &Reply, Fit)> =
-        calls.filter_map(Call::sent).filter_map(|(tool, reply)| Some((tool, reply, fit(tool, reply)?))).collect();
-    let described = |broken: bool| {
-        let each: BTreeMap<String, &Reply> = fits
-            .iter()
-            .filter_map(|(tool, reply, fit)| match (fit, broken) {
-                (Fit::Breaks(problem), true) => Some((format!("{}: {problem}", tool.name), *reply)),
-                (Fit::Unknown(why), false) => {
-                    Some((format!("{}: its outputSchema could not be applied: {why}", tool.name), *reply))
-                }
-                _ => None,
-            })
-            .collect();
-        Some((each.keys().cloned().collect::<Vec<_>>().join("; "), &each.values().next()?.exchange))
-            .map(|(message, exchange)| (message, exchange.clone()))
-    };
-    match (described(true), described(false)) {
-        (Some((message, exchange)), _) => {
-            let broken = fits.iter().filter(|(.., fit)| matches!(fit, Fit::Breaks(_))).map(|(tool, ..)| &tool.name);
-            Finding::fail(Party::Tool, message).in_particular(broken).at(&exchange)
-        }
-        (_, Some((message, exchange))) => {
-            Finding::warn(Party::Tool, message).fix("simplify the outputSchema").at(&exchange)
-        }
-        _ if fits.is_empty() => Finding::skip("no call gave a result, or only ones too large to examine"),
-        _ => Finding::pass(format!("{} well formed", count(fits.len(), "result"))),
-    }
+fn results_of<'a>(calls: impl Iterator<Item = &'a Call>) -> Finding {
+    results(&calls.filter_map(Call::result).collect::<Vec<_>>())
 }
 
 fn unknown_tool(record: &Record) -> Finding {
@@ -336,7 +302,7 @@ fn unknown_tool(record: &Record) -> Finding {
     }
 }
 
-fn provenance(_: &Plan, record: &Record) -> Vec<Finding> {
+fn provenance(_: &Policy, record: &Record) -> Vec<Finding> {
     let journeys =
         record.journeys.iter().map(|journey| &**journey).chain(record.scopes.iter().map(|visit| &visit.journey));
     let sent = journeys

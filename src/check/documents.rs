@@ -5,12 +5,12 @@ use serde_json::Value;
 use super::{Check, Finding, Rule, attribution, rfc};
 use crate::base::json;
 use crate::base::text::{self, json_excerpt};
-use crate::config::Plan;
+use crate::inspect::server_card;
 use crate::model::contract::{DocumentEntry, SameAs};
 use crate::model::describe::{self, place};
+use crate::model::policy::Policy;
 use crate::model::record::{Page, Record};
 use crate::model::stage::{Party, Stage};
-use crate::run::target;
 
 pub const CONTRACT: Check = Check {
     id: "documents.contract",
@@ -50,8 +50,8 @@ fn payload(page: &Page) -> Value {
     json::parse(page.text.as_bytes()).unwrap_or_else(|_| page.text.as_str().into())
 }
 
-fn contracts(plan: &Plan, record: &Record) -> Vec<Finding> {
-    let documents = plan.contract.documents.iter().enumerate();
+fn contracts(policy: &Policy, record: &Record) -> Vec<Finding> {
+    let documents = policy.contract.documents.iter().enumerate();
     documents
         .map(|(index, (subject, entry))| {
             record
@@ -116,7 +116,7 @@ fn server_cards(record: &Record) -> Vec<Finding> {
     let endpoint = record.journeys.iter().find_map(|journey| Some(&journey.contact.as_ref()?.request.url));
     let judge = |page: &Page| {
         let (card, endpoint, url) = (document(page)?, endpoint?, &page.exchange.request.url);
-        let named = target::card_endpoints(&card, url);
+        let named = server_card::endpoints(&card, url);
         let finding = match text::list(named.iter().map(place)) {
             _ if named
                 .iter()

@@ -176,8 +176,12 @@ fn blocked(journey: &Journey, stop: &Stop) -> Option<Finding> {
     };
     if let Some(origin) = journey.refused_origin() {
         let party = if signatures::proxy_page(exchange) { Party::Proxy } else { addressee(exchange) };
-        let message = format!("the web origin {origin} is not allowed: {}; {}", stop.detail, culprit.verdict());
-        return Some(Finding::fail(party, message).fix(format!("add {origin} to the server's allowed origins")));
+        let message = format!("the web origin {origin} is not allowed: {}", stop.detail);
+        return Some(
+            Finding::fail(party, message)
+                .decided_by(culprit)
+                .fix(format!("add {origin} to the server's allowed origins")),
+        );
     }
     // An application answers in JSON; what refuses by User-Agent in any other way stands in front of it.
     let party = match culprit.difference {
@@ -189,7 +193,7 @@ fn blocked(journey: &Journey, stop: &Stop) -> Option<Finding> {
         Difference::Headers if exchange.status_in(&[403]) => sender(exchange),
         _ => return None,
     };
-    Some(Finding::fail(party, format!("{}; {}", stop.detail, culprit.verdict())).fix(culprit.difference.fix()))
+    Some(Finding::fail(party, &stop.detail).decided_by(culprit).fix(culprit.difference.fix()))
 }
 
 fn authorization_dropped(journey: &Journey, stop: &Stop) -> Option<Finding> {
@@ -223,7 +227,7 @@ fn session_lost(journey: &Journey, stop: &Stop) -> Option<Finding> {
         return wants_one
             .then(|| fail("the server wants a session, but no Mcp-Session-Id came with its answer to initialize"));
     }
-    let (known, unknown) = controls.session_counts();
+    let (known, unknown) = controls.session_counts;
     if known > 0 || unknown == 0 {
         return None;
     }

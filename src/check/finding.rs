@@ -1,6 +1,7 @@
 //! What a rule concludes.
 
 use crate::model::exchange::ExchangeRef;
+use crate::model::record::Variation;
 use crate::model::stage::{Party, Stage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,6 +19,8 @@ pub struct Finding {
     pub verdict: Verdict,
     pub party: Party,
     pub message: String,
+    /// The control that shows what matters, in words. In the JSON it ends the message.
+    pub decided_by: Option<String>,
     pub subject: Option<String>,
     /// In place of the check's.
     pub fix: Option<String>,
@@ -38,6 +41,7 @@ impl Finding {
             verdict,
             party,
             message: message.into(),
+            decided_by: None,
             subject: None,
             fix: None,
             stage: None,
@@ -100,6 +104,19 @@ impl Finding {
     /// For a guard whose probe was neither served nor refused.
     pub fn no_verdict(exchange: &ExchangeRef) -> Self {
         if exchange.is_transient() { Self::unanswered(exchange) } else { Self::inconclusive(exchange).excused() }
+    }
+
+    pub fn decided_by(mut self, culprit: &Variation) -> Self {
+        self.decided_by = Some(culprit.verdict());
+        self
+    }
+
+    /// The message, with the control that decides it at its end.
+    pub fn full_message(&self) -> String {
+        match &self.decided_by {
+            Some(control) => format!("{}; {control}", self.message),
+            None => self.message.clone(),
+        }
     }
 
     pub fn excused(mut self) -> Self {

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use super::{Check, Finding, HTTP, Rule, attribution, rfc};
 use crate::base::text;
-use crate::config::Plan;
 use crate::model::describe;
 use crate::model::exchange::{Exchange, ExchangeRef};
+use crate::model::policy::Policy;
 use crate::model::record::{Record, Stop};
 use crate::model::stage::{Party, Stage};
 
@@ -19,7 +19,7 @@ pub const FLAKY: Check = Check {
     fix: "clients do not try again: look for a replica that is unhealthy or restarting, or for a keep-alive \
           time-out that is shorter in the server than in its proxy",
     reference: rfc!("9110#section-9.2.2"),
-    rule: Rule::Server(|plan, record| flaky(plan, record).into_iter().collect()),
+    rule: Rule::Server(|policy, record| flaky(policy, record).into_iter().collect()),
 };
 
 pub const CONCURRENCY: Check = Check {
@@ -45,7 +45,7 @@ pub(super) fn under_overlap(record: &Record) -> Option<(&'static Check, Finding)
     Some((&CONCURRENCY, failed_only_concurrently(&Stop::answer(Stage::Transport, failure))))
 }
 
-fn flaky(plan: &Plan, record: &Record) -> Option<Finding> {
+fn flaky(policy: &Policy, record: &Record) -> Option<Finding> {
     let steadiness = &record.steadiness;
     // Those that overlap explains are told there.
     let overlap = record.fails_under_overlap.iter();
@@ -65,7 +65,7 @@ fn flaky(plan: &Plan, record: &Record) -> Option<Finding> {
     kinds.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
     let kinds: Vec<String> =
         kinds.iter().take(KINDS_SHOWN).map(|(outcome, count)| format!("{count} × {outcome}")).collect();
-    let of_all = if plan.is_stdio() {
+    let of_all = if policy.is_stdio {
         text::count(failures.len(), "request")
     } else {
         format!("{} of {} requests", failures.len(), steadiness.requests)
@@ -84,7 +84,7 @@ fn flaky(plan: &Plan, record: &Record) -> Option<Finding> {
         );
     }
     // A process has no transport stage.
-    let stage = if plan.is_stdio() { Stage::Connect } else { Stage::Transport };
+    let stage = if policy.is_stdio { Stage::Connect } else { Stage::Transport };
     Some(Finding { message, stage: Some(stage), ..finding })
 }
 

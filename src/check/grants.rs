@@ -172,7 +172,9 @@ fn refresh(record: &Record) -> Finding {
         .filter_map(|refresh| Some((refresh.client.as_str(), refresh.outcome.as_ref().err()?)))
         .collect();
     let broken: Vec<&(&str, &Stop)> = failed.iter().filter(|(_, stop)| !stop.is_transient()).collect();
-    let useless = refreshes.iter().find_map(|refresh| refresh.refusal());
+    let useless = refreshes
+        .iter()
+        .find_map(|refresh| refresh.used.as_ref().filter(|answer| crate::inspect::challenge::faults_the_token(answer)));
     let without: Vec<_> = record
         .journeys
         .iter()

@@ -1,8 +1,9 @@
 //! Applies the catalogue to a record.
 
 use super::{Check, Finding, Rule, Verdict, all, attribution, calls, flaky, quirks, scopes, token_endpoint};
-use crate::config::Plan;
 use crate::model::oauth::Origin;
+use crate::model::policy::Policy;
+use crate::model::record::ClientRun;
 use crate::model::record::{Difference, Journey, Record, Stop, Why};
 use crate::model::stage::{Party, Stage};
 
@@ -13,10 +14,14 @@ pub struct Judged {
 }
 
 /// One client's findings.
-pub fn client(plan: &Plan, journey: &Journey) -> Vec<Judged> {
-    if let Some(real) = &journey.real {
-        return suite(plan, super::real::findings(plan, journey, real));
+pub fn client(policy: &Policy, run: &ClientRun) -> Vec<Judged> {
+    match run {
+        ClientRun::Imitated(journey) => imitated(policy, journey),
+        ClientRun::Real(journey, observed) => suite(policy, super::real::findings(policy, journey, observed)),
     }
+}
+
+fn imitated(policy: &Policy, journey: &Journey) -> Vec<Judged> {
     let explained = journey.stop.as_ref().and_then(|stop| explain(journey, stop));
     let blocker = explained.as_ref().map(|(check, _)| check.id);
     let reuses_a_registration = journey.client.as_ref().is_some_and(|client| client.origin == Origin::Kept);
@@ -25,8 +30,8 @@ pub fn client(plan: &Plan, journey: &Journey) -> Vec<Judged> {
         let findings = match (&check.rule, &explained) {
             (_, Some((cause, finding))) if cause.id == check.id && check.quirks().is_empty() => vec![finding.clone()],
             (Rule::Stage(words), _) => vec![gate(check, *words, journey, blocker)],
-            (Rule::Quirks(own, occasion), _) => quirks::findings(plan, journey, check, own, occasion(journey)),
-            (Rule::Client(rule), _) => rule(plan, journey),
+            (Rule::Quirks(_, occasion), _) => quirks::findings(policy, journey, check, occasion(journey)),
+            (Rule::Client(rule), _) => rule(policy, journey),
             (Rule::Cause(_) | Rule::Server(_) | Rule::Suite, _) => Vec::new(),
         };
         for mut finding in findings {
@@ -34,56 +39,56 @@ pub fn client(plan: &Plan, journey: &Journey) -> Vec<Judged> {
             finding.excused |= reuses_a_registration
                 && check.id == super::oauth::REGISTRATION_ANSWER
                 && finding.verdict == Verdict::Skip;
-            judged.push(settle(plan, check, finding, blocker == Some(check.id)));
+            judged.push(settle(policy, check, finding, blocker == Some(check.id)));
         }
     }
     if let Some(refusal) = &journey.origin_refused {
         let message = format!("a server on loopback need not allow this client's web origin: {}", refusal.detail);
-        judged.push(settle(plan, &super::edge::BLOCKED, Finding::skip(message), false));
+        judged.push(settle(policy, &super::edge::BLOCKED, Finding::skip(message), false));
     }
     judged.sort_by_key(|judged| judged.stage);
     judged
 }
 
 /// The findings that belong to the server as a whole.
-pub fn server(plan: &Plan, record: &Record) -> Vec<Judged> {
+pub fn server(policy: &Policy, record: &Record) -> Vec<Judged> {
     let mut findings: Vec<(&'static Check, Finding)> = Vec::new();
     for check in all() {
         if let Rule::Server(rule) = check.rule {
-            findings.extend(rule(plan, record).into_iter().map(|finding| (check, finding)));
+            findings.extend(rule(policy, record).into_iter().map(|finding| (check, finding)));
         }
     }
     findings.extend(flaky::under_overlap(record));
     findings.extend(record.made_up_code.iter().map(|outcome| (&token_endpoint::CHECK, token_endpoint::judge(outcome))));
-    findings.extend(calls::in_scopes(plan, record));
-    findings.extend(record.scopes.iter().filter_map(|visit| scopes::failed_visit(plan, visit)));
-    suite(plan, findings)
+    findings.extend(calls::in_scopes(policy, record));
+    findings.extend(record.scopes.iter().filter_map(|visit| scopes::failed_visit(policy, visit)));
+    suite(policy, findings)
 }
 
 /// Findings that are made already, in order.
-pub fn suite(plan: &Plan, findings: Vec<(&'static Check, Finding)>) -> Vec<Judged> {
+pub fn suite(policy: &Policy, findings: Vec<(&'static Check, Finding)>) -> Vec<Judged> {
     let mut judged: Vec<Judged> =
-        findings.into_iter().map(|(check, finding)| settle(plan, check, finding, false)).collect();
+        findings.into_iter().map(|(check, finding)| settle(policy, check, finding, false)).collect();
     judged.sort_by_key(|judged| judged.stage);
     judged
 }
 
 /// Applies `--skip` and `--strict`.
-fn settle(plan: &Plan, check: &'static Check, mut finding: Finding, stops_client: bool) -> Judged {
+fn settle(policy: &Policy, check: &'static Check, mut finding: Finding, stops_client: bool) -> Judged {
     let stage = finding.stage.or(check.stage).unwrap_or(Stage::Connect);
-    if plan.skip.has(check.id) || plan.skip.stage(stage) {
+    if policy.skip.has(check.id) || policy.skip.stage(stage) {
         let left_out = if stops_client {
-            Finding::unfinished(format!("the client stops at a skipped check: {}", finding.message))
+            Finding::unfinished(format!("the client stops at a skipped check: {}", finding.full_message()))
                 .fix("mend it, or take the check out of --skip")
         } else {
             Finding::skip("not asked for (--skip)")
         };
         finding = Finding { subject: finding.subject, ..left_out };
     }
-    if plan.is_stdio() && matches!(stage, Stage::Transport | Stage::Guards | Stage::Documents) {
+    if policy.is_stdio && matches!(stage, Stage::Transport | Stage::Guards | Stage::Documents) {
         finding = Finding { subject: finding.subject, ..Finding::skip("does not apply to stdio") };
     }
-    if plan.strict && finding.verdict == Verdict::Warn {
+    if policy.strict && finding.verdict == Verdict::Warn {
         finding.verdict = Verdict::Fail;
     }
     Judged { check, stage, finding }
@@ -159,7 +164,7 @@ fn by_the_answer(journey: &Journey, stop: &Stop) -> Finding {
             if culprit.difference == Difference::Transport && !setting.is_empty() {
                 fix += &format!("; until then, its users must put {setting} in the server's entry");
             }
-            Finding::fail(party, format!("{}; {}", stop.detail, culprit.verdict())).fix(fix)
+            Finding::fail(party, &stop.detail).decided_by(culprit).fix(fix)
         }
         None if stop.why == Why::OwnInput => {
             Finding::fail(party, &stop.detail).fix("correct or remove what the message names")

@@ -25,7 +25,8 @@ pub mod writes;
 
 pub use self::finding::{Finding, Verdict};
 pub use self::judge::{Judged, client, server, suite};
-use crate::config::Plan;
+use crate::model::policy::Policy;
+use crate::model::policy::Skips;
 use crate::model::quirk::Quirk;
 use crate::model::record::{Journey, Record, Stop};
 use crate::model::stage::Stage;
@@ -68,13 +69,18 @@ pub enum Rule {
     Cause(fn(&Journey, &Stop) -> Option<Finding>),
     /// Reports quirks by the client's reaction. The function says whether there was occasion to see them.
     Quirks(&'static [Quirk], fn(&Journey) -> bool),
-    Client(fn(&Plan, &Journey) -> Vec<Finding>),
-    Server(fn(&Plan, &Record) -> Vec<Finding>),
+    Client(fn(&Policy, &Journey) -> Vec<Finding>),
+    Server(fn(&Policy, &Record) -> Vec<Finding>),
     /// A suite for clients supplies the findings.
     Suite,
 }
 
 impl Check {
+    /// Whether neither it nor its stage is skipped.
+    pub fn is_wanted(&self, skip: &Skips) -> bool {
+        !skip.has(self.id) && !self.stage.is_some_and(|stage| skip.stage(stage))
+    }
+
     pub fn quirks(&self) -> &'static [Quirk] {
         if let Rule::Quirks(quirks, _) = self.rule { quirks } else { &[] }
     }
@@ -107,6 +113,15 @@ pub fn presence(id: &str, stage: &str) -> Presence {
     }
 }
 
+/// Whether `--skip` leaves out part of a client's path.
+pub fn shortens_journey(skip: &Skips) -> bool {
+    // Without these two checks, their calls are not made.
+    Stage::JOURNEY.into_iter().any(|stage| skip.stage(stage))
+        || skip.has(calls::UNASKED.id)
+        || skip.has(calls::CONTRACT.id)
+}
+
+/// Every check, in the order of the reference.
 pub fn all() -> impl Iterator<Item = &'static Check> {
     let topics = [
         stdio::CHECKS,

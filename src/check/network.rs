@@ -205,10 +205,9 @@ fn buffered(journey: &Journey, stop: &Stop) -> Option<Finding> {
     };
     let exchange = stop.exchange.as_ref().filter(silent_stream)?;
     Some(match journey.controls.culprit() {
-        Some(culprit) if culprit.difference == Difference::AcceptEncoding => Finding::fail(
-            Party::Proxy,
-            format!("{}: compression buffers the stream; {}", stop.detail, culprit.verdict()),
-        ),
+        Some(culprit) if culprit.difference == Difference::AcceptEncoding => {
+            Finding::fail(Party::Proxy, format!("{}: compression buffers the stream", stop.detail)).decided_by(culprit)
+        }
         Some(_) => return None,
         None => Finding::fail(
             sender(exchange),

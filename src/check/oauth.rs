@@ -3,13 +3,14 @@
 use super::{AUTHORIZATION, Check, Finding, Rule, SECURITY, rfc, spec};
 use crate::base::text;
 use crate::inspect::challenge;
+use crate::inspect::token;
+use crate::model::contract::BearerSource;
 use crate::model::describe::{self, place};
 use crate::model::exchange::Kind;
 use crate::model::oauth::Origin;
 use crate::model::quirk::Quirk;
 use crate::model::record::{Journey, Stop, Why};
 use crate::model::stage::{Party, Stage};
-use crate::protocol::oauth::token;
 
 const DISCOVERY: &str = spec!("2026-07-28/basic/authorization/authorization-server-discovery");
 const REGISTRATION: &str = spec!("2026-07-28/basic/authorization/client-registration");
@@ -303,8 +304,8 @@ fn token_refused(journey: &Journey, stop: &Stop) -> Option<Finding> {
         stop.exchange.as_ref().filter(|exchange| exchange.request.kind == Kind::Mcp && stop.needs_attribution())?;
     let too_narrow = exchange.status_in(&[403]) && challenge::read(exchange).wants_more_scope();
     let refusal = Some(describe::exchange(exchange)).filter(|_| exchange.status_in(&[401]) || too_narrow)?;
-    let given = |source: &str| {
-        let mut fix = if source == crate::run::saved::SOURCE {
+    let given = |source: &BearerSource| {
+        let mut fix = if *source == BearerSource::Saved {
             "run `mcp-smoke login` again".to_owned()
         } else {
             format!("renew {source}: the token has expired, lacks a scope, or is for another server")
@@ -327,15 +328,17 @@ fn token_refused(journey: &Journey, stop: &Stop) -> Option<Finding> {
             ),
         )
         .fix("give all replicas one token store, or the same signing keys"),
-        (None, None, ..) if journey.real.is_some() && exchange.request.headers.get("authorization").is_none() => {
+        (None, None, ..)
+            if journey.unseen_token.is_some() && exchange.request.headers.get("authorization").is_none() =>
+        {
             return None;
         }
-        (None, None, ..) if journey.real.is_some() => Finding::fail(
-            if journey.passed(Stage::Token) { Party::ServerOrProxy } else { Party::Unknown },
+        (None, None, ..) if let Some(token) = journey.unseen_token => Finding::fail(
+            if token.was_issued { Party::ServerOrProxy } else { Party::Unknown },
             format!("the server refuses the client's token, and no other followed: {refusal}"),
         ),
         (None, Some(bearer), ..) => given(&bearer.source),
-        (None, None, ..) => given("the Authorization of --header"),
+        (None, None, ..) => given(&BearerSource::Given("the Authorization of --header".to_owned())),
         _ if too_narrow && !journey.profile.behaviour.oauth.steps_up_in_handshake && journey.handshake.is_none() => {
             let message =
                 "the scope that the server names is too narrow for the handshake, and this client asks for no more";
@@ -349,11 +352,11 @@ fn token_refused(journey: &Journey, stop: &Stop) -> Option<Finding> {
         .fix(
             "name in the challenge all the scopes that the request needs, and have the authorization server grant them",
         ),
-        (_, _, Some(culprit), _) => Finding::fail(
-            Party::AuthServer,
-            format!("the server refuses the new token: {refusal}; {}", culprit.verdict()),
-        )
-        .fix(culprit.difference.fix()),
+        (_, _, Some(culprit), _) => {
+            Finding::fail(Party::AuthServer, format!("the server refuses the new token: {refusal}"))
+                .decided_by(culprit)
+                .fix(culprit.difference.fix())
+        }
         (.., Some(audiences)) => Finding::fail(
             Party::AuthServer,
             format!(

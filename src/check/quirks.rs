@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Check, Finding, Verdict};
 use crate::base::text;
-use crate::config::Plan;
+use crate::model::policy::Policy;
 use crate::model::profile::Grade;
 use crate::model::profile::behaviour::Reaction;
 use crate::model::quirk::{MAX_SIGHTINGS, Quirk, Sighting, Standing};
@@ -14,7 +14,8 @@ use crate::model::stage::Party;
 /// More tools than this under one check are counted, not named.
 const MAX_SUBJECTS: usize = 50;
 
-pub fn findings(plan: &Plan, journey: &Journey, check: &Check, own: &[Quirk], had_occasion: bool) -> Vec<Finding> {
+pub fn findings(policy: &Policy, journey: &Journey, check: &Check, had_occasion: bool) -> Vec<Finding> {
+    let own = check.quirks();
     // Stale metadata is one finding, not also one for each thing that is wrong in it.
     let explained_otherwise = |quirk: Quirk| {
         journey.stop.as_ref().is_some_and(|stop| {
@@ -26,7 +27,7 @@ pub fn findings(plan: &Plan, journey: &Journey, check: &Check, own: &[Quirk], ha
     let weights: BTreeMap<Quirk, (Verdict, String)> = own
         .iter()
         .filter(|quirk| !explained_otherwise(**quirk))
-        .filter_map(|quirk| Some((*quirk, weigh(plan, journey, *quirk, check)?)))
+        .filter_map(|quirk| Some((*quirk, weigh(policy, journey, *quirk, check)?)))
         .collect();
     for sighting in journey.quirks.sightings.iter().filter(|sighting| weights.contains_key(&sighting.quirk)) {
         by_subject.entry(sighting.tool.as_deref()).or_default().entry(sighting.quirk).or_insert(sighting);
@@ -83,22 +84,23 @@ pub fn capped(mut findings: Vec<Finding>) -> Vec<Finding> {
 }
 
 /// The verdict on a quirk for this client, and the words that say what follows from it.
-fn weigh(plan: &Plan, journey: &Journey, quirk: Quirk, check: &Check) -> Option<(Verdict, String)> {
+fn weigh(policy: &Policy, journey: &Journey, quirk: Quirk, check: &Check) -> Option<(Verdict, String)> {
     let of_a_tool = quirk.party() == Party::Tool;
     let (reaction, grade) = journey.profile.expected_reaction(quirk);
     let breaks = |profile: &&std::sync::Arc<crate::model::profile::Profile>| {
         profile.reaction(quirk) != Reaction::Accepts && profile.expected_reaction(quirk).1 != Grade::Specified
     };
     let unselected = text::list(
-        plan.library
+        policy
+            .library
             .all()
             .iter()
             .filter(breaks)
             .map(|profile| &profile.name)
-            .filter(|name| plan.profiles.iter().all(|chosen| chosen.name != **name)),
+            .filter(|name| policy.profiles.iter().all(|chosen| chosen.name != **name)),
     );
     let others = if unselected.is_empty() { String::new() } else { format!("; known to break {unselected}") };
-    Some(match (reaction, grade.is_firm() && !plan.skip.has(check.id)) {
+    Some(match (reaction, grade.is_firm() && !policy.skip.has(check.id)) {
         (Reaction::Stops, true) => {
             (Verdict::Fail, if of_a_tool { "; the client loses every tool" } else { "" }.to_owned())
         }

@@ -1,9 +1,8 @@
 //! Real clients. Only what was seen of them is judged: nothing passes because a profile would.
 
-use super::{Check, Finding, Rule, Verdict, all, calls, judge, quirks, spec, tools};
-use crate::base::text;
-use crate::config::Plan;
-use crate::model::record::{Journey, Real, Why};
+use super::{Check, Finding, Rule, Verdict, all, calls, judge, quirks, spec, tools, unasked};
+use crate::model::policy::Policy;
+use crate::model::record::{Journey, Observed, Why};
 use crate::model::stage::{Party, Stage};
 
 pub const OFFICIAL: Check = Check {
@@ -39,47 +38,70 @@ pub const CHECKS: &[Check] = &[
     FIXTURE,
 ];
 
-pub fn findings(plan: &Plan, journey: &Journey, real: &Real) -> Vec<(&'static Check, Finding)> {
-    let explained = journey.stop.as_ref().and_then(|stop| {
-        let (check, mut finding) = judge::explain(journey, stop)?;
-        if let Why::Quirk(quirk) = stop.why {
-            finding.fix.get_or_insert_with(|| quirk.fix().to_owned());
+/// The findings on a real client, in the order of the catalogue.
+pub fn findings(policy: &Policy, journey: &Journey, observed: &Observed) -> Vec<(&'static Check, Finding)> {
+    let explained = explain(journey, observed);
+    let blocker = explained.as_ref().map(|(check, _)| check.id);
+    let mut findings = Vec::new();
+    for check in all() {
+        match &explained {
+            Some((cause, finding)) if cause.id == check.id => findings.push((check, finding.clone())),
+            _ => findings.extend(apply(check, policy, journey, observed, blocker).into_iter().map(|one| (check, one))),
         }
-        finding.controls.extend(real.control.clone());
-        Some((check, finding))
-    });
-    let unseen = || {
-        Finding::skip(explained.as_ref().map_or("not seen".to_owned(), |(cause, _)| format!("blocked by {}", cause.id)))
-    };
-    let of_tools =
-        |check: &Check| check.stage == Some(Stage::Tools) && journey.catalogue.is_some() && explained.is_none();
-    let judge = |check: &'static Check| match (&check.rule, &explained) {
-        (_, Some((cause, finding))) if cause.id == check.id => vec![finding.clone()],
-        (Rule::Stage(_), None) if let Some((party, words)) = check.stage.and_then(|stage| real.doubts.get(&stage)) => {
-            vec![Finding::warn(*party, words)]
-        }
-        (Rule::Stage(_), _) => {
-            vec![check.stage.and_then(|stage| real.passed.get(&stage)).map_or_else(unseen, Finding::pass)]
-        }
-        _ if check.id == calls::UNASKED.id && !real.calls.is_empty() => vec![called(real)],
-        (Rule::Client(rule), _) if of_tools(check) && check.id == tools::SCHEMA_VALID => rule(plan, journey),
-        (Rule::Quirks(own, _), _) if of_tools(check) => quirks::findings(plan, journey, check, own, false)
-            .into_iter()
-            .filter(|finding| finding.verdict != Verdict::Skip)
-            .collect(),
-        _ => Vec::new(),
-    };
-    all().flat_map(|check| judge(check).into_iter().map(move |finding| (check, finding))).collect()
+    }
+    findings
 }
 
-fn called(real: &Real) -> Finding {
-    let erring: Vec<String> =
-        real.calls.iter().filter_map(|(tool, error)| Some(format!("{tool} → {}", error.as_ref()?))).collect();
-    match erring.len() {
-        0 => Finding::pass(format!("called {}", text::list(real.calls.iter().map(|(tool, _)| tool)))),
-        all if all == real.calls.len() && all > 1 => {
-            Finding::fail(Party::Tool, format!("every call errs: {}", erring.join("; ")))
+fn explain(journey: &Journey, observed: &Observed) -> Option<(&'static Check, Finding)> {
+    let stop = journey.stop.as_ref()?;
+    let (check, mut finding) = judge::explain(journey, stop)?;
+    if let Why::Quirk(quirk) = stop.why {
+        finding.fix.get_or_insert_with(|| quirk.fix().to_owned());
+    }
+    finding.controls.extend(observed.control.clone());
+    Some((check, finding))
+}
+
+/// What a check finds that does not explain the stop. `blocker` is the one that does.
+fn apply(
+    check: &Check,
+    policy: &Policy,
+    journey: &Journey,
+    observed: &Observed,
+    blocker: Option<&str>,
+) -> Vec<Finding> {
+    match check.rule {
+        Rule::Stage(_) => vec![stage(check, observed, blocker)],
+        Rule::Quirks(..) => {
+            let mut findings = quirks::findings(policy, journey, check, false);
+            findings.retain(|finding| finding.verdict != Verdict::Skip);
+            findings
         }
-        _ => Finding::warn(Party::Tool, erring.join("; ")),
+        Rule::Client(rule) => {
+            if check.id == calls::UNASKED.id && !observed.calls.is_empty() {
+                vec![unasked::judge_outcomes(&observed.calls, &[])]
+            } else if check.id == calls::RESULT.id && !observed.results.is_empty() {
+                vec![calls::results(&observed.results)]
+            } else if check.id == tools::SCHEMA_VALID && journey.catalogue.is_some() && blocker.is_none() {
+                rule(policy, journey)
+            } else {
+                Vec::new()
+            }
+        }
+        Rule::Cause(_) | Rule::Server(_) | Rule::Suite => Vec::new(),
+    }
+}
+
+fn stage(check: &Check, observed: &Observed, blocker: Option<&str>) -> Finding {
+    let stage = check.stage.unwrap_or(Stage::Connect);
+    if blocker.is_none()
+        && let Some((party, doubt)) = observed.doubts.get(&stage)
+    {
+        return Finding::warn(*party, doubt);
+    }
+    match (observed.passed.get(&stage), blocker) {
+        (Some(evidence), _) => Finding::pass(evidence),
+        (None, Some(blocker)) => Finding::skip(format!("blocked by {blocker}")),
+        (None, None) => Finding::skip("not seen"),
     }
 }

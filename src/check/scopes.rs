@@ -7,9 +7,9 @@ use wildmatch::WildMatch;
 use super::{AUTHORIZATION, Check, Finding, Rule, Verdict, judge, rfc};
 use crate::base::json;
 use crate::base::text::{self, count};
-use crate::config::Plan;
 use crate::model::contract::{ANONYMOUS, Credential, LADDER, Scope};
 use crate::model::mcp::INTERNAL_ERROR;
+use crate::model::policy::Policy;
 use crate::model::record::{Record, ScopeVisit, Why};
 use crate::model::stage::{Party, Stage};
 
@@ -21,8 +21,8 @@ pub const SESSION: Check = Check {
     holds: "each scope's credential opens a session and lists tools",
     fix: "check the scope's credential, and the server's log for this request",
     reference: AUTHORIZATION,
-    rule: Rule::Server(|plan, record| {
-        each(plan, record, |_, visit| match (visit.tool_names(), &visit.journey.stop) {
+    rule: Rule::Server(|policy, record| {
+        each(policy, record, |_, visit| match (visit.tool_names(), &visit.journey.stop) {
             (Some(names), _) if visit.journey.failure().is_none() || names.is_empty() => {
                 Some(Finding::pass(format!("sees {}", count(names.len(), "tool"))))
             }
@@ -49,8 +49,8 @@ pub const CHECKS: &[Check] = &[
         holds: "each scope sees the tools that it must, and none that it must not",
         fix: "mend the server's scope-to-tool mapping, or the expectation if the change is meant",
         reference: AUTHORIZATION,
-        rule: Rule::Server(|plan, record| {
-            let expecting = plan.contract.scopes.iter().filter(|scope| scope.expects_tools());
+        rule: Rule::Server(|policy, record| {
+            let expecting = policy.contract.scopes.iter().filter(|scope| scope.expects_tools());
             expecting
                 .map(|scope| {
                     visit_of(record, &scope.name)
@@ -67,8 +67,8 @@ pub const CHECKS: &[Check] = &[
         holds: "the scope that is granted is the one that was asked for",
         fix: "let dynamically registered clients have this scope, or give the scope a token of its own",
         reference: rfc!("6749#section-3.3"),
-        rule: Rule::Server(|plan, record| {
-            each(plan, record, |scope, visit| {
+        rule: Rule::Server(|policy, record| {
+            each(policy, record, |scope, visit| {
                 let grant = visit.journey.grant.as_ref()?;
                 Some(difference(scope, visit).map_or_else(
                     || Finding::pass("granted as asked"),
@@ -92,8 +92,9 @@ fn visit_of<'a>(record: &'a Record, name: &str) -> Option<&'a ScopeVisit> {
     record.scopes.iter().find(|visit| visit.name == name)
 }
 
-fn each(plan: &Plan, record: &Record, judge: impl Fn(&Scope, &ScopeVisit) -> Option<Finding>) -> Vec<Finding> {
-    plan.contract
+fn each(policy: &Policy, record: &Record, judge: impl Fn(&Scope, &ScopeVisit) -> Option<Finding>) -> Vec<Finding> {
+    policy
+        .contract
         .scopes
         .iter()
         .filter_map(|scope| Some(judge(scope, visit_of(record, &scope.name)?)?.about(&scope.name)))
@@ -101,9 +102,9 @@ fn each(plan: &Plan, record: &Record, judge: impl Fn(&Scope, &ScopeVisit) -> Opt
 }
 
 /// A scope's journey that stopped is explained like a client's.
-pub(super) fn failed_visit(plan: &Plan, visit: &ScopeVisit) -> Option<(&'static Check, Finding)> {
+pub(super) fn failed_visit(policy: &Policy, visit: &ScopeVisit) -> Option<(&'static Check, Finding)> {
     let turned_away = visit.name == ANONYMOUS && !visit.journey.passed(Stage::Tools) && visit.tool_names().is_some();
-    let relied_on = plan.contract.uses(&visit.name);
+    let relied_on = policy.contract.uses(&visit.name);
     if turned_away {
         let refusal = Finding::fail(Party::Server, "a call is to run without a token, but the server asks for one")
             .fix("give the call a scope with a credential");
@@ -112,7 +113,7 @@ pub(super) fn failed_visit(plan: &Plan, visit: &ScopeVisit) -> Option<(&'static 
     let stop = visit.journey.stop.as_ref()?;
     let (check, mut finding) = judge::explain(&visit.journey, stop)?;
     // A credential that nothing depends on is worth a word, but no failure.
-    if !relied_on && !plan.contract.scope(&visit.name).is_some_and(Scope::expects_tools) {
+    if !relied_on && !policy.contract.scope(&visit.name).is_some_and(Scope::expects_tools) {
         finding.untested = finding.verdict != Verdict::Fail;
         finding.verdict = if finding.untested { Verdict::Skip } else { Verdict::Warn };
     }
@@ -122,7 +123,7 @@ pub(super) fn failed_visit(plan: &Plan, visit: &ScopeVisit) -> Option<(&'static 
     // With `--skip scopes`, a call or a dry run that needs the scope must still not pass unseen.
     finding.stage = [Stage::Scopes, Stage::Writes, Stage::Calls]
         .into_iter()
-        .find(|stage| !plan.skip.stage(*stage) && (relied_on || *stage == Stage::Scopes))
+        .find(|stage| !policy.skip.stage(*stage) && (relied_on || *stage == Stage::Scopes))
         .or(Some(Stage::Scopes));
     finding.fix.get_or_insert_with(|| check.fix.to_owned());
     Some((if matches!(check.rule, Rule::Stage(_)) { &SESSION } else { check }, finding.about(&visit.name)))

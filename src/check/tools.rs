@@ -3,7 +3,7 @@
 use super::quirks::capped;
 use super::{Check, Finding, Rule, TOOLS, spec};
 use crate::base::text::{self, count};
-use crate::config::Plan;
+use crate::model::policy::Policy;
 use crate::model::quirk::Quirk;
 use crate::model::record::{Journey, Why};
 use crate::model::stage::{Party, Stage};
@@ -127,7 +127,7 @@ fn has_tools(journey: &Journey) -> bool {
     journey.catalogue.as_ref().is_some_and(|catalogue| !catalogue.listed.is_empty())
 }
 
-fn valid_schemas(_: &Plan, journey: &Journey) -> Vec<Finding> {
+fn valid_schemas(_: &Policy, journey: &Journey) -> Vec<Finding> {
     let listed = journey.catalogue.iter().flat_map(|catalogue| &catalogue.listed);
     let mut named = std::collections::HashSet::new();
     let defects = listed.filter_map(|tool| {
@@ -146,7 +146,7 @@ fn valid_schemas(_: &Plan, journey: &Journey) -> Vec<Finding> {
     }
 }
 
-fn size(_: &Plan, journey: &Journey) -> Vec<Finding> {
+fn size(_: &Policy, journey: &Journey) -> Vec<Finding> {
     let Some(handshake) = journey.handshake.as_ref().filter(|_| journey.passed(Stage::Tools)) else {
         return vec![Finding::skip("no tools were listed")];
     };

@@ -2,10 +2,10 @@
 
 use super::{Check, Finding, Rule, SESSIONS, attribution, rfc, spec};
 use crate::base::text::{self, count};
-use crate::config::Plan;
 use crate::inspect::signatures;
 use crate::model::describe;
 use crate::model::mcp::{LEGACY, UNKNOWN_VERSION};
+use crate::model::policy::Policy;
 use crate::model::profile::behaviour::ChallengeFrom;
 use crate::model::record::{Burst, Record};
 use crate::model::reply::Reply;
@@ -49,9 +49,9 @@ pub const ANONYMOUS_GET: Check = Check {
     holds: "a GET without a token is not answered with a JSON banner",
     fix: "answer GET on the endpoint with the same 401 as POST",
     reference: "https://github.com/relaticle/relaticle/pull/451",
-    rule: Rule::Server(|plan, record| {
+    rule: Rule::Server(|policy, record| {
         on(record, &record.session.anonymous_get, "the endpoint asks for no sign-in", |answer| {
-            anonymous_get(plan, answer)
+            anonymous_get(policy, answer)
         })
     }),
 };
@@ -146,8 +146,8 @@ fn affinity(record: &Record) -> Finding {
     }
 }
 
-fn anonymous_get(plan: &Plan, answer: &crate::model::exchange::ExchangeRef) -> Finding {
-    let readers = plan
+fn anonymous_get(policy: &Policy, answer: &crate::model::exchange::ExchangeRef) -> Finding {
+    let readers = policy
         .library
         .all()
         .iter()

@@ -2,14 +2,14 @@
 
 use serde_json::Value;
 
-use super::calls::{fit, reply_to};
+use super::calls::reply_to;
 use super::{Check, Finding, Rule, TOOLS, attribution};
 use crate::base::text;
-use crate::config::Plan;
 use crate::inspect::signatures;
 use crate::model::contract::{READ, WriteProbe};
 use crate::model::describe;
 use crate::model::mcp::INTERNAL_ERROR;
+use crate::model::policy::Policy;
 use crate::model::record::{Attempt, DryRun, Record, SentDryRun};
 use crate::model::stage::{Party, Stage};
 use crate::model::tool::schema::Fit;
@@ -22,7 +22,7 @@ pub const DRY_RUN: Check = Check {
     holds: "the tool declares a dry run, answers it as expected, and the witness does not change",
     fix: "mend the tool's dry run, or the [[write_probe]] if the change is meant",
     reference: TOOLS,
-    rule: Rule::Server(|plan, record| each(plan, record, |probe, outcome| dry_run(record, probe, outcome))),
+    rule: Rule::Server(|policy, record| each(policy, record, |probe, outcome| dry_run(record, probe, outcome))),
 };
 
 pub const READ_REFUSED: Check = Check {
@@ -31,17 +31,17 @@ pub const READ_REFUSED: Check = Check {
     holds: "the same dry run is refused with the read credential",
     fix: "check the scope on tools/call too: hiding a tool from the list does not protect it",
     reference: super::AUTHORIZATION,
-    rule: Rule::Server(|plan, record| each(plan, record, |probe, outcome| as_reader(record, probe, outcome))),
+    rule: Rule::Server(|policy, record| each(policy, record, |probe, outcome| as_reader(record, probe, outcome))),
 };
 
 pub const CHECKS: &[Check] = &[DRY_RUN, READ_REFUSED];
 
-fn each(plan: &Plan, record: &Record, judge: impl Fn(&WriteProbe, &DryRun) -> Finding) -> Vec<Finding> {
-    if plan.contract.writes.is_empty() {
+fn each(policy: &Policy, record: &Record, judge: impl Fn(&WriteProbe, &DryRun) -> Finding) -> Vec<Finding> {
+    if policy.contract.writes.is_empty() {
         return vec![Finding::skip("not asked for (--enable-writes)")];
     }
     let mut findings = Vec::new();
-    for (index, probe) in plan.contract.writes.iter().enumerate() {
+    for (index, probe) in policy.contract.writes.iter().enumerate() {
         let finding = match record.writes.iter().find(|attempt| attempt.index == index) {
             Some(attempt) => judge(probe, &attempt.outcome),
             None if record.writes.is_empty() => Finding::skip("blocked: no scope could be visited"),
@@ -98,12 +98,12 @@ fn dry_run(record: &Record, probe: &WriteProbe, outcome: &DryRun) -> Finding {
 }
 
 fn answered(probe: &WriteProbe, sent: &SentDryRun, witness: &str) -> Finding {
-    let Attempt::Sent(tool, reply) = &sent.attempt else { return Finding::skip("not sent") };
+    let Attempt::Sent(_, reply) = &sent.attempt else { return Finding::skip("not sent") };
     let (exchange, name) = (&reply.exchange, &probe.tool);
     let mut problems: Vec<String> =
         probe.expect.iter().filter_map(|expectation| expectation.unmet(&reply.payload())).collect();
-    if let Some(Fit::Breaks(problem)) = fit(tool, reply) {
-        problems.push(problem);
+    if let Some(Fit::Breaks(problem)) = &sent.result_fit {
+        problems.push(problem.clone());
     }
     let finding = match (&sent.witness, reply.failure()) {
         (Some((before, Some(after))), _) if before != after => {

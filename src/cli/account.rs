@@ -14,8 +14,7 @@ use crate::config::env::Env;
 use crate::config::server::Server;
 use crate::protocol::store::Store;
 use crate::run::journey::Context;
-use crate::run::{self, saved};
-use crate::wire::Wire;
+use crate::run::{self};
 
 #[derive(Args)]
 pub(super) struct AccountArgs {
@@ -58,7 +57,7 @@ pub(super) async fn login(args: LoginArgs, env: &Env) -> Result<u8, UsageError> 
 
 pub(super) async fn logout(args: AccountArgs, env: &Env) -> Result<u8, UsageError> {
     with_context(&args, env, async |context, store| {
-        let slots = store.sign_ins(&saved::key(&context.endpoint));
+        let slots = store.sign_ins(&crate::protocol::store::resource_key(&context.endpoint));
         if slots.is_empty() {
             return Ok("there is no saved sign-in for this server".to_owned());
         }
@@ -85,7 +84,7 @@ async fn with_context(
         .store
         .as_ref()
         .ok_or_else(|| UsageError("sign-ins need a folder: set HOME or MCP_SMOKE_STATE_DIR".to_owned()))?;
-    let wire = Wire::new(plan.network.clone(), plan.secrets.clone()).map_err(UsageError)?;
+    let wire = plan.wire()?;
     let mut notices = plan.notices.clone();
     let session = async {
         let context = run::context(&plan, &wire, &|_, _| {}, &mut notices).await;
@@ -95,11 +94,11 @@ async fn with_context(
     let (outcome, left) = run::until_interrupted(&wire, console::interrupted(), session).await;
     notices.extend(left.iter().map(|effect| format!("left on the server: a {} ({})", effect.kind, effect.reason)));
     notices.dedup();
-    notices.iter().for_each(|notice| console::say(&plan.secrets.redact(notice)));
+    notices.iter().for_each(|notice| console::say(&wire.secrets.redact(notice)));
     match outcome {
-        Ok(done) => console::print(&plan.secrets.redact(&done)).map(|()| 0),
+        Ok(done) => console::print(&wire.secrets.redact(&done)).map(|()| 0),
         Err(problem) => {
-            console::error(&plan.secrets.redact(&problem));
+            console::error(&wire.secrets.redact(&problem));
             Ok(EXIT_FAILED)
         }
     }

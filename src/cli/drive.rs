@@ -19,7 +19,6 @@ use crate::demo::{fixtures, stdio};
 use crate::real::conformance::{self, MODES, Suites, adapter};
 use crate::real::drive::{Executable, Kind};
 use crate::real::verify::verify;
-use crate::wire::Wire;
 
 const CONFORMANCE_DEADLINE: Duration = Duration::from_secs(3600);
 
@@ -95,7 +94,7 @@ pub(super) async fn drive(command: DriveCommand, env: &Env) -> Result<u8, UsageE
             let (url, network) =
                 (parse_target(&url)?, NetworkArgs { timeout: Some(timeout), ..NetworkArgs::default() });
             let plan = Plan::for_results(url.clone(), &RunArgs { network, ..RunArgs::unrecorded() }, env)?;
-            let wire = Wire::new(plan.network.clone(), plan.secrets.clone()).map_err(UsageError)?;
+            let wire = plan.wire()?;
             let executable = Executable { kind: client, path: executable };
             let played = crate::run::until_interrupted(
                 &wire,
@@ -103,7 +102,7 @@ pub(super) async fn drive(command: DriveCommand, env: &Env) -> Result<u8, UsageE
                 adapter::play(&executable, url, &wire, env),
             )
             .await;
-            Ok(played.inspect_err(|words| console::say(&plan.secrets.redact(words))).map_or(EXIT_FAILED, |()| 0))
+            Ok(played.inspect_err(|words| console::say(&wire.secrets.redact(words))).map_or(EXIT_FAILED, |()| 0))
         }
         DriveCommand::Fixture { name, mode } => {
             let fixture = fixtures::ALL
@@ -139,8 +138,8 @@ async fn verify_server(args: VerifyArgs, env: &Env) -> Result<u8, UsageError> {
             "a real client is given no --header, and no password in a URL; for a token, set READ_BEARER".to_owned(),
         ));
     }
-    (plan.network.keep_traffic, plan.skip) = (args.view.needs_traffic(), Default::default());
-    plan.contract.calls.clear();
+    (plan.network.keep_traffic, plan.policy.skip) = (args.view.needs_traffic(), Default::default());
+    plan.policy.contract.calls.clear();
     let progress = Progress::start(&format!(
         "driving the real {name} to {}",
         crate::base::secrets::public_url(&plan.network.target)

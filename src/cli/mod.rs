@@ -120,7 +120,9 @@ async fn dispatch(command: Command, env: &Env) -> Result<u8, UsageError> {
             check::explain::details(&id, &Library::load()?, &faults)?
         }
         Command::Profiles { name: None } => profile::overview(&Library::load()?),
-        Command::Profiles { name: Some(name) } => profile::details(&*Library::load()?.find(&name, "".as_ref())?),
+        Command::Profiles { name: Some(name) } => {
+            profile::details(&*crate::config::find_profile(&Library::load()?, &name, "".as_ref())?)
+        }
     };
     console::print(text.trim_end()).map(|()| 0)
 }

@@ -81,7 +81,7 @@ async fn execute(plan: &Plan) -> Result<Finished, UsageError> {
     let progress = Progress::start(&format!(
         "{verb} {} as {}",
         public_url(&plan.network.target),
-        text::list(plan.profiles.iter().map(|profile| &profile.name))
+        text::list(plan.policy.profiles.iter().map(|profile| &profile.name))
     ));
     run::execute(plan, &|client, stage| progress.reached(client, stage), console::interrupted()).await
 }
@@ -103,12 +103,12 @@ pub(super) async fn init(url: &str, path: &Path, network: NetworkArgs, env: &Env
     let (target, env) = (parse_target(url)?, env.only(|name| !crate::config::WRITE_SWITCHES.contains(&name)));
     let has_login = !target.username().is_empty() || target.password().is_some();
     let plan = Plan::new(Some(target.into()), &RunArgs { network, ..RunArgs::unrecorded() }, &env, &File::none())?;
-    let Finished { report, record, .. } = execute(&plan).await?;
+    let Finished { report, record, secrets, .. } = execute(&plan).await?;
     if report.outcome != Outcome::Pass {
         console::print(&format!("{}\n", terminal::render(&report, 0)))?;
     }
     let url_is_secret = has_login || report.base_url.contains(crate::base::secrets::MASK);
-    let Some(draft) = crate::setup::init::draft(&plan, &report, &record, url_is_secret) else {
+    let Some(draft) = crate::setup::init::draft(&plan, &secrets, &report, &record, url_is_secret) else {
         console::error(&format!("no client works, so {} was not written", path.display()));
         return Ok(exit_code(report.outcome).max(EXIT_FAILED));
     };

@@ -1,6 +1,7 @@
 //! What the operator says the server must do, from the file and the environment.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
@@ -8,6 +9,7 @@ use super::env::Env;
 use super::file::{File, ProbeEntry, ScopeEntry};
 use crate::base::source::Source;
 use crate::base::{UsageError, json, text};
+use crate::model::contract::BearerSource;
 use crate::model::contract::{ANONYMOUS, Bearer, CallContract, Contract, Credential, LADDER, Scope, WRITE, WriteProbe};
 use crate::model::tool::schema::{self, Schema};
 
@@ -33,7 +35,11 @@ pub fn read(
             .map(|path| load_schema(&file.folder.join(path)))
             .transpose()
             .map_err(|problem| file.error(entry, problem))?;
-        contract.calls.push(CallContract { subject: subjects.next("call", &call.tool), entry: call.clone(), schema });
+        contract.calls.push(CallContract {
+            subject: subjects.next("call", &call.tool),
+            entry: call.clone(),
+            schema: schema.map(Arc::new),
+        });
     }
     for entry in &file.entries.write_probe {
         let probe = write_probe(entry.get_ref(), &mut subjects).map_err(|problem| file.error(entry, problem))?;
@@ -153,7 +159,7 @@ fn credential(name: &str, entry: &ScopeEntry, env: &Env) -> Result<Option<Creden
     let bearer = |token: &str, source: String| {
         Ok(Some(Credential::Bearer(Bearer {
             token: clean_bearer(token).ok_or_else(|| format!("{source} does not hold one token"))?,
-            source,
+            source: BearerSource::Given(source),
         })))
     };
     match (env.get(&variable).filter(|_| LADDER.contains(&name)), token, oauth_scope) {
@@ -195,7 +201,7 @@ fn expectations_from(env: &Env, scope: &str, entry: &mut ScopeEntry) -> Result<V
 fn load_schema(path: &std::path::Path) -> Result<Schema, String> {
     let source = Source::read(path).map_err(|error| error.0)?;
     let document = json::parse(source.text.as_bytes()).map_err(|error| format!("{} holds {error}", source.name))?;
-    let compiled = Schema::compile(&document);
+    let compiled = Schema::new(&document);
     match schema::defect(&document).as_deref().or(compiled.problem()) {
         Some(problem) => Err(format!("{} is not a usable JSON Schema: {problem}", source.name)),
         None => Ok(compiled),

@@ -12,7 +12,7 @@ use super::args::RunArgs;
 use super::contract::is_bearer_variable;
 use super::env::Env;
 use super::file::{DEFAULT_NAME, File, own_url};
-use super::skip::Skips;
+use super::skip;
 use super::targets::{self, Entry};
 use super::{Plan, WRITE_SWITCHES, capacity};
 use crate::base::secrets::public_url;
@@ -104,7 +104,7 @@ impl Fleet {
             let (file, env) = (if owns || owner.is_none() { &file } else { &none }, if owns { env } else { &neutral });
             let has_twin = namesakes.get(&public_url(&server.url)).is_some_and(|count| *count > 1);
             let mut plan = Plan::new(Some(server), &args, env, file).map_err(located)?;
-            plan.network.hosts = hosts.clone();
+            plan.shared_hosts = Some(hosts.clone());
             plan.results.target.name.clone_from(&entry.name);
             plan.results.target.has_twin = has_twin;
             plans.push((entry.name, plan));
@@ -115,7 +115,7 @@ impl Fleet {
         );
         notices.extend(owner.map(|owner| format!("{} applies only to {}", file.source.name, public_url(&owner))));
         let wanted = fleet.jobs.map_or(DEFAULT_JOBS, usize::from).min(plans.len());
-        let clients = plans.iter().map(|(_, plan)| plan.profiles.len()).max().unwrap_or_default();
+        let clients = plans.iter().map(|(_, plan)| plan.policy.profiles.len()).max().unwrap_or_default();
         let jobs = capacity::jobs_within_open_files(wanted, clients);
         if jobs < wanted {
             notices
@@ -181,7 +181,7 @@ fn contract(
         notices.push(format!("{problem}, so it is ignored"));
         return Ok((File::none(), None));
     }
-    let file = File::find(Some(path), None, env, &Skips::new(&args.skip)?.unused_tables(), &mut Vec::new())?;
+    let file = File::find(Some(path), None, env, &skip::unused_tables(&skip::read(&args.skip)?), &mut Vec::new())?;
     let entries = &file.entries;
     if owner.is_none()
         && (entries.login.is_some()
@@ -200,7 +200,9 @@ fn contract(
 fn meant_by(named: &Url, listed: &[Entry], env: &Env) -> Option<Url> {
     let urls = listed.iter().filter_map(|entry| entry.address(env)?.ok());
     let near: Vec<Url> = urls.filter(|url| url.origin() == named.origin()).collect();
-    let exact = near.iter().find(|url| crate::run::saved::key(url) == crate::run::saved::key(named));
+    let exact = near
+        .iter()
+        .find(|url| crate::protocol::store::resource_key(url) == crate::protocol::store::resource_key(named));
     exact.or(near.first().filter(|only| near.len() == 1 && (only.path() == "/" || named.path() == "/"))).cloned()
 }
 

@@ -26,14 +26,18 @@ use self::file::File;
 use self::network::parse_target;
 use self::results::Results;
 use self::server::Server;
-use self::skip::Skips;
+use crate::base::source::Source;
+use crate::check::Check;
+use crate::model::policy::Policy;
+use crate::wire::{Hosts, Wire};
+
 use crate::base::secrets::Secrets;
 use crate::base::{UsageError, text};
-use crate::model::contract::{Contract, Credential};
+use crate::model::contract::Credential;
 use crate::model::oauth::StaticClients;
 use crate::model::profile::{BASE, DEFAULTS, Library, Profile};
 use crate::model::stage::Stage;
-use crate::protocol::oauth::Login;
+use crate::protocol::oauth::LoginFields;
 use crate::protocol::store::Store;
 use crate::report::results::Target;
 use crate::wire;
@@ -41,17 +45,20 @@ use crate::wire;
 pub const WRITE_SWITCHES: [&str; 2] = ["SMOKE_ENABLE_WRITES", "MCP_SMOKE_ENABLE_WRITES"];
 
 /// Everything that a run will do, checked before any request is sent.
+///
+/// A run does not change it, so one plan can be carried out any number of times.
 pub struct Plan {
+    pub(crate) policy: Policy,
     pub(crate) network: wire::Settings,
-    pub(crate) secrets: Arc<Secrets>,
-    pub(crate) library: Library,
-    pub(crate) profiles: Vec<Arc<Profile>>,
+    /// In a fleet, the queues that all its runs share, so that together they do not overload a host.
+    pub(crate) shared_hosts: Option<Arc<Hosts>>,
+    /// Those that the user gave. Each run takes a copy, and adds what it learns to that.
+    pub(crate) secrets: Secrets,
+    /// The client that the tester is when it imitates nobody.
     pub(crate) tester: Arc<Profile>,
-    pub(crate) contract: Contract,
-    pub(crate) login: Option<Login>,
+    pub(crate) login: Option<Arc<LoginFields>>,
     pub(crate) static_clients: StaticClients,
-    pub(crate) skip: Skips,
-    pub(crate) strict: bool,
+    /// How long to wait for the server to come up.
     pub(crate) wait: Duration,
     pub(crate) burst: Option<u32>,
     pub(crate) reuse_registration: bool,
@@ -80,8 +87,21 @@ impl Plan {
         Self::load(Server::given(arguments.url.as_deref(), &arguments.command, &env)?, &arguments.run, &env)
     }
 
+    /// A wire for one run. What it learns, of secrets and of the server's limits, ends with it.
+    pub(crate) fn wire(&self) -> Result<Arc<Wire>, UsageError> {
+        let secrets = Secrets::default();
+        secrets.absorb(&self.secrets);
+        let settings = wire::Settings { hosts: self.shared_hosts.clone().unwrap_or_default(), ..self.network.clone() };
+        Wire::new(settings, Arc::new(secrets)).map_err(UsageError)
+    }
+
     pub(crate) fn is_stdio(&self) -> bool {
-        self.network.command.is_some()
+        self.policy.is_stdio
+    }
+
+    /// Whether a check is to be made, and so the requests that it needs.
+    pub(crate) fn wants(&self, check: &Check) -> bool {
+        check.is_wanted(&self.policy.skip)
     }
 
     /// Whether `--header` gives every request a token, so that no client signs in.
@@ -92,7 +112,9 @@ impl Plan {
     /// For a command that walks no path of its own: it has no contract, credential or forward proxy.
     pub(crate) fn for_results(subject: Url, args: &RunArgs, env: &Env) -> Result<Self, UsageError> {
         let env = env.only(|name| results::VARIABLES.contains(&name));
-        Ok(Self { profiles: Vec::new(), ..Self::new(Some(subject.into()), args, &env, &File::none())? })
+        let mut plan = Self::new(Some(subject.into()), args, &env, &File::none())?;
+        plan.policy.profiles.clear();
+        Ok(plan)
     }
 
     /// Reads the named or the found `smoke.toml`.
@@ -102,7 +124,7 @@ impl Plan {
             args.config.as_deref(),
             target.as_ref().map(|target| &target.url),
             env,
-            &Skips::new(&args.skip)?.unused_tables(),
+            &skip::unused_tables(&skip::read(&args.skip)?),
             &mut notices,
         )?;
         Ok(Self { notices, ..Self::new(target, args, env, &file)? })
@@ -118,7 +140,8 @@ impl Plan {
         let target = target.or(written.map(Server::from)).ok_or_else(|| {
             UsageError("no server to test: give its URL or `-- COMMAND`, or set `url` in smoke.toml".to_owned())
         })?;
-        let (library, secrets) = (Library::load()?, Arc::new(Secrets::default()));
+        let library = Library::load()?;
+        let secrets = Secrets::default();
         let local = target.command.is_some();
         target.hide_from(&secrets);
         for secret in &file.secrets {
@@ -127,7 +150,7 @@ impl Plan {
         let results = Results { target: Target::new(&target.private_parts()), ..Results::new(&args.results, env)? };
         let profiles = profiles(&library, args, env, file, local)?;
         let enable_writes = args.enable_writes || env.flag(WRITE_SWITCHES[0])? || env.flag(WRITE_SWITCHES[1])?;
-        let skip = Skips::new(&args.skip)?;
+        let skip = skip::read(&args.skip)?;
         let contract =
             contract::read(file, env, enable_writes && !skip.stage(Stage::Writes), !skip.stage(Stage::Scopes), local)?;
         for scope in &contract.scopes {
@@ -156,16 +179,13 @@ impl Plan {
             tester: library.tester()?,
             login: login(file, &secrets)?,
             static_clients: static_clients(file, &library, &profiles, &secrets)?,
-            skip,
-            strict: args.strict,
+            shared_hosts: None,
             burst: args.burst,
             reuse_registration: args.reuse_registration,
             results,
             notices: Vec::new(),
             secrets,
-            library,
-            profiles,
-            contract,
+            policy: Policy { contract, skip, strict: args.strict, is_stdio: local, profiles, library },
             wait,
             store,
         })
@@ -184,7 +204,9 @@ fn profiles(
     let named = |names: &[String], folder: &Path| -> Result<Vec<Arc<Profile>>, UsageError> {
         let mut chosen: Vec<Arc<Profile>> = Vec::new();
         for name in names.iter().map(|name| name.trim()).filter(|name| !name.is_empty()) {
-            for profile in if name == "all" { able().cloned().collect() } else { vec![library.find(name, folder)?] } {
+            for profile in
+                if name == "all" { able().cloned().collect() } else { vec![find_profile(library, name, folder)?] }
+            {
                 match chosen.iter().find(|other| other.name == profile.name) {
                     _ if local && !profile.behaviour.stdio.starts => {
                         return Err(UsageError(format!(
@@ -229,7 +251,7 @@ fn with_redirect_from(env: &Env, profile: Arc<Profile>) -> Result<Arc<Profile>, 
     profile.with(changes).map(Arc::new).map_err(|error| UsageError(error.to_string()))
 }
 
-fn login(file: &File, secrets: &Secrets) -> Result<Option<Login>, UsageError> {
+fn login(file: &File, secrets: &Secrets) -> Result<Option<Arc<LoginFields>>, UsageError> {
     let Some(entry) = &file.entries.login else { return Ok(None) };
     const WHO: [&str; 6] = ["user", "username", "login", "email", "name", "identifier"];
     for (name, value) in &entry.fields {
@@ -243,7 +265,7 @@ fn login(file: &File, secrets: &Secrets) -> Result<Option<Login>, UsageError> {
         .iter()
         .map(|origin| parse_target(origin.get_ref()).map_err(|error| file.error(origin, error)))
         .collect::<Result<_, _>>()?;
-    Ok(Some(Login::new(entry.fields.clone(), origins)))
+    Ok(Some(Arc::new(LoginFields { values: entry.fields.clone(), origins })))
 }
 
 fn static_clients(
@@ -268,4 +290,14 @@ fn static_clients(
         clients.insert(name.clone(), client);
     }
     Ok(clients)
+}
+
+/// A built-in profile by its name, or a file by its path from `folder`.
+pub fn find_profile(library: &Library, name_or_path: &str, folder: &Path) -> Result<Arc<Profile>, UsageError> {
+    if !name_or_path.contains(['/', '\\', '.']) {
+        return library.named(name_or_path);
+    }
+    let path = folder.join(name_or_path);
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    library.read(&Source::read(&path)?, &stem).map(Arc::new)
 }

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use super::args::ResultArgs;
 use super::env::Env;
 use crate::base::UsageError;
-use crate::report::Report;
 use crate::report::baseline::{Baseline, Baselines, Destination};
 use crate::report::results::{ResultFile, Target};
 
@@ -43,16 +42,5 @@ impl Results {
 
     pub fn open(&self) -> Result<Option<ResultFile>, UsageError> {
         self.file.as_deref().map(|path| ResultFile::open(path, &self.target)).transpose()
-    }
-
-    /// Applies the baselines and appends the summary. The error is the first thing that could not be written.
-    pub fn conclude(&self, report: &mut Report, file: Option<ResultFile>) -> Result<(), UsageError> {
-        let baseline = self.baselines.apply(report);
-        let appended = match file {
-            Some(file) => file.finish(report, self.runtime_version.as_deref(), self.deploy_id.as_deref()),
-            None => Ok(()),
-        };
-        report.appended_to = self.file.clone().filter(|_| appended.is_ok());
-        appended.and(baseline)
     }
 }

@@ -11,7 +11,7 @@ fn plan(flags: &str, env: &[(&str, &str)], toml: &str) -> Result<Plan, String> {
         Source::new("smoke.toml", toml),
         "".as_ref(),
         &env,
-        &Skips::new(&arguments.run.skip).map_err(|error| error.0)?.unused_tables(),
+        &skip::unused_tables(&skip::read(&arguments.run.skip).map_err(|error| error.0)?),
     );
     file.and_then(|file| Plan::new(Some(parse_target("http://127.0.0.1:1/mcp")?.into()), &arguments.run, &env, &file))
         .map_err(|error| error.0)
@@ -111,8 +111,9 @@ fn a_bearer_is_the_same_however_it_was_pasted() {
         let plan = plan("", &[("T", pasted), ("WRITE_BEARER", pasted)], "\u{feff}[scope.read]\r\ntoken = \"${T}\"\r\n")
             .unwrap();
         assert!(
-            plan.contract.scopes.len() == 2
+            plan.policy.contract.scopes.len() == 2
                 && plan
+                    .policy
                     .contract
                     .scopes
                     .iter()
@@ -133,15 +134,21 @@ fn a_flag_beats_the_environment_which_beats_the_file() {
     ];
     let flagged = plan("--profile gemini --result-file flag.jsonl", &env, toml).unwrap();
     assert_eq!(
-        (flagged.profiles[0].behaviour.registration.redirect_uri.as_str(), flagged.results.file),
+        (flagged.policy.profiles[0].behaviour.registration.redirect_uri.as_str(), flagged.results.file),
         ("https://own.test/cb", Some("flag.jsonl".into()))
     );
     assert_eq!(
-        (flagged.contract.bearer_at_hand().unwrap().token.as_str(), &flagged.contract.scopes[0].tools[..]),
+        (
+            flagged.policy.contract.bearer_at_hand().unwrap().token.as_str(),
+            &flagged.policy.contract.scopes[0].tools[..]
+        ),
         ("env", &["env".to_owned()][..])
     );
     let plain = plan("", &[("INTEROP_RESULT_FILE", "")], toml).unwrap();
-    assert_eq!((plain.profiles[0].name.as_str(), plain.results.file), ("codex", Some("results/interop.jsonl".into())));
+    assert_eq!(
+        (plain.policy.profiles[0].name.as_str(), plain.results.file),
+        ("codex", Some("results/interop.jsonl".into()))
+    );
 }
 
 #[test]
@@ -149,7 +156,7 @@ fn files_of_format_1_open_whole() {
     let sample = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats/smoke-1.toml");
     let args = RunArgs { config: Some(sample), enable_writes: true, ..RunArgs::default() };
     let plan = Plan::load(None, &args, &Env::from_iter([("SECRET", "s3cret")])).unwrap();
-    let contract = &plan.contract;
+    let contract = &plan.policy.contract;
     assert_eq!(
         [
             contract.scopes.len(),
@@ -161,7 +168,7 @@ fn files_of_format_1_open_whole() {
         [3, 1, 1, 1, 1]
     );
     assert_eq!(contract.writes[0].arguments, serde_json::json!({"on": "2026-01-02", "preview": true}));
-    let own = &plan.profiles[1];
+    let own = &plan.policy.profiles[1];
     assert_eq!(
         (
             own.name.as_str(),

@@ -123,11 +123,11 @@ impl Demo {
 
     /// As if an earlier run had registered, before a deploy that lost the server's clients.
     fn plant_forgotten_client(&self, plan: &Plan) -> Result<(), UsageError> {
-        let Some((store, profile)) = plan.store.as_ref().zip(plan.profiles.first()) else { return Ok(()) };
+        let Some((store, profile)) = plan.store.as_ref().zip(plan.policy.profiles.first()) else { return Ok(()) };
         let client = serde_json::json!({"id": "from-an-earlier-run", "auth_method": "none", "redirect_uri": profile.behaviour.registration.redirect_uri});
         let client = serde_json::from_value(client).map_err(|error| UsageError(error.to_string()))?;
         store
-            .registration(&profile.name, &self.site.origin, &crate::run::saved::key(&self.url))
+            .registration(&profile.name, &self.site.origin, &crate::protocol::store::resource_key(&self.url))
             .save(&client, None)
             .map_err(UsageError)
     }

@@ -58,6 +58,11 @@ fn read_value(text: &str) -> (String, bool, &str) {
     (value, false, "")
 }
 
+/// Whether an answer faults the request's token, as dead or as too narrow.
+pub fn faults_the_token(answer: &Exchange) -> bool {
+    answer.status_in(&[401]) || read(answer).wants_more_scope()
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -5,6 +5,7 @@ pub mod describe;
 pub mod exchange;
 pub mod mcp;
 pub mod oauth;
+pub mod policy;
 pub mod profile;
 pub mod quirk;
 pub mod record;

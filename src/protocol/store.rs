@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
+use url::Url;
 
 use crate::base::text::short_digest;
 use crate::model::oauth::Client;
@@ -184,6 +185,11 @@ fn private(options: &mut fs::OpenOptions) -> &mut fs::OpenOptions {
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(options, 0o600);
     options
+}
+
+/// The resource under which things are saved for an endpoint.
+pub fn resource_key(endpoint: &Url) -> String {
+    endpoint[..url::Position::AfterQuery].trim_end_matches('/').to_owned()
 }
 
 #[cfg(test)]

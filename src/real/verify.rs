@@ -4,25 +4,27 @@
 //! knows which tools are safe to call.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use super::drive::{Ability, Driver, Executable, Listing, NO_ANSWER, Setup};
 use crate::base::UsageError;
-use crate::base::clock::now;
 use crate::base::text::{self, count};
 use crate::config::Plan;
 use crate::config::env::Env;
-use crate::model::record::{Journey, Real, Record, Stop, Why};
+use crate::model::record::Call;
+use crate::model::record::CallOutcome;
+use crate::model::record::ClientRun;
+use crate::model::record::ResultFit;
+use crate::model::record::{Journey, Observed, Record, Stop, Why};
 use crate::model::side_effect::{Resource, SideEffect};
 use crate::model::stage::Stage;
 use crate::model::tool::schema::Fit;
-use crate::model::tool::{Tool, ToolCache, pick};
+use crate::model::tool::{Tool, ToolCache};
 use crate::report::Report;
-use crate::report::build::Builder;
+use crate::report::build::{Facts, Start};
 use crate::run::control::Scheduler;
 use crate::run::journey::Context;
+use crate::run::publish::Publisher;
 use crate::setup::install::entry::Connection;
-use crate::wire::Wire;
 use crate::{check, run};
 
 const WORDS_SHOWN: usize = 400;
@@ -34,12 +36,14 @@ pub async fn verify(
     interrupt: impl Future<Output = ()>,
 ) -> Result<(Report, Result<(), UsageError>), UsageError> {
     plan.results.open()?;
-    let wire = Wire::new(plan.network.clone(), plan.secrets.clone()).map_err(UsageError)?;
+    let wire = plan.wire()?;
     let work = async {
-        let (began, mut notices) = ((Instant::now(), now()), plan.notices.clone());
+        let start = Start::now();
+        let mut notices = plan.notices.clone();
         let version = executable.version(&wire, env).await?;
         let context = run::context(plan, &wire, &|_, _| {}, &mut notices).await;
-        let control = Scheduler::new(1).walk(&context, &plan.library.named(executable.kind.names().0)?).await.journey;
+        let control =
+            Scheduler::new(1).walk(&context, &plan.policy.library.named(executable.kind.names().0)?).await.journey;
         let mut side_effects = context.cleanup.tidy(&wire).await;
         let mut setup = Setup::new(Connection::Url { url: context.endpoint.clone(), bearer: None });
         setup.client = plan.static_clients.get(&control.profile.name).cloned();
@@ -55,22 +59,21 @@ pub async fn verify(
         side_effects.extend(left_by(&driver, &control, setup.client.is_some()));
         let stuck = driver.browsed.stop.take();
         driver.close().await;
-        failure
-            .iter()
-            .map(|(_, words)| words)
-            .chain(real.calls.iter().flat_map(|(_, words)| words))
-            .for_each(|words| wire.secrets.learn_likely(words));
-        let journey = judge(control, Real { version, ..real }, failure, stuck, wire.clock.remaining().is_zero());
-        let judged = vec![check::client(plan, &journey)];
-        let record = Record { journeys: vec![Arc::new(journey)], ..Record::default() };
-        Ok(run::conclude_real(
-            Builder::new(plan, &wire, &context.endpoint, began),
-            &record,
-            judged,
-            side_effects,
-            notices,
-            |_| {},
-        ))
+        // The client's words may quote a token that we never saw.
+        if let Some((_, words)) = &failure {
+            wire.secrets.learn_likely(words);
+        }
+        for call in &real.calls {
+            wire.secrets.learn_likely(call.complaint.as_deref().unwrap_or_default());
+        }
+        let client = judge(control, Observed { version, ..real }, failure, stuck, wire.clock.remaining().is_zero());
+        let publisher = Publisher::new(plan, &wire.secrets, &context.endpoint, start);
+        let checks = publisher.findings(Some(&client), check::client(&plan.policy, &client));
+        let facts =
+            Facts { clients: &[client], record: &Record::default(), traffic: &wire.traffic(), side_effects, notices };
+        let mut report = publisher.report(facts, checks);
+        let written = publisher.conclude(&mut report);
+        Ok((report, written))
     };
     run::until_interrupted(&wire, interrupt, work).await
 }
@@ -81,9 +84,9 @@ async fn drive(
     driver: &mut Driver,
     executable: &Executable,
     control: &Journey,
-) -> (Real, Option<(Stage, String)>) {
-    let outcome = driver.connect(context.plan.login.as_ref()).await;
-    let (browsed, mut real) = (&driver.browsed, Real::default());
+) -> (Observed, Option<(Stage, String)>) {
+    let outcome = driver.connect(context.login.as_ref()).await;
+    let (browsed, mut real) = (&driver.browsed, Observed::default());
     let evidence = [
         (
             Stage::Connect,
@@ -121,40 +124,47 @@ async fn drive(
     real.passed.insert(Stage::Tools, format!("the client lists {}", count(listing.tools.len(), "tool")));
     let mut unanswered = None;
     for (definition, arguments) in
-        safe_calls(&listing, control).into_iter().filter(|_| executable.kind.can(Ability::Call))
+        safe_calls(context, &listing, control).await.into_iter().filter(|_| executable.kind.can(Ability::Call))
     {
         let tool = definition.name.clone();
         let outcome = driver.call(&tool, &arguments, None).await;
-        let complaint = match &outcome {
+        let controls_call = control.calls.iter().flatten().find(|call| call.tool == tool && call.sent().is_some());
+        let mut call =
+            CallOutcome { tool: definition.clone(), arguments, complaint: None, error_code: None, exchange: None };
+        match outcome {
             Ok(result) if result["isError"] == true => {
-                Some(format!("isError: {}", result["content"][0]["text"].as_str().unwrap_or_default()))
+                let words = result["content"][0]["text"].as_str().unwrap_or_default();
+                call.complaint = Some(text::excerpt(&format!("isError: {words}")));
             }
             Ok(result) => {
-                if let Fit::Breaks(problem) = check::calls::structured_fit(&definition, result) {
-                    Some(problem)
-                } else {
-                    None
+                let fit = context.validator.result_fit(&definition, &result).await;
+                real.results.push(ResultFit { tool, fit, exchange: None });
+            }
+            // A client does not say whether the tool erred or the call was lost. The control knows which is likely.
+            Err(words) => {
+                call.complaint = Some(text::excerpt(&words));
+                match controls_call.filter(|own| control.passed(Stage::Calls) && went_wrong(own)) {
+                    Some(own) => {
+                        real.results.extend(own.result());
+                        if let Some(seen) = own.outcome() {
+                            call.error_code = seen.error_code;
+                            call.exchange = seen.exchange;
+                        }
+                    }
+                    None => {
+                        unanswered.get_or_insert((Stage::Calls, format!("{tool}: {words}")));
+                    }
                 }
             }
-            Err(words) => Some(words.clone()),
-        };
-        // A client does not say whether the tool erred or the call was lost. The control knows which it is likely to be.
-        let control_met = |call: &crate::model::record::Call| {
-            call.tool == tool
-                && call.sent().is_some_and(|(tool, reply)| {
-                    reply.complaint().is_some()
-                        || reply.needed_person
-                        || matches!(check::calls::fit(tool, reply), Some(Fit::Breaks(_)))
-                })
-        };
-        let is_the_tools = control.passed(Stage::Calls) && control.calls.iter().flatten().any(control_met);
-        unanswered = unanswered
-            .or(outcome.err().filter(|_| !is_the_tools).map(|words| (Stage::Calls, format!("{tool}: {words}"))));
-        real.calls.push((tool, complaint.map(|words| text::excerpt(&words))));
+        }
+        real.calls.push(call);
     }
     real.call_count = real.calls.len();
     match unanswered {
-        Some(_) => real.calls.clear(),
+        Some(_) => {
+            real.calls.clear();
+            real.results.clear();
+        }
         None if real.call_count > 0 => {
             drop(real.passed.insert(Stage::Calls, format!("{} answered", count(real.call_count, "call"))))
         }
@@ -163,8 +173,18 @@ async fn drive(
     (real, unanswered)
 }
 
+/// Whether the tool's own answer was an error, a question, or a result that a client may refuse.
+fn went_wrong(call: &Call) -> bool {
+    let is_no_result = call.sent().is_some_and(|(_, reply)| reply.complaint().is_some() || reply.needed_person);
+    is_no_result || matches!(call.result_fit, Some(Fit::Breaks(_)))
+}
+
 /// By the rule for unasked calls: from the definitions that the control saw, else from those that the client shows.
-fn safe_calls(listing: &Listing, control: &Journey) -> Vec<(Arc<Tool>, serde_json::Value)> {
+async fn safe_calls(
+    context: &Context<'_>,
+    listing: &Listing,
+    control: &Journey,
+) -> Vec<(Arc<Tool>, serde_json::Value)> {
     let tool_cache = ToolCache::default();
     let shown: Vec<_> = listing
         .tools
@@ -172,18 +192,19 @@ fn safe_calls(listing: &Listing, control: &Journey) -> Vec<(Arc<Tool>, serde_jso
         .filter(|tool| tool["inputSchema"].is_object())
         .filter_map(|tool| tool_cache.tool(&tool.to_string()).ok())
         .collect();
-    let calls = pick::unasked_calls(if control.tools().is_empty() { &shown } else { control.tools() });
+    let calls =
+        context.validator.unasked_calls(if control.tools().is_empty() { &shown } else { control.tools() }).await;
     calls.into_iter().filter(|(tool, _)| listing.names().contains(&tool.name.as_str())).collect()
 }
 
 /// The control's journey, with the real client's ending. `stuck` is where the real client's browser stopped.
 fn judge(
     mut journey: Journey,
-    mut real: Real,
+    mut real: Observed,
     failure: Option<(Stage, String)>,
     stuck: Option<Stop>,
     cut_short: bool,
-) -> Journey {
+) -> ClientRun {
     let predicted = journey.stop.take();
     real.server_name =
         real.server_name.or(journey.handshake.as_ref().and_then(|handshake| handshake.server_name.clone()));
@@ -225,7 +246,10 @@ fn judge(
         journey.controls = Default::default();
     }
     real.passed.retain(|passed, _| journey.stop.as_ref().is_none_or(|stop| *passed < stop.stage));
-    Journey { real: Some(real), catalogue: None, ..journey }
+    // What the control met is no evidence about the real client.
+    journey.catalogue = None;
+    journey.quirks.sightings.clear();
+    ClientRun::real(journey, real)
 }
 
 /// Their credentials were in the scratch home, and are gone with it.

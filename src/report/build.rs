@@ -1,27 +1,27 @@
 //! From findings to the report. All text from the server or the user is redacted here, once.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::time::Instant;
 
 use url::Url;
 
 use super::baseline::Coverage;
-use super::results::ResultFile;
 use super::{
     Advice, CheckResult, ClientResult, Evidence, FORMAT, Mark, Outcome, Report, ScopeResult, Server, Source, traffic,
 };
-use crate::base::secrets::{Secrets, public_url};
-use crate::base::text;
-use crate::check::{self, Judged, Rule, Verdict};
-use crate::config::Plan;
-use crate::model::describe;
-use crate::model::exchange::{Exchange, Headers};
+use crate::base::secrets::Secrets;
+use crate::base::{clock, text};
+use crate::check::{self, Finding, Judged, Rule, Verdict};
+use crate::model::exchange::{Exchange, ExchangeRef, Headers, WireError};
+use crate::model::policy::Policy;
 use crate::model::profile::ANY;
-use crate::model::record::{Journey, Record, Transport, Why};
+use crate::model::record::{ClientRun, Journey, Record, ScopeVisit, Transport, Why};
 use crate::model::side_effect::SideEffect;
 use crate::model::stage::{Party, Stage};
-use crate::wire::Wire;
+use crate::model::{describe, tool};
 
+/// The headers of an answer that go into a finding's evidence.
 const TELLING_HEADERS: [&str; 11] = [
     "content-type",
     "content-encoding",
@@ -36,252 +36,301 @@ const TELLING_HEADERS: [&str; 11] = [
     "x-request-id",
 ];
 
-pub struct Builder<'a> {
-    pub plan: &'a Plan,
-    pub wire: &'a Wire,
-    pub run_id: String,
-    pub base_url: String,
-    began: (Instant, String),
-    secrets: &'a Secrets,
+const MAX_HEADER_CHARS: usize = 400;
+
+/// When a run began.
+#[derive(Clone)]
+pub struct Start {
+    pub instant: Instant,
+    timestamp: String,
 }
 
-impl<'a> Builder<'a> {
-    pub fn new(plan: &'a Plan, wire: &'a Wire, endpoint: &Url, began: (Instant, String)) -> Self {
-        Self { plan, wire, run_id: text::random_id(), base_url: public_url(endpoint), began, secrets: &plan.secrets }
+impl Start {
+    pub fn now() -> Self {
+        Self { instant: Instant::now(), timestamp: clock::now() }
     }
+}
 
-    /// With other secrets than the plan's.
-    pub fn redacting(self, secrets: &'a Secrets) -> Self {
-        Self { secrets, ..self }
-    }
+/// What a report takes from the run, besides its findings.
+pub struct Facts<'a> {
+    pub clients: &'a [ClientRun],
+    pub record: &'a Record,
+    pub traffic: &'a [ExchangeRef],
+    pub side_effects: Vec<SideEffect>,
+    pub notices: Vec<String>,
+}
 
+pub struct Builder<'a> {
+    pub policy: &'a Policy,
+    pub secrets: &'a Secrets,
+    pub run_id: String,
+    pub base_url: String,
+    pub start: Start,
+    /// In place of each client's own version.
+    pub runtime_version: Option<&'a str>,
+    /// A `curl` line needs these three: the URL that the user gave, the headers for it, and `--ca-cert`.
+    pub target: &'a Url,
+    pub user_headers: &'a Headers,
+    pub ca_file: Option<&'a Path>,
+}
+
+impl Builder<'_> {
     fn clean(&self, text: &str) -> String {
         self.secrets.redact(text)
     }
 
-    /// A client's, or without one the tester's.
-    fn runtime_version(&self, journey: Option<&Journey>) -> String {
-        let own = journey.map_or(env!("CARGO_PKG_VERSION"), |journey| {
-            journey.real.as_ref().map_or(&journey.profile.version, |real| &real.version)
-        });
-        self.clean(self.plan.results.runtime_version.as_deref().unwrap_or(own))
+    fn clean_optional(&self, text: &Option<String>) -> Option<String> {
+        text.as_deref().map(|text| self.clean(text))
     }
 
-    /// Redacts the findings of a client, or of the server, and appends the failures among them.
-    pub fn publish(
-        &self,
-        results: Option<&ResultFile>,
-        journey: Option<&Journey>,
-        judged: Vec<Judged>,
-    ) -> Vec<CheckResult> {
-        let checks = self.checks(journey.map_or(ANY, |journey| &journey.profile.name), judged);
-        results.inspect(|results| {
-            results.failures(&self.run_id, &self.base_url, &self.runtime_version(journey), source(journey), &checks)
-        });
-        checks
+    /// A client's version, or without one the tester's.
+    pub fn runtime_version(&self, client: Option<&ClientRun>) -> String {
+        let own = match client {
+            Some(ClientRun::Imitated(journey)) => &journey.profile.version,
+            Some(ClientRun::Real(_, observed)) => &observed.version,
+            None => env!("CARGO_PKG_VERSION"),
+        };
+        self.clean(self.runtime_version.unwrap_or(own))
     }
 
-    fn checks(&self, client: &str, judged: Vec<Judged>) -> Vec<CheckResult> {
-        let result = |Judged { check, stage, finding }: Judged| {
-            let outcome = match finding.verdict {
-                Verdict::Pass => Mark::Pass,
-                Verdict::Warn => Mark::Warn,
-                Verdict::Fail => Mark::Fail,
-                Verdict::Skip | Verdict::Unfinished => Mark::Skip,
-            };
-            let advice = (finding.verdict >= Verdict::Warn).then(|| Advice {
+    /// Redacts the findings of a client, or without one those of the server.
+    pub fn checks(&self, client: Option<&ClientRun>, judged: Vec<Judged>) -> Vec<CheckResult> {
+        let name = client.map_or(ANY, |client| &client.journey().profile.name);
+        judged.into_iter().map(|judged| self.check(name, judged)).collect()
+    }
+
+    fn check(&self, client: &str, Judged { check, stage, finding }: Judged) -> CheckResult {
+        let outcome = match finding.verdict {
+            Verdict::Pass => Mark::Pass,
+            Verdict::Warn => Mark::Warn,
+            Verdict::Fail => Mark::Fail,
+            Verdict::Skip | Verdict::Unfinished => Mark::Skip,
+        };
+        let mut advice = None;
+        if finding.verdict >= Verdict::Warn {
+            advice = Some(Advice {
                 failure_attribution: finding.party,
                 // A fix is our own text, and never quotes the server.
                 fix: text::printable(finding.fix.as_deref().unwrap_or(check.fix)),
                 reference: check.reference,
-                evidence: Evidence {
-                    controls: finding.controls.iter().map(|line| self.clean(line)).collect(),
-                    ..finding.exchange.as_deref().map(|exchange| self.evidence(exchange)).unwrap_or_default()
-                },
+                evidence: self.evidence(&finding),
             });
-            let (subject, message) =
-                (finding.subject.map(|subject| self.secrets.redact_name(&subject)), self.clean(&finding.message));
-            CheckResult {
-                client: client.to_owned(),
-                id: check.id,
-                subject,
-                stage,
-                outcome,
-                incomplete: finding.verdict == Verdict::Unfinished,
-                untested: finding.untested,
-                excused: finding.excused,
-                message,
-                particulars: finding.particulars.iter().map(|part| self.secrets.redact_name(part)).collect(),
-                advice,
-            }
-        };
-        judged.into_iter().map(result).collect()
+        }
+        CheckResult {
+            client: client.to_owned(),
+            id: check.id,
+            subject: finding.subject.as_ref().map(|subject| self.secrets.redact_name(subject)),
+            stage,
+            outcome,
+            incomplete: finding.verdict == Verdict::Unfinished,
+            untested: finding.untested,
+            excused: finding.excused,
+            message: self.clean(&finding.full_message()),
+            summary: finding.decided_by.map(|_| self.clean(&finding.message)),
+            particulars: finding.particulars.iter().map(|part| self.secrets.redact_name(part)).collect(),
+            advice,
+        }
     }
 
-    fn evidence(&self, exchange: &Exchange) -> Evidence {
+    fn evidence(&self, finding: &Finding) -> Evidence {
+        let mut evidence = Evidence::default();
+        evidence.controls.extend(finding.controls.iter().map(|line| self.clean(line)));
+        let Some(exchange) = &finding.exchange else { return evidence };
         let request = &exchange.request;
+        evidence.exchange = Some(exchange.serial);
         if request.is_stdio() {
-            return Evidence { request: request.rpc_method(), exchange: Some(exchange.serial), ..Evidence::default() };
+            evidence.request = request.rpc_method();
+            return evidence;
         }
-        let mut user_headers = Headers::default();
-        self.wire.user_headers(request).for_each(|(name, _)| user_headers.set(name, ""));
-        let rpc_method = request.rpc_method().map(|method| format!(" ({method})")).unwrap_or_default();
-        Evidence {
-            request: Some(self.clean(&format!("{} {}{rpc_method}", request.method, describe::place(&request.url)))),
-            status: exchange.status(),
-            headers: exchange
-                .headers()
-                .filter(|(name, _)| TELLING_HEADERS.contains(name))
-                .map(|(name, value)| (name.to_owned(), self.clean(&text::clip(value, 400))))
-                .collect(),
-            controls: Vec::new(),
-            exchange: Some(exchange.serial),
-            // No command that leads inward, or to a vendor, is suggested.
-            curl: (!matches!(exchange.error, Some(crate::model::exchange::WireError::Forbidden(_)))).then(|| {
-                describe::curl(request, &user_headers, self.wire.settings.ca_file.as_deref(), |text| self.clean(text))
-            }),
+        let mut line = format!("{} {}", request.method, describe::place(&request.url));
+        if let Some(method) = request.rpc_method() {
+            line += &format!(" ({method})");
         }
+        evidence.request = Some(self.clean(&line));
+        evidence.status = exchange.status();
+        for (name, value) in exchange.headers() {
+            if TELLING_HEADERS.contains(&name) {
+                evidence.headers.insert(name.to_owned(), self.clean(&text::clip(value, MAX_HEADER_CHARS)));
+            }
+        }
+        evidence.curl = self.curl(exchange);
+        evidence
     }
 
-    pub fn report(
-        self,
-        record: &Record,
-        checks: Vec<CheckResult>,
-        side_effects: Vec<SideEffect>,
-        notices: Vec<String>,
-    ) -> Report {
-        let earliest = checks
-            .iter()
-            .filter(|check| check.outcome == Mark::Fail)
-            .min_by_key(|check| check.stage)
-            .and_then(|check| check.advice.as_ref());
-        let outcome = Some(outcome_of(checks.iter()))
-            .filter(|outcome| *outcome != Outcome::Pass || !record.cut_short)
-            .unwrap_or(Outcome::Incomplete);
-        let named = record.journeys.iter().filter_map(|journey| match (&journey.real, &journey.handshake) {
-            (Some(real), _) => Some((&real.server_name, &real.server_version)),
-            (_, handshake) => handshake.as_ref().map(|handshake| (&handshake.server_name, &handshake.server_version)),
-        });
-        let server = named.max_by_key(|(name, _)| name.is_some());
-        let clean = |text: &Option<String>| text.as_deref().map(|text| self.clean(text));
-        let cut = (record.cut_short && checks.iter().all(|check| !check.incomplete))
-            .then(|| "the run was cut short before its probes were done".to_owned());
-        let clients: Vec<ClientResult> =
-            record.journeys.iter().map(|journey| self.client(record, journey, &checks)).collect();
+    fn curl(&self, exchange: &Exchange) -> Option<String> {
+        // No command that leads inward, or to a vendor, is suggested.
+        if matches!(exchange.error, Some(WireError::Forbidden(_))) {
+            return None;
+        }
+        // The command names these headers, and leaves their values to shell variables.
+        let user_headers = exchange.request.user_headers(self.user_headers, self.target);
+        Some(describe::curl(&exchange.request, &user_headers, self.ca_file, |text| self.clean(text)))
+    }
+
+    pub fn report(&self, facts: Facts<'_>, checks: Vec<CheckResult>) -> Report {
+        let Facts { clients: runs, record, traffic, mut side_effects, mut notices } = facts;
+        let is_every_check_finished = checks.iter().all(|check| !check.incomplete);
+        let mut outcome = outcome_of(checks.iter());
+        if record.cut_short && outcome == Outcome::Pass {
+            outcome = Outcome::Incomplete;
+        }
+        if record.cut_short && is_every_check_finished {
+            notices.push("the run was cut short before its probes were done".to_owned());
+        }
+        for effect in &mut side_effects {
+            effect.id = self.clean_optional(&effect.id);
+            effect.reason = self.clean(&effect.reason);
+        }
+        let clients: Vec<ClientResult> = runs.iter().map(|run| self.client(record, run, &checks)).collect();
+        let journeys: Vec<_> = runs.iter().map(|run| run.journey().clone()).collect();
         Report {
             format: FORMAT,
-            timestamp: self.began.1.clone(),
+            run_id: self.run_id.clone(),
+            timestamp: self.start.timestamp.clone(),
             tester_version: env!("CARGO_PKG_VERSION"),
+            base_url: self.base_url.clone(),
             outcome,
             success: outcome == Outcome::Pass,
-            complete: !record.cut_short && checks.iter().all(|check| !check.incomplete),
-            failure_attribution: earliest
-                .map_or(if outcome == Outcome::Pass { Party::ServerVerified } else { Party::Unknown }, |advice| {
-                    advice.failure_attribution
-                }),
-            partial: self.plan.skip.shortens_journey(),
-            skipped: self.plan.skip.0.clone(),
-            duration_ms: self.began.0.elapsed().as_millis() as u64,
-            server: server
-                .map(|(name, version)| Server { name: clean(name), version: clean(version) })
-                .unwrap_or_default(),
+            complete: !record.cut_short && is_every_check_finished,
+            failure_attribution: party_at_fault(outcome, &checks),
+            partial: check::shortens_journey(&self.policy.skip),
+            skipped: self.policy.skip.0.clone(),
+            duration_ms: self.start.instant.elapsed().as_millis() as u64,
+            server: self.server(runs),
             coverage: coverage(&clients),
             clients,
             stages: server_stages(&checks),
-            scopes: record
-                .scopes
-                .iter()
-                .map(|visit| ScopeResult {
-                    scope: self.clean(&visit.name),
-                    tools: visit.tool_names().map(|names| names.into_iter().map(|name| self.clean(name)).collect()),
-                })
-                .collect(),
-            side_effects: side_effects
-                .into_iter()
-                .map(|effect| SideEffect { id: clean(&effect.id), reason: self.clean(&effect.reason), ..effect })
-                .collect(),
-            notices: notices.iter().chain(&cut).map(|notice| self.clean(notice)).collect(),
-            traffic: traffic::redacted(&self.wire.traffic(), &record.journeys, self.secrets),
+            scopes: record.scopes.iter().map(|visit| self.scope(visit)).collect(),
+            checks,
+            side_effects,
+            notices: notices.iter().map(|notice| self.clean(notice)).collect(),
+            traffic: traffic::redacted(traffic, &journeys, self.secrets),
             regression_gate: None,
             baseline_notes: Vec::new(),
             tallies: Vec::new(),
             appended_to: None,
             listed_as: None,
-            checks,
-            run_id: self.run_id,
-            base_url: self.base_url,
         }
     }
 
-    fn client(&self, record: &Record, journey: &Journey, checks: &[CheckResult]) -> ClientResult {
+    /// As the last client that was given a name knows the server.
+    fn server(&self, runs: &[ClientRun]) -> Server {
+        let mut server = Server::default();
+        for run in runs {
+            let (name, version) = match run {
+                ClientRun::Real(_, observed) => (&observed.server_name, &observed.server_version),
+                ClientRun::Imitated(journey) => {
+                    let Some(handshake) = &journey.handshake else { continue };
+                    (&handshake.server_name, &handshake.server_version)
+                }
+            };
+            if name.is_some() || server.name.is_none() {
+                server = Server { name: self.clean_optional(name), version: self.clean_optional(version) };
+            }
+        }
+        server
+    }
+
+    fn scope(&self, visit: &ScopeVisit) -> ScopeResult {
+        let tools = visit.tool_names().map(|names| names.into_iter().map(|name| self.clean(name)).collect());
+        ScopeResult { scope: self.clean(&visit.name), tools }
+    }
+
+    fn client(&self, record: &Record, run: &ClientRun, checks: &[CheckResult]) -> ClientResult {
+        let journey = run.journey();
         let name = &journey.profile.name;
         let stopped_at = journey.stop.as_ref().filter(|stop| stop.why != Why::NotAsked).map(|stop| stop.stage);
-        let imitated = ClientResult {
+        let mut client = ClientResult {
             client: name.clone(),
             title: text::printable(&journey.profile.title),
-            client_runtime_version: self.runtime_version(Some(journey)),
-            source: source(Some(journey)),
-            untested: self.untested(record, journey),
-            differences: Vec::new(),
+            client_runtime_version: self.runtime_version(Some(run)),
+            source: source(Some(run)),
             outcome: outcome_of(checks.iter().filter(|check| check.client == *name)),
             stopped_at,
-            protocol_version: journey.handshake.as_ref().map(|handshake| handshake.version.clone()),
-            transport: journey.handshake.as_ref().map(|handshake| handshake.transport.name()),
-            tool_count: (stopped_at.is_some() || journey.catalogue.is_some()).then(|| journey.tools().len()),
-            call_count: journey.calls.iter().flatten().filter(|call| call.sent().is_some()).count(),
-            catalogue_digest: journey.catalogue.as_ref().map(|catalogue| crate::model::tool::digest(&catalogue.listed)),
+            protocol_version: None,
+            transport: None,
+            // A client that stopped has none.
+            tool_count: stopped_at.map(|_| 0),
+            call_count: 0,
+            catalogue_digest: journey.catalogue.as_ref().map(|catalogue| tool::digest(&catalogue.listed)),
+            untested: Vec::new(),
+            differences: Vec::new(),
             stages: stages(&Stage::JOURNEY, name, checks),
         };
-        let Some(real) = &journey.real else { return imitated };
-        ClientResult {
-            protocol_version: real.protocol_version.as_deref().map(|version| self.clean(version)),
-            transport: real.transport.map(Transport::name),
-            tool_count: real.tool_count.or(stopped_at.map(|_| 0)),
-            call_count: real.call_count,
-            differences: real.differences.iter().map(|difference| self.clean(difference)).collect(),
-            ..imitated
+        match run {
+            ClientRun::Imitated(journey) => {
+                if let Some(handshake) = &journey.handshake {
+                    client.protocol_version = Some(handshake.version.clone());
+                    client.transport = Some(handshake.transport.name());
+                }
+                if journey.catalogue.is_some() {
+                    client.tool_count = Some(journey.tools().len());
+                }
+                client.call_count = journey.calls.iter().flatten().filter(|call| call.sent().is_some()).count();
+                client.untested = untested(record, journey);
+            }
+            ClientRun::Real(_, observed) => {
+                client.protocol_version = self.clean_optional(&observed.protocol_version);
+                client.transport = observed.transport.map(Transport::name);
+                client.tool_count = observed.tool_count.or(client.tool_count);
+                client.call_count = observed.call_count;
+                client.differences = observed.differences.iter().map(|difference| self.clean(difference)).collect();
+            }
         }
-    }
-
-    fn untested(&self, record: &Record, journey: &Journey) -> Vec<Stage> {
-        if journey.real.is_some() {
-            return Vec::new();
-        }
-        // Unless the server was seen to need no token, one from `--header` has bypassed its sign-in.
-        let needs_none = record.session.without_header.as_ref().is_some_and(|answer| answer.succeeded());
-        let bypassed = self.plan.has_token_header() && journey.passed(Stage::Initialize) && !needs_none;
-        // A server may ask for its token only at the first call.
-        let documents = &record.documents;
-        let mut copies = documents.root_metadata.iter().chain(&documents.path_metadata);
-        let offers_sign_in =
-            copies.any(|page| page.exchange.succeeded() && page.exchange.json()["resource"].is_string());
-        let was_never_asked = journey.challenge.is_none() && journey.untested().contains(&Stage::Calls);
-        let is_untested = bypassed || (offers_sign_in && was_never_asked);
-        let sign_in = Stage::JOURNEY.into_iter().filter(|stage| is_untested && stage.is_sign_in());
-        sign_in.chain(journey.untested()).collect()
+        client
     }
 }
 
-fn source(journey: Option<&Journey>) -> Source {
-    if journey.is_some_and(|journey| journey.real.is_some()) { Source::Real } else { Source::Imitated }
+/// The stages that apply to an imitated client, but were not exercised.
+fn untested(record: &Record, journey: &Journey) -> Vec<Stage> {
+    // Unless the server was seen to need no token, one from `--header` has bypassed its sign-in.
+    let needs_none = record.session.without_header.as_ref().is_some_and(|answer| answer.succeeded());
+    let bypassed = record.has_token_header && journey.passed(Stage::Initialize) && !needs_none;
+    // A server may ask for its token only at the first call.
+    let mut copies = record.documents.root_metadata.iter().chain(&record.documents.path_metadata);
+    let offers_sign_in = copies.any(|page| page.exchange.succeeded() && page.exchange.json()["resource"].is_string());
+    let was_never_asked = journey.challenge.is_none() && journey.untested().contains(&Stage::Calls);
+    let mut stages = Vec::new();
+    if bypassed || (offers_sign_in && was_never_asked) {
+        stages.extend(Stage::JOURNEY.into_iter().filter(|stage| stage.is_sign_in()));
+    }
+    stages.extend(journey.untested());
+    stages
 }
 
+pub fn source(client: Option<&ClientRun>) -> Source {
+    match client {
+        Some(ClientRun::Real(..)) => Source::Real,
+        Some(ClientRun::Imitated(_)) | None => Source::Imitated,
+    }
+}
+
+/// What was really run, for a gate to compare.
 pub fn coverage(clients: &[ClientResult]) -> Coverage {
     let mut coverage = Coverage::new();
+    let mut add = |kind: &str, item: Option<String>| coverage.entry(kind.to_owned()).or_default().extend(item);
     for client in clients {
-        let name =
-            if client.source == Source::Real { format!("{} (real)", client.client) } else { client.client.clone() };
+        let name = match client.source {
+            Source::Real => format!("{} (real)", client.client),
+            Source::Imitated => client.client.clone(),
+        };
         let agreed = client.protocol_version.as_ref().zip(client.transport);
-        let handshake = agreed.map(|(version, transport)| format!("{name} {version} {transport}"));
-        let items = [
-            ("clients", Some(name)),
-            ("handshakes", handshake),
-            ("protocol_versions", client.protocol_version.clone()),
-            ("transports", client.transport.map(str::to_owned)),
-        ];
-        items.into_iter().for_each(|(kind, item)| coverage.entry(kind.to_owned()).or_default().extend(item));
+        add("handshakes", agreed.map(|(version, transport)| format!("{name} {version} {transport}")));
+        add("clients", Some(name));
+        add("protocol_versions", client.protocol_version.clone());
+        add("transports", client.transport.map(str::to_owned));
     }
     coverage
+}
+
+/// The party of the failure at the earliest stage.
+fn party_at_fault(outcome: Outcome, checks: &[CheckResult]) -> Party {
+    let earliest = checks.iter().filter(|check| check.outcome == Mark::Fail).min_by_key(|check| check.stage);
+    match earliest.and_then(|check| check.advice.as_ref()) {
+        Some(advice) => advice.failure_attribution,
+        None if outcome == Outcome::Pass => Party::ServerVerified,
+        None => Party::Unknown,
+    }
 }
 
 fn outcome_of<'a>(checks: impl Iterator<Item = &'a CheckResult>) -> Outcome {

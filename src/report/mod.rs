@@ -183,6 +183,9 @@ pub(crate) struct CheckResult {
     #[serde(skip)]
     pub excused: bool,
     pub message: String,
+    /// The message without the control that ends it, for views that give the control a line of its own.
+    #[serde(skip)]
+    pub summary: Option<String>,
     /// The parts that fail, where one check covers many.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub particulars: BTreeSet<String>,

@@ -1,32 +1,35 @@
-//! One run, from the plan to the report.
+//! One run, from the plan to the report: the journeys, their controls, the probes and the tidying.
 
 pub mod control;
 pub mod fleet;
 pub mod journey;
 pub mod probe;
+pub mod publish;
 pub mod saved;
 pub mod target;
+pub mod validate;
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use futures_util::future::join_all;
 
 use self::control::Scheduler;
 use self::journey::Context;
+use self::publish::Publisher;
 use crate::base::UsageError;
-use crate::base::clock::now;
+use crate::base::secrets::Secrets;
 use crate::check;
+use crate::check::Verdict;
 use crate::config::Plan;
 use crate::model::contract::Credential;
+use crate::model::record::ClientRun;
 use crate::model::record::{Journey, Record};
-use crate::model::side_effect::SideEffect;
 use crate::model::stage::Stage;
 use crate::protocol::agent::Agent;
 use crate::protocol::cleanup::Cleanup;
+use crate::protocol::oauth::Login;
 use crate::report::Report;
-use crate::report::build::Builder;
-use crate::report::results::ResultFile;
+use crate::report::build::{Facts, Start};
 use crate::wire::Wire;
 
 pub type Progress<'a> = &'a (dyn Fn(&str, Stage) + Sync);
@@ -34,6 +37,8 @@ pub type Progress<'a> = &'a (dyn Fn(&str, Stage) + Sync);
 pub struct Finished {
     pub report: Report,
     pub record: Record,
+    /// Those that the user gave, and those that the run met.
+    pub secrets: Arc<Secrets>,
     /// Whether every result line was written.
     pub written: Result<(), UsageError>,
 }
@@ -56,13 +61,11 @@ pub async fn execute(
     progress: Progress<'_>,
     interrupt: impl Future<Output = ()>,
 ) -> Result<Finished, UsageError> {
-    let results = plan.results.open()?;
-    let wire = Wire::new(plan.network.clone(), plan.secrets.clone()).map_err(UsageError)?;
+    // A result file that cannot be opened is found before any request. It stays open, since a pipe would end otherwise.
+    let _results = plan.results.open()?;
+    let wire = plan.wire()?;
     // The large steps of a run are boxed: a future holds all that it awaits, and a thread's stack is small.
-    let work = Box::pin(examine(plan, &wire, progress, results.as_ref()));
-    let (mut report, record) = until_interrupted(&wire, interrupt, work).await;
-    let written = plan.results.conclude(&mut report, results);
-    Ok(Finished { report, record, written })
+    Ok(until_interrupted(&wire, interrupt, Box::pin(examine(plan, &wire, progress))).await)
 }
 
 pub async fn until_interrupted<T>(
@@ -93,7 +96,7 @@ pub async fn context<'a>(
 ) -> Context<'a> {
     let endpoint = target::find(&Agent::new(wire, &plan.tester), plan.wait, notices).await;
     let cleanup = Cleanup::default();
-    for scope in &plan.contract.scopes {
+    for scope in &plan.policy.contract.scopes {
         if let Credential::Bearer(bearer) = &scope.credential {
             cleanup.spare(&bearer.token);
         }
@@ -103,6 +106,8 @@ pub async fn context<'a>(
         wire: wire.clone(),
         endpoint,
         cleanup,
+        login: plan.login.as_ref().map(Login::new),
+        validator: Default::default(),
         deploys: Default::default(),
         tool_cache: Default::default(),
         call_permits: Default::default(),
@@ -112,57 +117,45 @@ pub async fn context<'a>(
     }
 }
 
-async fn examine(
-    plan: &Plan,
-    wire: &Arc<Wire>,
-    progress: Progress<'_>,
-    results: Option<&ResultFile>,
-) -> (Report, Record) {
-    let (began, mut notices) = ((Instant::now(), now()), plan.notices.clone());
+async fn examine(plan: &Plan, wire: &Arc<Wire>, progress: Progress<'_>) -> Finished {
+    let policy = &plan.policy;
+    let start = Start::now();
+    let mut notices = plan.notices.clone();
     let context = context(plan, wire, progress, &mut notices).await;
-    let builder = Builder::new(plan, wire, &context.endpoint, began);
-    let scheduler = Scheduler::new(plan.profiles.len());
-    let clients = plan.profiles.iter().map(|profile| async {
+    let publisher = Publisher::new(plan, &wire.secrets, &context.endpoint, start);
+    let scheduler = Scheduler::new(policy.profiles.len());
+
+    let clients = policy.profiles.iter().map(|profile| async {
         let walk = Box::pin(scheduler.walk(&context, profile)).await;
-        let checks = builder.publish(results, Some(&walk.journey), check::client(plan, &walk.journey));
+        let run = ClientRun::Imitated(Arc::new(walk.journey.clone()));
+        let checks = publisher.findings(Some(&run), check::client(policy, &run));
         (walk, checks)
     });
     let (clients, documents) = tokio::join!(join_all(clients), Box::pin(probe::documents(&context, &scheduler)));
-    let (walks, checks): (Vec<_>, Vec<_>) = clients.into_iter().unzip();
-    let so_far = |record: &Record| {
-        let failures =
-            || check::server(plan, record).into_iter().filter(|judged| judged.finding.verdict == check::Verdict::Fail);
-        results.map(|_| builder.publish(results, None, failures().collect()));
+    let mut walks = Vec::new();
+    let mut checks = Vec::new();
+    for (walk, own_checks) in clients {
+        walks.push(walk);
+        checks.extend(own_checks);
+    }
+
+    let publish_failures = |record: &Record| {
+        if publisher.has_a_file() {
+            let mut judged = check::server(policy, record);
+            judged.retain(|judged| judged.finding.verdict == Verdict::Fail);
+            publisher.findings(None, judged);
+        }
     };
-    let record = Box::pin(probe::examine(&context, walks, documents, &so_far)).await;
-    let checks =
-        checks.into_iter().flatten().chain(builder.publish(results, None, check::server(plan, &record))).collect();
+    let record = Box::pin(probe::examine(&context, walks, documents, &publish_failures)).await;
+    checks.extend(publisher.findings(None, check::server(policy, &record)));
+
     let side_effects = context.cleanup.tidy(wire).await;
     notices.extend(departures(&record.journeys));
-    (builder.report(&record, checks, side_effects, notices), record)
-}
-
-/// Reports on real clients, each with its findings. `adjust` sees the report before any baseline does.
-pub fn conclude_real(
-    builder: Builder<'_>,
-    record: &Record,
-    judged: Vec<Vec<check::Judged>>,
-    side_effects: Vec<SideEffect>,
-    notices: Vec<String>,
-    adjust: impl FnOnce(&mut Report),
-) -> (Report, Result<(), UsageError>) {
-    let plan = builder.plan;
-    let (results, opened) = plan.results.open().map_or_else(|error| (None, Err(error)), |results| (results, Ok(())));
-    let checks = record
-        .journeys
-        .iter()
-        .zip(judged)
-        .flat_map(|(journey, judged)| builder.publish(results.as_ref(), Some(journey), judged))
-        .collect();
-    let mut report = builder.report(record, checks, side_effects, notices);
-    adjust(&mut report);
-    let written = plan.results.conclude(&mut report, results);
-    (report, opened.and(written))
+    let clients: Vec<ClientRun> = record.journeys.iter().cloned().map(ClientRun::Imitated).collect();
+    let facts = Facts { clients: &clients, record: &record, traffic: &wire.traffic(), side_effects, notices };
+    let mut report = publisher.report(facts, checks);
+    let written = publisher.conclude(&mut report);
+    Finished { report, record, secrets: wire.secrets.clone(), written }
 }
 
 /// Where a client's path was not the real client's, which the reader of a pass should know.

@@ -2,25 +2,21 @@
 
 use jiff::Timestamp;
 use tokio::sync::OnceCell;
-use url::Url;
 
 use super::journey::Context;
 use crate::model::contract::Bearer;
+use crate::model::contract::BearerSource;
 use crate::model::oauth::{Client, Discovery, Grant};
 use crate::model::record::{Stop, Why};
 use crate::model::stage::Stage;
 use crate::protocol::agent::Agent;
 use crate::protocol::oauth::authorize::{self, Flow};
+use crate::protocol::store::resource_key;
 use crate::protocol::store::{Slot, Tokens};
 
-pub const SOURCE: &str = "the saved sign-in";
+const SOURCE: BearerSource = BearerSource::Saved;
 /// A token that expires sooner than this is refreshed first.
 const MARGIN_SECONDS: i64 = 120;
-
-/// The resource under which things are saved for an endpoint.
-pub fn key(endpoint: &Url) -> String {
-    endpoint[..url::Position::AfterQuery].trim_end_matches('/').to_owned()
-}
 
 pub fn tokens(grant: &Grant, earlier_refresh: Option<String>) -> Tokens {
     let expires_at = grant.expires_in.map(|seconds| Timestamp::now().as_second().saturating_add_unsigned(seconds));
@@ -49,7 +45,7 @@ impl Cache {
             .plan
             .store
             .as_ref()
-            .map(|store| store.sign_in(&discovery.issuer, &key(&context.endpoint)))
+            .map(|store| store.sign_in(&discovery.issuer, &resource_key(&context.endpoint)))
             .filter(|slot| slot.path.exists())
         else {
             return Ok(None);
@@ -79,7 +75,7 @@ async fn current(context: &Context<'_>, discovery: &Discovery, slot: &Slot) -> R
         let space = match slot.reserve() {
             Ok(space) => space,
             Err(_) if held.expires_at.is_some_and(|at| at > Timestamp::now().as_second()) => {
-                return Ok(Some(Bearer { token: held.access_token, source: SOURCE.to_owned() }));
+                return Ok(Some(Bearer { token: held.access_token, source: SOURCE }));
             }
             Err(problem) => {
                 let detail = format!("{SOURCE} was not refreshed, and is kept: {problem}; make room, and run again");
@@ -94,5 +90,5 @@ async fn current(context: &Context<'_>, discovery: &Discovery, slot: &Slot) -> R
         held = tokens(&grant, Some(refresh));
         slot.save_into(space, &flow.client, held.clone()).map_err(unusable)?;
     }
-    Ok(Some(Bearer { token: held.access_token, source: SOURCE.to_owned() }))
+    Ok(Some(Bearer { token: held.access_token, source: SOURCE }))
 }

@@ -2,37 +2,20 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
 use tokio::time::Instant;
 use url::Url;
 
 use crate::base::json;
 use crate::base::secrets::public_url;
 use crate::inspect::challenge;
+use crate::inspect::server_card;
 use crate::model::describe;
 use crate::model::exchange::{ExchangeRef, Kind};
 use crate::protocol::agent::Agent;
 use crate::protocol::mcp::Session;
 
-pub const CARD_PATHS: [&str; 2] = ["/.well-known/mcp/server-card.json", "/.well-known/mcp.json"];
 const POLL: Duration = Duration::from_millis(500);
 const POLL_TIME_LIMIT: Duration = Duration::from_secs(5);
-
-/// The endpoints that a server card names.
-pub fn card_endpoints(card: &Value, base: &Url) -> Vec<Url> {
-    let servers = card["mcpServers"].as_object().into_iter().flat_map(|servers| servers.values());
-    let lists =
-        ["transports", "remotes", "endpoints", "servers"].into_iter().flat_map(|field| json::items(&card[field]));
-    let entries = [&card["transport"]].into_iter().chain(lists).chain(servers);
-    let mut named: Vec<&str> = entries
-        .flat_map(|entry| [&entry["endpoint"], &entry["url"], &entry["transport"]["url"]])
-        .chain([&card["endpoint"]])
-        .filter_map(json::text)
-        .collect();
-    // At the top, `url` may be a home page, so it counts only when nothing else is named.
-    named.extend(json::text(&card["url"]).filter(|_| named.is_empty()));
-    named.into_iter().filter_map(|endpoint| base.join(endpoint).ok()).collect()
-}
 
 pub async fn find(agent: &Agent, wait: Duration, notices: &mut Vec<String>) -> Url {
     let (given, began) = (&agent.wire.settings.target, Instant::now());
@@ -110,10 +93,10 @@ async fn resolve(agent: &Agent, given: &Url) -> (Url, Option<&'static str>) {
             return (resource, Some("named by its resource metadata"));
         }
     }
-    for url in CARD_PATHS.iter().filter_map(|path| given.join(path).ok()) {
+    for url in server_card::PATHS.iter().filter_map(|path| given.join(path).ok()) {
         let card = json::object(&agent.get(Kind::Document, &url).await.body).unwrap_or_default();
         // Credentials are for the origin that the user named, so a card cannot move the run elsewhere.
-        if let Some(endpoint) = card_endpoints(&card, given).into_iter().find(own) {
+        if let Some(endpoint) = server_card::endpoints(&card, given).into_iter().find(own) {
             return (endpoint, Some("named by its server card"));
         }
     }

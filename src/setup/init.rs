@@ -16,7 +16,7 @@ use crate::report::{Outcome, Report};
 const DRY_RUN_NAMES: [&str; 3] = ["dry_run", "dryRun", "preview"];
 
 /// `None` when no client works, so that there is nothing to hold the server to.
-pub fn draft(plan: &Plan, report: &Report, record: &Record, url_is_secret: bool) -> Option<String> {
+pub fn draft(plan: &Plan, secrets: &Secrets, report: &Report, record: &Record, url_is_secret: bool) -> Option<String> {
     let works = |journey: &&Journey| {
         report.clients.iter().any(|client| client.client == journey.profile.name && client.outcome == Outcome::Pass)
             && journey.passed(Stage::Calls)
@@ -38,9 +38,9 @@ pub fn draft(plan: &Plan, report: &Report, record: &Record, url_is_secret: bool)
         file += &format!("# Left out, because they do not work today: {}\n", names(&others).join(", "));
     }
     file += &format!("profiles = {}\n", literal(&names(&working).into()));
-    file += &scopes(plan, record, model);
-    file += &calls(model, &working, &plan.secrets);
-    file += &write_probe(record, model, &plan.secrets);
+    file += &scopes(plan, secrets, record, model);
+    file += &calls(model, &working, secrets);
+    file += &write_probe(record, model, secrets);
     file += "\n# A document beside the endpoint, and what it must say.\n# [[document]]\n# url = \"/auth.md\"\n# contains = [\"registration_endpoint\"]\n";
     file += "\n# To get through a login form unattended, by the names of its fields. Use a dedicated account.\n# [login]\n# fields = { username = \"smoke\", password = \"${SMOKE_PASSWORD}\" }\n";
     Some(file)
@@ -55,11 +55,11 @@ fn is_secret_name(name: &str, secrets: &Secrets) -> bool {
     secrets.redact_name(name) != printable(name)
 }
 
-fn scopes(plan: &Plan, record: &Record, model: &Journey) -> String {
+fn scopes(plan: &Plan, secrets: &Secrets, record: &Record, model: &Journey) -> String {
     let section = |name: &str, credential: String, tools: Vec<&str>| {
         let listed: String = tools
             .iter()
-            .filter(|tool| !is_secret_name(tool, &plan.secrets))
+            .filter(|tool| !is_secret_name(tool, secrets))
             .collect::<BTreeSet<_>>()
             .into_iter()
             .map(|tool| format!("  {},\n", literal(&(*tool).into())))
@@ -68,7 +68,7 @@ fn scopes(plan: &Plan, record: &Record, model: &Journey) -> String {
             "\n[scope.{name}]\n{credential}# Each of these must be listed.\ntools = [\n{listed}]\n# forbidden = [\"delete_*\"]  # none of these may be\n# exact = true              # nothing else may be\n"
         )
     };
-    let given = record.scopes.iter().filter_map(|visit| match &plan.contract.scope(&visit.name)?.credential {
+    let given = record.scopes.iter().filter_map(|visit| match &plan.policy.contract.scope(&visit.name)?.credential {
         Credential::Bearer(bearer) => {
             Some(section(&visit.name, format!("token = \"${{{}}}\"\n", bearer.source), visit.tool_names()?))
         }
@@ -81,7 +81,7 @@ fn scopes(plan: &Plan, record: &Record, model: &Journey) -> String {
         model.scope.as_deref().or(model.grant.as_ref().and_then(|grant| grant.granted_scope.as_deref())),
     ) {
         _ if !given.is_empty() => given,
-        (Some(_), Some(scope)) if !is_secret_name(scope, &plan.secrets) => section(
+        (Some(_), Some(scope)) if !is_secret_name(scope, secrets) => section(
             "default",
             format!(
                 "# What {} asks for. Or give a token: token = \"${{READ_BEARER}}\"\noauth_scope = {}\n",

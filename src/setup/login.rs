@@ -67,7 +67,7 @@ pub async fn login(
     // Without a prompt for consent, OpenID providers issue no refresh token.
     flow.agent.profile =
         tester.with([("oauth.prompts_consent", true.into())]).map_or_else(|_| tester.clone(), Arc::new);
-    let slot = store.sign_in(&discovery.issuer, &saved::key(&context.endpoint));
+    let slot = store.sign_in(&discovery.issuer, &crate::protocol::store::resource_key(&context.endpoint));
     let outcome = async {
         let grant = through_browser(context, &flow, listener, show).await?;
         let _lock = slot.lock().await?;

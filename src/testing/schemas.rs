@@ -54,7 +54,7 @@ fn stored_files_fit_their_schemas_and_broken_ones_do_not() {
     let reports =
         [(report(), serde_json::from_str(include_str!("../../tests/formats/report-1.json")).unwrap(), "checks")];
     for (schema, mut document, field) in lines.chain(files).chain(reports) {
-        let schema = Schema::compile(&schema);
+        let schema = Schema::new(&schema);
         assert_eq!(schema.check(&document), Fit::Fits);
         document[field] = json!("wrong");
         assert!(matches!(schema.check(&document), Fit::Breaks(_)), "{field}");

@@ -225,7 +225,7 @@ impl Wire {
     async fn hop(&self, request: &Request) -> Result<reqwest::Response, WireError> {
         self.vet(&request.url).await?;
         let mut headers = request.headers.clone();
-        for (name, value) in self.user_headers(request) {
+        for (name, value) in request.user_headers(&self.settings.headers, &self.settings.target).iter() {
             headers.set(name, value);
         }
         let client = if request.options.fresh_connection { &self.unpooled } else { &self.pooled };
@@ -237,14 +237,6 @@ impl Wire {
             builder = builder.body(request.body.clone());
         }
         builder.send().await.map_err(|error| self.classify(&error, &request.url))
-    }
-
-    /// The `--header` values that go with a request.
-    pub fn user_headers<'a>(&'a self, request: &'a Request) -> impl Iterator<Item = (&'a str, &'a str)> {
-        let at_target = request.url.origin() == self.settings.target.origin();
-        let authorizes =
-            !request.options.anonymous && request.kind != Kind::OAuth && request.headers.get("authorization").is_none();
-        self.settings.headers.iter().filter(move |(name, _)| at_target && (authorizes || *name != "authorization"))
     }
 
     /// Refuses a URL that the tester must not contact.

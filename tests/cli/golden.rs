@@ -51,7 +51,10 @@ fn assert_golden(name: &str, actual: &str) {
     }
     let expected = std::fs::read_to_string(&path).unwrap().replace("\r\n", "\n");
     let difference = similar::TextDiff::from_lines(expected.as_str(), actual).unified_diff().to_string();
-    assert!(expected == actual, "{name} reads otherwise; if that is meant, run `UPDATE_DOCS=1 cargo test`\n{difference}");
+    assert!(
+        expected == actual,
+        "{name} reads otherwise; if that is meant, run `UPDATE_DOCS=1 cargo test`\n{difference}"
+    );
 }
 
 #[test]

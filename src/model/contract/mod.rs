@@ -4,6 +4,8 @@ mod entries;
 pub mod expect;
 
 use serde_json::Value;
+use std::fmt;
+use std::sync::Arc;
 
 pub use self::entries::{CallEntry, DocumentEntry, SameAs, Witness};
 use self::expect::Expectation;
@@ -18,11 +20,29 @@ pub const WRITE: &str = "write";
 /// From narrowest to widest.
 pub const LADDER: [&str; 4] = [ANONYMOUS, READ, WRITE, "admin"];
 
+/// A token that was not obtained in this run.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Bearer {
     pub token: String,
-    /// Where it came from, for the user to renew it there.
-    pub source: String,
+    pub source: BearerSource,
+}
+
+/// Where a token came from, for the user to renew it there.
+#[derive(Clone, Debug, PartialEq)]
+pub enum BearerSource {
+    /// The variable or the table that holds it.
+    Given(String),
+    /// `mcp-smoke login` saved it.
+    Saved,
+}
+
+impl fmt::Display for BearerSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Given(place) => f.write_str(place),
+            Self::Saved => f.write_str("the saved sign-in"),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -52,7 +72,7 @@ pub struct CallContract {
     /// The tool's name, numbered from its second use on.
     pub subject: String,
     pub entry: CallEntry,
-    pub schema: Option<Schema>,
+    pub schema: Option<Arc<Schema>>,
 }
 
 pub struct WriteProbe {

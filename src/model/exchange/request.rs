@@ -120,6 +120,18 @@ impl Request {
         (self.method != Method::POST || self.options.idempotent) && !redeems_a_code
     }
 
+    /// Which of the headers that the user gave for `target` go with this request.
+    pub fn user_headers(&self, given: &Headers, target: &Url) -> Headers {
+        if self.url.origin() != target.origin() {
+            return Headers::default();
+        }
+        let mut headers = given.clone();
+        if self.options.anonymous || self.kind == Kind::OAuth || self.headers.get("authorization").is_some() {
+            headers.remove("authorization");
+        }
+        headers
+    }
+
     /// The JSON-RPC method that the body asks for.
     pub fn rpc_method(&self) -> Option<String> {
         json::object(&self.body)?["method"].as_str().map(str::to_owned)

@@ -1,7 +1,6 @@
 //! Reads profile files: the built-in ones, and a user's own.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use serde::Deserialize;
@@ -96,16 +95,6 @@ impl Library {
         })
     }
 
-    /// A built-in profile by its name, or a file by its path from `folder`.
-    pub fn find(&self, name_or_path: &str, folder: &Path) -> Result<Arc<Profile>, UsageError> {
-        if !name_or_path.contains(['/', '\\', '.']) {
-            return self.named(name_or_path);
-        }
-        let path = folder.join(name_or_path);
-        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-        self.read(&Source::read(&path)?, &stem).map(Arc::new)
-    }
-
     /// The client that the tester is when it imitates nobody: it takes whatever it can use.
     pub fn tester(&self) -> Result<Arc<Profile>, UsageError> {
         static TESTER: OnceLock<Arc<Profile>> = OnceLock::new();
@@ -130,7 +119,8 @@ impl Library {
             .clone())
     }
 
-    fn read(&self, source: &Source, default_name: &str) -> Result<Profile, UsageError> {
+    /// A profile from the text of its file. It may extend a built-in one.
+    pub fn read(&self, source: &Source, default_name: &str) -> Result<Profile, UsageError> {
         let file: File = source.deserialize(source.table()?)?;
         source.check_format(file.format.as_ref(), FORMAT)?;
         let parent = file

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-pub use self::real::Real;
+pub use self::real::{CallOutcome, ClientRun, Observed, ResultFit, UnseenToken};
 pub use self::server::*;
 pub use self::stop::{QuirkLog, Stop, Why};
 use super::contract::Bearer;
@@ -18,6 +18,7 @@ use super::profile::Profile;
 use super::reply::Reply;
 use super::stage::Stage;
 use super::tool::Tool;
+use crate::model::tool::schema::Fit;
 use crate::protocol::oauth::Jar;
 
 /// Why a client's address rules are waived for a server on this machine.
@@ -60,8 +61,8 @@ pub struct Journey {
     pub failed_only_concurrently: Option<Stop>,
     /// When the walk was over. What the client sent later were controls, probes and tidying.
     pub ended: Option<std::time::SystemTime>,
-    /// For a real client, in place of what a walk of ours would have recorded.
-    pub real: Option<Real>,
+    /// For a real client, which signs in by itself.
+    pub unseen_token: Option<UnseenToken>,
 }
 
 impl Journey {
@@ -90,7 +91,7 @@ impl Journey {
             controls: Controls::default(),
             failed_only_concurrently: None,
             ended: None,
-            real: None,
+            unseen_token: None,
         }
     }
 
@@ -104,7 +105,6 @@ impl Journey {
     /// Whether the client got through a stage.
     pub fn passed(&self, stage: Stage) -> bool {
         let reached = match stage {
-            _ if let Some(real) = &self.real => real.passed.contains_key(&stage),
             Stage::Connect => self.contact.is_some(),
             Stage::Discovery => self.discovery.is_some(),
             Stage::Register => self.client.is_some(),
@@ -112,7 +112,8 @@ impl Journey {
             Stage::Token => self.grant.is_some(),
             Stage::Initialize => self.handshake.is_some(),
             Stage::Tools => self.catalogue.is_some(),
-            _ => self.calls.is_some(),
+            Stage::Calls => self.calls.is_some(),
+            Stage::Transport | Stage::Guards | Stage::Scopes | Stage::Writes | Stage::Documents => false,
         };
         reached && self.stop.as_ref().is_none_or(|stop| stop.stage != stage || stop.why == Why::NotAsked)
     }
@@ -215,6 +216,10 @@ pub struct Call {
     /// Its place among the `[[call]]`s; `None` for an unasked call.
     pub asked: Option<usize>,
     pub attempt: Attempt,
+    /// How its result measures up to the protocol and to the tool's own schema, if there is one to judge.
+    pub result_fit: Option<Fit>,
+    /// How its payload measures up to the `schema` of its `[[call]]`.
+    pub contract_fit: Option<Fit>,
 }
 
 #[derive(Clone, Debug)]
@@ -226,6 +231,40 @@ pub enum Attempt {
 }
 
 impl Call {
+    /// One that has not been attempted.
+    pub fn new(tool: &str, arguments: Value, asked: Option<usize>) -> Self {
+        Self {
+            tool: tool.to_owned(),
+            arguments,
+            asked,
+            attempt: Attempt::NotListed,
+            result_fit: None,
+            contract_fit: None,
+        }
+    }
+
+    /// How it ended, if it was sent.
+    pub fn outcome(&self) -> Option<CallOutcome> {
+        let Attempt::Sent(tool, reply) = &self.attempt else { return None };
+        Some(CallOutcome {
+            tool: tool.clone(),
+            arguments: self.arguments.clone(),
+            complaint: reply.complaint(),
+            error_code: reply.error_code(),
+            exchange: Some(reply.exchange.clone()),
+        })
+    }
+
+    /// How its result measures up, if it has one to judge.
+    pub fn result(&self) -> Option<ResultFit> {
+        let (tool, reply) = self.sent()?;
+        Some(ResultFit {
+            tool: tool.name.clone(),
+            fit: self.result_fit.clone()?,
+            exchange: Some(reply.exchange.clone()),
+        })
+    }
+
     pub fn sent(&self) -> Option<(&Tool, &Reply)> {
         if let Attempt::Sent(tool, reply) = &self.attempt { Some((tool, reply)) } else { None }
     }
@@ -248,9 +287,10 @@ pub struct Controls {
     pub same_token: Vec<ExchangeRef>,
     /// The session, asked for again over fresh connections.
     pub fresh_connections: Vec<ExchangeRef>,
+    /// How many of those knew the session, and how many showed that they do not.
+    pub session_counts: (usize, usize),
     pub no_session: Option<ExchangeRef>,
-    /// With a made-up session id, which shows how this server says that it does not know one.
-    pub unknown_session: Option<ExchangeRef>,
+
     /// A `Host` header with which the refused request was served.
     pub accepted_host: Option<String>,
     /// Metadata fetched again, past any cache.
@@ -262,11 +302,6 @@ pub struct Controls {
 impl Controls {
     pub fn culprit(&self) -> Option<&Variation> {
         self.variations.iter().find(|variation| variation.passed)
-    }
-
-    /// How many of the fresh connections knew the session, and how many did not.
-    pub fn session_counts(&self) -> (usize, usize) {
-        crate::inspect::signatures::session_counts(&self.fresh_connections, self.unknown_session.as_deref())
     }
 
     /// Whether one token is taken on some connections, and refused on too many others for a hiccup.
@@ -282,7 +317,7 @@ impl Controls {
 
     /// Whether the session is known on some connections and unknown on others.
     pub fn shows_replicas(&self) -> bool {
-        matches!(self.session_counts(), (1.., 1..))
+        matches!(self.session_counts, (1.., 1..))
     }
 }
 

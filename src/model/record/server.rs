@@ -8,10 +8,10 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Attempt, Journey, Stop};
-use crate::inspect::challenge;
 use crate::model::exchange::ExchangeRef;
 use crate::model::oauth::Grant;
 use crate::model::reply::Reply;
+use crate::model::tool::schema::Fit;
 
 #[derive(Debug, Default)]
 pub struct Record {
@@ -31,6 +31,8 @@ pub struct Record {
     pub fails_under_overlap: Option<ExchangeRef>,
     /// Whether the run ended while probes were under way.
     pub cut_short: bool,
+    /// Whether `--header` gave every request a token, so that no client signed in.
+    pub has_token_header: bool,
 }
 
 /// Single changes to the requests of a working session. `None`: not applicable, or not asked for.
@@ -84,13 +86,6 @@ pub struct Refresh {
     pub outcome: Redemption,
     /// The server's answer to the refreshed access token.
     pub used: Option<ExchangeRef>,
-}
-
-impl Refresh {
-    /// The answer, if it faults the refreshed token.
-    pub fn refusal(&self) -> Option<&ExchangeRef> {
-        self.used.as_ref().filter(|answer| answer.status_in(&[401]) || challenge::read(answer).wants_more_scope())
-    }
 }
 
 /// A fresh session with one scope's credential.
@@ -151,6 +146,8 @@ pub enum DryRun {
 #[derive(Debug)]
 pub struct SentDryRun {
     pub attempt: Attempt,
+    /// How its result measures up to the protocol and to the tool's own schema.
+    pub result_fit: Option<Fit>,
     /// What the witness showed before, and after (`None` if it could not be read).
     pub witness: Option<(Value, Option<Value>)>,
     /// The same dry run with the read credential.

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use serde_json::Value;
 
-use self::schema::{Fit, Schema};
+use self::schema::Schema;
 use super::quirk::Quirk;
 use crate::base::json::{self, JsonError};
 use crate::base::lock;
@@ -37,8 +37,8 @@ pub struct Tool {
     /// Of the parts that a client passes on to its model, in bytes.
     size: usize,
     definition: OnceLock<Value>,
-    input: OnceLock<Schema>,
-    output: OnceLock<Schema>,
+    input: OnceLock<Arc<Schema>>,
+    output: OnceLock<Arc<Schema>>,
 }
 
 impl Tool {
@@ -81,13 +81,13 @@ impl Tool {
         self.definition.get_or_init(|| json::parse(self.text.as_bytes()).unwrap_or_default())
     }
 
-    pub fn accepts(&self, arguments: &Value) -> Fit {
-        self.input.get_or_init(|| Schema::compile(&self.definition()["inputSchema"])).check(arguments)
+    pub fn input_schema(&self) -> &Arc<Schema> {
+        self.input.get_or_init(|| Arc::new(Schema::new(&self.definition()["inputSchema"])))
     }
 
-    pub fn output_schema(&self) -> Option<&Schema> {
+    pub fn output_schema(&self) -> Option<&Arc<Schema>> {
         let schema = self.definition().get("outputSchema").filter(|schema| !schema.is_null())?;
-        Some(self.output.get_or_init(|| Schema::compile(schema)))
+        Some(self.output.get_or_init(|| Arc::new(Schema::new(schema))))
     }
 
     /// The types that `inputSchema` allows an argument.

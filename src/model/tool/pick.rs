@@ -6,10 +6,9 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use super::Tool;
-use super::schema::{self, Fit};
+use super::schema::{self};
 use crate::base::json;
 
-const MAX_UNASKED_CALLS: usize = 3;
 /// Validation compiles a schema, so only the best candidates are tried.
 const MAX_CANDIDATES: usize = 12;
 
@@ -78,8 +77,8 @@ fn supplied_arguments(input: &Value) -> Option<Map<String, Value>> {
     json::strings(&input["required"]).into_iter().map(supplied).collect()
 }
 
-/// The calls to make, among the tools of one client.
-pub fn unasked_calls(tools: &[Arc<Tool>]) -> Vec<(Arc<Tool>, Value)> {
+/// The calls that may be made among the tools of one client, the best first.
+pub fn candidates(tools: &[Arc<Tool>]) -> Vec<(Arc<Tool>, Value)> {
     // Of two tools with one name, the server may run the one that writes.
     let mut barred: HashSet<&str> =
         tools.iter().filter(|tool| !tool.read_only).map(|tool| tool.name.as_str()).collect();
@@ -88,81 +87,7 @@ pub fn unasked_calls(tools: &[Arc<Tool>]) -> Vec<(Arc<Tool>, Value)> {
     candidates.sort_by_key(|tool| tool.rank);
     let with_arguments = |tool: &Arc<Tool>| {
         let arguments = Value::Object(supplied_arguments(&tool.definition()["inputSchema"])?);
-        (!matches!(tool.accepts(&arguments), Fit::Breaks(_))).then(|| (tool.clone(), arguments))
+        Some((tool.clone(), arguments))
     };
-    candidates.into_iter().take(MAX_CANDIDATES).filter_map(with_arguments).take(MAX_UNASKED_CALLS).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-    use crate::model::tool::ToolCache;
-
-    fn picked(tools: &[Value]) -> Vec<(String, Value)> {
-        let tools: Vec<_> = tools.iter().map(|tool| ToolCache::default().tool(&tool.to_string()).unwrap()).collect();
-        unasked_calls(&tools).into_iter().map(|(tool, arguments)| (tool.name.clone(), arguments)).collect()
-    }
-
-    fn tool(name: &str, annotations: Value, required: Option<Value>) -> Value {
-        let input = required.map_or(
-            json!({"type": "object"}),
-            |a| json!({"type": "object", "properties": {"a": a}, "required": ["a"]}),
-        );
-        json!({"name": name, "annotations": annotations, "inputSchema": input})
-    }
-
-    #[test]
-    fn nothing_that_might_write_is_picked() {
-        let tools = [
-            tool("unmarked", json!({}), None),
-            tool("string_hint", json!({"readOnlyHint": "true"}), None),
-            tool("both", json!({"readOnlyHint": true, "destructiveHint": true}), None),
-            tool("unmarked", json!({"readOnlyHint": true}), None),
-            tool("needs_a_value", json!({"readOnlyHint": true}), Some(json!({"type": "string"}))),
-            tool("bad_default", json!({"readOnlyHint": true}), Some(json!({"type": "string", "default": null}))),
-        ];
-        assert_eq!(picked(&tools), []);
-    }
-
-    #[test]
-    fn a_tool_that_may_return_secrets_is_not_picked() {
-        let named = |name: &str| picked(&[tool(name, json!({"readOnlyHint": true}), None)]).len();
-        for name in [
-            "get_config",
-            "getServerConfiguration",
-            "get-env",
-            "printEnv",
-            "list_secrets",
-            "listAPIKeys",
-            "tokens_list",
-            "api_key_usage",
-        ] {
-            assert_eq!(named(name), 0, "{name}");
-        }
-        for name in ["get_envelope", "list_keywords", "tokenize", "list_conferences", "get_token_price", "key_metrics"]
-        {
-            assert_eq!(named(name), 1, "{name}");
-        }
-    }
-
-    #[test]
-    fn three_are_picked_and_the_plainest_come_first() {
-        let read = || json!({"readOnlyHint": true});
-        let tools = [
-            tool("web", json!({"readOnlyHint": true, "openWorldHint": true}), None),
-            tool("by_enum", read(), Some(json!({"enum": ["x", "y"]}))),
-            tool("by_example", read(), Some(json!({"examples": [7]}))),
-            tool("plain", read(), None),
-        ];
-        assert_eq!(
-            picked(&tools),
-            [
-                ("plain".into(), json!({})),
-                ("by_enum".into(), json!({"a": "x"})),
-                ("by_example".into(), json!({"a": 7}))
-            ]
-        );
-    }
+    candidates.into_iter().take(MAX_CANDIDATES).filter_map(with_arguments).collect()
 }

@@ -1,13 +1,13 @@
 //! JSON Schema, confined to one module. No `$ref` is ever fetched.
 
 use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use jsonschema::{Draft, PatternOptions, ValidationError};
 use serde_json::Value;
 
+use crate::base::json;
 use crate::base::text::{clip, excerpt, percent_decoded};
-use crate::base::{json, time_limit};
 
 /// How many subschemas may apply to one value, with every `$ref` written out.
 const MAX_EXPANSION: u64 = 100_000;
@@ -119,70 +119,73 @@ pub enum Fit {
     Unknown(String),
 }
 
-/// A compiled schema, or why it could not be compiled.
-#[derive(Clone, Debug)]
+/// A schema, compiled when it is first needed.
+///
+/// A hostile one can take without end to compile or to apply, so a run goes through `run::validate`.
+#[derive(Debug)]
 pub struct Schema {
-    validator: Result<Arc<jsonschema::Validator>, String>,
-    /// Once it has run out of time, it is not tried again.
-    cut_off: OnceLock<String>,
+    document: Value,
+    /// Or why it could not be compiled.
+    validator: OnceLock<Result<jsonschema::Validator, String>>,
 }
 
 impl Schema {
-    pub fn compile(schema: &Value) -> Self {
-        let (draft, mut schema) = (draft(schema), schema.clone());
-        // An unknown dialect would be looked up.
-        schema.as_object_mut().map(|keywords| keywords.shift_remove("$schema"));
-        let build = move || {
-            let (mut patterns, mut sizes, mut largest) = (0, HashMap::new(), 0);
-            walk(&schema, &mut |_, node| {
-                patterns += usize::from(node.get("pattern").is_some())
-                    + node["patternProperties"].as_object().map_or(0, |map| map.len());
-                largest = expansion(&schema, node, &mut sizes, 0).max(largest);
-            });
-            if largest > MAX_EXPANSION {
-                return Err(format!(
-                    "validation was cut off, since its $refs expand past the limit of {MAX_EXPANSION} subschemas"
-                ));
-            }
-            jsonschema::options()
-                .with_pattern_options(PatternOptions::fancy_regex().size_limit(PATTERN_BYTES / patterns.max(1)))
-                .offline()
-                .with_draft(draft)
-                .should_validate_formats(false)
-                .build(&schema)
-                .map(Arc::new)
-                .map_err(|error| excerpt(&error.to_string()))
-        };
-        Self { validator: time_limit::run("validation", build).flatten(), cut_off: OnceLock::new() }
+    pub fn new(document: &Value) -> Self {
+        Self { document: document.clone(), validator: OnceLock::new() }
     }
 
+    /// Why it cannot be applied, if it cannot.
     pub fn problem(&self) -> Option<&str> {
-        self.validator.as_ref().err().map(String::as_str)
+        self.validator().as_ref().err().map(String::as_str)
     }
 
     pub fn check(&self, value: &Value) -> Fit {
-        let verdict =
-            self.cut_off.get().map_or_else(|| self.validator.clone(), |why| Err(why.clone())).and_then(|validator| {
-                let value = value.clone();
-                // Masked, because the value may be production data.
-                time_limit::run("validation", move || {
-                    (!validator.is_valid(&value))
-                        .then(|| {
-                            validator
-                                .validate(&value)
-                                .err()
-                                .map(|error| format!("at {}: {}", place(&error), excerpt(&error.masked().to_string())))
-                        })
-                        .flatten()
-                })
-                .inspect_err(|why| drop(self.cut_off.set(why.clone())))
-            });
-        match verdict {
-            Ok(None) => Fit::Fits,
-            Ok(Some(problem)) => Fit::Breaks(problem),
-            Err(why) => Fit::Unknown(why),
+        let validator = match self.validator() {
+            Ok(validator) => validator,
+            Err(why) => return Fit::Unknown(why.clone()),
+        };
+        // This is the quick way, since it builds no error.
+        if validator.is_valid(value) {
+            return Fit::Fits;
+        }
+        match validator.validate(value) {
+            Ok(()) => Fit::Fits,
+            // Masked, because the value may be production data.
+            Err(error) => Fit::Breaks(format!("at {}: {}", place(&error), excerpt(&error.masked().to_string()))),
         }
     }
+
+    fn validator(&self) -> &Result<jsonschema::Validator, String> {
+        self.validator.get_or_init(|| compile(self.document.clone()))
+    }
+}
+
+fn compile(mut schema: Value) -> Result<jsonschema::Validator, String> {
+    let draft = draft(&schema);
+    // An unknown dialect would be looked up.
+    if let Some(keywords) = schema.as_object_mut() {
+        keywords.shift_remove("$schema");
+    }
+    let mut patterns = 0;
+    let mut largest = 0;
+    let mut sizes = HashMap::new();
+    walk(&schema, &mut |_, node| {
+        patterns += usize::from(node.get("pattern").is_some());
+        patterns += node["patternProperties"].as_object().map_or(0, |map| map.len());
+        largest = largest.max(expansion(&schema, node, &mut sizes, 0));
+    });
+    if largest > MAX_EXPANSION {
+        return Err(format!(
+            "validation was cut off, since its $refs expand past the limit of {MAX_EXPANSION} subschemas"
+        ));
+    }
+    jsonschema::options()
+        .with_pattern_options(PatternOptions::fancy_regex().size_limit(PATTERN_BYTES / patterns.max(1)))
+        .offline()
+        .with_draft(draft)
+        .should_validate_formats(false)
+        .build(&schema)
+        .map_err(|error| excerpt(&error.to_string()))
 }
 
 /// How many subschemas apply to the same value as `node`. A cycle counts as beyond the limit.
@@ -225,7 +228,7 @@ mod tests {
         assert_eq!(defect(&tuple), None);
         assert!(defect(&json!({"items": [{}]})).is_some());
         assert_eq!(
-            Schema::compile(&json!({"$schema": "https://dialect.test/own", "type": "string"})).check(&json!("a")),
+            Schema::new(&json!({"$schema": "https://dialect.test/own", "type": "string"})).check(&json!("a")),
             Fit::Fits
         );
     }
@@ -240,14 +243,12 @@ mod tests {
     #[test]
     fn a_file_reference_is_not_read() {
         let file = format!("file://{}/Cargo.toml", env!("CARGO_MANIFEST_DIR"));
-        assert!(matches!(Schema::compile(&json!({"$ref": file})).check(&json!(1)), Fit::Unknown(_)));
+        assert!(matches!(Schema::new(&json!({"$ref": file})).check(&json!(1)), Fit::Unknown(_)));
     }
 
     #[test]
     fn a_mismatch_does_not_quote_the_data() {
-        let Fit::Breaks(problem) = Schema::compile(&json!({"type": "number"})).check(&json!("private")) else {
-            panic!()
-        };
+        let Fit::Breaks(problem) = Schema::new(&json!({"type": "number"})).check(&json!("private")) else { panic!() };
         assert!(problem.contains("number") && !problem.contains("private"), "{problem}");
     }
 
@@ -259,10 +260,10 @@ mod tests {
         (0..60).for_each(|level| doubling["$defs"][level.to_string()] = json!({"allOf": [step(level), step(level)]}));
         for schema in [doubling, json!({"anyOf": [{"$ref": "#"}]})] {
             assert!(
-                matches!(Schema::compile(&schema).check(&json!({})), Fit::Unknown(why) if why.contains("limit of 100000"))
+                matches!(Schema::new(&schema).check(&json!({})), Fit::Unknown(why) if why.contains("limit of 100000"))
             );
         }
-        let tree = Schema::compile(&json!({"type": "array", "items": {"$ref": "#"}}));
+        let tree = Schema::new(&json!({"type": "array", "items": {"$ref": "#"}}));
         assert!(tree.check(&json!([[]])) == Fit::Fits && matches!(tree.check(&json!([1])), Fit::Breaks(_)));
     }
 }

@@ -131,7 +131,7 @@ impl<'a> Browser<'a> {
                 Arrival::Callback(url, exchange) => return Ok((url, exchange)),
                 Arrival::Page(fetched) => fetched,
             };
-            let (page, exchange) = (self.read(&fetched, sent.as_ref())?, &fetched.exchange);
+            let (page, exchange) = (self.read(&fetched, sent.as_ref()).await?, &fetched.exchange);
             if let Some(to) = self.refreshed(&page, &exchange.request.url).await {
                 if self.is_callback(&to) {
                     return self.come_back(to, exchange);
@@ -252,15 +252,16 @@ impl<'a> Browser<'a> {
     }
 
     /// The page, unless it is an error or shows that the login was refused.
-    fn read(&mut self, fetched: &Fetched, sent: Option<&Sent>) -> Result<Page, Stop> {
+    async fn read(&mut self, fetched: &Fetched, sent: Option<&Sent>) -> Result<Page, Stop> {
         let exchange = &fetched.exchange;
         let bytes = fetched.body[..fetched.body.len().min(MAX_PAGE_BYTES)].to_vec();
         let content_type = exchange.header("content-type").unwrap_or_default().to_owned();
         let url = exchange.request.url.clone();
-        let values = self.login.map(|login| login.fields.clone()).unwrap_or_default();
+        let values = self.login.map(|login| login.fields.values.clone()).unwrap_or_default();
         let mut page = crate::base::time_limit::run("reading the page", move || {
             Page::decode(&bytes, &content_type, &url, &values)
         })
+        .await
         .map_err(|why| stop(Why::Limit, why, exchange))?;
         // A browser reads the header first, and then takes no other refresh.
         if let Some(refresh) = exchange.header("refresh").and_then(|text| Refresh::parse(text, &exchange.request.url)) {
@@ -317,7 +318,7 @@ impl<'a> Browser<'a> {
     fn may_receive_fields(&self, url: &Url) -> bool {
         self.login
             .iter()
-            .flat_map(|login| &login.origins)
+            .flat_map(|login| &login.fields.origins)
             .chain([self.start])
             .any(|allowed| allowed.origin() == url.origin())
     }

@@ -1,6 +1,7 @@
 //! What `[login]` gives, and the rule that a password is sent again only once it is known to be right.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use tokio::sync::{Mutex, MutexGuard};
 use url::Url;
@@ -8,20 +9,29 @@ use url::Url;
 use crate::model::record::{Stop, Why};
 use crate::model::stage::Stage;
 
-#[derive(Debug, Default)]
-pub struct Login {
-    pub fields: BTreeMap<String, String>,
+/// What `[login]` gives.
+#[derive(Debug)]
+pub struct LoginFields {
+    /// By the names of the form's fields.
+    pub values: BTreeMap<String, String>,
+    /// Where they may be sent, besides the authorization endpoint's own origin.
     pub origins: Vec<Url>,
-    /// What the first try showed. The browser that makes it holds the lock meanwhile.
-    verdict: Mutex<Option<Result<(), Stop>>>,
+}
+
+/// The login of one run. Its copies share what the first try of the password showed.
+#[derive(Clone, Debug)]
+pub struct Login {
+    pub fields: Arc<LoginFields>,
+    /// The browser that makes the first try holds the lock meanwhile.
+    verdict: Arc<Mutex<Option<Result<(), Stop>>>>,
 }
 
 /// The first try of the password.
 pub struct Trial<'a>(MutexGuard<'a, Option<Result<(), Stop>>>);
 
 impl Login {
-    pub fn new(fields: BTreeMap<String, String>, origins: Vec<Url>) -> Self {
-        Self { fields, origins, verdict: Mutex::default() }
+    pub fn new(fields: &Arc<LoginFields>) -> Self {
+        Self { fields: fields.clone(), verdict: Arc::default() }
     }
 
     /// Waits until the password may be sent. The first to ask gets the trial.

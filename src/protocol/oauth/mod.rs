@@ -8,4 +8,4 @@ pub mod register;
 pub mod token;
 
 pub use self::browser::{Browser, Jar};
-pub use self::login::Login;
+pub use self::login::{Login, LoginFields};

@@ -7,20 +7,19 @@ mod official;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Instant;
 
 use futures_util::{StreamExt, stream};
 
 use super::drive::Executable;
 use crate::base::UsageError;
-use crate::base::clock::now;
 use crate::check::{self, Check, Finding, Verdict, real};
 use crate::config::Plan;
 use crate::config::env::Env;
-use crate::model::record::{Journey, QuirkLog, Real, Record};
+use crate::model::record::{ClientRun, Journey, Observed, QuirkLog, Record};
 use crate::report::Report;
-use crate::report::build::Builder;
+use crate::report::build::{Facts, Start};
 use crate::run;
+use crate::run::publish::Publisher;
 use crate::wire::Wire;
 
 pub const MODES: [&str; 3] = ["2025-06-18", "2025-11-25", crate::model::mcp::MODERN];
@@ -86,8 +85,8 @@ pub async fn test_client(
     interrupt: impl Future<Output = ()>,
 ) -> Result<(Report, Result<(), UsageError>), UsageError> {
     plan.results.open()?;
-    let (began, wire) =
-        ((Instant::now(), now()), Wire::new(plan.network.clone(), plan.secrets.clone()).map_err(UsageError)?);
+    let start = Start::now();
+    let wire = plan.wire()?;
     let bench = Bench { suites, wire: &wire, env, progress };
     let work = async {
         let version = suites.executable.version(&wire, env).await?;
@@ -106,33 +105,39 @@ pub async fn test_client(
             (case.check, finding.clone().about(&subject))
         })
     });
-    let judged = vec![check::suite(plan, findings.collect())];
+    let judged = check::suite(&plan.policy, findings.collect());
     let quirks = QuirkLog {
-        profile: plan.library.named(suites.executable.kind.names().0)?,
+        profile: plan.policy.library.named(suites.executable.kind.names().0)?,
         waived: Vec::new(),
         sightings: Vec::new(),
     };
-    let journey = Journey { real: Some(Real { version, ..Real::default() }), ..Journey::new(quirks) };
-    let record = Record { journeys: vec![Arc::new(journey)], cut_short: bench.is_over(), ..Record::default() };
-    let notices =
-        suites.official.is_none().then(|| "the official suite was not run: give --conformance-cli".to_owned());
-    let adjust = |report: &mut Report| {
-        let ran = || cases.iter().filter(|case| !matches!(case.verdict(), Verdict::Skip | Verdict::Unfinished));
-        report.coverage.retain(|_, items| !items.is_empty());
-        report.coverage.extend([
-            (
-                "suite".to_owned(),
-                suite_version.iter().map(|version| format!("@modelcontextprotocol/conformance {version}")).collect(),
-            ),
-            ("modes".to_owned(), ran().map(|case| case.mode.to_owned()).collect()),
-            ("transports".to_owned(), ran().map(|case| case.transport.to_owned()).collect()),
-            ("scenarios".to_owned(), ran().map(|case| format!("{} {}", case.suite(), case.title())).collect()),
-        ]);
-        report.partial = suites.official.is_none() || suites.modes.len() < MODES.len();
-        report.tallies = tallies(&cases);
-    };
-    let builder = Builder::new(plan, &wire, &plan.network.target, began);
-    Ok(run::conclude_real(builder, &record, judged, Vec::new(), notices.into_iter().collect(), adjust))
+    let client = ClientRun::real(Journey::new(quirks), Observed { version, ..Observed::default() });
+    let record = Record { cut_short: bench.is_over(), ..Record::default() };
+    let mut notices = Vec::new();
+    if suites.official.is_none() {
+        notices.push("the official suite was not run: give --conformance-cli".to_owned());
+    }
+    let publisher = Publisher::new(plan, &wire.secrets, &plan.network.target, start);
+    let checks = publisher.findings(Some(&client), judged);
+    let facts =
+        Facts { clients: &[client], record: &record, traffic: &wire.traffic(), side_effects: Vec::new(), notices };
+    let mut report = publisher.report(facts, checks);
+
+    let ran = || cases.iter().filter(|case| !matches!(case.verdict(), Verdict::Skip | Verdict::Unfinished));
+    report.coverage.retain(|_, items| !items.is_empty());
+    report.coverage.extend([
+        (
+            "suite".to_owned(),
+            suite_version.iter().map(|version| format!("@modelcontextprotocol/conformance {version}")).collect(),
+        ),
+        ("modes".to_owned(), ran().map(|case| case.mode.to_owned()).collect()),
+        ("transports".to_owned(), ran().map(|case| case.transport.to_owned()).collect()),
+        ("scenarios".to_owned(), ran().map(|case| format!("{} {}", case.suite(), case.title())).collect()),
+    ]);
+    report.partial = suites.official.is_none() || suites.modes.len() < MODES.len();
+    report.tallies = tallies(&cases);
+    let written = publisher.conclude(&mut report);
+    Ok((report, written))
 }
 
 /// The cases of each suite, mode and transport, by their worst outcome.

@@ -42,7 +42,7 @@ impl Drop for Observer<'_> {
 impl<'a> Observer<'a> {
     pub fn start(plan: &'a Plan, listener: TcpListener) -> Result<Self, UsageError> {
         plan.results.open()?;
-        let wire = Wire::new(plan.network.clone(), plan.secrets.clone()).map_err(UsageError)?;
+        let wire = plan.wire()?;
         let (tap, captured) = Tap::new(plan.network.target.clone());
         let relay = tokio::spawn(relay::serve(&wire, listener, tap.clone()).map_err(UsageError)?);
         Ok(Self { plan, wire, tap, captured, relay, tracker: ClientTracker::default() })

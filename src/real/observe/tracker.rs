@@ -94,9 +94,11 @@ impl ClientTracker {
         shown(&exchange).into_iter().chain(given(&exchange)).for_each(|mark| remember(&mut client.marks, mark));
         let step = client.visit.take(wire, &self.tool_cache, Arc::new(exchange), answer);
         let line = step.map(|(is_right, words)| {
-            let (name, mark) =
-                (client.visit.profile.identity(&plan.library).name, if is_right { Mark::Pass } else { Mark::Warn });
-            plan.secrets.redact(&client.visit.secrets.redact(&format!("{name:<12} {} {words}", mark.sign())))
+            let (name, mark) = (
+                client.visit.profile.identity(&plan.policy.library).name,
+                if is_right { Mark::Pass } else { Mark::Warn },
+            );
+            wire.secrets.redact(&client.visit.secrets.redact(&format!("{name:<12} {} {words}", mark.sign())))
         });
         self.clients.push(client);
         if self.clients.len() > MAX_CLIENTS {
@@ -143,7 +145,7 @@ impl ClientTracker {
                 std::mem::replace(&mut client.visit, next)
             })
             .collect();
-        visits.sort_by_key(|visit| visit.began.0);
+        visits.sort_by_key(|visit| visit.began.instant);
         if !visits.is_empty() {
             self.tool_cache = ToolCache::default();
         }

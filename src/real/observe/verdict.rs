@@ -1,21 +1,21 @@
 //! Visits that are over, as a record, a report and result lines.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use super::visit::Visit;
 use crate::base::UsageError;
-use crate::base::clock::now;
 use crate::base::secrets::Secrets;
+use crate::check;
 use crate::config::Plan;
 use crate::model::exchange::Exchange;
 use crate::model::profile::Profile;
-use crate::model::record::{Journey, QuirkLog, Real, Record};
+use crate::model::record::ClientRun;
+use crate::model::record::{Journey, Observed, QuirkLog, Record};
 use crate::model::stage::Stage;
-use crate::report::build::Builder;
-use crate::report::{Report, traffic};
+use crate::report::Report;
+use crate::report::build::{Facts, Start};
+use crate::run::publish::Publisher;
 use crate::wire::Wire;
-use crate::{check, run};
 
 pub struct Verdict {
     pub report: Report,
@@ -27,27 +27,42 @@ pub struct Verdict {
 pub fn give(plan: &Plan, wire: &Wire, mut visits: Vec<Visit>, excuse: Option<&str>) -> Verdict {
     // An observer runs for days, so each verdict has only the secrets that it could hold.
     let secrets = Secrets::default();
-    visits.iter().map(|visit| &visit.secrets).chain([&*plan.secrets]).for_each(|known| secrets.absorb(known));
-    let began = visits.first().map_or_else(|| (Instant::now(), now()), |first| first.began.clone());
-    let builder = Builder::new(plan, wire, &plan.network.target, began).redacting(&secrets);
-    let (mut record, mut exchanges) = (Record::default(), Vec::new());
+    visits.iter().map(|visit| &visit.secrets).chain([&*wire.secrets]).for_each(|known| secrets.absorb(known));
+    let start = visits.first().map_or_else(Start::now, |first| first.began.clone());
+    let mut clients = Vec::new();
+    let mut exchanges = Vec::new();
     for visit in &mut visits {
-        let journey = journey(plan, visit, &record.journeys, excuse, &secrets);
+        let client = journey(plan, visit, &clients, excuse, &secrets);
         exchanges.extend(visit.traffic.iter().map(|exchange| {
             let mut exchange = Exchange::clone(exchange);
-            exchange.request.client.clone_from(&journey.profile.name);
+            exchange.request.client.clone_from(&client.journey().profile.name);
             Arc::new(exchange)
         }));
-        record.journeys.push(Arc::new(journey));
+        clients.push(client);
     }
     exchanges.sort_by_key(|exchange| exchange.started);
-    let judged = record.journeys.iter().map(|journey| check::client(plan, journey)).collect();
-    let (mut report, written) = run::conclude_real(builder, &record, judged, Vec::new(), Vec::new(), |_| {});
-    report.traffic = traffic::redacted(&exchanges, &record.journeys, &secrets);
-    let reached = |journey: &Journey| journey.real.as_ref()?.passed.keys().max().copied();
-    let furthest = record.journeys.iter().zip(&visits).max_by_key(|(journey, _)| reached(journey));
+    let publisher = Publisher::new(plan, &secrets, &plan.network.target, start);
+    let checks = clients
+        .iter()
+        .flat_map(|client| publisher.findings(Some(client), check::client(&plan.policy, client)))
+        .collect();
+    let facts = Facts {
+        clients: &clients,
+        record: &Record::default(),
+        traffic: &exchanges,
+        side_effects: Vec::new(),
+        notices: Vec::new(),
+    };
+    let mut report = publisher.report(facts, checks);
+    let written = publisher.conclude(&mut report);
+    let reached = |client: &ClientRun| match client {
+        ClientRun::Real(_, observed) => observed.passed.keys().max().copied(),
+        ClientRun::Imitated(_) => None,
+    };
+    let furthest = clients.iter().zip(&visits).max_by_key(|(journey, _)| reached(journey));
     let draft = furthest.map(|(journey, visit)| {
-        let text = visit.profile.draft(&visit.profile.identity(&plan.library), &plan.tester, &report.timestamp[..10]);
+        let text =
+            visit.profile.draft(&visit.profile.identity(&plan.policy.library), &plan.tester, &report.timestamp[..10]);
         (reached(journey), secrets.redact_lines(&text))
     });
     Verdict { report, written, draft }
@@ -56,13 +71,13 @@ pub fn give(plan: &Plan, wire: &Wire, mut visits: Vec<Visit>, excuse: Option<&st
 fn journey(
     plan: &Plan,
     visit: &mut Visit,
-    earlier: &[Arc<Journey>],
+    earlier: &[ClientRun],
     excuse: Option<&str>,
     secrets: &Secrets,
-) -> Journey {
-    let (identity, stop) = (visit.profile.identity(&plan.library), visit.conclude(excuse));
+) -> ClientRun {
+    let (identity, stop) = (visit.profile.identity(&plan.policy.library), visit.conclude(excuse));
     let own = secrets.redact(&identity.name);
-    let is_free = |name: &String| earlier.iter().all(|journey| journey.profile.name != *name);
+    let is_free = |name: &String| earlier.iter().all(|client| client.journey().profile.name != *name);
     let name = [own.clone()]
         .into_iter()
         .chain((2..).map(|number| format!("{own}-{number}")))
@@ -78,7 +93,6 @@ fn journey(
             .take_in(catalogue, Vec::new(), visit.real.protocol_version.as_deref() == Some(crate::model::mcp::MODERN))
             .ok();
     }
-    journey.real = Some(Real { version: identity.version, differences, ..std::mem::take(&mut visit.real) });
     journey.stop = stop;
-    journey
+    ClientRun::real(journey, Observed { version: identity.version, differences, ..std::mem::take(&mut visit.real) })
 }

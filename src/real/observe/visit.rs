@@ -12,7 +12,7 @@ use crate::base::secrets::Secrets;
 use crate::base::text::{count, excerpt};
 use crate::model::exchange::{Exchange, ExchangeRef, Kind};
 use crate::model::mcp::{META, MODERN};
-use crate::model::record::{Catalogue, Real, Stop, Transport, Why};
+use crate::model::record::{Catalogue, Observed, Stop, Transport, Why};
 use crate::model::reply::Reply;
 use crate::model::stage::{Party, Stage};
 use crate::model::tool::{MAX_TOOLS, ToolCache};
@@ -23,9 +23,9 @@ const KEPT_EXCHANGES: usize = 100;
 
 pub struct Visit {
     pub profile: ObservedProfile,
-    pub began: (Instant, String),
+    pub began: crate::report::build::Start,
     pub last_heard: Instant,
-    pub real: Real,
+    pub real: Observed,
     pub catalogue: Option<Catalogue>,
     pub traffic: Vec<ExchangeRef>,
     pub secrets: Secrets,
@@ -58,9 +58,9 @@ impl Visit {
     pub fn new(profile: ObservedProfile) -> Self {
         Self {
             profile,
-            began: (Instant::now(), crate::base::clock::now()),
+            began: crate::report::build::Start::now(),
             last_heard: Instant::now(),
-            real: Real::default(),
+            real: Observed::default(),
             catalogue: None,
             traffic: Vec::new(),
             secrets: Secrets::default(),

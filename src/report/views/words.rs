@@ -74,10 +74,7 @@ impl ClientResult {
 impl CheckResult {
     /// The message, with the subject if it lacks that.
     pub fn told(&self) -> String {
-        // The deciding control ends the message, and gets a line of its own in the views.
-        let control = self.advice.as_ref().and_then(|advice| advice.evidence.controls.first());
-        let message =
-            control.and_then(|control| self.message.strip_suffix(control)?.strip_suffix("; ")).unwrap_or(&self.message);
+        let message = self.summary.as_ref().unwrap_or(&self.message);
         match &self.subject {
             Some(subject) if !message.contains(subject) || self.stage == Stage::Tools => {
                 format!("\"{}\": {message}", text::clip(subject, 120))

@@ -135,7 +135,7 @@ impl Scheduler {
             || (exchange.is_event_stream() && exchange.error.is_some())
             || (stop.stage == Stage::Initialize && matches!(stop.why, Why::RpcError(_)));
         let origin = journey.client.as_ref().map(|client| client.origin);
-        let is_spent = OptionFuture::from(context.plan.login.as_ref().map(Login::is_spent)).await == Some(true);
+        let is_spent = OptionFuture::from(context.login.as_ref().map(Login::is_spent)).await == Some(true);
         let may_grant = journey.client.as_ref().is_none_or(|client| client.is_ours() && !is_spent);
         let changes = variation::changes(journey, stop, &peers, refused || !peers.is_empty(), |difference, journey| {
             on_the_wire(context, difference, journey)

@@ -149,7 +149,7 @@ fn troubled_calls(context: &Context<'_>, journey: &Journey) -> Vec<Trouble> {
     let mut troubles = Vec::new();
     for (index, call) in journey.calls.iter().flatten().enumerate() {
         let Attempt::Sent(_, reply) = &call.attempt else { continue };
-        let entry = call.asked.map(|index| &context.plan.contract.calls[index].entry);
+        let entry = call.asked.map(|index| &context.plan.policy.contract.calls[index].entry);
         let is_meant = entry.is_some_and(|entry| entry.is_error)
             || reply.needed_person
             || reply.error_code() == Some(INVALID_PARAMS)

@@ -92,7 +92,8 @@ async fn try_the_session(context: &Context<'_>, session: &Session, failed: &Exch
         // Twice, since each of two replicas may say in its own way that it does not know a session.
         let made_up = scrambled(id);
         let (first, second) = (ping_in(&made_up).await.exchange, ping_in(&made_up).await.exchange);
-        controls.unknown_session = Some(if second.status() == failed.status() { second } else { first });
+        let unknown = if second.status() == failed.status() { second } else { first };
+        controls.session_counts = signatures::session_counts(&controls.fresh_connections, Some(&unknown));
     }
     controls.no_session = Some(ping_in("").await.exchange);
 }

@@ -6,13 +6,13 @@ use futures_util::{StreamExt, stream};
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
-use super::Walker;
+use super::{Context, Walker};
+use crate::check;
 use crate::inspect::challenge;
 use crate::model::record::{Attempt, Call, Stop, Why};
 use crate::model::reply::Answer;
 use crate::model::stage::Stage;
-use crate::model::tool::schema::Fit;
-use crate::model::tool::{Tool, pick};
+use crate::model::tool::Tool;
 use crate::protocol::mcp::Session;
 
 const CALLS_AT_ONCE: usize = 4;
@@ -34,69 +34,89 @@ impl Default for CallPermits {
     }
 }
 
-/// Calls a tool by name, if that is safe. `vouched`: the operator says that it is read-only.
-pub async fn attempt(
-    session: &Session,
-    tools: &[Arc<Tool>],
-    name: &str,
-    arguments: &Value,
-    vouched: bool,
-    validate: bool,
-) -> Attempt {
-    let mut named = tools.iter().filter(|tool| tool.name == name);
-    let Some(tool) = named.clone().next() else { return Attempt::NotListed };
-    if !vouched && !named.all(|tool| tool.read_only) {
-        return Attempt::NotReadOnly;
+/// A call of a tool by its name, which is made only if it is safe.
+pub struct PlannedCall<'a> {
+    pub tool: &'a str,
+    pub arguments: &'a Value,
+    /// Whether the operator says that the tool only reads.
+    pub is_vouched_for: bool,
+    /// Whether an error is expected, so that the arguments need not fit the tool's schema.
+    pub is_meant_to_err: bool,
+}
+
+impl PlannedCall<'_> {
+    pub async fn attempt(&self, context: &Context<'_>, session: &Session, tools: &[Arc<Tool>]) -> Attempt {
+        let Some(tool) = tools.iter().find(|tool| tool.name == self.tool) else { return Attempt::NotListed };
+        // Of two tools with one name, the server may run the one that writes.
+        let may_write = tools.iter().any(|tool| tool.name == self.tool && !tool.read_only);
+        if may_write && !self.is_vouched_for {
+            return Attempt::NotReadOnly;
+        }
+        if !self.is_meant_to_err
+            && let Some(problem) = context.validator.refusal(tool, self.arguments).await
+        {
+            return Attempt::BadArguments(problem);
+        }
+        Attempt::Sent(tool.clone(), session.call(tool, self.arguments).await)
     }
-    match validate.then(|| tool.accepts(arguments)) {
-        Some(Fit::Breaks(problem)) => Attempt::BadArguments(problem),
-        _ => Attempt::Sent(tool.clone(), session.call(tool, arguments).await),
+}
+
+/// Makes the call, and holds its result to the schemas that apply.
+async fn make(context: &Context<'_>, session: &Session, tools: &[Arc<Tool>], mut call: Call) -> Call {
+    let contract = call.asked.map(|index| &context.plan.policy.contract.calls[index]);
+    let planned = PlannedCall {
+        tool: &call.tool,
+        arguments: &call.arguments,
+        is_vouched_for: contract.is_some_and(|contract| contract.entry.read_only),
+        is_meant_to_err: contract.is_some_and(|contract| contract.entry.is_error),
+    };
+    call.attempt = context.call_permits.within(planned.attempt(context, session, tools)).await;
+    if let Attempt::Sent(tool, reply) = &call.attempt {
+        call.result_fit = context.validator.reply_fit(tool, reply).await;
+        if let Some(schema) = contract.and_then(|contract| contract.schema.as_ref()) {
+            call.contract_fit = Some(context.validator.fit(schema, &reply.payload()).await);
+        }
     }
+    call
 }
 
 impl Walker<'_> {
     pub(super) async fn call_tools(&mut self, session: &Session) -> Result<(), Stop> {
         self.enter(Stage::Calls)?;
-        let (plan, tools) = (self.context.plan, self.journey.tools());
-        let scope = self.brief.scope.as_ref().map(|(name, _)| name);
-        let asked =
-            plan.contract.calls.iter().enumerate().filter(|(_, call)| {
-                call.entry.scope.as_ref() == scope && plan.skip.wants(&crate::check::calls::CONTRACT)
-            });
-        let unasked = if scope.is_none() && plan.skip.wants(&crate::check::calls::UNASKED) {
-            pick::unasked_calls(tools)
-        } else {
-            Vec::new()
-        };
-        let mut planned: Vec<(String, Value, Option<usize>)> =
-            unasked.into_iter().map(|(tool, arguments)| (tool.name.clone(), arguments, None)).collect();
-        planned.extend(
-            asked.map(|(index, call)| (call.entry.tool.clone(), call.entry.arguments.clone().into(), Some(index))),
-        );
-        let call_permits = &self.context.call_permits;
-        let calls = stream::iter(planned).map(|(tool, arguments, asked)| async move {
-            let entry = asked.map(|index| &plan.contract.calls[index].entry);
-            let attempt = attempt(
-                session,
-                tools,
-                &tool,
-                &arguments,
-                entry.is_some_and(|entry| entry.read_only),
-                entry.is_some_and(|entry| !entry.is_error),
-            );
-            let attempt = call_permits.within(attempt).await;
-            Call { tool, arguments, asked, attempt }
-        });
+        let context = self.context;
+        let tools = self.journey.tools();
         // A process may well take one call at a time, and the others' wait would be charged to it.
-        let at_once = if self.brief.serial || plan.is_stdio() { 1 } else { CALLS_AT_ONCE };
-        let calls: Vec<Call> = calls.buffered(at_once).collect().await;
-        let outcome = calls.iter().try_for_each(|call| self.weigh(session, call));
+        let at_once = if self.brief.serial || context.plan.is_stdio() { 1 } else { CALLS_AT_ONCE };
+        let planned = stream::iter(self.calls_to_make().await);
+        let calls: Vec<Call> =
+            planned.map(|call| make(context, session, tools, call)).buffered(at_once).collect().await;
+        let outcome = calls.iter().try_for_each(|call| self.read_call(session, call));
         self.journey.calls = Some(calls);
         outcome
     }
 
+    /// Those that are safe unasked, and then the operator's. None is attempted yet.
+    async fn calls_to_make(&self) -> Vec<Call> {
+        let plan = self.context.plan;
+        let scope = self.brief.scope.as_ref().map(|(name, _)| name);
+        let mut calls = Vec::new();
+        if scope.is_none() && plan.wants(&check::calls::UNASKED) {
+            for (tool, arguments) in self.context.validator.unasked_calls(self.journey.tools()).await {
+                calls.push(Call::new(&tool.name, arguments, None));
+            }
+        }
+        if plan.wants(&check::calls::CONTRACT) {
+            for (index, call) in plan.policy.contract.calls.iter().enumerate() {
+                if call.entry.scope.as_ref() == scope {
+                    calls.push(Call::new(&call.entry.tool, call.entry.arguments.clone().into(), Some(index)));
+                }
+            }
+        }
+        calls
+    }
+
     /// Stops at what is no tool's doing. A tool's own errors are left to the checks.
-    fn weigh(&mut self, session: &Session, call: &Call) -> Result<(), Stop> {
+    fn read_call(&mut self, session: &Session, call: &Call) -> Result<(), Stop> {
         let Some((_, reply)) = call.sent() else { return Ok(()) };
         let stop = || Stop::reply(Stage::Calls, reply).because(&format!("that was a call of {}", call.tool));
         let exchange = &reply.exchange;

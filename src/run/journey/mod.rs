@@ -15,7 +15,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use url::Url;
 
-pub use self::calls::attempt;
+pub use self::calls::PlannedCall;
 pub use self::handshake::initialized;
 pub use self::stdio::revisit;
 use super::saved;
@@ -29,7 +29,9 @@ use crate::model::tool::{Tool, ToolCache};
 use crate::protocol::agent::Agent;
 use crate::protocol::cleanup::Cleanup;
 use crate::protocol::mcp::Session;
+use crate::protocol::oauth::Login;
 use crate::protocol::oauth::authorize::{self, Flow};
+use crate::run::validate::Validator;
 use crate::wire::Wire;
 
 /// What the journeys and probes of one run share.
@@ -38,6 +40,8 @@ pub struct Context<'a> {
     pub wire: Arc<Wire>,
     pub endpoint: Url,
     pub cleanup: Cleanup,
+    pub login: Option<Login>,
+    pub validator: Validator,
     pub tool_cache: ToolCache,
     pub call_permits: calls::CallPermits,
     pub deploys: deploys::Deploys,
@@ -50,7 +54,7 @@ pub struct Context<'a> {
 impl Context<'_> {
     pub fn new_journey(&self, profile: &Arc<Profile>) -> Journey {
         let waived = check::all()
-            .filter(|check| self.plan.skip.has(check.id))
+            .filter(|check| self.plan.policy.skip.has(check.id))
             .flat_map(|check| check.quirks())
             .copied()
             .collect();
@@ -59,7 +63,7 @@ impl Context<'_> {
 
     /// Notes the definitions of the tools that a write probe will call.
     pub fn note_definitions(&self, session: &Session, tools: &[Arc<Tool>]) {
-        for probe in &self.plan.contract.writes {
+        for probe in &self.plan.policy.contract.writes {
             for tool in tools.iter().filter(|tool| tool.name == probe.tool) {
                 self.deploys.note_definition(session.version.as_deref().unwrap_or_default(), tool);
             }
@@ -160,7 +164,7 @@ impl<'a> Walker<'a> {
 
     /// Goes on to a stage, unless it was not asked for.
     fn enter(&self, stage: Stage) -> Result<(), Stop> {
-        let skipped = self.context.plan.skip.stage(stage) && (self.brief.scope.is_none() || stage.is_sign_in());
+        let skipped = self.context.plan.policy.skip.stage(stage) && (self.brief.scope.is_none() || stage.is_sign_in());
         if skipped
             || (self.brief.discovery_only && stage == Stage::Register)
             || self.brief.until.is_some_and(|last| stage > last)

@@ -157,7 +157,7 @@ impl Walker<'_> {
             return Err(stop);
         }
         self.try_made_up_code().await;
-        self.journey.bearer = match (self.context.plan.contract.bearer_at_hand(), &self.journey.discovery) {
+        self.journey.bearer = match (self.context.plan.policy.contract.bearer_at_hand(), &self.journey.discovery) {
             (Some(bearer), _) => Some(bearer.clone()),
             (None, Some(discovery)) if stop.why == Why::NeedsPerson => {
                 self.context.saved.bearer(self.context, discovery).await?
@@ -173,7 +173,7 @@ impl Walker<'_> {
 
     /// Without a real code, a made-up one still shows whether the token endpoint lives.
     async fn try_made_up_code(&mut self) {
-        let wanted = self.brief.until.is_none() && self.context.plan.skip.wants(&crate::check::token_endpoint::CHECK);
+        let wanted = self.brief.until.is_none() && self.context.plan.wants(&crate::check::token_endpoint::CHECK);
         let Some(mut flow) = self.context.flow(&self.journey).filter(|_| wanted) else { return };
         flow.agent.persistent = true;
         let outcome = flow.redeem_made_up().await;
@@ -261,11 +261,9 @@ impl Walker<'_> {
             Some(Err(why)) => Some(why),
             None => None,
         };
-        let slot = plan
-            .store
-            .as_ref()
-            .filter(|_| plan.reuse_registration && self.brief.scope.is_none())
-            .map(|store| store.registration(&profile.name, &discovery.issuer, &crate::run::saved::key(endpoint)));
+        let slot = plan.store.as_ref().filter(|_| plan.reuse_registration && self.brief.scope.is_none()).map(|store| {
+            store.registration(&profile.name, &discovery.issuer, &crate::protocol::store::resource_key(endpoint))
+        });
         let own_input = |problem: String| Stop::new(Stage::Register, Why::OwnInput, problem);
         let kept = slot
             .as_ref()
@@ -303,7 +301,7 @@ impl Walker<'_> {
         let Some(mut flow) = self.context.flow(&self.journey) else { return Ok(()) };
         flow.agent = self.agent.clone();
         self.enter(Stage::Authorize)?;
-        let code = flow.authorize(self.context.plan.login.as_ref(), &mut self.journey.jar).await?;
+        let code = flow.authorize(self.context.login.as_ref(), &mut self.journey.jar).await?;
         self.journey.authorized = true;
         self.enter(Stage::Token)?;
         let grant = flow.redeem(&code).await?;

@@ -56,7 +56,7 @@ pub fn share_out(context: &Context<'_>, journeys: &[Arc<Journey>], lead: Option<
     ];
     let mut lanes = vec![Vec::new(); journeys.len()];
     let mut loads: Vec<usize> = (0..journeys.len()).map(|index| if Some(index) == lead { 3 } else { 0 }).collect();
-    for (task, _, requests) in tasks.into_iter().filter(|(_, check, _)| context.plan.skip.wants(check)) {
+    for (task, _, requests) in tasks.into_iter().filter(|(_, check, _)| context.plan.wants(check)) {
         let fits = |journey: &Journey| match (&journey.client, &journey.grant) {
             (_, Some(grant)) if task == Task::RefreshedToken => grant.refresh.is_some() && journey.passed(Stage::Tools),
             (Some(client), Some(grant)) => {
@@ -152,7 +152,7 @@ fn unprepared(stop: Stop) -> Stop {
 /// With a token from `--header` no client signs in, so the token endpoint is found and asked here. It gets a client
 /// id that is made up like the code, since nothing is registered.
 pub async fn made_up_code(context: &Context<'_>, tester: &Arc<Profile>, challenge: &ExchangeRef) -> Option<Redemption> {
-    if !challenge.status_in(&[401]) || !context.plan.skip.wants(&crate::check::token_endpoint::CHECK) {
+    if !challenge.status_in(&[401]) || !context.plan.wants(&crate::check::token_endpoint::CHECK) {
         return None;
     }
     let agent = Agent { persistent: true, ..Agent::new(&context.wire, tester) };
@@ -172,7 +172,7 @@ pub async fn probe(context: &Context<'_>, journey: &Journey, tasks: &[Task]) -> 
     let mut probes = GrantProbes::default();
     let Some(mut prober) = Prober::new(context, journey) else { return probes };
     let spent = journey.grant.as_ref().and_then(|grant| grant.refresh.as_deref());
-    if let Some(token) = spent.filter(|_| context.plan.skip.wants(&checks::REFRESH)) {
+    if let Some(token) = spent.filter(|_| context.plan.wants(&checks::REFRESH)) {
         let outcome = prober.refresh(token).await;
         let used = match outcome.as_ref().ok().filter(|_| tasks.contains(&Task::RefreshedToken)) {
             Some(grant) => Some(prober.present(grant).await),
@@ -244,7 +244,7 @@ impl<'a> Prober<'a> {
     }
 
     async fn code(&mut self) -> Result<Code, Stop> {
-        self.flow.authorize(self.context.plan.login.as_ref(), &mut self.jar).await.map_err(unprepared)
+        self.flow.authorize(self.context.login.as_ref(), &mut self.jar).await.map_err(unprepared)
     }
 
     /// Shows the server a token, in a request that has worked with another.
@@ -311,7 +311,7 @@ impl<'a> Prober<'a> {
 
     async fn without_pkce(&mut self) -> Redemption {
         let pending = self.flow.begin(false)?;
-        let (callback, _) = self.flow.browse(&pending, self.context.plan.login.as_ref(), &mut self.jar).await?;
+        let (callback, _) = self.flow.browse(&pending, self.context.login.as_ref(), &mut self.jar).await?;
         self.redeem(&Code { verifier: None, ..self.flow.finish(pending, &callback)? }).await
     }
 
@@ -324,8 +324,7 @@ impl<'a> Prober<'a> {
     async fn redirect_to(&mut self, uri: String) -> Result<(bool, ExchangeRef), Stop> {
         let mut flow = self.flow.clone();
         flow.client.redirect_uri = uri;
-        let (callback, exchange) =
-            flow.browse(&flow.begin(true)?, self.context.plan.login.as_ref(), &mut self.jar).await?;
+        let (callback, exchange) = flow.browse(&flow.begin(true)?, self.context.login.as_ref(), &mut self.jar).await?;
         Ok((callback.query_pairs().any(|(name, _)| name == "code"), exchange))
     }
 }
@@ -333,7 +332,8 @@ impl<'a> Prober<'a> {
 impl GrantProbes {
     pub(super) fn has_refresh_trouble(&self) -> bool {
         let troubled = |refresh: &Refresh| {
-            refresh.outcome.as_ref().is_err_and(|stop| !stop.is_unfinished()) || refresh.refusal().is_some()
+            refresh.outcome.as_ref().is_err_and(|stop| !stop.is_unfinished())
+                || refresh.used.as_deref().is_some_and(crate::inspect::challenge::faults_the_token)
         };
         self.refreshes.iter().any(troubled) || matches!(&self.after_reuse, Some(Err(stop)) if !stop.is_unfinished())
     }

@@ -19,7 +19,7 @@ const DEFAULT_WAIT: Duration = Duration::from_secs(1);
 const COPIES: usize = 4;
 
 pub async fn burst(context: &Context<'_>, session: &Session) -> Option<Burst> {
-    let size = context.plan.burst.filter(|_| context.plan.skip.wants(&check::transport::BURST))?;
+    let size = context.plan.burst.filter(|_| context.plan.wants(&check::transport::BURST))?;
     let listing = || async {
         let reply = session.send(provoking(session.prepare("tools/list", Value::Null))).await;
         // Of thousands of answers, only whether each was a result is worth keeping.

@@ -9,14 +9,14 @@ use crate::run::journey::{Brief, Context, Walk, revisit, walk};
 pub async fn examine(context: &Context<'_>, record: &mut Record) {
     let plan = context.plan;
     let reached = |stage: Stage| record.journeys.iter().any(|journey| journey.passed(stage));
-    let calls_unknown = reached(Stage::Calls) && plan.skip.wants(&check::calls::UNKNOWN_TOOL);
-    if !reached(Stage::Initialize) || (plan.contract.scopes.is_empty() && !calls_unknown) {
+    let calls_unknown = reached(Stage::Calls) && plan.wants(&check::calls::UNKNOWN_TOOL);
+    if !reached(Stage::Initialize) || (plan.policy.contract.scopes.is_empty() && !calls_unknown) {
         return;
     }
     let brief = |scope: &str| Brief { scope: Some((scope.to_owned(), Credential::Anonymous)), ..Brief::default() };
     let first = walk(context, context.new_journey(&plan.tester), brief("")).await;
     let mut visits: Vec<(&str, Walk)> = Vec::new();
-    for scope in &plan.contract.scopes {
+    for scope in &plan.policy.contract.scopes {
         visits.push((&scope.name, revisit(context, &first, brief(&scope.name)).await));
     }
     record.writes = super::writes::probe_all(context, &visits).await;

@@ -41,6 +41,7 @@ pub async fn examine(context: &Context<'_>, walks: Vec<Walk>, documents: Documen
     let mut record = Record {
         journeys: walks.iter().map(|walk| Arc::new(walk.journey.clone())).collect(),
         documents,
+        has_token_header: context.plan.has_token_header(),
         ..Record::default()
     };
     if context.plan.is_stdio() {
@@ -121,7 +122,7 @@ async fn lane(
     );
     // A scope that signs in borrows a client's registration, and so does a second look.
     if !grants.has_refresh_trouble()
-        && !context.plan.contract.scopes.iter().any(|scope| matches!(scope.credential, Credential::OAuth(_)))
+        && !context.plan.policy.contract.scopes.iter().any(|scope| matches!(scope.credential, Credential::OAuth(_)))
     {
         context.cleanup.remove_own(&context.wire, name, Resource::Registration).await;
     }

@@ -22,15 +22,18 @@ pub async fn visit_all(context: &Context<'_>, tester: &Arc<Profile>, record: &mu
         !journey.passed(Stage::Initialize) && journey.failure().is_some_and(|stop| !stop.stage.is_sign_in())
     });
     let needed_by_calls = |scope: &Scope| {
-        !plan.skip.stage(Stage::Calls)
-            && plan.contract.calls.iter().any(|call| call.entry.scope.as_ref() == Some(&scope.name))
+        !plan.policy.skip.stage(Stage::Calls)
+            && plan.policy.contract.calls.iter().any(|call| call.entry.scope.as_ref() == Some(&scope.name))
     };
-    let needed_by_writes = !plan.skip.stage(Stage::Writes) && !plan.contract.writes.is_empty();
+    let needed_by_writes = !plan.policy.skip.stage(Stage::Writes) && !plan.policy.contract.writes.is_empty();
     let scopes: Vec<&Scope> = plan
+        .policy
         .contract
         .scopes
         .iter()
-        .filter(|scope| !broken && (!plan.skip.stage(Stage::Scopes) || needed_by_writes || needed_by_calls(scope)))
+        .filter(|scope| {
+            !broken && (!plan.policy.skip.stage(Stage::Scopes) || needed_by_writes || needed_by_calls(scope))
+        })
         .collect();
     if scopes.is_empty() {
         return;
@@ -56,7 +59,7 @@ pub async fn visit_all(context: &Context<'_>, tester: &Arc<Profile>, record: &mu
         }
     }
     let visits: Vec<(&str, Walk)> = scopes.iter().map(|scope| scope.name.as_str()).zip(walks).collect();
-    if plan.skip.wants(&check::scopes::SESSION_BINDING) {
+    if plan.wants(&check::scopes::SESSION_BINDING) {
         record.swaps.extend(swap(&visits).await);
     }
     record.scopes = visits

@@ -61,7 +61,7 @@ pub async fn probe(
 
 impl Prober<'_> {
     fn wants(&self, check: &Check) -> bool {
-        self.context.plan.skip.wants(check)
+        self.context.plan.wants(check)
     }
 
     async fn send(&self, request: Request) -> Reply {
@@ -100,7 +100,7 @@ impl Prober<'_> {
 
     /// Given a token by `--header`, a client never meets the challenge, so it is drawn here.
     async fn draw_challenge(&self) -> Option<ExchangeRef> {
-        if !self.context.plan.has_token_header() || self.context.plan.skip.stage(Stage::Guards) {
+        if !self.context.plan.has_token_header() || self.context.plan.policy.skip.stage(Stage::Guards) {
             return None;
         }
         Some(self.send(self.without_token(self.opening()?)).await.exchange)
@@ -252,9 +252,8 @@ pub fn noise_token() -> String {
 
 /// Plain noise; and beside a JWT, its claims under a wrong signature.
 fn garbage_tokens(real: Option<&str>) -> Vec<String> {
-    let forged = real
-        .filter(|token| crate::protocol::oauth::token::audiences(token).is_some())
-        .and_then(|token| token.rsplit_once('.'));
+    let forged =
+        real.filter(|token| crate::inspect::token::audiences(token).is_some()).and_then(|token| token.rsplit_once('.'));
     [noise_token()]
         .into_iter()
         .chain(

@@ -13,10 +13,9 @@ use crate::model::exchange::Request;
 use crate::model::record::{Attempt, DryRun, Journey, SentDryRun, Transport, WriteAttempt};
 use crate::model::reply::Reply;
 use crate::model::stage::Stage;
-use crate::model::tool::schema::Fit;
 use crate::model::tool::{MAX_TOOLS, Tool};
 use crate::protocol::mcp::Session;
-use crate::run::journey::{Context, Walk, attempt};
+use crate::run::journey::{Context, PlannedCall, Walk};
 
 /// Long enough for a clock that counts seconds to show in the witness.
 const SETTLING: Duration = Duration::from_millis(1100);
@@ -31,7 +30,7 @@ pub async fn probe_all(context: &Context<'_>, visits: &[(&str, Walk)]) -> Vec<Wr
     };
     let mut attempts = Vec::new();
     for (index, probe) in
-        context.plan.contract.writes.iter().enumerate().filter(|_| context.plan.skip.wants(&check::writes::DRY_RUN))
+        context.plan.policy.contract.writes.iter().enumerate().filter(|_| context.plan.wants(&check::writes::DRY_RUN))
     {
         let outcome = match open(&probe.scope) {
             Some(writer) => match dry_run(context, probe, writer, open(READ)).await {
@@ -77,7 +76,7 @@ async fn dry_run(
         return Err(DryRun::Unproved);
     }
     let arguments = arguments_for(probe, tool);
-    if let Fit::Breaks(problem) = tool.accepts(&arguments) {
+    if let Some(problem) = context.validator.refusal(tool, &arguments).await {
         return Err(DryRun::Refused(Attempt::BadArguments(problem)));
     }
     let mut before = None;
@@ -98,8 +97,14 @@ async fn dry_run(
     }
 
     let reply = send_once(context, writer.1, tool, &arguments).await;
-    let mut sent =
-        SentDryRun { attempt: Attempt::Sent(tool.clone(), reply), witness: None, as_reader: None, mixed_deploy: None };
+    let result_fit = context.validator.reply_fit(tool, &reply).await;
+    let mut sent = SentDryRun {
+        result_fit,
+        attempt: Attempt::Sent(tool.clone(), reply),
+        witness: None,
+        as_reader: None,
+        mixed_deploy: None,
+    };
     let look_again = async || {
         let (witness, before) = before.as_ref()?;
         Some((before.clone(), observe(context, witness, writer).await.ok()))
@@ -111,7 +116,7 @@ async fn dry_run(
         && journey.token() != writer.0.token()
         && proved(journey)
         && may_go_on
-        && context.plan.skip.wants(&check::writes::READ_REFUSED)
+        && context.plan.wants(&check::writes::READ_REFUSED)
     {
         sent.as_reader = Some(send_once(context, session, tool, &arguments).await);
         sent.witness = look_again().await;
@@ -175,9 +180,14 @@ async fn observe(
     witness: &Witness,
     (journey, session): (&Journey, &Session),
 ) -> Result<Value, DryRun> {
-    match attempt(session, journey.tools(), &witness.tool, &witness.arguments.clone().into(), witness.read_only, true)
-        .await
-    {
+    let arguments = witness.arguments.clone().into();
+    let call = PlannedCall {
+        tool: &witness.tool,
+        arguments: &arguments,
+        is_vouched_for: witness.read_only,
+        is_meant_to_err: false,
+    };
+    match call.attempt(context, session, journey.tools()).await {
         Attempt::Sent(_, reply) if reply.failure().is_none() && reply.is_whole() => {
             context.deploys.note_version(&reply);
             let payload = reply.payload();

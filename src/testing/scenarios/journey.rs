@@ -303,9 +303,10 @@ async fn measured_clients_go_on_where_the_specification_would_stop() {
         ("state-lost", "inspector", 5),
         ("iss-differs", "gemini", 5),
     ] {
-        let played =
-            super::play_with(super::named(fault), |plan| plan.profiles = vec![plan.library.named(client).unwrap()])
-                .await;
+        let played = super::play_with(super::named(fault), |plan| {
+            plan.policy.profiles = vec![plan.policy.library.named(client).unwrap()]
+        })
+        .await;
         assert_eq!(
             (played.report.clients[0].stopped_at, played.report.clients[0].tool_count),
             (None, Some(tools)),

@@ -59,7 +59,7 @@ async fn markup_escapes_and_an_echoed_token_stay_inert_in_every_view() {
     assert!(annotations.lines().all(|line| line.starts_with("::error title=") || line.starts_with("::warning title=")));
     assert_eq!(annotations.lines().count(), played.report.causes().len());
     assert!(terminal.lines().all(|line| !line.trim_start().starts_with("::")));
-    assert_eq!(Schema::compile(&crate::testing::schemas::report()).check(&played.json()), Fit::Fits);
+    assert_eq!(Schema::new(&crate::testing::schemas::report()).check(&played.json()), Fit::Fits);
 }
 
 #[tokio::test]

@@ -1,0 +1,157 @@
+//! Holds values to a server's schemas, within a time limit. The outcome goes into the record, for the checks to read.
+
+use std::sync::{Arc, Mutex};
+
+use serde_json::Value;
+
+use crate::base::{lock, time_limit};
+use crate::inspect::call;
+use crate::model::reply::Reply;
+use crate::model::tool::schema::{Fit, Schema};
+use crate::model::tool::{Tool, pick};
+
+const MAX_UNASKED_CALLS: usize = 3;
+
+#[derive(Default)]
+pub struct Validator {
+    /// The schemas that ran out of time, each with the words for that. They are not tried again.
+    cut_off: Mutex<Vec<(Arc<Schema>, String)>>,
+    /// One at a time, so that the clients of a run do not each leave a thread behind for the same schema.
+    turn: tokio::sync::Mutex<()>,
+}
+
+impl Validator {
+    pub async fn fit(&self, schema: &Arc<Schema>, value: &Value) -> Fit {
+        let _turn = self.turn.lock().await;
+        if let Some((_, why)) = lock(&self.cut_off).iter().find(|(known, _)| Arc::ptr_eq(known, schema)) {
+            return Fit::Unknown(why.clone());
+        }
+        let own_schema = schema.clone();
+        let value = value.clone();
+        match time_limit::run("validation", move || own_schema.check(&value)).await {
+            Ok(fit) => fit,
+            Err(why) => {
+                lock(&self.cut_off).push((schema.clone(), why.clone()));
+                Fit::Unknown(why)
+            }
+        }
+    }
+
+    /// Why a tool would not take these arguments, if its schema shows that.
+    pub async fn refusal(&self, tool: &Tool, arguments: &Value) -> Option<String> {
+        match self.fit(tool.input_schema(), arguments).await {
+            Fit::Breaks(problem) => Some(problem),
+            Fit::Fits | Fit::Unknown(_) => None,
+        }
+    }
+
+    /// The calls to make unasked, among the tools of one client.
+    pub async fn unasked_calls(&self, tools: &[Arc<Tool>]) -> Vec<(Arc<Tool>, Value)> {
+        let mut calls = Vec::new();
+        for (tool, arguments) in pick::candidates(tools) {
+            if self.refusal(&tool, &arguments).await.is_none() {
+                calls.push((tool, arguments));
+            }
+            if calls.len() == MAX_UNASKED_CALLS {
+                break;
+            }
+        }
+        calls
+    }
+
+    /// How a reply measures up to the protocol and to the tool's own schema. `None`: it holds no result to judge.
+    pub async fn reply_fit(&self, tool: &Tool, reply: &Reply) -> Option<Fit> {
+        Some(self.result_fit(tool, call::whole_result(reply)?).await)
+    }
+
+    /// The same for the result of a call that succeeded.
+    pub async fn result_fit(&self, tool: &Tool, result: &Value) -> Fit {
+        if let Some(flaw) = call::result_flaw(tool, result) {
+            return Fit::Breaks(flaw);
+        }
+        let Some(schema) = tool.output_schema() else { return Fit::Fits };
+        match self.fit(schema, &result["structuredContent"]).await {
+            Fit::Breaks(problem) => Fit::Breaks(format!("structuredContent does not fit its outputSchema {problem}")),
+            other => other,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::tool::ToolCache;
+
+    fn picked(tools: &[Value]) -> Vec<(String, Value)> {
+        let tools: Vec<_> = tools.iter().map(|tool| ToolCache::default().tool(&tool.to_string()).unwrap()).collect();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+        runtime
+            .block_on(Validator::default().unasked_calls(&tools))
+            .into_iter()
+            .map(|(tool, arguments)| (tool.name.clone(), arguments))
+            .collect()
+    }
+
+    fn tool(name: &str, annotations: Value, required: Option<Value>) -> Value {
+        let input = required.map_or(
+            json!({"type": "object"}),
+            |a| json!({"type": "object", "properties": {"a": a}, "required": ["a"]}),
+        );
+        json!({"name": name, "annotations": annotations, "inputSchema": input})
+    }
+
+    #[test]
+    fn nothing_that_might_write_is_picked() {
+        let tools = [
+            tool("unmarked", json!({}), None),
+            tool("string_hint", json!({"readOnlyHint": "true"}), None),
+            tool("both", json!({"readOnlyHint": true, "destructiveHint": true}), None),
+            tool("unmarked", json!({"readOnlyHint": true}), None),
+            tool("needs_a_value", json!({"readOnlyHint": true}), Some(json!({"type": "string"}))),
+            tool("bad_default", json!({"readOnlyHint": true}), Some(json!({"type": "string", "default": null}))),
+        ];
+        assert_eq!(picked(&tools), []);
+    }
+
+    #[test]
+    fn a_tool_that_may_return_secrets_is_not_picked() {
+        let named = |name: &str| picked(&[tool(name, json!({"readOnlyHint": true}), None)]).len();
+        for name in [
+            "get_config",
+            "getServerConfiguration",
+            "get-env",
+            "printEnv",
+            "list_secrets",
+            "listAPIKeys",
+            "tokens_list",
+            "api_key_usage",
+        ] {
+            assert_eq!(named(name), 0, "{name}");
+        }
+        for name in ["get_envelope", "list_keywords", "tokenize", "list_conferences", "get_token_price", "key_metrics"]
+        {
+            assert_eq!(named(name), 1, "{name}");
+        }
+    }
+
+    #[test]
+    fn three_are_picked_and_the_plainest_come_first() {
+        let read = || json!({"readOnlyHint": true});
+        let tools = [
+            tool("web", json!({"readOnlyHint": true, "openWorldHint": true}), None),
+            tool("by_enum", read(), Some(json!({"enum": ["x", "y"]}))),
+            tool("by_example", read(), Some(json!({"examples": [7]}))),
+            tool("plain", read(), None),
+        ];
+        assert_eq!(
+            picked(&tools),
+            [
+                ("plain".into(), json!({})),
+                ("by_enum".into(), json!({"a": "x"})),
+                ("by_example".into(), json!({"a": 7}))
+            ]
+        );
+    }
+}

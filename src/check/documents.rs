@@ -153,7 +153,7 @@ fn metadata_copies(record: &Record) -> Finding {
         return Finding::skip("blocked: no client reached the server");
     };
     // With sign-in, discovery has met the page already.
-    let open = record.journeys.iter().all(|journey| journey.challenge.is_none());
+    let open = record.journeys.iter().all(|journey| journey.sign_in.challenge.is_none());
     if let Some(page) =
         [path_page, root_page].into_iter().find(|page| open && page.exchange.succeeded() && page.exchange.is_html())
     {

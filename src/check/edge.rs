@@ -6,7 +6,7 @@ use crate::inspect::{challenge, signatures};
 use crate::model::describe;
 use crate::model::exchange::{ExchangeRef, Kind};
 use crate::model::mcp::SESSION_HEADER;
-use crate::model::record::{Difference, Journey, Stop, Why};
+use crate::model::record::{Cause, Difference, Journey, Stop};
 use crate::model::stage::{Party, Stage};
 
 pub const AFFINITY_FIX: &str =
@@ -94,7 +94,7 @@ pub const CHECKS: &[Check] = &[
         reference: HTTP,
         rule: Rule::Cause(|_, stop| {
             let was_sent = answer(stop)?.request.headers.get("mcp-method").is_some();
-            (was_sent && stop.why == Why::RpcError(crate::model::mcp::HEADER_MISMATCH)).then(|| {
+            (was_sent && stop.is(Cause::RpcError(crate::model::mcp::HEADER_MISMATCH))).then(|| {
                 Finding::fail(
                     Party::ServerOrProxy,
                     format!("the server misses a header that was sent: {}", stop.detail),
@@ -110,6 +110,7 @@ pub const CHECKS: &[Check] = &[
         reference: rfc!("7617#section-2"),
         rule: Rule::Cause(|journey, stop| {
             let challenge = journey
+                .sign_in
                 .challenge
                 .as_ref()
                 .filter(|challenge| stop.stage == Stage::Discovery && !challenge::read(challenge).bearer)?;
@@ -200,12 +201,12 @@ fn authorization_dropped(journey: &Journey, stop: &Stop) -> Option<Finding> {
     let (valid, controls) = (answer(stop)?, &journey.controls);
     let (garbage, none) = (controls.garbage_token.as_ref()?, controls.no_token.as_ref()?);
     // A token that the user gave may simply be stale, and a new one may be for another audience.
-    let token_is_good = journey.grant.is_some() && super::oauth::wrong_audience(journey).is_none();
+    let token_is_good = journey.sign_in.grant.is_some() && super::oauth::wrong_audience(journey).is_none();
     if controls.same_token.iter().any(|answer| answer.succeeded()) {
         return None;
     }
     let has_arrived = journey.handshake.is_some()
-        && journey.challenge.as_ref().is_some_and(|challenge| {
+        && journey.sign_in.challenge.as_ref().is_some_and(|challenge| {
             !challenge.request.rpc_method().is_some_and(|method| method.starts_with("tools/"))
         })
         && stop.stage > Stage::Initialize;
@@ -241,7 +242,7 @@ fn session_lost(journey: &Journey, stop: &Stop) -> Option<Finding> {
 fn not_an_endpoint(journey: &Journey, stop: &Stop) -> Option<Finding> {
     let first_request = matches!(stop.stage, Stage::Connect | Stage::Initialize)
         && journey.handshake.is_none()
-        && stop.why == Why::Answer;
+        && stop.is(Cause::Answer);
     let exchange = answer(stop).filter(|exchange| first_request && !challenge::read(exchange).bearer)?;
     let is_nowhere = exchange.status_in(&[404, 405, 410]) || (exchange.is_html() && exchange.succeeded());
     if !is_nowhere || journey.controls.culprit().is_some() {
@@ -256,7 +257,8 @@ fn not_an_endpoint(journey: &Journey, stop: &Stop) -> Option<Finding> {
         ));
     }
     // Metadata for this very URL, or an answer in JSON-RPC, shows that the URL is right.
-    let resource = journey.discovery.as_ref().and_then(|discovery| discovery.resource_says("resource").as_str());
+    let resource =
+        journey.sign_in.discovery.as_ref().and_then(|discovery| discovery.resource_says("resource").as_str());
     let is_vouched_for = resource == Some(exchange.request.url.as_str())
         || exchange.json()["jsonrpc"].is_string()
         || journey.controls.others_passed

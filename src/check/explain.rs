@@ -44,7 +44,7 @@ pub fn details(id: &str, library: &Library, faults: &[&str]) -> Result<String, U
     lines.extend(faults.first().map(|fault| format!("  see it      mcp-smoke demo --fault {fault}")));
     for quirk in check.quirks() {
         let those = |firm: bool| {
-            text::list(library.all().iter().filter(|profile| matches!(profile.expected_reaction(*quirk), (reaction, grade) if reaction != Reaction::Accepts && grade.is_firm() == firm)).map(|profile| &profile.name))
+            text::list(library.all().iter().filter(|profile| matches!(profile.expected_reaction(quirk), (reaction, grade) if reaction != Reaction::Accepts && grade.is_firm() == firm)).map(|profile| &profile.name))
         };
         lines.extend([String::new(), format!("  {}: {}", quirk.name(), quirk.fix())]);
         lines.extend(

@@ -5,7 +5,7 @@ use crate::base::text;
 use crate::inspect::signatures;
 use crate::model::describe;
 use crate::model::exchange::Kind;
-use crate::model::record::{Record, Redemption, Stop, Why};
+use crate::model::record::{Cause, Record, Redemption, Stop};
 use crate::model::stage::{Party, Stage};
 
 /// The OAuth errors that say nothing about the request.
@@ -76,7 +76,7 @@ pub const CHECKS: &[Check] = &[PKCE, CODE_REPLAY, REDIRECT_URI, REFRESH, ROTATIO
 
 /// For a probe that had no client to use.
 fn without_grant(record: &Record) -> Finding {
-    if record.journeys.iter().any(|journey| journey.grant.is_some()) {
+    if record.journeys.iter().any(|journey| journey.sign_in.grant.is_some()) {
         return Finding::untested("it needs a client that this tester registered, since another's may be in use")
             .excused();
     }
@@ -85,8 +85,8 @@ fn without_grant(record: &Record) -> Finding {
 
 /// Only the server's own no counts: a crash, a rate limit, silence or a firewall's page proves nothing.
 fn is_refusal(stop: &Stop) -> bool {
-    let Some(answer) = &stop.exchange else { return stop.why == Why::Denied };
-    if stop.why == Why::Unprepared
+    let Some(answer) = &stop.exchange else { return stop.is(Cause::Denied) };
+    if stop.is(Cause::Unprepared)
         || answer.is_transient()
         || signatures::proxy_page(answer)
         || answer.bot_check().is_some()
@@ -99,7 +99,7 @@ fn is_refusal(stop: &Stop) -> bool {
         return false;
     }
     // A page may say by 404 that it has no such client. An endpoint's 404 is its router's.
-    stop.why == Why::Denied
+    stop.is(Cause::Denied)
         || answer.status_in(&[400, 401, 403, 422])
         || (answer.status_in(&[404]) && answer.request.kind == Kind::Browser)
         || ((answer.succeeded() || answer.status_in(&[404])) && error.is_some_and(|code| code != "not_found"))
@@ -179,7 +179,7 @@ fn refresh(record: &Record) -> Finding {
         .journeys
         .iter()
         .filter_map(|journey| {
-            Some((&journey.profile.name, journey.grant.as_ref().filter(|grant| grant.refresh.is_none())?))
+            Some((&journey.profile.name, journey.sign_in.grant.as_ref().filter(|grant| grant.refresh.is_none())?))
         })
         .collect();
     if let Some((_, stop)) = broken.first() {

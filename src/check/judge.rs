@@ -1,10 +1,10 @@
 //! Applies the catalogue to a record.
 
 use super::{Check, Finding, Rule, Verdict, all, attribution, calls, flaky, quirks, scopes, token_endpoint};
+use crate::check::causes;
 use crate::model::oauth::Origin;
 use crate::model::policy::Policy;
-use crate::model::record::ClientRun;
-use crate::model::record::{Difference, Journey, Record, Stop, Why};
+use crate::model::record::{Cause, ClientRun, Difference, Ending, Journey, Reason, Record, Stop};
 use crate::model::stage::{Party, Stage};
 
 pub struct Judged {
@@ -24,13 +24,13 @@ pub fn client(policy: &Policy, run: &ClientRun) -> Vec<Judged> {
 fn imitated(policy: &Policy, journey: &Journey) -> Vec<Judged> {
     let explained = journey.stop.as_ref().and_then(|stop| explain(journey, stop));
     let blocker = explained.as_ref().map(|(check, _)| check.id);
-    let reuses_a_registration = journey.client.as_ref().is_some_and(|client| client.origin == Origin::Kept);
+    let reuses_a_registration = journey.sign_in.client.as_ref().is_some_and(|client| client.origin == Origin::Kept);
     let mut judged = Vec::new();
     for check in all() {
         let findings = match (&check.rule, &explained) {
             (_, Some((cause, finding))) if cause.id == check.id && check.quirks().is_empty() => vec![finding.clone()],
-            (Rule::Stage(words), _) => vec![gate(check, *words, journey, blocker)],
-            (Rule::Quirks(_, occasion), _) => quirks::findings(policy, journey, check, occasion(journey)),
+            (Rule::Stage(words), _) => vec![stage_finding(check, *words, journey, blocker)],
+            (Rule::Quirks(occasion), _) => quirks::findings(policy, journey, check, occasion(journey)),
             (Rule::Client(rule), _) => rule(policy, journey),
             (Rule::Cause(_) | Rule::Server(_) | Rule::Suite, _) => Vec::new(),
         };
@@ -96,19 +96,15 @@ fn settle(policy: &Policy, check: &'static Check, mut finding: Finding, stops_cl
 
 /// The one check that accounts for a stop.
 pub(super) fn explain(journey: &Journey, stop: &Stop) -> Option<(&'static Check, Finding)> {
-    let own_gate = all().find(|check| matches!(check.rule, Rule::Stage(_)) && check.stage == Some(stop.stage))?;
-    let cause = || {
-        all().find_map(
-            |check| if let Rule::Cause(rule) = check.rule { Some((check, rule(journey, stop)?)) } else { None },
-        )
-    };
-    let (check, mut finding) = match stop.why {
-        Why::NotAsked => return None,
-        _ if stop.is_unfinished() => (own_gate, unfinished(stop)),
-        Why::Quirk(quirk) => cause().or_else(|| {
-            Some((all().find(|check| check.quirks().contains(&quirk))?, Finding::fail(quirk.party(), &stop.detail)))
-        })?,
-        _ => cause().unwrap_or_else(|| (own_gate, by_the_answer(journey, stop))),
+    let own_stage_check = super::stage_check(stop.stage)?;
+    let (check, mut finding) = match stop.ending {
+        Ending::Done => return None,
+        Ending::Unfinished(reason) => (own_stage_check, unfinished(stop, reason)),
+        Ending::Failed(cause) => match (causes::first(journey, stop), cause) {
+            (Some(explained), _) => explained,
+            (None, Cause::Quirk(quirk)) => (super::by_id(quirk.check())?, Finding::fail(quirk.party(), &stop.detail)),
+            (None, _) => (own_stage_check, by_the_answer(journey, stop)),
+        },
     };
     finding.stage = Some(stop.stage);
     finding.exchange = finding.exchange.or_else(|| stop.exchange.clone());
@@ -116,43 +112,40 @@ pub(super) fn explain(journey: &Journey, stop: &Stop) -> Option<(&'static Check,
     Some((check, finding))
 }
 
-fn unfinished(stop: &Stop) -> Finding {
-    let limited = stop.exchange.as_ref().filter(|exchange| exchange.is_rate_limit());
-    let (message, fix) = match (stop.why, limited) {
-        (Why::NeedsPerson, _) => {
-            (stop.detail.clone(), "set READ_BEARER, fill in [login] in smoke.toml, or run `mcp-smoke login URL` once")
+fn unfinished(stop: &Stop, reason: Reason) -> Finding {
+    let mut message = stop.detail.clone();
+    let fix = match reason {
+        Reason::NeedsPerson => "set READ_BEARER, fill in [login] in smoke.toml, or run `mcp-smoke login URL` once",
+        Reason::OutOfSight => {
+            "let the client finish, with a longer --idle; with OAuth, put the observer behind the server's public URL"
         }
-        (Why::OutOfSight, _) => (
-            stop.detail.clone(),
-            "let the client finish, with a longer --idle; with OAuth, put the observer behind the server's public URL",
-        ),
-        (Why::CutShort, _) => (stop.detail.clone(), "run again, with a longer --timeout or --deadline"),
-        (Why::VendorOnly, _) => (
-            format!("{}, and the server offers no dynamic registration", stop.detail),
-            "give a pre-registered client under [client.NAME] in smoke.toml",
-        ),
-        (_, Some(exchange)) => {
-            let wait = exchange.retry_after().map(|wait| format!(" for {} s", wait.as_secs())).unwrap_or_default();
-            (
-                format!("rate-limited{wait}: {}", stop.detail),
-                if stop.stage == Stage::Register {
-                    "run again later, and pass --reuse-registration to register only once"
-                } else {
-                    "run again later, or with fewer profiles"
-                },
-            )
+        Reason::ClientCutShort => "run again, with a longer --timeout or --deadline",
+        Reason::RunEnded => "run again, with a longer --deadline if it ran out",
+        Reason::VendorOnly => {
+            message += ", and the server offers no dynamic registration";
+            "give a pre-registered client under [client.NAME] in smoke.toml"
         }
-        _ => (stop.detail.clone(), "run again, with a longer --deadline if it ran out"),
+        Reason::RateLimited => {
+            message = match stop.exchange.as_ref().and_then(|exchange| exchange.retry_after()) {
+                Some(wait) => format!("rate-limited for {} s: {message}", wait.as_secs()),
+                None => format!("rate-limited: {message}"),
+            };
+            if stop.stage == Stage::Register {
+                "run again later, and pass --reuse-registration to register only once"
+            } else {
+                "run again later, or with fewer profiles"
+            }
+        }
     };
     Finding::unfinished(message).fix(fix)
 }
 
 fn by_the_answer(journey: &Journey, stop: &Stop) -> Finding {
-    let party = match (stop.why, &stop.exchange) {
-        (Why::OwnInput, _) => Party::Config,
-        (Why::Unexplained, _) => Party::Unknown,
-        (Why::RpcError(_), _) => Party::Server,
-        (Why::Answer | Why::NoMetadata, Some(exchange)) => attribution::sender(exchange),
+    let party = match (stop.cause(), &stop.exchange) {
+        (Some(Cause::OwnInput), _) => Party::Config,
+        (Some(Cause::Unknown), _) => Party::Unknown,
+        (Some(Cause::RpcError(_)), _) => Party::Server,
+        (Some(Cause::Answer | Cause::NoMetadata), Some(exchange)) => attribution::sender(exchange),
         (_, Some(exchange)) => attribution::addressee(exchange),
         (_, None) if stop.stage.is_sign_in() => Party::AuthServer,
         (_, None) => Party::Unknown,
@@ -166,7 +159,7 @@ fn by_the_answer(journey: &Journey, stop: &Stop) -> Finding {
             }
             Finding::fail(party, &stop.detail).decided_by(culprit).fix(fix)
         }
-        None if stop.why == Why::OwnInput => {
+        None if stop.is(Cause::OwnInput) => {
             Finding::fail(party, &stop.detail).fix("correct or remove what the message names")
         }
         None if stop.stage == Stage::Connect
@@ -181,21 +174,22 @@ fn by_the_answer(journey: &Journey, stop: &Stop) -> Finding {
     }
 }
 
-fn gate(check: &Check, words: fn(&Journey) -> String, journey: &Journey, blocker: Option<&str>) -> Finding {
+fn stage_finding(check: &Check, words: fn(&Journey) -> String, journey: &Journey, blocker: Option<&str>) -> Finding {
     let stage = check.stage.unwrap_or(Stage::Connect);
     if journey.passed(stage) {
-        return match stage {
-            Stage::Calls if !journey.called_a_tool() => Finding::skip("no tool could be called").excused(),
-            Stage::Discovery if journey.guessed_without_evidence() => {
-                Finding::skip("the guessed endpoints answer, but nothing shows that this client guesses").excused()
-            }
-            _ => Finding::pass(words(journey)),
-        };
+        if stage == Stage::Calls && !journey.called_a_tool() {
+            return Finding::skip("no tool could be called").excused();
+        }
+        if stage == Stage::Discovery && journey.guessed_without_evidence() {
+            return Finding::skip("the guessed endpoints answer, but nothing shows that this client guesses").excused();
+        }
+        return Finding::pass(words(journey));
     }
-    let left_at = journey.sign_in_bypassed_at.as_ref().zip(journey.bearer.as_ref()).filter(|_| stage.is_sign_in());
+    let left_at =
+        journey.sign_in.bypassed_at.as_ref().zip(journey.sign_in.bearer.as_ref()).filter(|_| stage.is_sign_in());
     Finding::skip(match (left_at, blocker) {
         (Some((left, bearer)), _) => format!("{}; went on with {}", left.detail, bearer.source),
-        _ if stage.is_sign_in() && journey.challenge.is_none() && journey.handshake.is_some() => {
+        _ if stage.is_sign_in() && journey.sign_in.challenge.is_none() && journey.handshake.is_some() => {
             "the server asked for no sign-in".to_owned()
         }
         (_, Some(blocker)) => format!("blocked by {blocker}"),

@@ -2,6 +2,7 @@
 
 pub mod attribution;
 pub mod calls;
+mod causes;
 pub mod documents;
 mod edge;
 pub mod explain;
@@ -25,8 +26,7 @@ pub mod writes;
 
 pub use self::finding::{Finding, Verdict};
 pub use self::judge::{Judged, client, server, suite};
-use crate::model::policy::Policy;
-use crate::model::policy::Skips;
+use crate::model::policy::{Policy, Skips};
 use crate::model::quirk::Quirk;
 use crate::model::record::{Journey, Record, Stop};
 use crate::model::stage::Stage;
@@ -65,10 +65,11 @@ pub enum Rule {
     /// A stage's own check: it passes, in these words, when the client gets through, and fails when
     /// the client stops there and no cause explains it.
     Stage(fn(&Journey) -> String),
-    /// Explains a stop. The first cause in the catalogue that applies is the only one reported.
+    /// Explains a stop. Of those that apply, the first in `causes::ORDER` is the only one reported.
     Cause(fn(&Journey, &Stop) -> Option<Finding>),
-    /// Reports quirks by the client's reaction. The function says whether there was occasion to see them.
-    Quirks(&'static [Quirk], fn(&Journey) -> bool),
+    /// Reports the quirks whose rows name this check, by the client's reaction. The function says whether there was
+    /// occasion to see them.
+    Quirks(fn(&Journey) -> bool),
     Client(fn(&Policy, &Journey) -> Vec<Finding>),
     Server(fn(&Policy, &Record) -> Vec<Finding>),
     /// A suite for clients supplies the findings.
@@ -81,8 +82,9 @@ impl Check {
         !skip.has(self.id) && !self.stage.is_some_and(|stage| skip.stage(stage))
     }
 
-    pub fn quirks(&self) -> &'static [Quirk] {
-        if let Rule::Quirks(quirks, _) = self.rule { quirks } else { &[] }
+    /// The quirks that it reports.
+    pub fn quirks(&self) -> Vec<Quirk> {
+        Quirk::ALL.iter().copied().filter(|quirk| quirk.check() == self.id).collect()
     }
 }
 
@@ -119,6 +121,15 @@ pub fn shortens_journey(skip: &Skips) -> bool {
     Stage::JOURNEY.into_iter().any(|stage| skip.stage(stage))
         || skip.has(calls::UNASKED.id)
         || skip.has(calls::CONTRACT.id)
+}
+
+pub fn by_id(id: &str) -> Option<&'static Check> {
+    all().find(|check| check.id == id)
+}
+
+/// The check that passes when a client gets through a stage.
+pub fn stage_check(stage: Stage) -> Option<&'static Check> {
+    all().find(|check| matches!(check.rule, Rule::Stage(_)) && check.stage == Some(stage))
 }
 
 /// Every check, in the order of the reference.
@@ -161,5 +172,21 @@ mod tests {
         ids.sort_unstable();
         assert_eq!(ids, include_str!("../../tests/formats/check-ids.txt").lines().collect::<Vec<_>>());
         assert!(ids.windows(2).all(|pair| pair[0] != pair[1]));
+    }
+
+    #[test]
+    fn quirks_and_their_checks_name_each_other() {
+        for quirk in Quirk::ALL {
+            assert!(by_id(quirk.check()).is_some_and(|check| matches!(check.rule, Rule::Quirks(_))), "{quirk:?}");
+        }
+        for check in all().filter(|check| matches!(check.rule, Rule::Quirks(_))) {
+            assert!(!check.quirks().is_empty(), "{}", check.id);
+        }
+    }
+
+    /// Without one, a stop at that stage would give no finding.
+    #[test]
+    fn each_stage_of_a_journey_has_its_own_check() {
+        assert!(Stage::JOURNEY.into_iter().all(|stage| stage_check(stage).is_some()));
     }
 }

@@ -4,8 +4,7 @@ use super::attribution::{addressee, sender, was_cut_while_idle};
 use super::{Check, Finding, HTTP, Rule, SECURITY, rfc};
 use crate::model::describe;
 use crate::model::exchange::{Exchange, Kind, WireError};
-use crate::model::quirk::Quirk;
-use crate::model::record::{Difference, Journey, Stop, Transport, Why};
+use crate::model::record::{Cause, Difference, Journey, Stop, Transport};
 use crate::model::stage::{Party, Stage};
 
 pub const CHECKS: &[Check] = &[
@@ -29,9 +28,7 @@ pub const CHECKS: &[Check] = &[
         holds: "a hosted client can reach the address: public, IPv4, HTTPS, port 443",
         fix: "serve the endpoint on a public IPv4 address, over HTTPS on port 443",
         reference: "https://claude.com/docs/connectors/building/troubleshooting",
-        rule: Rule::Quirks(&[Quirk::PlainHttp, Quirk::PrivateAddress, Quirk::NoIpv4, Quirk::OtherPort], |journey| {
-            journey.reach_waived.is_none()
-        }),
+        rule: Rule::Quirks(|journey| journey.address_waiver.is_none()),
     },
     Check {
         id: "network.dns",
@@ -81,7 +78,7 @@ pub const CHECKS: &[Check] = &[
         reference: rfc!("9110#section-17.5"),
         rule: Rule::Cause(|_, stop| {
             let exchange = stop.exchange.as_ref()?;
-            (stop.why == Why::Limit || exchange.error == Some(WireError::TooLarge))
+            (stop.is(Cause::Limit) || exchange.error == Some(WireError::TooLarge))
                 .then(|| Finding::fail(addressee(exchange), &stop.detail))
         }),
     },
@@ -125,7 +122,7 @@ pub const CHECKS: &[Check] = &[
         holds: "answers are compressed only as the request allowed",
         fix: "compress only with an encoding that Accept-Encoding lists",
         reference: rfc!("9110#section-12.5.3"),
-        rule: Rule::Quirks(&[Quirk::EncodingUnasked], |journey| {
+        rule: Rule::Quirks(|journey| {
             journey.handshake.as_ref().is_some_and(|handshake| handshake.transport != Transport::Stdio)
         }),
     },

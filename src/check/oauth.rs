@@ -2,14 +2,12 @@
 
 use super::{AUTHORIZATION, Check, Finding, Rule, SECURITY, rfc, spec};
 use crate::base::text;
-use crate::inspect::challenge;
-use crate::inspect::token;
+use crate::inspect::{challenge, token};
 use crate::model::contract::BearerSource;
 use crate::model::describe::{self, place};
 use crate::model::exchange::Kind;
 use crate::model::oauth::Origin;
-use crate::model::quirk::Quirk;
-use crate::model::record::{Journey, Stop, Why};
+use crate::model::record::{Cause, Journey, Stop};
 use crate::model::stage::{Party, Stage};
 
 const DISCOVERY: &str = spec!("2026-07-28/basic/authorization/authorization-server-discovery");
@@ -24,9 +22,11 @@ pub const CHECKS: &[Check] = &[
         holds: "the client finds the authorization server's endpoints",
         fix: "serve resource metadata (RFC 9728) that lists the authorization server, and that server's own metadata (RFC 8414); a server that only takes a fixed token is tested with --header 'Authorization: Bearer …'",
         reference: DISCOVERY,
-        rule: Rule::Stage(|journey| match journey.discovery.as_ref().and_then(|discovery| discovery.server.as_ref()) {
-            Some(server) => format!("found {}", place(&server.exchange.request.url)),
-            None => "the guessed endpoints answer".to_owned(),
+        rule: Rule::Stage(|journey| {
+            match journey.sign_in.discovery.as_ref().and_then(|discovery| discovery.server.as_ref()) {
+                Some(server) => format!("found {}", place(&server.exchange.request.url)),
+                None => "the guessed endpoints answer".to_owned(),
+            }
         }),
     },
     Check {
@@ -35,9 +35,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the 401 carries a well-formed Bearer challenge",
         fix: "send WWW-Authenticate: Bearer with resource_metadata",
         reference: rfc!("9728#section-5.1"),
-        rule: Rule::Quirks(&[Quirk::ChallengeMissing, Quirk::ChallengeRenamed, Quirk::ChallengeMalformed], |journey| {
-            journey.passed(Stage::Discovery)
-        }),
+        rule: Rule::Quirks(|journey| journey.passed(Stage::Discovery)),
     },
     Check {
         id: "discovery.well-known",
@@ -45,16 +43,7 @@ pub const CHECKS: &[Check] = &[
         holds: "both metadata documents are where they should be",
         fix: "serve each document at its well-known URL",
         reference: DISCOVERY,
-        rule: Rule::Quirks(
-            &[
-                Quirk::PointerDead,
-                Quirk::MetadataIsHtml,
-                Quirk::MetadataBlocked,
-                Quirk::NoResourceMetadata,
-                Quirk::NoIssuerMetadata,
-            ],
-            |journey| journey.passed(Stage::Discovery),
-        ),
+        rule: Rule::Quirks(|journey| journey.passed(Stage::Discovery)),
     },
     Check {
         id: "discovery.resource",
@@ -62,10 +51,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the metadata's resource is the endpoint's URL",
         fix: "set `resource` to the endpoint's URL exactly as users type it",
         reference: rfc!("9728#section-3.3"),
-        rule: Rule::Quirks(
-            &[Quirk::ResourceIsRoot, Quirk::ResourceIsParent, Quirk::ResourceOtherPath, Quirk::ResourceOtherOrigin],
-            has_resource_metadata,
-        ),
+        rule: Rule::Quirks(has_resource_metadata),
     },
     Check {
         id: "discovery.issuer",
@@ -73,9 +59,7 @@ pub const CHECKS: &[Check] = &[
         holds: "both documents name the same issuer",
         fix: "make `issuer` identical to the entry in `authorization_servers`",
         reference: rfc!("8414#section-3.3"),
-        rule: Rule::Quirks(&[Quirk::IssuerSlash, Quirk::IssuerMismatch], |journey| {
-            has_resource_metadata(journey) && has_server_metadata(journey)
-        }),
+        rule: Rule::Quirks(|journey| has_resource_metadata(journey) && has_server_metadata(journey)),
     },
     Check {
         id: "discovery.pkce",
@@ -83,7 +67,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the metadata advertises PKCE with S256",
         fix: "list S256 in code_challenge_methods_supported",
         reference: SECURITY,
-        rule: Rule::Quirks(&[Quirk::PkceUnlisted, Quirk::PkceWithoutS256], has_server_metadata),
+        rule: Rule::Quirks(has_server_metadata),
     },
     Check {
         id: "discovery.fields",
@@ -91,10 +75,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the metadata has its required fields, and no null",
         fix: "follow RFC 8414 and RFC 9728 in the metadata",
         reference: rfc!("8414#section-2"),
-        rule: Rule::Quirks(
-            &[Quirk::MetadataNull, Quirk::ResourceMetadataNull, Quirk::ResponseTypesUnlisted],
-            has_server_metadata,
-        ),
+        rule: Rule::Quirks(has_server_metadata),
     },
     Check {
         id: "discovery.catch-all",
@@ -106,7 +87,7 @@ pub const CHECKS: &[Check] = &[
             let exchange = stop
                 .exchange
                 .as_ref()
-                .filter(|exchange| stop.why == Why::NoMetadata && exchange.succeeded() && exchange.is_html())?;
+                .filter(|exchange| stop.is(Cause::NoMetadata) && exchange.succeeded() && exchange.is_html())?;
             let party =
                 if exchange.request.kind == Kind::IssuerMetadata { Party::AuthServer } else { Party::ServerOrProxy };
             Some(Finding::fail(
@@ -128,7 +109,7 @@ pub const CHECKS: &[Check] = &[
             } else {
                 Party::ServerOrProxy
             };
-            because(stop, Why::InsecureUrl, party)
+            because(stop, Cause::InsecureUrl, party)
         }),
     },
     Check {
@@ -145,15 +126,13 @@ pub const CHECKS: &[Check] = &[
         holds: "the registration's answer is well formed",
         fix: "answer 201 with all registered metadata, and leave unset fields out",
         reference: rfc!("7591#section-3.2.1"),
-        rule: Rule::Quirks(
-            &[Quirk::RegistrationStatus, Quirk::RegistrationNull, Quirk::RegistrationEmpty, Quirk::RegistrationBare],
-            |journey| {
-                journey
-                    .client
-                    .as_ref()
-                    .is_some_and(|client| matches!(client.origin, Origin::Registered | Origin::Shared))
-            },
-        ),
+        rule: Rule::Quirks(|journey| {
+            journey
+                .sign_in
+                .client
+                .as_ref()
+                .is_some_and(|client| matches!(client.origin, Origin::Registered | Origin::Shared))
+        }),
     },
     Check {
         id: "register.kept",
@@ -172,7 +151,7 @@ pub const CHECKS: &[Check] = &[
         fix: "look up this error in the authorization server's log; check the client's redirect URI, scopes and resource",
         reference: rfc!("6749#section-4.1.2"),
         rule: Rule::Stage(|journey| {
-            format!("got a code for the scope \"{}\"", journey.scope.as_deref().unwrap_or_default())
+            format!("got a code for the scope \"{}\"", journey.sign_in.scope.as_deref().unwrap_or_default())
         }),
     },
     Check {
@@ -181,7 +160,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the redirect returns the client's state",
         fix: "carry `state` through the login, and return it unchanged",
         reference: rfc!("6749#section-4.1.2"),
-        rule: Rule::Cause(|_, stop| because(stop, Why::State, Party::AuthServer)),
+        rule: Rule::Cause(|_, stop| because(stop, Cause::State, Party::AuthServer)),
     },
     Check {
         id: "authorize.iss",
@@ -189,7 +168,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the redirect's iss is the issuer, and is there if promised",
         fix: "send `iss`, identical to the metadata's issuer, with every redirect",
         reference: rfc!("9207#section-2.4"),
-        rule: Rule::Cause(|_, stop| because(stop, Why::Iss, Party::AuthServer)),
+        rule: Rule::Cause(|_, stop| because(stop, Cause::Iss, Party::AuthServer)),
     },
     Check {
         id: "authorize.login",
@@ -197,7 +176,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the login form accepts the fields of [login]",
         fix: "check the names and values under [login] fields; the password was tried at most once",
         reference: rfc!("6749#section-3.1"),
-        rule: Rule::Cause(|_, stop| because(stop, Why::LoginRefused, Party::Config)),
+        rule: Rule::Cause(|_, stop| because(stop, Cause::LoginRefused, Party::Config)),
     },
     Check {
         id: "authorize.form-action",
@@ -205,7 +184,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the consent page's Content-Security-Policy lets the browser go back to the client",
         fix: "add the client's redirect origin to form-action, or drop that directive on the login and consent pages",
         reference: "https://www.w3.org/TR/CSP3/#directive-form-action",
-        rule: Rule::Cause(|_, stop| because(stop, Why::FormAction, Party::AuthServer)),
+        rule: Rule::Cause(|_, stop| because(stop, Cause::FormAction, Party::AuthServer)),
     },
     Check {
         id: "authorize.repost",
@@ -213,7 +192,7 @@ pub const CHECKS: &[Check] = &[
         holds: "a form is answered with 302 or 303, so that the browser does not post it on",
         fix: "answer the form with 303, not 307 or 308",
         reference: rfc!("9700#section-4.12"),
-        rule: Rule::Cause(|_, stop| because(stop, Why::Repost, Party::AuthServer)),
+        rule: Rule::Cause(|_, stop| because(stop, Cause::Repost, Party::AuthServer)),
     },
     Check {
         id: "token.issued",
@@ -224,7 +203,7 @@ pub const CHECKS: &[Check] = &[
         rule: Rule::Stage(|journey| {
             format!(
                 "got an access token{}",
-                if journey.grant.as_ref().is_some_and(|grant| grant.refresh.is_some()) {
+                if journey.sign_in.grant.as_ref().is_some_and(|grant| grant.refresh.is_some()) {
                     " and a refresh token"
                 } else {
                     ""
@@ -238,10 +217,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the token answer is well formed",
         fix: "follow RFC 6749 in the token answer",
         reference: rfc!("6749#section-5.1"),
-        rule: Rule::Quirks(
-            &[Quirk::TokenTypeMissing, Quirk::TokenExpiryText, Quirk::TokenNull, Quirk::TokenScopeList],
-            |journey| journey.grant.is_some(),
-        ),
+        rule: Rule::Quirks(|journey| journey.sign_in.grant.is_some()),
     },
     Check {
         id: "token.first-use",
@@ -249,9 +225,7 @@ pub const CHECKS: &[Check] = &[
         holds: "a new token works without a refresh",
         fix: "accept a token from the moment it is issued",
         reference: AUTHORIZATION,
-        rule: Rule::Quirks(&[Quirk::TokenFirstUseRefused], |journey| {
-            journey.grant.is_some() && journey.passed(Stage::Calls)
-        }),
+        rule: Rule::Quirks(|journey| journey.sign_in.grant.is_some() && journey.passed(Stage::Calls)),
     },
     Check {
         id: "token.accepted",
@@ -263,20 +237,20 @@ pub const CHECKS: &[Check] = &[
     },
 ];
 
-fn because(stop: &Stop, why: Why, party: Party) -> Option<Finding> {
-    (stop.why == why).then(|| Finding::fail(party, &stop.detail))
+fn because(stop: &Stop, why: Cause, party: Party) -> Option<Finding> {
+    (stop.is(why)).then(|| Finding::fail(party, &stop.detail))
 }
 
 fn has_resource_metadata(journey: &Journey) -> bool {
-    journey.discovery.as_ref().is_some_and(|discovery| discovery.resource.is_some())
+    journey.sign_in.discovery.as_ref().is_some_and(|discovery| discovery.resource.is_some())
 }
 
 fn has_server_metadata(journey: &Journey) -> bool {
-    journey.discovery.as_ref().is_some_and(|discovery| discovery.server.is_some())
+    journey.sign_in.discovery.as_ref().is_some_and(|discovery| discovery.server.is_some())
 }
 
 fn registered(journey: &Journey) -> String {
-    let Some(client) = &journey.client else { return String::new() };
+    let Some(client) = &journey.sign_in.client else { return String::new() };
     let how = match client.origin {
         Origin::Registered => "registered dynamically",
         Origin::Shared => "was handed a client that existed already",
@@ -293,8 +267,8 @@ fn registered(journey: &Journey) -> String {
 
 /// The audiences of a JWT that was not issued for this server.
 pub(super) fn wrong_audience(journey: &Journey) -> Option<Vec<String>> {
-    let endpoint = place(&journey.challenge.as_ref()?.request.url);
-    token::audiences(&journey.grant.as_ref()?.access).filter(|audiences| {
+    let endpoint = place(&journey.sign_in.challenge.as_ref()?.request.url);
+    token::audiences(&journey.sign_in.grant.as_ref()?.access).filter(|audiences| {
         !audiences.iter().any(|audience| audience.trim_end_matches('/') == endpoint.trim_end_matches('/'))
     })
 }
@@ -320,7 +294,7 @@ fn token_refused(journey: &Journey, stop: &Stop) -> Option<Finding> {
         }
         Finding::fail(Party::Config, format!("the server refuses {source}: {refusal}")).fix(fix)
     };
-    Some(match (&journey.grant, &journey.bearer, journey.controls.culprit(), wrong_audience(journey)) {
+    Some(match (&journey.sign_in.grant, &journey.sign_in.bearer, journey.controls.culprit(), wrong_audience(journey)) {
         _ if journey.controls.shows_unshared_tokens() => Finding::fail(
             Party::Server,
             format!(
@@ -329,11 +303,11 @@ fn token_refused(journey: &Journey, stop: &Stop) -> Option<Finding> {
         )
         .fix("give all replicas one token store, or the same signing keys"),
         (None, None, ..)
-            if journey.unseen_token.is_some() && exchange.request.headers.get("authorization").is_none() =>
+            if journey.sign_in.unseen_token.is_some() && exchange.request.headers.get("authorization").is_none() =>
         {
             return None;
         }
-        (None, None, ..) if let Some(token) = journey.unseen_token => Finding::fail(
+        (None, None, ..) if let Some(token) = journey.sign_in.unseen_token => Finding::fail(
             if token.was_issued { Party::ServerOrProxy } else { Party::Unknown },
             format!("the server refuses the client's token, and no other followed: {refusal}"),
         ),

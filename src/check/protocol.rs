@@ -1,8 +1,7 @@
 //! The handshake, and the shape of what follows it.
 
 use super::{Check, Finding, HTTP, Rule, spec};
-use crate::model::quirk::Quirk;
-use crate::model::record::{Journey, Transport, Why};
+use crate::model::record::{Cause, Journey, Transport};
 use crate::model::stage::{Party, Stage};
 
 const VERSIONING: &str = spec!("2026-07-28/basic/versioning");
@@ -22,7 +21,7 @@ pub const CHECKS: &[Check] = &[
         holds: "client and server share a protocol version",
         fix: "also serve a version that this client speaks; most speak 2025-11-25 or 2025-06-18, through initialize",
         reference: VERSIONING,
-        rule: Rule::Cause(|_, stop| (stop.why == Why::Version).then(|| Finding::fail(Party::Server, &stop.detail))),
+        rule: Rule::Cause(|_, stop| (stop.is(Cause::Version)).then(|| Finding::fail(Party::Server, &stop.detail))),
     },
     Check {
         id: "initialize.fallback",
@@ -30,9 +29,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the client needs no deprecated version or transport, and no recovery from a crash",
         fix: "upgrade the server's SDK",
         reference: VERSIONING,
-        rule: Rule::Quirks(&[Quirk::DiscoverCrashes, Quirk::OldVersion, Quirk::LegacyTransport], |journey| {
-            journey.passed(Stage::Initialize)
-        }),
+        rule: Rule::Quirks(|journey| journey.passed(Stage::Initialize)),
     },
     Check {
         id: "initialize.notification",
@@ -40,7 +37,7 @@ pub const CHECKS: &[Check] = &[
         holds: "notifications/initialized is answered with 202",
         fix: "answer a notification with 202 and no body",
         reference: HTTP,
-        rule: Rule::Quirks(&[Quirk::Notification200, Quirk::Notification204], |journey| {
+        rule: Rule::Quirks(|journey| {
             journey
                 .handshake
                 .as_ref()
@@ -53,19 +50,7 @@ pub const CHECKS: &[Check] = &[
         holds: "results carry their request's id, and the fields and types that their version requires",
         fix: "follow the negotiated version's schema in every result",
         reference: spec!("2026-07-28/basic#responses"),
-        rule: Rule::Quirks(
-            &[
-                Quirk::IdAsString,
-                Quirk::ModernFieldsMissing,
-                Quirk::ErrorBesideResult,
-                Quirk::LoneSurrogate,
-                Quirk::ServerInfoIncomplete,
-                Quirk::CapabilityNotObject,
-                Quirk::HandshakeNull,
-                Quirk::CallResultNull,
-            ],
-            |journey| journey.passed(Stage::Tools),
-        ),
+        rule: Rule::Quirks(|journey| journey.passed(Stage::Tools)),
     },
     Check {
         id: "protocol.stream",
@@ -73,16 +58,13 @@ pub const CHECKS: &[Check] = &[
         holds: "GET is answered at once, with an event stream or 405",
         fix: "answer GET with an event stream, or with 405",
         reference: spec!("2025-11-25/basic/transports#listening-for-messages-from-the-server"),
-        rule: Rule::Quirks(
-            &[Quirk::Stream404, Quirk::StreamRefused, Quirk::StreamNotEvents, Quirk::StreamHeld],
-            |journey| {
-                journey
-                    .handshake
-                    .as_ref()
-                    .and_then(|handshake| handshake.stream.as_ref())
-                    .is_some_and(|answer| answer.status_in(&[200, 405]))
-            },
-        ),
+        rule: Rule::Quirks(|journey| {
+            journey
+                .handshake
+                .as_ref()
+                .and_then(|handshake| handshake.stream.as_ref())
+                .is_some_and(|answer| answer.status_in(&[200, 405]))
+        }),
     },
 ];
 

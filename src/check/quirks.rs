@@ -2,111 +2,129 @@
 
 use std::collections::BTreeMap;
 
-use super::{Check, Finding, Verdict};
+use super::{Check, Finding, Verdict, causes};
 use crate::base::text;
+use crate::inspect::signatures;
 use crate::model::policy::Policy;
 use crate::model::profile::Grade;
 use crate::model::profile::behaviour::Reaction;
-use crate::model::quirk::{MAX_SIGHTINGS, Quirk, Sighting, Standing};
-use crate::model::record::{Journey, Why};
+use crate::model::quirk::{MAX_SIGHTINGS, Quirk, Sighting, Standing, Subject};
+use crate::model::record::{Cause, Journey};
 use crate::model::stage::Party;
 
 /// More tools than this under one check are counted, not named.
 const MAX_SUBJECTS: usize = 50;
 
+/// What a quirk means for one client.
+#[derive(Clone)]
+struct Effect {
+    verdict: Verdict,
+    /// The words that follow the sighting's own.
+    consequence: String,
+}
+
+/// The findings of a check of quirks: one for each subject that has any, else a pass or a skip.
 pub fn findings(policy: &Policy, journey: &Journey, check: &Check, had_occasion: bool) -> Vec<Finding> {
     let own = check.quirks();
-    // Stale metadata is one finding, not also one for each thing that is wrong in it.
-    let explained_otherwise = |quirk: Quirk| {
-        journey.stop.as_ref().is_some_and(|stop| {
-            stop.why == Why::Quirk(quirk)
-                && super::judge::explain(journey, stop).is_some_and(|(cause, _)| cause.id != check.id)
-        })
-    };
-    let mut by_subject: BTreeMap<Option<&str>, BTreeMap<Quirk, &Sighting>> = BTreeMap::new();
-    let weights: BTreeMap<Quirk, (Verdict, String)> = own
-        .iter()
-        .filter(|quirk| !explained_otherwise(**quirk))
-        .filter_map(|quirk| Some((*quirk, weigh(policy, journey, *quirk, check)?)))
-        .collect();
-    for sighting in journey.quirks.sightings.iter().filter(|sighting| weights.contains_key(&sighting.quirk)) {
-        by_subject.entry(sighting.tool.as_deref()).or_default().entry(sighting.quirk).or_insert(sighting);
+    let mut is_explained_otherwise = false;
+    let mut by_subject: BTreeMap<Option<&str>, Vec<(&Sighting, Effect)>> = BTreeMap::new();
+    for &quirk in &own {
+        if has_another_cause(journey, check, quirk) {
+            is_explained_otherwise = true;
+            continue;
+        }
+        let mut sightings = journey.quirks.sightings.iter().filter(|sighting| sighting.quirk == quirk).peekable();
+        if sightings.peek().is_none() {
+            continue;
+        }
+        let Some(effect) = effect(policy, journey, quirk) else { continue };
+        for sighting in sightings {
+            let seen = by_subject.entry(sighting.subject.as_deref()).or_default();
+            if seen.iter().all(|(earlier, _)| earlier.quirk != quirk) {
+                seen.push((sighting, effect.clone()));
+            }
+        }
     }
-    let merge = |(subject, sightings): (&Option<&str>, &BTreeMap<Quirk, &Sighting>)| {
-        let worst = sightings
-            .values()
-            .max_by_key(|sighting| (weights[&sighting.quirk].0, std::cmp::Reverse(sighting.quirk)))?;
-        let (verdict, consequence) = &weights[&worst.quirk];
-        let details: Vec<&str> = sightings.values().map(|sighting| sighting.detail.as_str()).collect();
-        let mut fixes: Vec<&str> = sightings.keys().map(|quirk| quirk.fix()).collect();
-        fixes.dedup();
-        let party = if worst.exchange.as_deref().is_some_and(crate::inspect::signatures::proxy_page) {
-            Party::Proxy
-        } else {
-            worst.quirk.party()
-        };
-        let finding =
-            Finding::new(*verdict, party, format!("{}{consequence}", details.join("; "))).fix(fixes.join("; "));
-        let stage = journey.stop.as_ref().filter(|stop| stop.why == Why::Quirk(worst.quirk)).map(|stop| stop.stage);
-        Some(Finding { subject: subject.map(str::to_owned), exchange: worst.exchange.clone(), stage, ..finding })
-    };
-    let findings = capped(by_subject.iter().filter_map(merge).collect());
+    let findings = capped(by_subject.values().filter_map(|seen| merge(journey, seen)).collect());
     if !findings.is_empty() {
         return findings;
     }
-    let seen = had_occasion && !own.iter().any(|quirk| explained_otherwise(*quirk));
-    vec![if seen {
-        Finding::pass(check.holds)
-    } else {
-        Finding::skip(
-            journey
-                .reach_waived
-                .filter(|_| own.contains(&Quirk::PlainHttp))
-                .unwrap_or("the client had no occasion to see this"),
-        )
-    }]
+    if had_occasion && !is_explained_otherwise {
+        return vec![Finding::pass(check.holds)];
+    }
+    match journey.address_waiver {
+        Some(waiver) if own.contains(&Quirk::PlainHttp) => vec![Finding::skip(waiver.words())],
+        _ => vec![Finding::skip("the client had no occasion to see this")],
+    }
+}
+
+/// Stale metadata is one finding, not also one for each thing that is wrong in it.
+fn has_another_cause(journey: &Journey, check: &Check, quirk: Quirk) -> bool {
+    let Some(stop) = journey.stop.as_ref().filter(|stop| stop.is(Cause::Quirk(quirk))) else { return false };
+    causes::first(journey, stop).is_some_and(|(cause, _)| cause.id != check.id)
+}
+
+/// One finding for all the quirks of one subject. The worst decides, and of equals the first.
+fn merge(journey: &Journey, seen: &[(&Sighting, Effect)]) -> Option<Finding> {
+    let (worst, effect) = seen.iter().rev().max_by_key(|(_, effect)| effect.verdict)?;
+    let details: Vec<&str> = seen.iter().map(|(sighting, _)| sighting.detail.as_str()).collect();
+    let mut fixes: Vec<&str> = seen.iter().map(|(sighting, _)| sighting.quirk.fix()).collect();
+    fixes.dedup();
+    let is_a_proxys = worst.exchange.as_deref().is_some_and(signatures::proxy_page);
+    let party = if is_a_proxys { Party::Proxy } else { worst.quirk.party() };
+    let message = format!("{}{}", details.join("; "), effect.consequence);
+    let mut finding = Finding::new(effect.verdict, party, message).fix(fixes.join("; "));
+    finding.subject.clone_from(&worst.subject);
+    finding.exchange.clone_from(&worst.exchange);
+    if let Some(stop) = &journey.stop
+        && stop.is(Cause::Quirk(worst.quirk))
+    {
+        finding.stage = Some(stop.stage);
+    }
+    Some(finding)
 }
 
 /// The worst findings, and one that counts the rest.
 pub fn capped(mut findings: Vec<Finding>) -> Vec<Finding> {
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.verdict));
-    let rest = findings.split_off(findings.len().min(MAX_SUBJECTS));
-    findings.extend(rest.first().map(|next| Finding {
-        subject: Some("(further tools)".to_owned()),
-        message: format!(
-            "{}{} more like these",
-            if rest.len() + MAX_SUBJECTS < MAX_SIGHTINGS { "" } else { "at least " },
-            rest.len()
-        ),
-        ..next.clone()
-    }));
+    let total = findings.len();
+    findings.truncate(MAX_SUBJECTS + 1);
+    if let Some(next) = findings.get_mut(MAX_SUBJECTS) {
+        let at_least = if total < MAX_SIGHTINGS { "" } else { "at least " };
+        next.subject = Some("(further tools)".to_owned());
+        next.message = format!("{at_least}{} more like these", total - MAX_SUBJECTS);
+    }
     findings
 }
 
-/// The verdict on a quirk for this client, and the words that say what follows from it.
-fn weigh(policy: &Policy, journey: &Journey, quirk: Quirk, check: &Check) -> Option<(Verdict, String)> {
-    let of_a_tool = quirk.party() == Party::Tool;
+/// `None` for a quirk that is allowed, and that breaks nobody.
+fn effect(policy: &Policy, journey: &Journey, quirk: Quirk) -> Option<Effect> {
     let (reaction, grade) = journey.profile.expected_reaction(quirk);
-    let breaks = |profile: &&std::sync::Arc<crate::model::profile::Profile>| {
-        profile.reaction(quirk) != Reaction::Accepts && profile.expected_reaction(quirk).1 != Grade::Specified
-    };
-    let unselected = text::list(
-        policy
-            .library
-            .all()
-            .iter()
-            .filter(breaks)
-            .map(|profile| &profile.name)
-            .filter(|name| policy.profiles.iter().all(|chosen| chosen.name != **name)),
-    );
-    let others = if unselected.is_empty() { String::new() } else { format!("; known to break {unselected}") };
-    Some(match (reaction, grade.is_firm() && !policy.skip.has(check.id)) {
-        (Reaction::Stops, true) => {
-            (Verdict::Fail, if of_a_tool { "; the client loses every tool" } else { "" }.to_owned())
+    let is_known = grade.is_firm() && !policy.skip.has(quirk.check());
+    let is_of_a_tool = quirk.subject() == Subject::EachTool;
+    let others = others_broken(policy, quirk);
+    let (verdict, consequence) = match reaction {
+        Reaction::Stops if is_known && is_of_a_tool => (Verdict::Fail, "; the client loses every tool".to_owned()),
+        Reaction::Stops if is_known => (Verdict::Fail, String::new()),
+        Reaction::DropsTool if is_known && is_of_a_tool => {
+            (Verdict::Warn, format!("; the client drops this tool{others}"))
         }
-        (Reaction::DropsTool, true) => (Verdict::Warn, format!("; the client drops this tool{others}")),
-        (Reaction::Accepts, _) if quirk.standing() == Standing::Legal && others.is_empty() => return None,
-        (Reaction::Accepts, _) => (Verdict::Warn, others),
-        _ => (Verdict::Warn, format!("; the client may refuse this{others}")),
-    })
+        Reaction::Stops | Reaction::DropsTool => (Verdict::Warn, format!("; the client may refuse this{others}")),
+        Reaction::Accepts if quirk.standing() == Standing::Legal && others.is_empty() => return None,
+        Reaction::Accepts => (Verdict::Warn, others),
+    };
+    Some(Effect { verdict, consequence })
+}
+
+/// The words for the clients outside this run that a quirk is known to break, if there are any.
+fn others_broken(policy: &Policy, quirk: Quirk) -> String {
+    let mut names = Vec::new();
+    for profile in policy.library.all() {
+        let is_broken =
+            profile.reaction(quirk) != Reaction::Accepts && profile.expected_reaction(quirk).1 != Grade::Specified;
+        if is_broken && policy.profiles.iter().all(|chosen| chosen.name != profile.name) {
+            names.push(&profile.name);
+        }
+    }
+    if names.is_empty() { String::new() } else { format!("; known to break {}", text::list(names)) }
 }

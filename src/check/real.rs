@@ -2,7 +2,7 @@
 
 use super::{Check, Finding, Rule, Verdict, all, calls, judge, quirks, spec, tools, unasked};
 use crate::model::policy::Policy;
-use crate::model::record::{Journey, Observed, Why};
+use crate::model::record::{Cause, Journey, Observed};
 use crate::model::stage::{Party, Stage};
 
 pub const OFFICIAL: Check = Check {
@@ -31,7 +31,7 @@ pub const CHECKS: &[Check] = &[
         fix: "another deploy will not help: remove and add the server in the client, and report this boundary to the client's makers",
         reference: spec!("2025-11-25/basic/lifecycle"),
         rule: Rule::Cause(|_, stop| {
-            (stop.why == Why::ClientStopped).then(|| Finding::fail(Party::Client, &stop.detail))
+            (stop.is(Cause::ClientStopped)).then(|| Finding::fail(Party::Client, &stop.detail))
         }),
     },
     OFFICIAL,
@@ -55,7 +55,7 @@ pub fn findings(policy: &Policy, journey: &Journey, observed: &Observed) -> Vec<
 fn explain(journey: &Journey, observed: &Observed) -> Option<(&'static Check, Finding)> {
     let stop = journey.stop.as_ref()?;
     let (check, mut finding) = judge::explain(journey, stop)?;
-    if let Why::Quirk(quirk) = stop.why {
+    if let Some(Cause::Quirk(quirk)) = stop.cause() {
         finding.fix.get_or_insert_with(|| quirk.fix().to_owned());
     }
     finding.controls.extend(observed.control.clone());

@@ -10,7 +10,7 @@ use crate::base::text::{self, count};
 use crate::model::contract::{ANONYMOUS, Credential, LADDER, Scope};
 use crate::model::mcp::INTERNAL_ERROR;
 use crate::model::policy::Policy;
-use crate::model::record::{Record, ScopeVisit, Why};
+use crate::model::record::{Reason, Record, ScopeVisit};
 use crate::model::stage::{Party, Stage};
 
 pub const TOOLS_ID: &str = "scopes.tools";
@@ -26,7 +26,7 @@ pub const SESSION: Check = Check {
             (Some(names), _) if visit.journey.failure().is_none() || names.is_empty() => {
                 Some(Finding::pass(format!("sees {}", count(names.len(), "tool"))))
             }
-            (_, Some(stop)) if stop.why == Why::NotAsked => Some(Finding::skip("not asked for (--skip)")),
+            (_, Some(stop)) if stop.is_done() => Some(Finding::skip("not asked for (--skip)")),
             _ => None,
         })
     }),
@@ -69,7 +69,7 @@ pub const CHECKS: &[Check] = &[
         reference: rfc!("6749#section-3.3"),
         rule: Rule::Server(|policy, record| {
             each(policy, record, |scope, visit| {
-                let grant = visit.journey.grant.as_ref()?;
+                let grant = visit.journey.sign_in.grant.as_ref()?;
                 Some(difference(scope, visit).map_or_else(
                     || Finding::pass("granted as asked"),
                     |words| Finding::warn(Party::AuthServer, words).at(&grant.exchange),
@@ -117,7 +117,7 @@ pub(super) fn failed_visit(policy: &Policy, visit: &ScopeVisit) -> Option<(&'sta
         finding.untested = finding.verdict != Verdict::Fail;
         finding.verdict = if finding.untested { Verdict::Skip } else { Verdict::Warn };
     }
-    if stop.why == Why::NeedsPerson {
+    if stop.is(Reason::NeedsPerson) {
         finding.fix = Some("give the scope a token, or fill in [login] in smoke.toml".to_owned());
     }
     // With `--skip scopes`, a call or a dry run that needs the scope must still not pass unseen.
@@ -132,7 +132,7 @@ pub(super) fn failed_visit(policy: &Policy, visit: &ScopeVisit) -> Option<(&'sta
 /// How the granted scope differs from the requested one.
 fn difference(scope: &Scope, visit: &ScopeVisit) -> Option<String> {
     let (Credential::OAuth(asked), Some(granted)) =
-        (&scope.credential, visit.journey.grant.as_ref()?.granted_scope.as_ref())
+        (&scope.credential, visit.journey.sign_in.grant.as_ref()?.granted_scope.as_ref())
     else {
         return None;
     };

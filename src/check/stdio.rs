@@ -3,7 +3,6 @@
 use super::attribution::sender;
 use super::{Check, Finding, Rule, spec};
 use crate::model::exchange::WireError;
-use crate::model::quirk::Quirk;
 use crate::model::record::{Journey, Stop, Transport};
 use crate::model::stage::Stage;
 
@@ -34,7 +33,7 @@ pub const CHECKS: &[Check] = &[
         holds: "stdout holds only JSON-RPC messages",
         fix: "write logs to stderr",
         reference: STDIO,
-        rule: Rule::Quirks(&[Quirk::StdoutNoise], is_local),
+        rule: Rule::Quirks(is_local),
     },
     Check {
         id: "stdio.discover",
@@ -42,9 +41,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the process answers server/discover, if only with an error",
         fix: "answer an unknown method with a JSON-RPC error",
         reference: STDIO,
-        rule: Rule::Quirks(&[Quirk::DiscoverEndsProcess, Quirk::DiscoverIgnored], |journey| {
-            is_local(journey) && journey.profile.behaviour.stdio.probes
-        }),
+        rule: Rule::Quirks(|journey| is_local(journey) && journey.profile.behaviour.stdio.probes),
     },
 ];
 

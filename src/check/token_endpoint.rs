@@ -19,7 +19,7 @@ pub const CHECK: Check = Check {
     fix: "nobody can sign in while the token endpoint fails: check its route and its log; an unknown code must draw \
           400 and invalid_grant",
     reference: rfc!("6749#section-5.2"),
-    rule: Rule::Client(|_, journey| journey.made_up_code.iter().map(judge).collect()),
+    rule: Rule::Client(|_, journey| journey.sign_in.made_up_code.iter().map(judge).collect()),
 };
 
 pub const CHECKS: &[Check] = &[CHECK];

@@ -4,8 +4,7 @@ use super::quirks::capped;
 use super::{Check, Finding, Rule, TOOLS, spec};
 use crate::base::text::{self, count};
 use crate::model::policy::Policy;
-use crate::model::quirk::Quirk;
-use crate::model::record::{Journey, Why};
+use crate::model::record::{Cause, Journey};
 use crate::model::stage::{Party, Stage};
 
 pub const SCHEMA_VALID: &str = "tools.schema-valid";
@@ -35,7 +34,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the server's capabilities declare its tools",
         fix: "declare the tools capability",
         reference: TOOLS,
-        rule: Rule::Quirks(&[Quirk::ToolsUndeclared], has_tools),
+        rule: Rule::Quirks(has_tools),
     },
     Check {
         id: "tools.cursor-loop",
@@ -43,7 +42,7 @@ pub const CHECKS: &[Check] = &[
         holds: "paging comes to an end",
         fix: "honour `cursor`, and leave nextCursor out on the last page",
         reference: PAGINATION,
-        rule: Rule::Cause(|_, stop| (stop.why == Why::CursorLoop).then(|| Finding::fail(Party::Server, &stop.detail))),
+        rule: Rule::Cause(|_, stop| (stop.is(Cause::CursorLoop)).then(|| Finding::fail(Party::Server, &stop.detail))),
     },
     Check {
         id: "tools.paging",
@@ -51,10 +50,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the client sees every page, and knows the last",
         fix: "return all tools on one page, without nextCursor",
         reference: PAGINATION,
-        rule: Rule::Quirks(
-            &[Quirk::CursorNull, Quirk::CursorEmpty, Quirk::CursorRepeats, Quirk::LaterPagesUnread],
-            has_tools,
-        ),
+        rule: Rule::Quirks(has_tools),
     },
     Check {
         id: "tools.definition",
@@ -62,17 +58,7 @@ pub const CHECKS: &[Check] = &[
         holds: "each tool has the fields that the protocol requires",
         fix: "give each tool a name and an object inputSchema, and leave unset fields out",
         reference: TOOLS,
-        rule: Rule::Quirks(
-            &[
-                Quirk::ToolNameless,
-                Quirk::ToolNull,
-                Quirk::InputSchemaMissing,
-                Quirk::InputSchemaUntyped,
-                Quirk::OutputSchemaNotObject,
-                Quirk::HeaderAnnotation,
-            ],
-            has_tools,
-        ),
+        rule: Rule::Quirks(has_tools),
     },
     Check {
         id: "tools.names",
@@ -80,10 +66,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the client takes the names of tools and arguments",
         fix: "use distinct names of at most 64 letters, digits, _ and -",
         reference: spec!("2026-07-28/server/tools#tool-names"),
-        rule: Rule::Quirks(
-            &[Quirk::NameDuplicate, Quirk::NameCharacters, Quirk::NameLong, Quirk::PropertyName],
-            has_tools,
-        ),
+        rule: Rule::Quirks(has_tools),
     },
     Check {
         id: SCHEMA_VALID,
@@ -99,19 +82,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the schemas stay within what the client's model takes",
         fix: "keep to plain objects, typed arrays and string enums",
         reference: SCHEMAS,
-        rule: Rule::Quirks(
-            &[
-                Quirk::RootCombinator,
-                Quirk::ArrayWithoutItems,
-                Quirk::EnumValue,
-                Quirk::TypeList,
-                Quirk::RefWithSiblings,
-                Quirk::ExclusiveBound,
-                Quirk::OutputSchemaDraft07,
-                Quirk::RemoteRef,
-            ],
-            has_tools,
-        ),
+        rule: Rule::Quirks(has_tools),
     },
     Check {
         id: "tools.size",

@@ -3,8 +3,7 @@
 use super::Finding;
 use crate::base::text;
 use crate::model::mcp::INVALID_PARAMS;
-use crate::model::record::CallOutcome;
-use crate::model::record::Journey;
+use crate::model::record::{CallOutcome, Journey};
 use crate::model::stage::{Party, Stage};
 use crate::model::tool::pick;
 

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 
 use clap::Args;
 use url::Url;
@@ -13,8 +14,7 @@ use crate::config::args::{NetworkArgs, RunArgs};
 use crate::config::env::Env;
 use crate::config::server::Server;
 use crate::protocol::store::Store;
-use crate::run::journey::Context;
-use crate::run::{self};
+use crate::run::{self, Context};
 
 #[derive(Args)]
 pub(super) struct AccountArgs {
@@ -40,16 +40,16 @@ pub(super) struct LoginArgs {
 }
 
 pub(super) async fn login(args: LoginArgs, env: &Env) -> Result<u8, UsageError> {
-    let show = |url: &Url| {
+    let opens_browser = !args.no_browser;
+    let own_env = env.clone();
+    let show = move |url: &Url| {
         console::say(&format!("Sign in at this URL:\n{url}"));
-        if !args.no_browser
-            && let Err(error) = open_browser(url, env)
-        {
+        if opens_browser && let Err(error) = open_browser(url, &own_env) {
             console::say(&format!("No browser could be opened ({error}); open the URL yourself, on this machine."));
         }
     };
     with_context(&args.account, env, async |context, store| {
-        let path = crate::setup::login::login(context, store, args.scope.as_deref(), show).await?;
+        let path = crate::setup::login::login(context, store, args.scope.as_deref(), Arc::new(show)).await?;
         Ok(format!("signed in, and saved in {}; runs use it wherever a login needs a person", path.display()))
     })
     .await
@@ -87,7 +87,7 @@ async fn with_context(
     let wire = plan.wire()?;
     let mut notices = plan.notices.clone();
     let session = async {
-        let context = run::context(&plan, &wire, &|_, _| {}, &mut notices).await;
+        let context = Context::new(&plan, &wire, &|_, _| {}, &mut notices).await;
         let outcome = work(&context, store).await;
         (outcome, context.cleanup.tidy(&wire).await)
     };

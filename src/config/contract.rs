@@ -9,8 +9,9 @@ use super::env::Env;
 use super::file::{File, ProbeEntry, ScopeEntry};
 use crate::base::source::Source;
 use crate::base::{UsageError, json, text};
-use crate::model::contract::BearerSource;
-use crate::model::contract::{ANONYMOUS, Bearer, CallContract, Contract, Credential, LADDER, Scope, WRITE, WriteProbe};
+use crate::model::contract::{
+    ANONYMOUS, Bearer, BearerSource, CallContract, Contract, Credential, LADDER, Scope, WRITE, WriteProbe,
+};
 use crate::model::tool::schema::{self, Schema};
 
 /// Reads the contract, and refuses one that could not be tested.

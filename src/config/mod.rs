@@ -29,6 +29,7 @@ use self::server::Server;
 use crate::base::source::Source;
 use crate::check::Check;
 use crate::model::policy::Policy;
+use crate::model::profile::Key;
 use crate::wire::{Hosts, Wire};
 
 use crate::base::secrets::Secrets;
@@ -244,9 +245,9 @@ fn with_redirect_from(env: &Env, profile: Arc<Profile>) -> Result<Arc<Profile>, 
     Url::parse(uri).map_err(|error| UsageError(format!("{variable} is not a URL: {error}")))?;
     // The vendor's metadata document would not list this URI, so the client registers.
     let changes = [
-        ("registration.redirect_uri", uri.into()),
-        ("registration.redirect_uri_without_iss", "".into()),
-        ("registration.prefers_document", false.into()),
+        (Key::RegistrationRedirectUri, uri.into()),
+        (Key::RegistrationRedirectUriWithoutIss, "".into()),
+        (Key::RegistrationPrefersDocument, false.into()),
     ];
     profile.with(changes).map(Arc::new).map_err(|error| UsageError(error.to_string()))
 }

@@ -5,7 +5,7 @@ use super::{button_labels, signatures};
 use crate::base::text;
 use crate::model::describe;
 use crate::model::exchange::ExchangeRef;
-use crate::model::record::{Stop, Why};
+use crate::model::record::{Cause, Ending, Reason, Stop};
 use crate::model::stage::Stage;
 
 /// `None` if nothing shows that the login was refused. `asked_again`: the page asks for what was just given.
@@ -15,11 +15,11 @@ pub fn of_login(answer: &ExchangeRef, page: &Page, asked_again: bool, had_captch
     if !refused && !asked_again {
         return None;
     }
-    let stop = |why: Why, what: &str| {
+    let stop = |why: Ending, what: &str| {
         Some(Stop::new(Stage::Authorize, why, format!("{what}: {}", describe::exchange(answer))).at(answer))
     };
     if had_captcha || signatures::bot_check(answer).is_some() {
-        return stop(Why::NeedsPerson, "sign-in needs a real browser");
+        return stop(Reason::NeedsPerson.into(), "sign-in needs a real browser");
     }
     let words = page.words();
     if refused && button_labels::wants_a_captcha(words) && !button_labels::faults_the_credentials(words) {
@@ -29,7 +29,7 @@ pub fn of_login(answer: &ExchangeRef, page: &Page, asked_again: bool, had_captch
     if !asked_again && !answer.status_in(&[401]) && button_labels::faults_the_request(words) {
         return Some(doubt(answer, page));
     }
-    stop(Why::LoginRefused, "the login was refused")
+    stop(Cause::LoginRefused.into(), "the login was refused")
 }
 
 /// For a page that only a person could judge.
@@ -40,5 +40,5 @@ pub fn doubt(answer: &ExchangeRef, page: &Page) -> Stop {
         describe::place(&answer.request.url),
         text::excerpt(page.words())
     );
-    Stop::new(Stage::Authorize, Why::NeedsPerson, detail).at(answer)
+    Stop::new(Stage::Authorize, Reason::NeedsPerson, detail).at(answer)
 }

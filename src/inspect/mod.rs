@@ -6,6 +6,7 @@ pub mod button_labels;
 pub mod call;
 pub mod challenge;
 pub mod csp;
+pub mod document;
 pub mod form;
 pub mod login;
 pub mod rpc;

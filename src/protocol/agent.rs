@@ -7,6 +7,7 @@ use http::Method;
 use url::Url;
 
 use crate::model::exchange::{Fetched, Kind, Request};
+use crate::model::profile::Key;
 use crate::model::profile::Profile;
 use crate::wire::Wire;
 
@@ -56,10 +57,10 @@ impl Agent {
         match kind {
             Kind::Mcp => request.header("accept", &behaviour.http.accept),
             Kind::OAuth => self
-                .limited(request, "limits.oauth_seconds", behaviour.limits.oauth_seconds)
+                .limited(request, Key::LimitsOAuthSeconds, behaviour.limits.oauth_seconds)
                 .header("accept", "application/json"),
             Kind::ResourceMetadata | Kind::IssuerMetadata => self
-                .limited(request, "limits.oauth_seconds", behaviour.limits.oauth_seconds)
+                .limited(request, Key::LimitsOAuthSeconds, behaviour.limits.oauth_seconds)
                 .header("accept", "application/json")
                 .header("mcp-protocol-version", &behaviour.discovery.version_header),
             Kind::Browser | Kind::Document => request,
@@ -67,7 +68,7 @@ impl Agent {
     }
 
     /// Gives up after `seconds`, if the fact under `key` is firm evidence that the client does.
-    pub fn limited(&self, request: Request, key: &str, seconds: u32) -> Request {
+    pub fn limited(&self, request: Request, key: Key, seconds: u32) -> Request {
         let known = Some(u64::from(seconds)).filter(|seconds| *seconds > 0 && self.profile.grade(key).is_firm());
         request.with(|options| {
             options.time_limit = known.map(Duration::from_secs).into_iter().chain(options.time_limit).min()

@@ -8,13 +8,10 @@ use std::sync::Arc;
 use super::drive::{Ability, Driver, Executable, Listing, NO_ANSWER, Setup};
 use crate::base::UsageError;
 use crate::base::text::{self, count};
+use crate::check;
 use crate::config::Plan;
 use crate::config::env::Env;
-use crate::model::record::Call;
-use crate::model::record::CallOutcome;
-use crate::model::record::ClientRun;
-use crate::model::record::ResultFit;
-use crate::model::record::{Journey, Observed, Record, Stop, Why};
+use crate::model::record::{Call, CallOutcome, Cause, ClientRun, Journey, Observed, Reason, Record, ResultFit, Stop};
 use crate::model::side_effect::{Resource, SideEffect};
 use crate::model::stage::Stage;
 use crate::model::tool::schema::Fit;
@@ -22,10 +19,9 @@ use crate::model::tool::{Tool, ToolCache};
 use crate::report::Report;
 use crate::report::build::{Facts, Start};
 use crate::run::control::Scheduler;
-use crate::run::journey::Context;
 use crate::run::publish::Publisher;
+use crate::run::{self, Context};
 use crate::setup::install::entry::Connection;
-use crate::{check, run};
 
 const WORDS_SHOWN: usize = 400;
 
@@ -41,15 +37,16 @@ pub async fn verify(
         let start = Start::now();
         let mut notices = plan.notices.clone();
         let version = executable.version(&wire, env).await?;
-        let context = run::context(plan, &wire, &|_, _| {}, &mut notices).await;
+        let context = Context::new(plan, &wire, &|_, _| {}, &mut notices).await;
         let control =
             Scheduler::new(1).walk(&context, &plan.policy.library.named(executable.kind.names().0)?).await.journey;
         let mut side_effects = context.cleanup.tidy(&wire).await;
         let mut setup = Setup::new(Connection::Url { url: context.endpoint.clone(), bearer: None });
         setup.client = plan.static_clients.get(&control.profile.name).cloned();
-        setup.bearer = control.bearer.as_ref().map(|bearer| bearer.token.clone());
+        setup.bearer = control.sign_in.bearer.as_ref().map(|bearer| bearer.token.clone());
         notices.extend(
             control
+                .sign_in
                 .bearer
                 .iter()
                 .map(|bearer| format!("sign-in needs a person, so the client was given {}", bearer.source)),
@@ -221,23 +218,23 @@ fn judge(
         };
         let on_the_way = predicted.as_ref().filter(|stop| stop.stage != Stage::Calls || stage == Stage::Calls);
         match (on_the_way.filter(explains), stuck) {
-            _ if cut_short => Stop::new(stage, Why::CutShort, said),
+            _ if cut_short => Stop::new(stage, Reason::ClientCutShort, said),
             (Some(stop), _) => {
                 real.control = Some(said);
                 stop.clone()
             }
             (None, Some(stuck)) => stuck,
             // A slow machine looks the same as a client that hangs.
-            (None, None) if words.contains(NO_ANSWER) => Stop::new(stage, Why::CutShort, words),
+            (None, None) if words.contains(NO_ANSWER) => Stop::new(stage, Reason::ClientCutShort, words),
             (None, None) if on_the_way.is_none() => {
                 real.control = Some("the same path works when the client's profile walks it".to_owned());
-                Stop::new(stage, Why::ClientStopped, said)
+                Stop::new(stage, Cause::ClientStopped, said)
             }
-            (None, None) => Stop::new(stage, Why::Unexplained, said),
+            (None, None) => Stop::new(stage, Cause::Unknown, said),
         }
     });
     let stage = |stop: &Option<Stop>| stop.as_ref().map(|stop| stop.stage);
-    let was_put_to_the_test = journey.stop.as_ref().is_none_or(|stop| stop.why != Why::CutShort)
+    let was_put_to_the_test = journey.stop.as_ref().is_none_or(|stop| !stop.is(Reason::ClientCutShort))
         && (real.call_count > 0 || stage(&predicted) != Some(Stage::Calls));
     if stage(&predicted) != stage(&journey.stop) && was_put_to_the_test {
         let ending =

@@ -16,7 +16,7 @@ use crate::check::{self, Finding, Judged, Rule, Verdict};
 use crate::model::exchange::{Exchange, ExchangeRef, Headers, WireError};
 use crate::model::policy::Policy;
 use crate::model::profile::ANY;
-use crate::model::record::{ClientRun, Journey, Record, ScopeVisit, Transport, Why};
+use crate::model::record::{ClientRun, Journey, Record, ScopeVisit, Transport};
 use crate::model::side_effect::SideEffect;
 use crate::model::stage::{Party, Stage};
 use crate::model::{describe, tool};
@@ -239,7 +239,7 @@ impl Builder<'_> {
     fn client(&self, record: &Record, run: &ClientRun, checks: &[CheckResult]) -> ClientResult {
         let journey = run.journey();
         let name = &journey.profile.name;
-        let stopped_at = journey.stop.as_ref().filter(|stop| stop.why != Why::NotAsked).map(|stop| stop.stage);
+        let stopped_at = journey.stop.as_ref().filter(|stop| !stop.is_done()).map(|stop| stop.stage);
         let mut client = ClientResult {
             client: name.clone(),
             title: text::printable(&journey.profile.title),
@@ -289,7 +289,7 @@ fn untested(record: &Record, journey: &Journey) -> Vec<Stage> {
     // A server may ask for its token only at the first call.
     let mut copies = record.documents.root_metadata.iter().chain(&record.documents.path_metadata);
     let offers_sign_in = copies.any(|page| page.exchange.succeeded() && page.exchange.json()["resource"].is_string());
-    let was_never_asked = journey.challenge.is_none() && journey.untested().contains(&Stage::Calls);
+    let was_never_asked = journey.sign_in.challenge.is_none() && journey.untested().contains(&Stage::Calls);
     let mut stages = Vec::new();
     if bypassed || (offers_sign_in && was_never_asked) {
         stages.extend(Stage::JOURNEY.into_iter().filter(|stage| stage.is_sign_in()));

@@ -1,6 +1,8 @@
 //! One run, from the plan to the report: the journeys, their controls, the probes and the tidying.
 
+mod context;
 pub mod control;
+mod deploys;
 pub mod fleet;
 pub mod journey;
 pub mod probe;
@@ -13,21 +15,15 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 
+pub use self::context::Context;
 use self::control::Scheduler;
-use self::journey::Context;
 use self::publish::Publisher;
 use crate::base::UsageError;
 use crate::base::secrets::Secrets;
-use crate::check;
-use crate::check::Verdict;
+use crate::check::{self, Verdict};
 use crate::config::Plan;
-use crate::model::contract::Credential;
-use crate::model::record::ClientRun;
-use crate::model::record::{Journey, Record};
+use crate::model::record::{ClientRun, Journey, Record};
 use crate::model::stage::Stage;
-use crate::protocol::agent::Agent;
-use crate::protocol::cleanup::Cleanup;
-use crate::protocol::oauth::Login;
 use crate::report::Report;
 use crate::report::build::{Facts, Start};
 use crate::wire::Wire;
@@ -87,41 +83,11 @@ pub async fn until<T>(interrupt: impl Future<Output = ()>, hurry: impl FnOnce(),
     work.await
 }
 
-/// Finds the endpoint, and sets up what the journeys share.
-pub async fn context<'a>(
-    plan: &'a Plan,
-    wire: &Arc<Wire>,
-    progress: Progress<'a>,
-    notices: &mut Vec<String>,
-) -> Context<'a> {
-    let endpoint = target::find(&Agent::new(wire, &plan.tester), plan.wait, notices).await;
-    let cleanup = Cleanup::default();
-    for scope in &plan.policy.contract.scopes {
-        if let Credential::Bearer(bearer) = &scope.credential {
-            cleanup.spare(&bearer.token);
-        }
-    }
-    Context {
-        plan,
-        wire: wire.clone(),
-        endpoint,
-        cleanup,
-        login: plan.login.as_ref().map(Login::new),
-        validator: Default::default(),
-        deploys: Default::default(),
-        tool_cache: Default::default(),
-        call_permits: Default::default(),
-        first_served: Default::default(),
-        saved: Default::default(),
-        progress,
-    }
-}
-
 async fn examine(plan: &Plan, wire: &Arc<Wire>, progress: Progress<'_>) -> Finished {
     let policy = &plan.policy;
     let start = Start::now();
     let mut notices = plan.notices.clone();
-    let context = context(plan, wire, progress, &mut notices).await;
+    let context = Context::new(plan, wire, progress, &mut notices).await;
     let publisher = Publisher::new(plan, &wire.secrets, &context.endpoint, start);
     let scheduler = Scheduler::new(policy.profiles.len());
 
@@ -163,13 +129,15 @@ fn departures(journeys: &[Arc<Journey>]) -> Vec<String> {
     let mut notices: Vec<String> = Vec::new();
     for journey in journeys {
         let registered = journey
+            .sign_in
             .client
             .as_ref()
             .and_then(|client| client.note.as_ref())
             .map(|note| format!("{note}; dynamic registration was tested instead"));
-        let carried = journey.sign_in_bypassed_at.as_ref().zip(journey.bearer.as_ref()).map(|(left, bearer)| {
-            format!("sign-in was tested up to {}; the clients went on with {}", left.stage, bearer.source)
-        });
+        let carried =
+            journey.sign_in.bypassed_at.as_ref().zip(journey.sign_in.bearer.as_ref()).map(|(left, bearer)| {
+                format!("sign-in was tested up to {}; the clients went on with {}", left.stage, bearer.source)
+            });
         let originless = journey.origin_refused.as_ref().map(|_| {
             format!(
                 "the server refuses the web origin of {}; since it is on loopback, that client went on without one",

@@ -3,16 +3,14 @@
 use jiff::Timestamp;
 use tokio::sync::OnceCell;
 
-use super::journey::Context;
-use crate::model::contract::Bearer;
-use crate::model::contract::BearerSource;
+use super::Context;
+use crate::model::contract::{Bearer, BearerSource};
 use crate::model::oauth::{Client, Discovery, Grant};
-use crate::model::record::{Stop, Why};
+use crate::model::record::{Cause, Stop};
 use crate::model::stage::Stage;
 use crate::protocol::agent::Agent;
 use crate::protocol::oauth::authorize::{self, Flow};
-use crate::protocol::store::resource_key;
-use crate::protocol::store::{Slot, Tokens};
+use crate::protocol::store::{Slot, Tokens, resource_key};
 
 const SOURCE: BearerSource = BearerSource::Saved;
 /// A token that expires sooner than this is refreshed first.
@@ -58,7 +56,7 @@ async fn current(context: &Context<'_>, discovery: &Discovery, slot: &Slot) -> R
     let unusable = |problem: String| {
         Stop::new(
             Stage::Token,
-            Why::OwnInput,
+            Cause::OwnInput,
             format!("{SOURCE} cannot be used: {problem}; run `mcp-smoke login` again"),
         )
     };
@@ -79,7 +77,7 @@ async fn current(context: &Context<'_>, discovery: &Discovery, slot: &Slot) -> R
             }
             Err(problem) => {
                 let detail = format!("{SOURCE} was not refreshed, and is kept: {problem}; make room, and run again");
-                return Err(Stop::new(Stage::Token, Why::OwnInput, detail));
+                return Err(Stop::new(Stage::Token, Cause::OwnInput, detail));
             }
         };
         let flow = flow(context, discovery, client);

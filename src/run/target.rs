@@ -7,8 +7,7 @@ use url::Url;
 
 use crate::base::json;
 use crate::base::secrets::public_url;
-use crate::inspect::challenge;
-use crate::inspect::server_card;
+use crate::inspect::{challenge, server_card};
 use crate::model::describe;
 use crate::model::exchange::{ExchangeRef, Kind};
 use crate::protocol::agent::Agent;

@@ -77,8 +77,12 @@ fn scopes(plan: &Plan, secrets: &Secrets, record: &Record, model: &Journey) -> S
     let given: String = given.collect();
     let tools = || model.tools().iter().map(|tool| tool.name.as_str()).collect();
     match (
-        &model.grant,
-        model.scope.as_deref().or(model.grant.as_ref().and_then(|grant| grant.granted_scope.as_deref())),
+        &model.sign_in.grant,
+        model.sign_in.scope.as_deref().or(model
+            .sign_in
+            .grant
+            .as_ref()
+            .and_then(|grant| grant.granted_scope.as_deref())),
     ) {
         _ if !given.is_empty() => given,
         (Some(_), Some(scope)) if !is_secret_name(scope, secrets) => section(

@@ -2,6 +2,7 @@
 
 pub mod address;
 mod body;
+pub mod callback;
 pub mod child;
 mod decode;
 mod failure;

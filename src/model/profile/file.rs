@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use toml::Spanned;
 
+use super::Key;
 use super::behaviour::Reaction;
 use super::{ANY, Evidence, Fact, Grade, Profile, behaviour_of};
 use crate::base::source::Source;
@@ -103,9 +104,9 @@ impl Library {
         }
         // Legacy first, because only that era has sessions to examine.
         let changes = [
-            ("mcp.era", "legacy-first".into()),
-            ("discovery.guesses_endpoints", "always".into()),
-            ("stdio.probes", false.into()),
+            (Key::McpEra, "legacy-first".into()),
+            (Key::DiscoveryGuessesEndpoints, "always".into()),
+            (Key::StdioProbes, false.into()),
         ];
         let mut tester = self.named(BASE)?.with(changes).map_err(|error| UsageError(error.to_string()))?;
         tester

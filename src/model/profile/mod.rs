@@ -2,6 +2,7 @@
 
 pub mod behaviour;
 mod file;
+mod key;
 mod show;
 
 use std::collections::BTreeMap;
@@ -13,6 +14,7 @@ use serde_json::Value;
 
 use self::behaviour::{Behaviour, Reaction};
 pub use self::file::{BASE, Library};
+pub use self::key::Key;
 pub use self::show::{details, overview};
 use super::quirk::Quirk;
 
@@ -77,7 +79,7 @@ impl Profile {
     /// What the client is thought to do about a quirk, and how well that is known.
     pub fn expected_reaction(&self, quirk: Quirk) -> (Reaction, Grade) {
         match self.behaviour.reacts.get(quirk.name()) {
-            Some(&reaction) => (reaction, self.grade(&format!("reacts.{}", quirk.name()))),
+            Some(&reaction) => (reaction, self.grade_by_name(&format!("reacts.{}", quirk.name()))),
             None => (Reaction::Accepts, Grade::Assumed),
         }
     }
@@ -90,19 +92,24 @@ impl Profile {
         }
     }
 
-    pub fn grade(&self, key: &str) -> Grade {
+    /// How well a fact is known.
+    pub fn grade(&self, key: Key) -> Grade {
+        self.grade_by_name(key.name())
+    }
+
+    fn grade_by_name(&self, key: &str) -> Grade {
         self.facts.get(key).map_or(Grade::Assumed, |fact| fact.evidence.grade)
     }
 
-    pub fn fact(&self, key: &str) -> &Value {
-        self.facts.get(key).map_or(&Value::Null, |fact| &fact.value)
+    pub fn fact(&self, key: Key) -> &Value {
+        self.facts.get(key.name()).map_or(&Value::Null, |fact| &fact.value)
     }
 
     /// The same client with some facts changed.
-    pub fn with<'a>(&self, changes: impl IntoIterator<Item = (&'a str, Value)>) -> Result<Self, serde_json::Error> {
+    pub fn with(&self, changes: impl IntoIterator<Item = (Key, Value)>) -> Result<Self, serde_json::Error> {
         let mut facts = self.facts.clone();
         for (key, value) in changes {
-            facts.entry(key.to_owned()).and_modify(|fact| fact.value = value);
+            facts.entry(key.name().to_owned()).and_modify(|fact| fact.value = value);
         }
         Ok(Self {
             behaviour: behaviour_of(&facts)?,

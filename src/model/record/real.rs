@@ -21,7 +21,7 @@ pub enum ClientRun {
 
 impl ClientRun {
     pub fn real(mut journey: Journey, observed: Observed) -> Self {
-        journey.unseen_token = Some(UnseenToken { was_issued: observed.passed.contains_key(&Stage::Token) });
+        journey.sign_in.unseen_token = Some(UnseenToken { was_issued: observed.passed.contains_key(&Stage::Token) });
         Self::Real(Arc::new(journey), Box::new(observed))
     }
 

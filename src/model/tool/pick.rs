@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::Tool;
-use super::schema::{self};
+use super::{Tool, schema};
 use crate::base::json;
 
 /// Validation compiles a schema, so only the best candidates are tried.

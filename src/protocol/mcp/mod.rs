@@ -18,6 +18,7 @@ use self::waiting::Waiting;
 use super::agent::Agent;
 use crate::model::exchange::{ExchangeRef, Kind, Request};
 use crate::model::mcp::{META, MISSING_CAPABILITY, MODERN, SESSION_HEADER, URL_ELICITATION_REQUIRED};
+use crate::model::profile::Key;
 use crate::model::record::Transport;
 use crate::model::reply::Reply;
 use crate::model::tool::Tool;
@@ -117,7 +118,7 @@ impl Session {
         params.extend([("name".to_owned(), json!(tool.name)), ("arguments".to_owned(), arguments.clone())]);
         let mut request = self.agent.limited(
             self.prepare("tools/call", params.into()),
-            "limits.call_seconds",
+            Key::LimitsCallSeconds,
             self.agent.profile.behaviour.limits.call_seconds,
         );
         request.options.idempotent = tool.read_only;

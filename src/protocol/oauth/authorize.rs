@@ -4,15 +4,14 @@ use oauth2::basic::BasicClient;
 use oauth2::{AuthUrl, ClientId, CsrfToken, PkceCodeChallenge, RedirectUrl, Scope};
 use url::Url;
 
-use super::Login;
-use super::browser::{Browser, Jar};
+use super::{Browser, Callback};
 use crate::base::json;
 use crate::base::text::excerpt;
-use crate::model::exchange::ExchangeRef;
+use crate::base::text::random_id;
 use crate::model::oauth::{Client, Discovery};
 use crate::model::profile::Profile;
 use crate::model::profile::behaviour::{ResourceChoice, ScopeSource};
-use crate::model::record::{Stop, Why};
+use crate::model::record::{Cause, Stop};
 use crate::model::stage::Stage;
 use crate::protocol::agent::Agent;
 
@@ -78,12 +77,19 @@ pub struct Code {
     pub verifier: Option<String>,
 }
 
+impl Code {
+    /// One that no server has issued.
+    pub fn made_up() -> Self {
+        Self { code: format!("mcp-smoke-made-up-{}", random_id()), verifier: Some(random_id() + &random_id()) }
+    }
+}
+
 impl Flow {
     pub fn redirect_url(&self, stage: Stage) -> Result<RedirectUrl, Stop> {
         RedirectUrl::new(self.client.redirect_uri.clone()).map_err(|error| {
             Stop::new(
                 stage,
-                Why::OwnInput,
+                Cause::OwnInput,
                 format!("the redirect URI {} is not a URL: {error}", self.client.redirect_uri),
             )
         })
@@ -112,43 +118,42 @@ impl Flow {
         Ok(Pending { url, state, verifier: verifier.into_secret() })
     }
 
-    /// Walks the server's pages up to the redirect to the client, which is read and never followed.
-    pub async fn browse(
-        &self,
-        pending: &Pending,
-        login: Option<&Login>,
-        jar: &mut Jar,
-    ) -> Result<(Url, ExchangeRef), Stop> {
-        Browser::new(&self.agent, login, jar, &pending.url, self.redirect_url(Stage::Authorize)?.url()).follow().await
+    /// Has the browser walk the server's pages, up to the redirect to the client.
+    pub async fn browse(&self, pending: &Pending, browser: &mut Browser) -> Result<Callback, Stop> {
+        browser.visit(&self.agent, &pending.url, self.redirect_url(Stage::Authorize)?.url()).await
     }
 
-    pub async fn authorize(&self, login: Option<&Login>, jar: &mut Jar) -> Result<Code, Stop> {
+    /// The whole of it: from the request to a code that the client accepts.
+    pub async fn authorize(&self, browser: &mut Browser) -> Result<Code, Stop> {
         let pending = self.begin(true)?;
-        let (callback, exchange) = self.browse(&pending, login, jar).await?;
-        self.finish(pending, &callback).map_err(|stop| stop.at(&exchange))
+        let back = self.browse(&pending, browser).await?;
+        self.finish(pending, &back.url).map_err(|stop| match &back.exchange {
+            Some(exchange) => stop.at(exchange),
+            None => stop,
+        })
     }
 
     pub fn finish(&self, pending: Pending, callback: &Url) -> Result<Code, Stop> {
         let param =
             |name: &str| callback.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned());
-        let stop = |why: Why, detail: String| Err(Stop::new(Stage::Authorize, why, detail));
+        let stop = |why: Cause, detail: String| Err(Stop::new(Stage::Authorize, why, detail));
         if let Some(error) = param("error") {
             let description = param("error_description").map(|text| format!(" ({})", excerpt(&text)));
             return stop(
-                Why::Denied,
+                Cause::Denied,
                 format!("the redirect carries error={}{}", excerpt(&error), description.unwrap_or_default()),
             );
         }
         let Some(code) = param("code").filter(|code| !code.is_empty()) else {
-            return stop(Why::Denied, "the redirect has no code in its query".to_owned());
+            return stop(Cause::Denied, "the redirect has no code in its query".to_owned());
         };
         self.agent.wire.secrets.add(&code);
         match param("state") {
             None if self.agent.profile.behaviour.oauth.requires_state => {
-                return stop(Why::State, "the redirect has no state".to_owned());
+                return stop(Cause::State, "the redirect has no state".to_owned());
             }
             Some(state) if state != *pending.state.secret() => {
-                return stop(Why::State, "the redirect's state is not the one that was sent".to_owned());
+                return stop(Cause::State, "the redirect's state is not the one that was sent".to_owned());
             }
             _ => {}
         }
@@ -159,10 +164,10 @@ impl Flow {
         };
         match (param("iss"), self.discovery.says("issuer").as_str()) {
             (None, _) if self.discovery.promises_iss() => {
-                stop(Why::Iss, "the metadata promises iss (RFC 9207), but the redirect has none".to_owned())
+                stop(Cause::Iss, "the metadata promises iss (RFC 9207), but the redirect has none".to_owned())
             }
             (Some(iss), Some(issuer)) if differs(&iss, issuer) => stop(
-                Why::Iss,
+                Cause::Iss,
                 format!("the redirect's iss is {}, but the metadata's issuer is {}", excerpt(&iss), excerpt(issuer)),
             ),
             _ => Ok(Code { code, verifier: Some(pending.verifier) }),

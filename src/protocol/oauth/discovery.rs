@@ -11,9 +11,10 @@ use crate::model::describe::{self, place};
 use crate::model::exchange::{ExchangeRef, Kind};
 use crate::model::oauth::{Challenge, Discovery, Metadata};
 use crate::model::profile::Grade;
+use crate::model::profile::Key;
 use crate::model::profile::behaviour::Guessing;
 use crate::model::quirk::{Quirk, Sighting};
-use crate::model::record::{QuirkLog, Stop, Why};
+use crate::model::record::{Cause, QuirkLog, Stop};
 use crate::model::stage::Stage;
 use crate::protocol::agent::{Agent, BROWSER_AGENT};
 
@@ -75,9 +76,9 @@ pub async fn discover(
     let blocked = if resource.is_none() || server.is_none() { search.blocked().await } else { None };
     match (blocked, &unconfirmed) {
         // That a client guesses where there is no metadata does not show that it guesses where it is turned away.
-        (Some(refusal), Some(_)) if agent.profile.grade("discovery.guesses_endpoints") != Grade::Measured => {
+        (Some(refusal), Some(_)) if agent.profile.grade(Key::DiscoveryGuessesEndpoints) != Grade::Measured => {
             let detail = format!("the metadata is refused: {}", describe::exchange(&refusal));
-            return Err(Stop::new(Stage::Discovery, Why::NoMetadata, detail).at(&refusal));
+            return Err(Stop::new(Stage::Discovery, Cause::NoMetadata, detail).at(&refusal));
         }
         (Some(refusal), _) => {
             let detail = format!(
@@ -97,7 +98,7 @@ pub async fn discover(
     };
     let required = |field: &str, guess: &str| {
         named(field, guess)?.ok_or_else(|| {
-            stop(Why::BadMetadata, format!("the authorization server's metadata has no {field}"), server.as_ref())
+            stop(Cause::BadMetadata, format!("the authorization server's metadata has no {field}"), server.as_ref())
         })
     };
     let (authorization_endpoint, token_endpoint) =
@@ -137,7 +138,7 @@ impl Search<'_> {
         let urls = pointer.into_iter().chain(expand(&rules.resource_urls, self.endpoint)).collect();
         let Some(found) = self.first(Kind::ResourceMetadata, urls).await? else { return Ok(None) };
         let Some(resource) = json::text(&found.document["resource"]) else {
-            return Err(stop(Why::BadMetadata, "the resource metadata has no `resource`".to_owned(), Some(&found)));
+            return Err(stop(Cause::BadMetadata, "the resource metadata has no `resource`".to_owned(), Some(&found)));
         };
         if self.endpoint.scheme() == "https" && resource.starts_with("http://") {
             self.url(resource, "resource", Some(&found))?;
@@ -181,7 +182,7 @@ impl Search<'_> {
                     return Ok(Some(Metadata { document: Arc::new(document), exchange: fetched.exchange }));
                 }
                 Err(error) if !matches!(error, json::JsonError::Syntax(_)) => {
-                    return Err(Stop::new(Stage::Discovery, Why::Limit, format!("{} holds {error}", url.path()))
+                    return Err(Stop::new(Stage::Discovery, Cause::Limit, format!("{} holds {error}", url.path()))
                         .at(&fetched.exchange));
                 }
                 _ if fetched.exchange.error.is_some() || fetched.exchange.is_rate_limit() => {
@@ -217,13 +218,13 @@ impl Search<'_> {
     fn url(&self, text: &str, field: &str, source: Option<&Metadata>) -> Result<Url, Stop> {
         match Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https")) {
             Some(url) if self.endpoint.scheme() == "https" && url.scheme() == "http" => Err(stop(
-                Why::InsecureUrl,
+                Cause::InsecureUrl,
                 format!("{field} is {}, with http://, though the endpoint is behind TLS", excerpt(text)),
                 source,
             )),
             Some(url) => Ok(url),
             None => {
-                Err(stop(Why::BadMetadata, format!("{field} is not an absolute HTTP URL: {}", excerpt(text)), source))
+                Err(stop(Cause::BadMetadata, format!("{field} is not an absolute HTTP URL: {}", excerpt(text)), source))
             }
         }
     }
@@ -278,11 +279,11 @@ impl Search<'_> {
         };
         let stop = match misses.iter().find(|miss| !miss.status_in(&[404])) {
             Some(odd) => {
-                Stop::new(Stage::Discovery, Why::NoMetadata, format!("{what}: {}", describe::exchange(odd))).at(odd)
+                Stop::new(Stage::Discovery, Cause::NoMetadata, format!("{what}: {}", describe::exchange(odd))).at(odd)
             }
             None => Stop::new(
                 Stage::Discovery,
-                Why::NoMetadata,
+                Cause::NoMetadata,
                 format!("{what}: 404 at {}", text::list(misses.iter().map(|miss| miss.request.url.path()))),
             ),
         };
@@ -290,7 +291,7 @@ impl Search<'_> {
     }
 }
 
-fn stop(why: Why, detail: String, source: Option<&Metadata>) -> Stop {
+fn stop(why: Cause, detail: String, source: Option<&Metadata>) -> Stop {
     Stop { exchange: source.map(|metadata| metadata.exchange.clone()), ..Stop::new(Stage::Discovery, why, detail) }
 }
 

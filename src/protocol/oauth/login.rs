@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tokio::sync::{Mutex, MutexGuard};
 use url::Url;
 
-use crate::model::record::{Stop, Why};
+use crate::model::record::{Cause, Ending, Reason, Stop};
 use crate::model::stage::Stage;
 
 /// What `[login]` gives.
@@ -56,11 +56,11 @@ impl Trial<'_> {
 
     /// A refusal holds for every client. Any other stop may be this client's alone, so the others are only held up.
     pub fn stopped(mut self, stop: &Stop) {
-        *self.0 = Some(Err(match stop.why {
-            Why::LoginRefused | Why::NeedsPerson => stop.clone(),
+        *self.0 = Some(Err(match stop.ending {
+            Ending::Failed(Cause::LoginRefused) | Ending::Unfinished(Reason::NeedsPerson) => stop.clone(),
             _ => Stop::new(
                 Stage::Authorize,
-                Why::NeedsPerson,
+                Reason::NeedsPerson,
                 "the password was not sent again, since another client's login went wrong after it",
             ),
         }));

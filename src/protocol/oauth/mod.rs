@@ -7,5 +7,5 @@ mod login;
 pub mod register;
 pub mod token;
 
-pub use self::browser::{Browser, Jar};
+pub use self::browser::{Browser, Callback, Show};
 pub use self::login::{Login, LoginFields};

@@ -11,7 +11,7 @@ use crate::model::exchange::{Exchange, ExchangeRef, Kind};
 use crate::model::oauth::{Client, Discovery, Origin, StaticClient};
 use crate::model::profile::Profile;
 use crate::model::quirk::{Quirk, Sighting};
-use crate::model::record::{Stop, Why};
+use crate::model::record::{Cause, Stop};
 use crate::model::stage::Stage;
 use crate::protocol::agent::Agent;
 
@@ -136,7 +136,7 @@ pub async fn register(
         };
         let stop = Stop::new(
             Stage::Register,
-            Why::NoRegistration,
+            Cause::NoRegistration,
             format!("there is no way to register: the metadata has no registration_endpoint, and {documents}"),
         );
         return Err(Stop { exchange: discovery.server.as_ref().map(|server| server.exchange.clone()), ..stop });
@@ -144,7 +144,7 @@ pub async fn register(
     let sent = body(&agent.profile, discovery, &redirect_uri, scope);
     let request = agent.request(Kind::OAuth, Method::POST, url).json(&sent);
     let fetched = agent.wire.send(request.with(|options| options.creates = true)).await;
-    let answer = Stop::json_in(Stage::Register, &fetched)?;
+    let answer = crate::inspect::document::read(Stage::Register, &fetched)?;
     let Some(id) = json::text(&answer["client_id"]) else {
         return Err(Stop::answer(Stage::Register, &fetched.exchange).because("the answer has no client_id"));
     };

@@ -1,43 +1,84 @@
-//! The token endpoint. The oauth2 crate writes the requests; the answers are read here, because its
-//! parser would hide the very details that clients differ on.
+//! The token endpoint. The oauth2 crate makes the requests, over our wire. The verdict on an answer is not left to
+//! it, because its parser hides the very details that clients differ on.
 
-use std::convert::Infallible;
+use std::pin::Pin;
 use std::sync::Mutex;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use http::Method;
-use oauth2::basic::BasicClient;
+use oauth2::basic::{BasicClient, BasicRequestTokenError, BasicTokenResponse};
 use oauth2::{
-    AuthType, AuthorizationCode, ClientId, ClientSecret, EndpointNotSet, EndpointSet, HttpRequest, HttpResponse,
-    PkceCodeVerifier, RefreshToken, TokenUrl,
+    AsyncHttpClient, AuthType, AuthorizationCode, ClientId, ClientSecret, EndpointNotSet, EndpointSet, HttpRequest,
+    HttpResponse, PkceCodeVerifier, RefreshToken, TokenUrl,
 };
 use serde_json::Value;
 use url::Url;
 use url::form_urlencoded::byte_serialize;
 
 use super::authorize::{Code, Flow};
-use crate::base::text::random_id;
 use crate::base::{json, lock};
-use crate::model::exchange::{Fetched, Kind, Request};
+use crate::model::exchange::{Fetched, Kind, Request, WireError};
 use crate::model::oauth::Grant;
 use crate::model::profile::behaviour::SecretPlace;
 use crate::model::quirk::{Quirk, Sighting};
+use crate::model::record::Cause;
 use crate::model::record::Stop;
 use crate::model::stage::Stage;
 
 type TokenClient = BasicClient<EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointSet>;
+/// What oauth2 makes of a request. It matters only when there is no answer for us to read.
+type Outcome = Result<BasicTokenResponse, BasicRequestTokenError<WireError>>;
 
-/// Catches the request that oauth2 writes, so that the wire can send and record it.
-#[derive(Default)]
-struct Outbox(Mutex<HttpRequest>);
+/// What a client trades for a token: an "authorization grant" of RFC 6749. Another grant type is another variant.
+pub enum AuthorizationGrant<'a> {
+    Code(&'a Code),
+    /// A code that was never issued. That spends nothing, so the request may be repeated.
+    MadeUpCode,
+    RefreshToken(&'a str),
+}
 
-impl oauth2::SyncHttpClient for Outbox {
-    type Error = Infallible;
+/// The HTTP client that oauth2 is given. It sends over the wire, and keeps the answer for `inspect` to read.
+struct WireClient<'a> {
+    flow: &'a Flow,
+    /// Whether the request uses up what it carries, so that it must not be sent twice.
+    spends: bool,
+    answer: Mutex<Option<Fetched>>,
+}
 
-    fn call(&self, request: HttpRequest) -> Result<HttpResponse, Infallible> {
-        *lock(&self.0) = request;
-        Ok(HttpResponse::default())
+impl<'c> AsyncHttpClient<'c> for WireClient<'_> {
+    type Error = WireError;
+    type Future = Pin<Box<dyn Future<Output = Result<HttpResponse, WireError>> + Send + 'c>>;
+
+    fn call(&'c self, request: HttpRequest) -> Self::Future {
+        Box::pin(self.send(request))
+    }
+}
+
+impl WireClient<'_> {
+    async fn send(&self, written: HttpRequest) -> Result<HttpResponse, WireError> {
+        let agent = &self.flow.agent;
+        let mut request = agent.request(Kind::OAuth, Method::POST, &self.flow.discovery.token_endpoint);
+        for (name, value) in written.headers() {
+            request = request.header(name.as_str(), value.to_str().unwrap_or_default());
+        }
+        if let Some(basic) = request.headers.get("authorization") {
+            agent.wire.secrets.add(basic.trim_start_matches("Basic "));
+        }
+        request.body = written.into_body().into();
+        request.options.creates = self.spends;
+        request.options.idempotent = !self.spends;
+
+        let fetched = agent.wire.send(request).await;
+        let exchange = fetched.exchange.clone();
+        *lock(&self.answer) = Some(fetched);
+        if let Some(error) = &exchange.error {
+            return Err(error.clone());
+        }
+        // Only the start of the body that the record keeps, since oauth2 parses without a limit.
+        let response =
+            http::Response::builder().status(exchange.status().unwrap_or_default()).body(exchange.body().to_vec());
+        response.map_err(|error| WireError::Broken(error.to_string()))
     }
 }
 
@@ -69,19 +110,41 @@ impl Flow {
     }
 
     pub async fn redeem(&self, code: &Code) -> Result<Grant, Stop> {
-        self.send(self.redemption(code)?, true).await
+        self.request_token(AuthorizationGrant::Code(code)).await
     }
 
-    /// Asks with a code that was never issued. That spends nothing, so the request may be repeated.
-    pub async fn redeem_made_up(&self) -> Result<Grant, Stop> {
-        let code =
-            Code { code: format!("mcp-smoke-made-up-{}", random_id()), verifier: Some(random_id() + &random_id()) };
-        self.send(self.redemption(&code)?, false).await
+    pub async fn refresh(&self, token: &str) -> Result<Grant, Stop> {
+        self.request_token(AuthorizationGrant::RefreshToken(token)).await
     }
 
-    fn redemption(&self, code: &Code) -> Result<Outbox, Stop> {
-        let (client, outbox) =
-            (self.token_client().set_redirect_uri(self.redirect_url(Stage::Token)?), Outbox::default());
+    /// The one way to the token endpoint.
+    pub async fn request_token(&self, grant: AuthorizationGrant<'_>) -> Result<Grant, Stop> {
+        let spends = !matches!(grant, AuthorizationGrant::MadeUpCode);
+        let http = WireClient { flow: self, spends, answer: Mutex::default() };
+        let outcome = match grant {
+            AuthorizationGrant::Code(code) => self.exchange_code(code, &http).await?,
+            AuthorizationGrant::MadeUpCode => self.exchange_code(&Code::made_up(), &http).await?,
+            AuthorizationGrant::RefreshToken(token) => self.exchange_refresh_token(token, &http).await,
+        };
+        let Some(fetched) = lock(&http.answer).take() else {
+            let problem = outcome.err().map(|error| error.to_string()).unwrap_or_default();
+            return Err(Stop::new(
+                Stage::Token,
+                Cause::BadMetadata,
+                format!("the token request cannot be sent: {problem}"),
+            ));
+        };
+        let grant = grant_in(fetched)?;
+        let secrets = &self.agent.wire.secrets;
+        secrets.add(&grant.access);
+        if let Some(refresh) = &grant.refresh {
+            secrets.add(refresh);
+        }
+        Ok(grant)
+    }
+
+    async fn exchange_code(&self, code: &Code, http: &WireClient<'_>) -> Result<Outcome, Stop> {
+        let client = self.token_client().set_redirect_uri(self.redirect_url(Stage::Token)?);
         let mut request = client.exchange_code(AuthorizationCode::new(code.code.clone()));
         if let Some(verifier) = &code.verifier {
             request = request.set_pkce_verifier(PkceCodeVerifier::new(verifier.clone()));
@@ -89,39 +152,17 @@ impl Flow {
         if let Some(resource) = &self.resource {
             request = request.add_extra_param("resource", resource);
         }
-        request.request(&outbox).ok();
-        Ok(outbox)
+        Ok(request.request_async(http).await)
     }
 
-    pub async fn refresh(&self, token: &str) -> Result<Grant, Stop> {
-        let (client, token, outbox) = (self.token_client(), RefreshToken::new(token.to_owned()), Outbox::default());
+    async fn exchange_refresh_token(&self, token: &str, http: &WireClient<'_>) -> Outcome {
+        let client = self.token_client();
+        let token = RefreshToken::new(token.to_owned());
         let mut request = client.exchange_refresh_token(&token);
         if let Some(resource) = &self.resource {
             request = request.add_extra_param("resource", resource);
         }
-        request.request(&outbox).ok();
-        self.send(outbox, true).await
-    }
-
-    async fn send(&self, outbox: Outbox, spends: bool) -> Result<Grant, Stop> {
-        let written = std::mem::take(&mut *lock(&outbox.0));
-        let mut request = self.agent.request(Kind::OAuth, Method::POST, &self.discovery.token_endpoint);
-        for (name, value) in written.headers() {
-            request = request.header(name.as_str(), value.to_str().unwrap_or_default());
-        }
-        request
-            .headers
-            .get("authorization")
-            .inspect(|basic| self.agent.wire.secrets.add(basic.trim_start_matches("Basic ")));
-        request.body = written.into_body().into();
-        request.options.creates = spends;
-        request.options.idempotent = !spends;
-        let grant = grant_in(self.agent.wire.send(request).await)?;
-        [Some(&grant.access), grant.refresh.as_ref()]
-            .into_iter()
-            .flatten()
-            .for_each(|token| self.agent.wire.secrets.add(token));
-        Ok(grant)
+        request.request_async(http).await
     }
 
     /// RFC 7009. Written here because oauth2 refuses an endpoint without TLS, even on loopback.
@@ -146,7 +187,7 @@ impl Flow {
 }
 
 pub fn grant_in(fetched: Fetched) -> Result<Grant, Stop> {
-    let answer = Stop::json_in(Stage::Token, &fetched)?;
+    let answer = crate::inspect::document::read(Stage::Token, &fetched)?;
     let Some(access) =
         json::text(&answer["access_token"]).filter(|token| token.bytes().all(|byte| byte.is_ascii_graphic()))
     else {

@@ -15,7 +15,7 @@ use crate::base::UsageError;
 use crate::check::{self, Check, Finding, Verdict, real};
 use crate::config::Plan;
 use crate::config::env::Env;
-use crate::model::record::{ClientRun, Journey, Observed, QuirkLog, Record};
+use crate::model::record::{ClientRun, Journey, Observed, Record};
 use crate::report::Report;
 use crate::report::build::{Facts, Start};
 use crate::run;
@@ -106,12 +106,8 @@ pub async fn test_client(
         })
     });
     let judged = check::suite(&plan.policy, findings.collect());
-    let quirks = QuirkLog {
-        profile: plan.policy.library.named(suites.executable.kind.names().0)?,
-        waived: Vec::new(),
-        sightings: Vec::new(),
-    };
-    let client = ClientRun::real(Journey::new(quirks), Observed { version, ..Observed::default() });
+    let profile = plan.policy.library.named(suites.executable.kind.names().0)?;
+    let client = ClientRun::real(Journey::new(&profile, Vec::new()), Observed { version, ..Observed::default() });
     let record = Record { cut_short: bench.is_over(), ..Record::default() };
     let mut notices = Vec::new();
     if suites.official.is_none() {

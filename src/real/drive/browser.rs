@@ -10,10 +10,10 @@ use super::Sandbox;
 use super::talk::POLL;
 use crate::model::exchange::Kind;
 use crate::model::profile::Library;
-use crate::model::record::{Stop, Why};
+use crate::model::record::{Cause, Stop};
 use crate::model::stage::Stage;
 use crate::protocol::agent::Agent;
-use crate::protocol::oauth::{Browser, Jar, Login};
+use crate::protocol::oauth::{Browser, Login};
 use crate::wire::Wire;
 
 /// A client may open the browser before it listens for its return.
@@ -56,7 +56,7 @@ pub async fn beside<T>(
 }
 
 async fn visit(wire: &Arc<Wire>, opened: &str, login: Option<&Login>, browsed: &mut Browsed) -> Result<(), Stop> {
-    let odd = |what: &str| Stop::new(Stage::Authorize, Why::ClientStopped, format!("the client opened {what}"));
+    let odd = |what: &str| Stop::new(Stage::Authorize, Cause::ClientStopped, format!("the client opened {what}"));
     let start = Url::parse(opened).map_err(|_| odd("something that is no URL"))?;
     let field =
         |url: &Url, name: &str| url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned());
@@ -67,9 +67,9 @@ async fn visit(wire: &Arc<Wire>, opened: &str, login: Option<&Login>, browsed: &
     browsed.client_id = field(&start, "client_id");
     let tester = Library::load()
         .and_then(|library| library.tester())
-        .map_err(|error| Stop::new(Stage::Authorize, Why::OwnInput, error.0))?;
+        .map_err(|error| Stop::new(Stage::Authorize, Cause::OwnInput, error.0))?;
     let agent = Agent::new(wire, &tester);
-    let (back, _) = Browser::new(&agent, login, &mut Jar::default(), &start, &callback).follow().await?;
+    let back = Browser::forms(login).visit(&agent, &start, &callback).await?.url;
     browsed.got_code = field(&back, "code").is_some();
     // The client is ours and on loopback, where the server's own guard would not let us go.
     let home = Wire::new(wire.settings.for_own_process(callback), wire.secrets.clone()).map_err(|error| odd(&error))?;

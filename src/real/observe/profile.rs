@@ -10,6 +10,7 @@ use super::sign_in::field;
 use crate::base::text::{self, json_excerpt};
 use crate::model::exchange::{Kind, Request};
 use crate::model::mcp::{META, SESSION_HEADER};
+use crate::model::profile::Key;
 use crate::model::profile::{ANY, Grade, Library, Profile};
 
 const MAX_FACT_BYTES: usize = 4096;
@@ -17,7 +18,7 @@ const MAX_FACT_BYTES: usize = 4096;
 /// The first value seen for each key of a profile.
 #[derive(Clone, Default)]
 pub struct ObservedProfile {
-    facts: BTreeMap<&'static str, Value>,
+    facts: BTreeMap<Key, Value>,
     /// Whether it has shown that it speaks MCP: a scanner that asks for metadata is no client.
     pub is_mcp_client: bool,
     /// For a client that has sent no JSON-RPC yet.
@@ -42,20 +43,20 @@ impl ObservedProfile {
     pub fn note(&mut self, request: &Request, message: &Value) {
         let header = |name: &str| json!(request.headers.get(name).unwrap_or_default());
         let (method, params) = (message["method"].as_str().unwrap_or_default(), &message["params"]);
-        let mut seen: Vec<(&'static str, Value)> = match request.kind {
+        let mut seen: Vec<(Key, Value)> = match request.kind {
             Kind::Mcp if !method.is_empty() => vec![
-                ("http.user_agent", header("user-agent")),
-                ("http.accept", header("accept")),
-                ("http.accept_encoding", header("accept-encoding")),
+                (Key::HttpUserAgent, header("user-agent")),
+                (Key::HttpAccept, header("accept")),
+                (Key::HttpAcceptEncoding, header("accept-encoding")),
             ],
             Kind::Mcp if request.method == Method::GET && request.headers.get(SESSION_HEADER).is_some() => {
-                vec![("mcp.opens_stream", json!(true)), ("http.stream_accept", header("accept"))]
+                vec![(Key::McpOpensStream, json!(true)), (Key::HttpStreamAccept, header("accept"))]
             }
             Kind::ResourceMetadata | Kind::IssuerMetadata => vec![
-                ("http.discovery_user_agent", header("user-agent")),
-                ("discovery.version_header", header("mcp-protocol-version")),
+                (Key::HttpDiscoveryUserAgent, header("user-agent")),
+                (Key::DiscoveryVersionHeader, header("mcp-protocol-version")),
             ],
-            Kind::OAuth => vec![("http.oauth_user_agent", header("user-agent"))],
+            Kind::OAuth => vec![(Key::HttpOAuthUserAgent, header("user-agent"))],
             _ => Vec::new(),
         };
         self.first_agent.get_or_insert_with(|| text::clip(request.headers.get("user-agent").unwrap_or_default(), 200));
@@ -63,36 +64,36 @@ impl ObservedProfile {
             || request.headers.get("mcp-protocol-version").is_some()
             || (request.kind == Kind::Mcp
                 && header("accept").as_str().is_some_and(|accept| accept.contains("event-stream")));
-        seen.extend(client_info(message).map(|info| ("mcp.client_info", info.clone())));
+        seen.extend(client_info(message).map(|info| (Key::McpClientInfo, info.clone())));
         match method {
             "initialize" => seen.extend([
-                ("mcp.era", json!("legacy")),
-                ("mcp.version", params["protocolVersion"].clone()),
-                ("mcp.capabilities", params["capabilities"].clone()),
+                (Key::McpEra, json!("legacy")),
+                (Key::McpVersion, params["protocolVersion"].clone()),
+                (Key::McpCapabilities, params["capabilities"].clone()),
             ]),
             "server/discover" => seen.extend([
-                ("mcp.era", json!("modern-first")),
-                ("mcp.capabilities", params["_meta"][format!("{META}clientCapabilities")].clone()),
+                (Key::McpEra, json!("modern-first")),
+                (Key::McpCapabilities, params["_meta"][format!("{META}clientCapabilities")].clone()),
             ]),
             "notifications/initialized" => {
-                seen.push(("mcp.version_header", json!(request.headers.get("mcp-protocol-version").is_some())))
+                seen.push((Key::McpVersionHeader, json!(request.headers.get("mcp-protocol-version").is_some())))
             }
-            "tools/list" if params["cursor"].is_string() => seen.push(("mcp.follows_cursor", json!(true))),
+            "tools/list" if params["cursor"].is_string() => seen.push((Key::McpFollowsCursor, json!(true))),
             _ if params["_meta"].get(format!("{META}protocolVersion")).is_some() => {
-                seen.push(("mcp.era", json!("modern-first")))
+                seen.push((Key::McpEra, json!("modern-first")))
             }
             _ => {}
         }
         if request.kind == Kind::OAuth && message["redirect_uris"].is_array() {
             seen.extend([
-                ("registration.client_name", message["client_name"].clone()),
-                ("registration.auth_method", message["token_endpoint_auth_method"].clone()),
-                ("registration.sends_scope", json!(message.get("scope").is_some())),
+                (Key::RegistrationClientName, message["client_name"].clone()),
+                (Key::RegistrationAuthMethod, message["token_endpoint_auth_method"].clone()),
+                (Key::RegistrationSendsScope, json!(message.get("scope").is_some())),
             ]);
         }
         if let Some(uri) = field(request, "redirect_uri") {
-            seen.push(("registration.redirect_uri", json!(any_port(&uri))));
-            seen.extend(field(request, "resource").is_none().then(|| ("oauth.resource", json!("never"))));
+            seen.push((Key::RegistrationRedirectUri, json!(any_port(&uri))));
+            seen.extend(field(request, "resource").is_none().then(|| (Key::OAuthResource, json!("never"))));
         }
         for (key, value) in
             seen.into_iter().filter(|(_, value)| !value.is_null() && value.to_string().len() <= MAX_FACT_BYTES)
@@ -102,18 +103,18 @@ impl ObservedProfile {
     }
 
     pub fn name(&self) -> Option<&Value> {
-        self.facts.get("mcp.client_info").map(|info| &info["name"])
+        self.facts.get(&Key::McpClientInfo).map(|info| &info["name"])
     }
 
     pub fn identity(&self, library: &Library) -> Identity {
         let agent = self
             .facts
-            .get("http.user_agent")
+            .get(&Key::HttpUserAgent)
             .and_then(Value::as_str)
             .or(self.first_agent.as_deref())
             .unwrap_or_default();
         let product = |agent: &str| agent.split('/').next().unwrap_or_default().to_owned();
-        let only = |key: &str, test: &dyn Fn(&Value) -> bool| {
+        let only = |key: Key, test: &dyn Fn(&Value) -> bool| {
             let mut fitting =
                 library.all().iter().filter(|profile| profile.grade(key) != Grade::Assumed && test(profile.fact(key)));
             fitting.next().filter(|_| fitting.next().is_none()).cloned()
@@ -122,9 +123,10 @@ impl ObservedProfile {
         let by_name = self
             .name()
             .filter(|name| *name != "mcp")
-            .and_then(|name| only("mcp.client_info", &|info| info["name"] == *name));
-        let profile = by_name
-            .or_else(|| only("http.user_agent", &|own| own.as_str().is_some_and(|own| product(own) == product(agent))));
+            .and_then(|name| only(Key::McpClientInfo, &|info| info["name"] == *name));
+        let profile = by_name.or_else(|| {
+            only(Key::HttpUserAgent, &|own| own.as_str().is_some_and(|own| product(own) == product(agent)))
+        });
         let own = self.name().and_then(Value::as_str).map_or_else(|| product(agent), str::to_owned);
         let own: String = own
             .to_lowercase()
@@ -135,7 +137,7 @@ impl ObservedProfile {
         let own = if ["", ANY, "all"].contains(&own.as_str()) { "unknown".to_owned() } else { own };
         let version = self
             .facts
-            .get("mcp.client_info")
+            .get(&Key::McpClientInfo)
             .and_then(|info| info["version"].as_str())
             .or(agent.split(['/', ' ']).nth(1));
         Identity {
@@ -147,14 +149,15 @@ impl ObservedProfile {
 
     pub fn differences(&self, profile: &Profile) -> Vec<String> {
         let differing = self.facts.iter().filter_map(|(key, seen)| {
-            let written = match profile.fact(key) {
-                unset if unset == "" && key.ends_with("_user_agent") => profile.fact("http.user_agent"),
+            let written = match profile.fact(*key) {
+                unset if unset == "" && key.name().ends_with("_user_agent") => profile.fact(Key::HttpUserAgent),
                 era if era == "legacy-first" && seen == "legacy" => return None,
                 written => written,
             };
             let alike = crate::base::json::same(written, seen)
-                || (*key == "registration.redirect_uri" && written.as_str().is_some_and(|uri| *seen == any_port(uri)));
-            (!alike).then(|| format!("{key} is {}; the profile has {}", json_excerpt(seen), json_excerpt(written)))
+                || (*key == Key::RegistrationRedirectUri && written.as_str().is_some_and(|uri| *seen == any_port(uri)));
+            (!alike)
+                .then(|| format!("{} is {}; the profile has {}", key.name(), json_excerpt(seen), json_excerpt(written)))
         });
         differing.collect()
     }
@@ -171,7 +174,9 @@ impl ObservedProfile {
         );
         let mut current = "";
         for (key, value) in self.facts.iter().filter(|(key, value)| base.with([(**key, (*value).clone())]).is_ok()) {
-            let Some(((section, name), value)) = key.split_once('.').zip(literal(value.clone())) else { continue };
+            let Some(((section, name), value)) = key.name().split_once('.').zip(literal(value.clone())) else {
+                continue;
+            };
             if std::mem::replace(&mut current, section) != section {
                 text += &format!("\n[{section}]\n");
             }

@@ -9,7 +9,7 @@ use crate::inspect::challenge;
 use crate::model::describe;
 use crate::model::exchange::{Exchange, ExchangeRef, Kind, WireError};
 use crate::model::mcp::MODERN;
-use crate::model::record::{Stop, Why};
+use crate::model::record::{Cause, Stop};
 use crate::model::reply::Reply;
 use crate::model::stage::Stage;
 use crate::run::journey;
@@ -43,7 +43,7 @@ pub fn right(passes: impl Into<Option<Stage>>, words: impl Into<String>, next: N
     Step::Ok { passes: passes.into(), words: words.into(), next }
 }
 
-pub fn wrong(stage: Stage, why: Why, detail: impl Into<String>, exchange: &ExchangeRef) -> Step {
+pub fn wrong(stage: Stage, why: Cause, detail: impl Into<String>, exchange: &ExchangeRef) -> Step {
     Step::Failed(Stop::new(stage, why, detail).at(exchange))
 }
 
@@ -124,7 +124,7 @@ pub fn mcp(exchange: &ExchangeRef, message: &Value, reply: Option<&Reply>, decla
                 Err(stop) => Step::Failed(stop),
                 Ok(version) if version != asked => wrong(
                     stage,
-                    Why::Version,
+                    Cause::Version,
                     format!("the client asked for {}, and the server answered {version}", text::excerpt(asked)),
                     exchange,
                 ),

@@ -10,7 +10,7 @@ use crate::model::describe;
 use crate::model::exchange::{Exchange, ExchangeRef, Fetched, Kind, Request};
 use crate::model::oauth::Metadata;
 use crate::model::quirk::Sighting;
-use crate::model::record::{Stop, Why};
+use crate::model::record::{Cause, Stop};
 use crate::model::stage::Stage;
 use crate::protocol::oauth::{discovery, register, token};
 
@@ -65,7 +65,7 @@ pub fn read(exchange: &ExchangeRef, answer: Option<Vec<u8>>, endpoint: &Url, tol
         );
     };
     let fetched = Fetched { exchange: exchange.clone(), body };
-    let judged = Stop::json_in(stage, &fetched).and_then(|document| match stage {
+    let judged = crate::inspect::document::read(stage, &fetched).and_then(|document| match stage {
         Stage::Token => {
             flawless(stage, token::quirks(&token::grant_in(fetched)?))?;
             Ok(right(stage, "200 and an access token", Next::Expected(Stage::Initialize, "request with the token")))
@@ -97,13 +97,13 @@ pub fn read(exchange: &ExchangeRef, answer: Option<Vec<u8>>, endpoint: &Url, tol
 
 pub fn flawless(stage: Stage, quirks: Vec<Sighting>) -> Result<(), Stop> {
     quirks.into_iter().next().map_or(Ok(()), |sighting| {
-        Err(Stop { exchange: sighting.exchange, ..Stop::new(stage, Why::Quirk(sighting.quirk), sighting.detail) })
+        Err(Stop { exchange: sighting.exchange, ..Stop::new(stage, Cause::Quirk(sighting.quirk), sighting.detail) })
     })
 }
 
 fn resource_metadata(exchange: &ExchangeRef, document: &Value, endpoint: &Url) -> Step {
     let Some(resource) = json::text(&document["resource"]) else {
-        return wrong(Stage::Discovery, Why::BadMetadata, "the resource metadata has no `resource`", exchange);
+        return wrong(Stage::Discovery, Cause::BadMetadata, "the resource metadata has no `resource`", exchange);
     };
     let scheme = exchange.request.headers.get("x-forwarded-proto").or(resource.split(':').next()).unwrap_or_default();
     let path = if endpoint.path() == "/" {
@@ -121,11 +121,11 @@ fn resource_metadata(exchange: &ExchangeRef, document: &Value, endpoint: &Url) -
     {
         // Pointed straight at the observer, a client is right to refuse metadata for the server's own address.
         let why = if Url::parse(resource).is_ok_and(|resource| resource == *endpoint) {
-            Why::OwnInput
+            Cause::OwnInput
         } else {
-            Why::Quirk(quirk)
+            Cause::Quirk(quirk)
         };
-        let hint = if why == Why::OwnInput {
+        let hint = if why == Cause::OwnInput {
             "; with OAuth, the observer must stand behind the server's public URL"
         } else {
             ""
@@ -140,7 +140,7 @@ fn resource_metadata(exchange: &ExchangeRef, document: &Value, endpoint: &Url) -
     let Some(issuer) = json::text(&document["authorization_servers"][0]) else {
         return wrong(
             Stage::Discovery,
-            Why::BadMetadata,
+            Cause::BadMetadata,
             "the resource metadata lists no authorization server",
             exchange,
         );
@@ -159,7 +159,7 @@ fn issuer_metadata(exchange: &ExchangeRef, document: Value, told: &SeenMetadata)
     {
         return wrong(
             Stage::Discovery,
-            Why::BadMetadata,
+            Cause::BadMetadata,
             format!("the authorization server's metadata has no {field}"),
             exchange,
         );
@@ -184,7 +184,7 @@ fn issuer_metadata(exchange: &ExchangeRef, document: Value, told: &SeenMetadata)
         None => {
             return wrong(
                 Stage::Register,
-                Why::NoRegistration,
+                Cause::NoRegistration,
                 "there is no way to register: the metadata has no registration_endpoint, and metadata documents are not supported",
                 exchange,
             );
@@ -206,16 +206,16 @@ fn browser(exchange: &ExchangeRef, told: &SeenMetadata) -> Step {
     let returned = |name: &str| back.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned());
     match (returned("error"), field(&exchange.request, "state")) {
         (Some(error), _) => {
-            wrong(stage, Why::Denied, format!("the redirect carries error={}", excerpt(&error)), exchange)
+            wrong(stage, Cause::Denied, format!("the redirect carries error={}", excerpt(&error)), exchange)
         }
         (_, Some(sent)) if returned("state").as_ref() != Some(&sent) => {
-            wrong(stage, Why::State, "the redirect lacks the client's state", exchange)
+            wrong(stage, Cause::State, "the redirect lacks the client's state", exchange)
         }
         _ if told.promises_iss && returned("iss").is_none() => {
-            wrong(stage, Why::Iss, "the metadata promises iss (RFC 9207), but the redirect has none", exchange)
+            wrong(stage, Cause::Iss, "the metadata promises iss (RFC 9207), but the redirect has none", exchange)
         }
         _ if returned("iss").zip(told.issuer.as_ref()).is_some_and(|(iss, issuer)| iss != *issuer) => {
-            wrong(stage, Why::Iss, "the redirect's iss is not the metadata's issuer", exchange)
+            wrong(stage, Cause::Iss, "the redirect's iss is not the metadata's issuer", exchange)
         }
         _ => right(stage, "a redirect with a code", Next::Expected(Stage::Token, "token request")),
     }

@@ -9,8 +9,7 @@ use crate::check;
 use crate::config::Plan;
 use crate::model::exchange::Exchange;
 use crate::model::profile::Profile;
-use crate::model::record::ClientRun;
-use crate::model::record::{Journey, Observed, QuirkLog, Record};
+use crate::model::record::{ClientRun, Journey, Observed, Record};
 use crate::model::stage::Stage;
 use crate::report::Report;
 use crate::report::build::{Facts, Start};
@@ -86,7 +85,7 @@ fn journey(
     let title = identity.profile.as_ref().map_or_else(|| name.clone(), |profile| profile.title.clone());
     // What it makes of a tool cannot be seen from here, so no quirk is taken to stop it.
     let profile = Arc::new(Profile { name, title, ..Profile::clone(&plan.tester) });
-    let mut journey = Journey::new(QuirkLog { profile, waived: Vec::new(), sightings: Vec::new() });
+    let mut journey = Journey::new(&profile, Vec::new());
     let differences = identity.profile.map(|profile| visit.profile.differences(&profile)).unwrap_or_default();
     if let Some(catalogue) = visit.catalogue.take() {
         journey

@@ -12,7 +12,7 @@ use crate::base::secrets::Secrets;
 use crate::base::text::{count, excerpt};
 use crate::model::exchange::{Exchange, ExchangeRef, Kind};
 use crate::model::mcp::{META, MODERN};
-use crate::model::record::{Catalogue, Observed, Stop, Transport, Why};
+use crate::model::record::{Catalogue, Cause, Observed, Reason, Stop, Transport};
 use crate::model::reply::Reply;
 use crate::model::stage::{Party, Stage};
 use crate::model::tool::{MAX_TOOLS, ToolCache};
@@ -152,7 +152,7 @@ impl Visit {
                 self.real.passed.extend(passes.map(|stage| (stage, words.clone())));
                 self.later = match &next {
                     Next::Expected(stage, what) if !is_progress && *stage < Stage::Tools => {
-                        Some(Stop::new(*stage, Why::ClientStopped, format!("{words}; no {what} followed")))
+                        Some(Stop::new(*stage, Cause::ClientStopped, format!("{words}; no {what} followed")))
                     }
                     _ if passes == Some(Stage::Calls) => self.later.take(),
                     _ => None,
@@ -220,12 +220,12 @@ impl Visit {
             let stop = match (next, excuse) {
                 (Next::Nothing, _) => return None,
                 (Next::Expected(stage, what), None) => {
-                    Stop::new(stage, Why::ClientStopped, format!("{words}; no {what} followed"))
+                    Stop::new(stage, Cause::ClientStopped, format!("{words}; no {what} followed"))
                 }
                 (Next::Expected(stage, _), Some(why)) => {
-                    Stop::new(stage, Why::OutOfSight, format!("{words}; then {why}"))
+                    Stop::new(stage, Reason::OutOfSight, format!("{words}; then {why}"))
                 }
-                (Next::OutOfSight(stage, why), _) => Stop::new(stage, Why::OutOfSight, format!("{words}; {why}")),
+                (Next::OutOfSight(stage, why), _) => Stop::new(stage, Reason::OutOfSight, format!("{words}; {why}")),
             };
             Some(stop.at(&exchange))
         });

@@ -12,16 +12,18 @@ use futures_util::future::OptionFuture;
 use tokio::sync::{Mutex, MutexGuard, watch};
 use tokio::time::timeout;
 
-use self::repeat::{Repeats, rewound};
+use self::repeat::Repeats;
 use self::variation::Change;
-use super::journey::{Brief, Context, Walk, walk};
+use super::Context;
+use super::journey::{Checkpoint, Pace, Purpose, Walk, walk};
 use crate::base::text;
 use crate::model::exchange::WireError;
 use crate::model::mcp::MODERN;
 use crate::model::oauth::Origin;
+use crate::model::profile::Key;
 use crate::model::profile::Profile;
 use crate::model::profile::behaviour::Era;
-use crate::model::record::{Difference, Journey, ON_LOOPBACK, Stop, Variation, Why};
+use crate::model::record::{AddressWaiver, Cause, Difference, Journey, Stop, Variation};
 use crate::model::stage::Stage;
 use crate::protocol::oauth::{Login, authorize, register};
 
@@ -57,19 +59,19 @@ impl Scheduler {
 
     /// Walks one client, and looks into its failure if it has one.
     pub async fn walk(&self, context: &Context<'_>, profile: &Arc<Profile>) -> Walk {
-        let first = self.walk_from(context, context.new_journey(profile)).await;
+        let first = self.walk_from(context, Checkpoint::new(context, profile)).await;
         match without_its_origin(context, &first.journey) {
             Some(start) => Box::pin(self.walk_from(context, start)).await,
             None => first,
         }
     }
 
-    async fn walk_from(&self, context: &Context<'_>, start: Journey) -> Walk {
-        let is_first = start.origin_refused.is_none();
+    async fn walk_from(&self, context: &Context<'_>, start: Checkpoint) -> Walk {
+        let is_first = start.journey.origin_refused.is_none();
         let first = {
             let _process = self.turn_at_the_process(context).await;
             let _shared = self.repeats.turns.read().await;
-            let first = walk(context, start, Brief::default()).await;
+            let first = walk(context, start, Purpose::Client, Pace::default()).await;
             let answer = first.journey.stop.as_ref().and_then(|stop| stop.exchange.as_ref());
             if answer.is_some_and(|answer| matches!(answer.error, Some(WireError::Timeout(_)))) {
                 self.is_silent.store(true, Relaxed);
@@ -79,14 +81,14 @@ impl Scheduler {
         if is_first {
             self.finished.send_modify(|finished| finished.push(Arc::new(first.journey.clone())));
         }
-        let mut walk = Box::pin(self.repeats.settle(context, first, &Brief::default())).await;
+        let mut walk = Box::pin(self.repeats.settle(context, first, Purpose::Client)).await;
         if is_first {
             self.settled.send_modify(|settled| *settled += 1);
         }
         if let Some(stop) = walk.journey.failure().filter(|stop| stop.needs_attribution()).cloned()
             && !walk.journey.called_a_destructive_tool()
         {
-            Box::pin(self.vary(context, &mut walk.journey, &stop)).await;
+            Box::pin(self.vary(context, &mut walk, &stop)).await;
         }
         walk
     }
@@ -117,7 +119,10 @@ impl Scheduler {
         work(reached).await
     }
 
-    async fn vary(&self, context: &Context<'_>, journey: &mut Journey, stop: &Stop) {
+    async fn vary(&self, context: &Context<'_>, failed: &mut Walk, stop: &Stop) {
+        let Walk { journey, browser, .. } = failed;
+        let rewound =
+            |journey: &Journey, stage: Stage| Checkpoint { journey: journey.before(stage), browser: browser.clone() };
         let Some(exchange) = stop
             .exchange
             .as_ref()
@@ -133,10 +138,10 @@ impl Scheduler {
         // A refusal may depend on the request. A crash or silence is worth varying only if somebody got past it.
         let refused = matches!(exchange.status(), Some(300..500))
             || (exchange.is_event_stream() && exchange.error.is_some())
-            || (stop.stage == Stage::Initialize && matches!(stop.why, Why::RpcError(_)));
-        let origin = journey.client.as_ref().map(|client| client.origin);
+            || (stop.stage == Stage::Initialize && matches!(stop.cause(), Some(Cause::RpcError(_))));
+        let origin = journey.sign_in.client.as_ref().map(|client| client.origin);
         let is_spent = OptionFuture::from(context.login.as_ref().map(Login::is_spent)).await == Some(true);
-        let may_grant = journey.client.as_ref().is_none_or(|client| client.is_ours() && !is_spent);
+        let may_grant = journey.sign_in.client.as_ref().is_none_or(|client| client.is_ours() && !is_spent);
         let changes = variation::changes(journey, stop, &peers, refused || !peers.is_empty(), |difference, journey| {
             on_the_wire(context, difference, journey)
         });
@@ -153,14 +158,14 @@ impl Scheduler {
         let changes: Vec<Change> = changes
             .into_iter()
             .filter(allowed)
-            .filter(|change| journey.bearer.is_none() || !needs_new_grant(change))
+            .filter(|change| journey.sign_in.bearer.is_none() || !needs_new_grant(change))
             .filter(|change| is_within_limit(change))
             .collect();
-        let brief =
-            Brief { until: Some(stop.stage), time_limit: Some(replay::time_limit(journey)), ..Brief::default() };
+        let purpose = Purpose::Client.control(stop.stage);
+        let pace = Pace { time_limit: Some(replay::time_limit(journey)), ..Pace::default() };
         let _process = self.turn_at_the_process(context).await;
         let _shared = self.repeats.turns.read().await;
-        let passes = async |start: Journey| walk(context, start, brief.clone()).await.journey.passed(stop.stage);
+        let passes = async |start: Checkpoint| walk(context, start, purpose, pace).await.journey.passed(stop.stage);
         if origin == Some(Origin::Kept) && matches!(stop.stage, Stage::Authorize | Stage::Token) {
             journey.controls.new_registration_passed = passes(rewound(journey, Stage::Register)).await;
         }
@@ -182,10 +187,14 @@ impl Scheduler {
         for change in changes {
             let from = if needs_new_grant(&change) { stop.stage.min(Stage::Authorize) } else { stop.stage };
             let mut start = rewound(journey, from);
-            start.scope = start.scope.filter(|_| change.difference != Difference::Scope);
-            start.client = change.client.or(start.client);
-            start.profile = Arc::new(change.profile);
-            let varied = walk(context, start.clone(), brief.clone()).await.journey;
+            if change.difference == Difference::Scope {
+                start.journey.sign_in.scope = None;
+            }
+            if change.client.is_some() {
+                start.journey.sign_in.client = change.client;
+            }
+            start.journey.profile = Arc::new(change.profile);
+            let varied = walk(context, start.clone(), purpose, pace).await.journey;
             journey.controls.found_http_sse |= varied.followed_endpoint_event;
             // At the first request a challenge is success enough, but not an endpoint that leads nowhere.
             let passed = varied.passed(stop.stage) && !(varied.followed_endpoint_event && varied.failure().is_some());
@@ -230,7 +239,7 @@ fn on_the_wire(context: &Context<'_>, difference: Difference, journey: &Journey)
             Era::ModernFirst => format!("{MODERN}, else {version}"),
         });
     }
-    let discovery = journey.discovery.as_ref()?;
+    let discovery = journey.sign_in.discovery.as_ref()?;
     let words = match difference {
         Difference::Scope => authorize::scope(profile, discovery),
         Difference::Resource => authorize::resource(profile, discovery, &context.endpoint),
@@ -239,7 +248,7 @@ fn on_the_wire(context: &Context<'_>, difference: Difference, journey: &Journey)
                 .iter()
                 .chain(&profile.behaviour.registration.other_redirect_uris),
         )),
-        Difference::ClientAuthentication if journey.client.is_some() => {
+        Difference::ClientAuthentication if journey.sign_in.client.is_some() => {
             context.flow(journey).map(|flow| flow.authentication().to_owned())
         }
         _ => return None,
@@ -249,13 +258,15 @@ fn on_the_wire(context: &Context<'_>, difference: Difference, journey: &Journey)
 
 /// A server on this machine rightly refuses a hosted client's web origin, and says nothing by it about the deployed
 /// one. This is the client without that header, to be walked anew.
-fn without_its_origin(context: &Context<'_>, journey: &Journey) -> Option<Journey> {
+fn without_its_origin(context: &Context<'_>, journey: &Journey) -> Option<Checkpoint> {
     let stop = journey.failure()?;
-    if journey.reach_waived != Some(ON_LOOPBACK) || journey.refused_origin().is_none() {
+    if journey.address_waiver != Some(AddressWaiver::Loopback) || journey.refused_origin().is_none() {
         return None;
     }
     let mut headers = journey.profile.behaviour.http.headers.clone();
     headers.retain(|name, _| !name.eq_ignore_ascii_case("origin"));
-    let profile = journey.profile.with([("http.headers", serde_json::json!(headers))]).ok()?;
-    Some(Journey { origin_refused: Some(stop.clone()), ..context.new_journey(&Arc::new(profile)) })
+    let profile = journey.profile.with([(Key::HttpHeaders, serde_json::json!(headers))]).ok()?;
+    let mut start = Checkpoint::new(context, &Arc::new(profile));
+    start.journey.origin_refused = Some(stop.clone());
+    Some(start)
 }

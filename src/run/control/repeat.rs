@@ -11,9 +11,10 @@ use super::replay;
 use crate::base::lock;
 use crate::model::exchange::{ExchangeRef, WireError};
 use crate::model::mcp::{INVALID_PARAMS, SESSION_HEADER};
-use crate::model::record::{Attempt, Controls, Journey, Stop, Why};
+use crate::model::record::{Attempt, Cause, Ending, Journey, Stop};
 use crate::model::stage::Stage;
-use crate::run::journey::{Brief, Context, Walk, walk};
+use crate::run::Context;
+use crate::run::journey::{Checkpoint, Pace, Purpose, Walk, walk};
 use crate::wire::is_a_failure;
 
 /// For one client, whatever goes wrong on the way.
@@ -27,7 +28,7 @@ const SLOW: Duration = Duration::from_secs(1);
 const COPIES: usize = 4;
 
 /// What makes two clients' failures the same.
-type Signature = (Stage, Why, Option<u16>);
+type Signature = (Stage, Ending, Option<u16>);
 
 /// A stop, or a call that went wrong without stopping the client.
 struct Trouble {
@@ -48,7 +49,7 @@ pub struct Repeats {
 
 impl Repeats {
     /// The walk that counts: `current`, or a later one that got past what went wrong in it.
-    pub async fn settle(&self, context: &Context<'_>, mut current: Walk, brief: &Brief) -> Walk {
+    pub async fn settle(&self, context: &Context<'_>, mut current: Walk, purpose: Purpose<'_>) -> Walk {
         let mut tries = 0;
         for _ in 0..MAX_WALKS {
             if tries == 0 {
@@ -64,9 +65,9 @@ impl Repeats {
             if trouble.exchange.is_transient() {
                 context.wire.rest(PAUSE * tries).await;
             }
-            let again = trouble.walk(context, &current.journey, brief).await;
+            let again = trouble.walk(context, &current, purpose).await;
             if let Some(gone) = trouble.gone_from(context, &current.journey, &again.journey) {
-                current = self.explain(context, &gone, &current.journey, again, brief).await;
+                current = self.explain(context, &gone, &current, again, purpose).await;
                 tries = 0;
                 continue;
             }
@@ -92,9 +93,9 @@ impl Repeats {
         &self,
         context: &Context<'_>,
         gone: &Trouble,
-        first: &Journey,
+        first: &Walk,
         mut alone: Walk,
-        brief: &Brief,
+        purpose: Purpose<'_>,
     ) -> Walk {
         if context.plan.is_stdio() && gone.exchange.overlapped {
             // No client starts several copies of one server. That load was ours.
@@ -102,10 +103,10 @@ impl Repeats {
         }
         let known = lock(&self.comes_with_overlap).get(&gone.signature()).copied();
         let mut by_overlap = known == Some(true);
-        if known.is_none() && gone.may_come_from_overlap(context, first) {
-            let came_back = gone.comes_back_under_overlap(context, first, brief).await;
+        if known.is_none() && gone.may_come_from_overlap(context, &first.journey) {
+            let came_back = gone.comes_back_under_overlap(context, first, purpose).await;
             // The copies may have displaced the session or the token, so this walk is needed either way.
-            let last = gone.walk(context, first, brief).await;
+            let last = gone.walk(context, first, purpose).await;
             if gone.is_absent_from(context, &last.journey) {
                 by_overlap = came_back;
                 alone = last;
@@ -126,7 +127,7 @@ fn trouble_to_repeat(context: &Context<'_>, journey: &Journey) -> Option<Trouble
     if journey.called_a_destructive_tool() {
         return None;
     }
-    let Some(stop) = journey.stop.as_ref().filter(|stop| stop.why != Why::NotAsked) else {
+    let Some(stop) = journey.stop.as_ref().filter(|stop| !stop.is_done()) else {
         return troubled_calls(context, journey).into_iter().next();
     };
     let exchange = stop.exchange.clone()?;
@@ -135,13 +136,15 @@ fn trouble_to_repeat(context: &Context<'_>, journey: &Journey) -> Option<Trouble
         Some(WireError::Connect(_)) => journey.contact.is_some(),
         Some(_) => false,
     };
-    let is_open = stop.needs_attribution() || (matches!(stop.why, Why::Quirk(_)) && is_a_failure(&exchange));
+    let is_open =
+        stop.needs_attribution() || (matches!(stop.cause(), Some(Cause::Quirk(_))) && is_a_failure(&exchange));
     let is_explained = journey.controls.are_conclusive();
     let trouble = Trouble { stop: stop.clone(), exchange, call: None };
     // Another's client may be in real use, so a grant is started with it again only if the first came to nothing.
     let starts_a_grant = matches!(trouble.start(journey), Stage::Authorize | Stage::Token);
-    let may_repeat =
-        !starts_a_grant || stop.is_transient() || journey.client.as_ref().is_some_and(|client| client.is_ours());
+    let may_repeat = !starts_a_grant
+        || stop.is_transient()
+        || journey.sign_in.client.as_ref().is_some_and(|client| client.is_ours());
     (may_be_chance && is_open && may_repeat && !is_explained && !stop.is_unfinished()).then_some(trouble)
 }
 
@@ -162,7 +165,8 @@ fn troubled_calls(context: &Context<'_>, journey: &Journey) -> Vec<Trouble> {
             }
             _ => continue,
         };
-        let stop = Stop::new(Stage::Calls, Why::Denied, format!("{}: {problem}", call.tool)).at(&reply.exchange);
+        let stop =
+            Stop::new(Stage::Calls, Cause::TroubledCall, format!("{}: {problem}", call.tool)).at(&reply.exchange);
         troubles.push(Trouble { stop, exchange: reply.exchange.clone(), call: Some(index) });
     }
     troubles
@@ -170,7 +174,7 @@ fn troubled_calls(context: &Context<'_>, journey: &Journey) -> Vec<Trouble> {
 
 impl Trouble {
     fn signature(&self) -> Signature {
-        (self.stop.stage, self.stop.why, self.exchange.status())
+        (self.stop.stage, self.stop.ending, self.exchange.status())
     }
 
     fn is_costly(&self) -> bool {
@@ -178,7 +182,7 @@ impl Trouble {
     }
 
     fn refuses_a_grant(&self, journey: &Journey) -> bool {
-        self.stop.stage >= Stage::Initialize && self.exchange.status_in(&[401]) && journey.grant.is_some()
+        self.stop.stage >= Stage::Initialize && self.exchange.status_in(&[401]) && journey.sign_in.grant.is_some()
     }
 
     /// The stage from which the step is walked again.
@@ -186,17 +190,21 @@ impl Trouble {
         if self.refuses_a_grant(journey) { Stage::Authorize } else { self.stop.stage }
     }
 
-    fn rewound(&self, journey: &Journey) -> Journey {
-        let mut start = rewound(journey, self.start(journey));
+    fn checkpoint(&self, failed: &Walk) -> Checkpoint {
+        let mut start = failed.before(self.start(&failed.journey));
         // What was seen in the failed answer is seen again if it is still there.
         let serial = self.exchange.serial;
-        start.quirks.sightings.retain(|sighting| sighting.exchange.as_ref().is_none_or(|seen| seen.serial != serial));
+        start
+            .journey
+            .quirks
+            .sightings
+            .retain(|sighting| sighting.exchange.as_ref().is_none_or(|seen| seen.serial != serial));
         start
     }
 
     /// Walks the step and all that follows it, one request at a time.
-    async fn walk(&self, context: &Context<'_>, journey: &Journey, brief: &Brief) -> Walk {
-        Box::pin(walk(context, self.rewound(journey), Brief { serial: true, ..brief.clone() })).await
+    async fn walk(&self, context: &Context<'_>, failed: &Walk, purpose: Purpose<'_>) -> Walk {
+        Box::pin(walk(context, self.checkpoint(failed), purpose, Pace { serial: true, ..Pace::default() })).await
     }
 
     fn is_absent_from(&self, context: &Context<'_>, journey: &Journey) -> bool {
@@ -229,7 +237,7 @@ impl Trouble {
         if context.plan.is_stdio() || stage <= Stage::Register || (stage.is_sign_in() && self.exchange.is_transient()) {
             return false;
         }
-        if self.start(journey).is_sign_in() && !journey.client.as_ref().is_some_and(|client| client.is_ours()) {
+        if self.start(journey).is_sign_in() && !journey.sign_in.client.as_ref().is_some_and(|client| client.is_ours()) {
             return false;
         }
         // A server with room for one session, or for one grant a user, drops each when the next begins.
@@ -239,14 +247,16 @@ impl Trouble {
     }
 
     /// Whether copies of the client, sent together, meet it again in each of two rounds, and too often for chance.
-    async fn comes_back_under_overlap(&self, context: &Context<'_>, journey: &Journey, brief: &Brief) -> bool {
+    async fn comes_back_under_overlap(&self, context: &Context<'_>, failed: &Walk, purpose: Purpose<'_>) -> bool {
         // A session or a token that was displaced may last until the tools are listed.
         let last = if self.stop.stage == Stage::Initialize { Stage::Tools } else { self.stop.stage };
-        let brief = Brief { until: Some(last), ..brief.clone() };
+        let purpose = purpose.control(last);
         let mut failures = 0;
         for _ in 0..2 {
-            let copies =
-                join_all((0..COPIES).map(|_| Box::pin(walk(context, self.rewound(journey), brief.clone())))).await;
+            let copies = join_all(
+                (0..COPIES).map(|_| Box::pin(walk(context, self.checkpoint(failed), purpose, Pace::default()))),
+            )
+            .await;
             let met_it = |copy: &&Walk| !copy.journey.passed(last) || !self.is_absent_from(context, &copy.journey);
             let failed = copies.iter().filter(met_it).count();
             if failed == 0 {
@@ -256,24 +266,4 @@ impl Trouble {
         }
         failures > 2
     }
-}
-
-/// The journey as it was before a stage.
-pub fn rewound(journey: &Journey, stage: Stage) -> Journey {
-    let mut start = Journey {
-        stop: None,
-        controls: Controls::default(),
-        handshake: None,
-        catalogue: None,
-        calls: None,
-        ..journey.clone()
-    };
-    if stage <= Stage::Token {
-        start.authorized = false;
-        start.grant = None;
-    }
-    if stage <= Stage::Register {
-        start.client = None;
-    }
-    start
 }

@@ -12,11 +12,11 @@ use crate::inspect::{challenge, signatures};
 use crate::model::exchange::{ExchangeRef, Kind};
 use crate::model::mcp::SESSION_HEADER;
 use crate::model::quirk::Quirk;
-use crate::model::record::{Controls, Journey, Stop, Why};
+use crate::model::record::{Cause, Controls, Journey, Stop};
 use crate::model::stage::Stage;
 use crate::protocol::agent::Agent;
 use crate::protocol::mcp::Session;
-use crate::run::journey::Context;
+use crate::run::Context;
 use crate::run::probe::session::{noise_token, over_fresh_connections, replay, scrambled};
 
 const FRESH_CONNECTIONS: usize = 6;
@@ -77,9 +77,9 @@ pub async fn controls(context: &Context<'_>, journey: &Journey) -> Controls {
 }
 
 fn is_about_metadata(stop: &Stop) -> bool {
-    match stop.why {
-        Why::NoMetadata | Why::BadMetadata | Why::InsecureUrl | Why::NoRegistration => true,
-        Why::Quirk(quirk) => stop.stage == Stage::Discovery && quirk != Quirk::ChallengeMissing,
+    match stop.cause() {
+        Some(Cause::NoMetadata | Cause::BadMetadata | Cause::InsecureUrl | Cause::NoRegistration) => true,
+        Some(Cause::Quirk(quirk)) => stop.stage == Stage::Discovery && quirk != Quirk::ChallengeMissing,
         _ => false,
     }
 }

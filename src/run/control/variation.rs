@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use crate::model::exchange::{Exchange, Kind};
 use crate::model::mcp::LEGACY;
 use crate::model::oauth::Client;
+use crate::model::profile::Key;
 use crate::model::profile::Profile;
 use crate::model::record::{Difference, Journey, Stop};
 use crate::model::stage::Stage;
@@ -26,91 +27,96 @@ pub struct Change {
 /// The facts that make up one difference, and plain values to try when no other client has better.
 struct Axis {
     difference: Difference,
-    keys: &'static [&'static str],
+    keys: &'static [Key],
     plain: Vec<Value>,
 }
 
 fn axes(stop: &Stop, exchange: &Exchange) -> Vec<Axis> {
     use Difference as D;
-    let axis = |difference: Difference, keys: &'static [&'static str], plain: Value| Axis {
+    let axis = |difference: Difference, keys: &'static [Key], plain: Value| Axis {
         difference,
         keys,
         plain: crate::base::json::items(&plain).to_vec(),
     };
-    let agent = |key: &'static [&'static str]| axis(D::UserAgent, key, json!([[BROWSER_AGENT]]));
-    let headers = || axis(D::Headers, &["http.headers"], json!([[{}]]));
-    let encoding = || axis(D::AcceptEncoding, &["http.accept_encoding"], json!([["identity"]]));
-    let scope = || axis(D::Scope, &["oauth.scope_from", "oauth.adds_scopes"], json!([[["challenge"], []], [[], []]]));
+    let agent = |key: &'static [Key]| axis(D::UserAgent, key, json!([[BROWSER_AGENT]]));
+    let headers = || axis(D::Headers, &[Key::HttpHeaders], json!([[{}]]));
+    let encoding = || axis(D::AcceptEncoding, &[Key::HttpAcceptEncoding], json!([["identity"]]));
+    let scope = || axis(D::Scope, &[Key::OAuthScopeFrom, Key::OAuthAddsScopes], json!([[["challenge"], []], [[], []]]));
     let resource = || {
         axis(
             D::Resource,
-            &["oauth.resource", "oauth.resource_without_metadata"],
+            &[Key::OAuthResource, Key::OAuthResourceWithoutMetadata],
             json!([["never", false], ["metadata", true]]),
         )
     };
     let redirect = || {
         axis(
             D::RedirectUri,
-            &["registration.redirect_uri", "registration.redirect_uri_without_iss", "registration.other_redirect_uris"],
+            &[Key::RegistrationRedirectUri, Key::RegistrationRedirectUriWithoutIss, Key::RegistrationOtherRedirectUris],
             json!([["http://127.0.0.1:{port}/callback", "", []]]),
         )
     };
     match stop.stage {
         Stage::Discovery => vec![
-            agent(&["http.discovery_user_agent"]),
+            agent(&[Key::HttpDiscoveryUserAgent]),
             headers(),
-            axis(D::VersionHeader, &["discovery.version_header"], json!([[""]])),
-            axis(D::ChallengeRequest, &["discovery.challenge_from"], json!([["post"]])),
+            axis(D::VersionHeader, &[Key::DiscoveryVersionHeader], json!([[""]])),
+            axis(D::ChallengeRequest, &[Key::DiscoveryChallengeFrom], json!([["post"]])),
             axis(
                 D::MetadataUrls,
                 &[
-                    "discovery.resource_urls",
-                    "discovery.issuer_urls",
-                    "discovery.origin_urls",
-                    "discovery.foreign_pointer",
-                    "discovery.every_issuer",
-                    "discovery.first_answer_final",
+                    Key::DiscoveryResourceUrls,
+                    Key::DiscoveryIssuerUrls,
+                    Key::DiscoveryOriginUrls,
+                    Key::DiscoveryForeignPointer,
+                    Key::DiscoveryEveryIssuer,
+                    Key::DiscoveryFirstAnswerFinal,
                 ],
                 json!([]),
             ),
         ],
         Stage::Register => vec![
             redirect(),
-            agent(&["http.oauth_user_agent"]),
-            axis(D::ClientAuthentication, &["registration.auth_method"], json!([["none"], ["client_secret_basic"]])),
+            agent(&[Key::HttpOAuthUserAgent]),
+            axis(D::ClientAuthentication, &[Key::RegistrationAuthMethod], json!([["none"], ["client_secret_basic"]])),
             scope(),
             axis(
                 D::GrantTypes,
-                &["registration.grant_types", "registration.listed_grant_types"],
+                &[Key::RegistrationGrantTypes, Key::RegistrationListedGrantTypes],
                 json!([[["authorization_code"], []]]),
             ),
-            axis(D::RegistrationFields, &["registration.fields"], json!([[{"application_type": "auto"}], [{}]])),
+            axis(D::RegistrationFields, &[Key::RegistrationFields], json!([[{"application_type": "auto"}], [{}]])),
             headers(),
         ],
         Stage::Authorize => vec![scope(), resource()],
         Stage::Token => vec![
-            axis(D::ClientAuthentication, &["oauth.secret_in"], json!([["body"], ["basic"]])),
-            agent(&["http.oauth_user_agent"]),
+            axis(D::ClientAuthentication, &[Key::OAuthSecretIn], json!([["body"], ["basic"]])),
+            agent(&[Key::HttpOAuthUserAgent]),
             resource(),
             scope(),
             headers(),
         ],
-        _ if exchange.status_in(&[401]) => vec![resource(), scope(), agent(&["http.user_agent"])],
-        _ if exchange.error.is_some() => vec![agent(&["http.user_agent"]), encoding()],
-        _ => vec![
-            agent(&["http.user_agent"]),
+        Stage::Connect | Stage::Initialize | Stage::Tools | Stage::Calls if exchange.status_in(&[401]) => {
+            vec![resource(), scope(), agent(&[Key::HttpUserAgent])]
+        }
+        Stage::Connect | Stage::Initialize | Stage::Tools | Stage::Calls if exchange.error.is_some() => {
+            vec![agent(&[Key::HttpUserAgent]), encoding()]
+        }
+        Stage::Transport | Stage::Guards | Stage::Scopes | Stage::Writes | Stage::Documents => Vec::new(),
+        Stage::Connect | Stage::Initialize | Stage::Tools | Stage::Calls => vec![
+            agent(&[Key::HttpUserAgent]),
             headers(),
-            axis(D::VersionHeader, &["mcp.version_header"], json!([[true]])),
-            axis(D::Transport, &["mcp.sse_fallback"], json!([[true]])),
+            axis(D::VersionHeader, &[Key::McpVersionHeader], json!([[true]])),
+            axis(D::Transport, &[Key::McpSseFallback], json!([[true]])),
             axis(
                 D::ProtocolVersion,
-                &["mcp.era", "mcp.version"],
+                &[Key::McpEra, Key::McpVersion],
                 LEGACY.iter().map(|version| json!(["legacy", version])).collect(),
             ),
-            axis(D::Accept, &["http.accept"], json!([["application/json, text/event-stream"]])),
-            axis(D::Capabilities, &["mcp.capabilities"], json!([[{}]])),
-            axis(D::ClientInfo, &["mcp.client_info"], json!([])),
-            axis(D::ListParams, &["mcp.list_params"], json!([[{}]])),
+            axis(D::Accept, &[Key::HttpAccept], json!([["application/json, text/event-stream"]])),
+            axis(D::Capabilities, &[Key::McpCapabilities], json!([[{}]])),
+            axis(D::ClientInfo, &[Key::McpClientInfo], json!([])),
+            axis(D::ListParams, &[Key::McpListParams], json!([[{}]])),
             encoding(),
         ],
     }
@@ -135,7 +141,7 @@ pub fn changes(
     for axis in axes(stop, exchange).into_iter().filter(applies) {
         let values = |profile: &Profile| match axis.difference {
             Difference::UserAgent => json!([user_agent(profile, kind)]),
-            _ => axis.keys.iter().map(|key| profile.fact(key).clone()).collect(),
+            _ => axis.keys.iter().map(|key| profile.fact(*key).clone()).collect(),
         };
         let words =
             |journey: &Journey| shown(axis.difference, journey).unwrap_or_else(|| in_words(&values(&journey.profile)));
@@ -154,7 +160,7 @@ pub fn changes(
             // There are only a few protocol versions, and a server may take just one of them.
             let tries_all = axis.difference == Difference::ProtocolVersion;
             if !seen.contains(&tried) && (seen.len() <= rounds.len() || tries_all) {
-                let own_is_known = axis.keys.first().is_some_and(|key| journey.profile.grade(key).is_firm());
+                let own_is_known = axis.keys.first().is_some_and(|key| journey.profile.grade(*key).is_firm());
                 rounds[usize::from(seen.len() > 1)].push(Change {
                     difference: axis.difference,
                     profile,
@@ -173,12 +179,12 @@ pub fn changes(
 
 /// After registration, the redirect URI and the kind of client can be varied only together.
 fn other_client(journey: &Journey, stop: &Stop, peers: &[Arc<Journey>], kind: Kind) -> Option<Change> {
-    let own = journey.client.as_ref().filter(|_| matches!(stop.stage, Stage::Authorize | Stage::Token))?;
+    let own = journey.sign_in.client.as_ref().filter(|_| matches!(stop.stage, Stage::Authorize | Stage::Token))?;
     // At the token endpoint this would start a grant, which could revoke the peer's own.
     let other = peers
         .iter()
         .filter(|_| kind == Kind::Browser)
-        .filter_map(|peer| peer.client.as_ref())
+        .filter_map(|peer| peer.sign_in.client.as_ref())
         .filter(|other| other.is_ours())
         .min_by_key(|other| other.auth_method != own.auth_method)?;
     let (difference, own_words, tried) = if own.is_ours() {

@@ -4,35 +4,18 @@ use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
 use serde_json::Value;
-use tokio::sync::Semaphore;
 
-use super::{Context, Walker};
+use super::Walker;
 use crate::check;
 use crate::inspect::challenge;
-use crate::model::record::{Attempt, Call, Stop, Why};
+use crate::model::record::{Attempt, Call, Cause, Stop};
 use crate::model::reply::Answer;
 use crate::model::stage::Stage;
 use crate::model::tool::Tool;
 use crate::protocol::mcp::Session;
+use crate::run::Context;
 
 const CALLS_AT_ONCE: usize = 4;
-
-/// The calls and probes of all clients together leave room for a client that is still on its way.
-pub struct CallPermits(Semaphore);
-
-impl CallPermits {
-    /// Does `work` once there is a place for it.
-    pub async fn within<T>(&self, work: impl Future<Output = T>) -> T {
-        let _place = self.0.acquire().await;
-        work.await
-    }
-}
-
-impl Default for CallPermits {
-    fn default() -> Self {
-        Self(Semaphore::new(5))
-    }
-}
 
 /// A call of a tool by its name, which is made only if it is safe.
 pub struct PlannedCall<'a> {
@@ -70,7 +53,7 @@ async fn make(context: &Context<'_>, session: &Session, tools: &[Arc<Tool>], mut
         is_vouched_for: contract.is_some_and(|contract| contract.entry.read_only),
         is_meant_to_err: contract.is_some_and(|contract| contract.entry.is_error),
     };
-    call.attempt = context.call_permits.within(planned.attempt(context, session, tools)).await;
+    call.attempt = context.with_call_permit(planned.attempt(context, session, tools)).await;
     if let Attempt::Sent(tool, reply) = &call.attempt {
         call.result_fit = context.validator.reply_fit(tool, reply).await;
         if let Some(schema) = contract.and_then(|contract| contract.schema.as_ref()) {
@@ -86,7 +69,7 @@ impl Walker<'_> {
         let context = self.context;
         let tools = self.journey.tools();
         // A process may well take one call at a time, and the others' wait would be charged to it.
-        let at_once = if self.brief.serial || context.plan.is_stdio() { 1 } else { CALLS_AT_ONCE };
+        let at_once = if self.pace.serial || context.plan.is_stdio() { 1 } else { CALLS_AT_ONCE };
         let planned = stream::iter(self.calls_to_make().await);
         let calls: Vec<Call> =
             planned.map(|call| make(context, session, tools, call)).buffered(at_once).collect().await;
@@ -98,7 +81,10 @@ impl Walker<'_> {
     /// Those that are safe unasked, and then the operator's. None is attempted yet.
     async fn calls_to_make(&self) -> Vec<Call> {
         let plan = self.context.plan;
-        let scope = self.brief.scope.as_ref().map(|(name, _)| name);
+        let scope = self.purpose.scope().map(|scope| &scope.name);
+        if scope.is_none() && !self.purpose.imitates_a_client() {
+            return Vec::new();
+        }
         let mut calls = Vec::new();
         if scope.is_none() && plan.wants(&check::calls::UNASKED) {
             for (tool, arguments) in self.context.validator.unasked_calls(self.journey.tools()).await {
@@ -122,14 +108,14 @@ impl Walker<'_> {
         let exchange = &reply.exchange;
         match reply.answer {
             _ if exchange.is_rate_limit() => Err(stop()),
-            Answer::Result(_) if self.is_challenge(reply) => Err(Stop { why: Why::Denied, ..stop() }),
+            Answer::Result(_) if self.is_challenge(reply) => Err(stop().caused_by(Cause::ChallengeInResult)),
             _ if self.is_challenge(reply) => Err(stop()),
             Answer::Result(_) => self.inspect(Stage::Calls, session, reply),
             _ if exchange.status_in(&[403]) && challenge::read(exchange).wants_more_scope() => Ok(()),
             // The server may keep this user from a tool that we chose.
             _ if exchange.status_in(&[403]) && call.asked.is_none() && exchange.json().get("error").is_some() => Ok(()),
             // A scope's own call may be expected to be turned away.
-            _ if exchange.status_in(&[401, 403]) && self.brief.scope.is_some() => Ok(()),
+            _ if exchange.status_in(&[401, 403]) && !self.purpose.imitates_a_client() => Ok(()),
             Answer::Error { code, .. } if exchange.succeeded() || code == crate::model::mcp::INVALID_PARAMS => Ok(()),
             _ if reply.needed_person => Ok(()),
             _ => Err(stop()),

@@ -11,7 +11,7 @@ use crate::model::describe;
 use crate::model::exchange::{ExchangeRef, WireError, is_compressed};
 use crate::model::profile::behaviour::Reaction;
 use crate::model::quirk::{MAX_SIGHTINGS, Quirk, Sighting};
-use crate::model::record::{Catalogue, Journey, Stop, Transport, Why};
+use crate::model::record::{Catalogue, Cause, Journey, Stop, Transport};
 use crate::model::reply::Reply;
 use crate::model::stage::Stage;
 use crate::model::tool::MAX_TOOLS;
@@ -31,7 +31,7 @@ impl Walker<'_> {
     pub(super) async fn list_tools(&mut self, session: Session) -> Result<Session, Stop> {
         self.session = Some(session.clone());
         self.enter(Stage::Tools)?;
-        let (time_limit, serial) = (self.stream_time_limit(), self.brief.serial);
+        let (time_limit, serial) = (self.stream_time_limit(), self.pace.serial);
         let opens = self.journey.profile.behaviour.mcp.opens_stream
             && !session.is_modern()
             && session.transport() == Transport::StreamableHttp;
@@ -69,7 +69,7 @@ impl Walker<'_> {
             let tools = reply.listed(MAX_TOOLS).ok_or_else(|| {
                 Stop::answer(Stage::Tools, exchange).because("the result of tools/list has no tools array")
             })?;
-            let stop = |why: Why, detail: String| Err(Stop::new(Stage::Tools, why, detail).at(exchange));
+            let stop = |why: Cause, detail: String| Err(Stop::new(Stage::Tools, why, detail).at(exchange));
             if params["cursor"] == "" && result["nextCursor"] == "" {
                 sightings.push(
                     Quirk::CursorEmpty
@@ -86,14 +86,14 @@ impl Walker<'_> {
                 break;
             }
             if catalogue.listed.len() + tools.len() > MAX_TOOLS {
-                return stop(Why::Limit, format!("tools/list gives more than the limit of {MAX_TOOLS} tools"));
+                return stop(Cause::Limit, format!("tools/list gives more than the limit of {MAX_TOOLS} tools"));
             }
             for tool in tools {
                 catalogue.listed.push(
                     self.context
                         .tool_cache
                         .tool(tool)
-                        .map_err(|limit| Stop::new(Stage::Tools, Why::Limit, limit).at(exchange))?,
+                        .map_err(|limit| Stop::new(Stage::Tools, Cause::Limit, limit).at(exchange))?,
                 );
             }
             catalogue.pages += 1;
@@ -120,13 +120,13 @@ impl Walker<'_> {
             }
             if !cursors.insert(short_digest(cursor)) {
                 return stop(
-                    Why::CursorLoop,
+                    Cause::CursorLoop,
                     format!("tools/list never ends: the cursor \"{}\" comes again", excerpt(cursor)),
                 );
             }
             if catalogue.pages == MAX_PAGES {
                 return stop(
-                    Why::Limit,
+                    Cause::Limit,
                     format!("tools/list still has a next cursor at the limit of {MAX_PAGES} pages"),
                 );
             }
@@ -165,7 +165,7 @@ impl Journey {
                 *count += 1;
                 sightings.extend(
                     (*count <= MAX_SIGHTINGS)
-                        .then(|| Sighting { tool: Some(clip(&tool.name, 200)), ..quirk.seen(detail) }),
+                        .then(|| Sighting { subject: Some(clip(&tool.name, 200)), ..quirk.seen(detail) }),
                 );
             }
             offered.extend((!dropped).then(|| tool.clone()));

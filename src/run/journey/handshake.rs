@@ -13,7 +13,7 @@ use crate::model::exchange::{ExchangeRef, WireError};
 use crate::model::mcp::{LEGACY, META, MODERN, OLDEST, SESSION_HEADER, UNSUPPORTED_VERSION};
 use crate::model::profile::behaviour::Era;
 use crate::model::quirk::Quirk;
-use crate::model::record::{Handshake, Stop, Why};
+use crate::model::record::{Cause, Handshake, Stop};
 use crate::model::reply::{Answer, Reply};
 use crate::model::stage::Stage;
 use crate::protocol::mcp::Session;
@@ -32,7 +32,7 @@ fn offered_versions(reply: &Reply) -> Option<Vec<&str>> {
 /// The version that an answer to `initialize` agrees on, if a client can use it.
 pub fn initialized<'a>(reply: &'a Reply, asked: &str, refusal: impl FnOnce() -> Stop) -> Result<&'a str, Stop> {
     let version = reply.result().and_then(|result| result["protocolVersion"].as_str());
-    let wrong_version = |detail: String| Stop::new(Stage::Initialize, Why::Version, detail).at(&reply.exchange);
+    let wrong_version = |detail: String| Stop::new(Stage::Initialize, Cause::Version, detail).at(&reply.exchange);
     let Some(result) = reply.result() else {
         return Err(offered_versions(reply).map_or_else(refusal, |offered| {
             wrong_version(format!("the server speaks only {}, and refuses initialize at {asked}", text::list(offered)))
@@ -68,7 +68,7 @@ fn without_http_sse(posted: Option<Reply>, stream: ExchangeRef) -> Reply {
 
 /// Whether a refused `initialize` leaves hope for `server/discover`.
 pub(super) fn may_be_modern_only(stop: &Stop) -> bool {
-    matches!(stop.why, Why::Version | Why::RpcError(_))
+    matches!(stop.cause(), Some(Cause::Version | Cause::RpcError(_)))
         && stop.exchange.as_ref().is_none_or(|answer| !answer.status_in(&[401, 403]) && !answer.is_rate_limit())
 }
 

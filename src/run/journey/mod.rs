@@ -2,132 +2,90 @@
 
 mod calls;
 mod catalogue;
-mod deploys;
 mod handshake;
+mod purpose;
 mod reach;
 pub mod shape;
 mod sign_in;
 mod stdio;
 
 use std::sync::Arc;
-use std::time::Duration;
-
-use tokio::sync::watch;
-use url::Url;
+use std::time::SystemTime;
 
 pub use self::calls::PlannedCall;
 pub use self::handshake::initialized;
+pub use self::purpose::{Pace, Purpose};
 pub use self::stdio::revisit;
-use super::saved;
-use crate::check;
-use crate::config::Plan;
+use super::Context;
 use crate::model::contract::Credential;
 use crate::model::profile::Profile;
-use crate::model::record::{Journey, QuirkLog, Stop, Why};
+use crate::model::quirk::Quirk;
+use crate::model::record::{Ending, Journey, Stop};
 use crate::model::stage::Stage;
-use crate::model::tool::{Tool, ToolCache};
 use crate::protocol::agent::Agent;
-use crate::protocol::cleanup::Cleanup;
 use crate::protocol::mcp::Session;
-use crate::protocol::oauth::Login;
-use crate::protocol::oauth::authorize::{self, Flow};
-use crate::run::validate::Validator;
-use crate::wire::Wire;
+use crate::protocol::oauth::Browser;
 
-/// What the journeys and probes of one run share.
-pub struct Context<'a> {
-    pub plan: &'a Plan,
-    pub wire: Arc<Wire>,
-    pub endpoint: Url,
-    pub cleanup: Cleanup,
-    pub login: Option<Login>,
-    pub validator: Validator,
-    pub tool_cache: ToolCache,
-    pub call_permits: calls::CallPermits,
-    pub deploys: deploys::Deploys,
-    /// The first client that the server has served something.
-    pub first_served: watch::Sender<Option<Arc<Profile>>>,
-    pub saved: saved::Cache,
-    pub progress: &'a (dyn Fn(&str, Stage) + Sync),
+/// Where a walk starts. It does only the steps that the journey does not hold yet.
+#[derive(Clone)]
+pub struct Checkpoint {
+    pub journey: Journey,
+    pub browser: Browser,
 }
 
-impl Context<'_> {
-    pub fn new_journey(&self, profile: &Arc<Profile>) -> Journey {
-        let waived = check::all()
-            .filter(|check| self.plan.policy.skip.has(check.id))
-            .flat_map(|check| check.quirks())
-            .copied()
-            .collect();
-        Journey::new(QuirkLog { profile: profile.clone(), waived, sightings: Vec::new() })
-    }
-
-    /// Notes the definitions of the tools that a write probe will call.
-    pub fn note_definitions(&self, session: &Session, tools: &[Arc<Tool>]) {
-        for probe in &self.plan.policy.contract.writes {
-            for tool in tools.iter().filter(|tool| tool.name == probe.tool) {
-                self.deploys.note_definition(session.version.as_deref().unwrap_or_default(), tool);
-            }
-        }
-    }
-
-    /// The journey's dealings with the authorization server, once it has a client id.
-    pub fn flow(&self, journey: &Journey) -> Option<Flow> {
-        let (discovery, client) = (journey.discovery.clone()?, journey.client.clone()?);
-        let resource = authorize::resource(&journey.profile, &discovery, &self.endpoint);
-        Some(Flow {
-            agent: Agent::new(&self.wire, &journey.profile),
-            discovery,
-            client,
-            scope: journey.scope.clone(),
-            resource,
-        })
+impl Checkpoint {
+    /// Before the first request.
+    pub fn new(context: &Context<'_>, profile: &Arc<Profile>) -> Self {
+        let skip = &context.plan.policy.skip;
+        let waived = Quirk::ALL.iter().copied().filter(|quirk| skip.has(quirk.check())).collect();
+        Self { journey: Journey::new(profile, waived), browser: Browser::forms(context.login.as_ref()) }
     }
 }
 
-/// What a walk is for.
-#[derive(Clone, Debug, Default)]
-pub struct Brief {
-    /// For a control: the last stage that matters.
-    pub until: Option<Stage>,
-    /// The scope that the tester visits, and its credential.
-    pub scope: Option<(String, Credential)>,
-    /// Whether to end once the authorization server is known.
-    pub discovery_only: bool,
-    /// Whether to send one request at a time.
-    pub serial: bool,
-    pub time_limit: Option<Duration>,
-}
-
+/// A walk that is over.
 pub struct Walk {
     pub journey: Journey,
+    /// Still signed in, so that a further grant needs no password.
+    pub browser: Browser,
     /// Still open, for the probes.
     pub session: Option<Session>,
 }
 
+impl Walk {
+    /// The checkpoint from which a stage is walked again.
+    pub fn before(&self, stage: Stage) -> Checkpoint {
+        Checkpoint { journey: self.journey.before(stage), browser: self.browser.clone() }
+    }
+}
+
 struct Walker<'a> {
     context: &'a Context<'a>,
-    brief: Brief,
+    purpose: Purpose<'a>,
+    pace: Pace,
     agent: Agent,
     journey: Journey,
+    browser: Browser,
     session: Option<Session>,
     renewals: sign_in::Renewals,
     /// Over stdio: the process, before any handshake.
     started: Option<Session>,
 }
 
-/// Takes a journey on from what it already holds: a new one starts at the first request.
-pub async fn walk(context: &Context<'_>, journey: Journey, brief: Brief) -> Walk {
-    let mut walker = Walker::new(context, journey, brief);
-    walker.journey.stop = walker.travel().await.err();
+/// Walks from a checkpoint until the client stops, or the purpose is served.
+pub async fn walk(context: &Context<'_>, start: Checkpoint, purpose: Purpose<'_>, pace: Pace) -> Walk {
+    let mut walker = Walker::new(context, start, purpose, pace);
+    walker.journey.stop = Box::pin(walker.travel()).await.err();
     walker.leave_process().await;
-    walker.journey.ended = Some(std::time::SystemTime::now());
-    Walk { journey: walker.journey, session: walker.session }
+    walker.journey.ended = Some(SystemTime::now());
+    Walk { journey: walker.journey, browser: walker.browser, session: walker.session }
 }
 
 impl<'a> Walker<'a> {
-    fn new(context: &'a Context<'a>, journey: Journey, brief: Brief) -> Self {
-        let agent = Agent { time_limit: brief.time_limit, ..Agent::new(&context.wire, &journey.profile) };
-        Self { context, brief, agent, journey, session: None, renewals: sign_in::Renewals::default(), started: None }
+    fn new(context: &'a Context<'a>, start: Checkpoint, purpose: Purpose<'a>, pace: Pace) -> Self {
+        let Checkpoint { journey, browser } = start;
+        let agent = Agent { time_limit: pace.time_limit, ..Agent::new(&context.wire, &journey.profile) };
+        let renewals = sign_in::Renewals::default();
+        Self { context, purpose, pace, agent, journey, browser, session: None, renewals, started: None }
     }
 
     async fn travel(&mut self) -> Result<(), Stop> {
@@ -135,24 +93,24 @@ impl<'a> Walker<'a> {
             self.enter(Stage::Connect)?;
             self.reach().await?;
         }
-        if self.journey.challenge.is_some() && self.journey.token().is_none() {
+        if self.journey.sign_in.challenge.is_some() && self.journey.token().is_none() {
             self.sign_in().await?;
         }
         // After signing in, a client connects anew.
         loop {
-            match self.run_session().await {
-                Err(stop) => self.answer_challenge(stop).await?,
+            if let Err(stop) = self.run_session().await {
+                self.answer_challenge(stop).await?;
+            } else if !self.purpose.imitates_a_client() && self.signs_in() && self.journey.token().is_none() {
                 // A scope's own token is needed even where the server lets anyone in.
-                Ok(()) if self.brief.scope.is_some() && self.signs_in() && self.journey.token().is_none() => {
-                    self.sign_in().await?
-                }
-                Ok(()) => return self.note_renewal(),
+                self.sign_in().await?;
+            } else {
+                return self.note_renewal();
             }
         }
     }
 
     async fn run_session(&mut self) -> Result<(), Stop> {
-        (self.journey.handshake, self.journey.catalogue, self.journey.calls) = (None, None, None);
+        self.journey.forget_session();
         if self.journey.contact.is_some() {
             self.enter(Stage::Initialize)?;
         }
@@ -164,19 +122,17 @@ impl<'a> Walker<'a> {
 
     /// Goes on to a stage, unless it was not asked for.
     fn enter(&self, stage: Stage) -> Result<(), Stop> {
-        let skipped = self.context.plan.policy.skip.stage(stage) && (self.brief.scope.is_none() || stage.is_sign_in());
-        if skipped
-            || (self.brief.discovery_only && stage == Stage::Register)
-            || self.brief.until.is_some_and(|last| stage > last)
-        {
-            return Err(Stop::new(stage, Why::NotAsked, format!("--skip {stage}")));
+        // The tester needs its own sessions whatever the clients skip, but never signs in against `--skip`.
+        let may_be_skipped = self.purpose.imitates_a_client() || stage.is_sign_in();
+        if (may_be_skipped && self.context.plan.policy.skip.stage(stage)) || self.purpose.ends_at(stage) {
+            return Err(Stop::new(stage, Ending::Done, format!("--skip {stage}")));
         }
-        if self.brief.until.is_none() && self.brief.scope.is_none() {
+        if let Purpose::Client = self.purpose {
             (self.context.progress)(&self.journey.profile.name, stage);
-            if matches!(stage, Stage::Register | Stage::Tools) {
-                self.context
-                    .first_served
-                    .send_modify(|first| _ = first.get_or_insert_with(|| self.journey.profile.clone()));
+            if stage == Stage::Register || stage == Stage::Tools {
+                self.context.first_served.send_modify(|first| {
+                    first.get_or_insert_with(|| self.journey.profile.clone());
+                });
             }
         }
         Ok(())
@@ -186,11 +142,7 @@ impl<'a> Walker<'a> {
         if let Some(started) = &self.started {
             return started.clone();
         }
-        Session::new(
-            &self.agent,
-            &self.context.endpoint,
-            self.journey.token(),
-            self.brief.scope.as_ref().is_some_and(|(_, credential)| *credential == Credential::Anonymous),
-        )
+        let is_anonymous = self.purpose.credential() == Some(&Credential::Anonymous);
+        Session::new(&self.agent, &self.context.endpoint, self.journey.token(), is_anonymous)
     }
 }

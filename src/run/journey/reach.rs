@@ -8,32 +8,34 @@ use url::Url;
 use super::Walker;
 use crate::model::profile::behaviour::ChallengeFrom;
 use crate::model::quirk::{Quirk, Sighting};
-use crate::model::record::{ON_LOOPBACK, Stop};
+use crate::model::record::{AddressWaiver, Stop};
 use crate::model::stage::Stage;
 use crate::wire::address::is_public;
 
 impl Walker<'_> {
     pub(super) async fn reach(&mut self) -> Result<(), Stop> {
         if self.context.plan.is_stdio() {
-            self.journey.reach_waived = Some("the server is a local process");
+            self.journey.address_waiver = Some(AddressWaiver::LocalProcess);
             return Ok(());
         }
         let addresses = self.context.wire.target_addresses().await;
-        self.journey.reach_waived = match &addresses[..] {
-            [] => Some("the name has no address here"),
-            all if all.iter().all(|address| address.is_loopback() || address.is_unspecified()) => Some(ON_LOOPBACK),
+        self.journey.address_waiver = match &addresses[..] {
+            [] => Some(AddressWaiver::Unresolved),
+            all if all.iter().all(|address| address.is_loopback() || address.is_unspecified()) => {
+                Some(AddressWaiver::Loopback)
+            }
             all if self.context.plan.network.allow_private && !all.iter().copied().all(is_public) => {
-                Some("--allow-private")
+                Some(AddressWaiver::AllowPrivate)
             }
             _ => None,
         };
-        if self.journey.reach_waived.is_none() {
+        if self.journey.address_waiver.is_none() {
             self.journey.quirks.record_all_or_stop(Stage::Connect, quirks(&self.context.endpoint, &addresses))?;
         }
         if self.journey.profile.behaviour.discovery.challenge_from == ChallengeFrom::Get && self.signs_in() {
             let answer = self.ask_for_challenge(Method::GET).await;
             if answer.status_in(&[401]) {
-                (self.journey.contact, self.journey.challenge) = (Some(answer.clone()), Some(answer));
+                (self.journey.contact, self.journey.sign_in.challenge) = (Some(answer.clone()), Some(answer));
             }
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use http::Method;
 
-use super::Walker;
+use super::{Purpose, Walker};
 use crate::inspect::challenge;
 use crate::model::contract::Credential;
 use crate::model::describe;
@@ -10,10 +10,11 @@ use crate::model::exchange::{Exchange, ExchangeRef};
 use crate::model::oauth::{Challenge, Client, Discovery, Origin};
 use crate::model::profile::behaviour::ChallengeFrom;
 use crate::model::quirk::{Quirk, Sighting};
-use crate::model::record::{Stop, Why};
+use crate::model::record::{Cause, Ending, Reason, Stop};
 use crate::model::reply::Reply;
 use crate::model::side_effect::Resource;
 use crate::model::stage::Stage;
+use crate::protocol::oauth::token::AuthorizationGrant;
 use crate::protocol::oauth::{authorize, discovery, register, token};
 
 const MAX_STEP_UPS: usize = 2;
@@ -36,9 +37,13 @@ fn tool_challenge(result: &serde_json::Value) -> Option<Challenge> {
 impl Walker<'_> {
     /// Whether this walk obtains its own token.
     pub(super) fn signs_in(&self) -> bool {
-        match &self.brief.scope {
-            Some((_, credential)) => matches!(credential, Credential::OAuth(_)),
-            None => !self.context.plan.has_token_header(),
+        match self.purpose {
+            Purpose::Client | Purpose::Control { scope: None, .. } => !self.context.plan.has_token_header(),
+            Purpose::Scope(scope) | Purpose::Control { scope: Some(scope), .. } => {
+                matches!(scope.credential, Credential::OAuth(_))
+            }
+            Purpose::DiscoveryOnly => true,
+            Purpose::LocalSession => false,
         }
     }
 
@@ -69,11 +74,12 @@ impl Walker<'_> {
         let rules = &self.journey.profile.behaviour.oauth;
         let willing = rules.steps_up
             && (rules.steps_up_in_handshake || self.journey.handshake.is_some())
-            && self.journey.grant.is_some()
-            && self.brief.scope.is_none()
+            && self.journey.sign_in.grant.is_some()
+            && self.purpose.imitates_a_client()
             && self.renewals.step_ups < MAX_STEP_UPS;
         let discovery = self
             .journey
+            .sign_in
             .discovery
             .as_ref()
             .filter(|_| willing && exchange.status_in(&[401, 403]) && challenge.wants_more_scope())?;
@@ -81,8 +87,8 @@ impl Walker<'_> {
             || crate::base::json::strings(discovery.resource_says("scopes_supported")),
             |scope| vec![scope],
         );
-        authorize::union(self.journey.scope.as_deref().into_iter().chain(wanted))
-            .filter(|wider| Some(wider) != self.journey.scope.as_ref())
+        authorize::union(self.journey.sign_in.scope.as_deref().into_iter().chain(wanted))
+            .filter(|wider| Some(wider) != self.journey.sign_in.scope.as_ref())
     }
 
     /// Does what the client does about a refusal. `Ok`: it tries again.
@@ -92,18 +98,18 @@ impl Walker<'_> {
         };
         let asks = exchange.status_in(&[401])
             || (exchange.status_in(&[403]) && challenge::read(&exchange).wants_more_scope())
-            || stop.why == Why::Denied;
+            || stop.is(Cause::ChallengeInResult);
         if asks && self.journey.token().is_none() {
             self.journey.contact.get_or_insert_with(|| exchange.clone());
-            self.journey.challenge = Some(exchange);
+            self.journey.sign_in.challenge = Some(exchange);
             return self.sign_in().await;
         }
         if let Some(wider) = self.wider_scope(&exchange) {
             self.renewals.step_ups += 1;
-            self.journey.scope = Some(wider);
+            self.journey.sign_in.scope = Some(wider);
             return self.obtain_grant().await;
         }
-        let renews = exchange.status_in(&[401]) && self.journey.grant.is_some() && self.brief.until.is_none();
+        let renews = exchange.status_in(&[401]) && self.journey.sign_in.grant.is_some() && !self.purpose.is_control();
         if renews && (self.follow_move(&exchange).await? || self.refresh(&exchange).await) { Ok(()) } else { Err(stop) }
     }
 
@@ -120,24 +126,24 @@ impl Walker<'_> {
         )
         .await;
         let Some(now) = now.ok().filter(|now| {
-            now.resource.is_some() && self.journey.discovery.as_ref().is_some_and(|before| before.issuer != now.issuer)
+            now.resource.is_some()
+                && self.journey.sign_in.discovery.as_ref().is_some_and(|before| before.issuer != now.issuer)
         }) else {
             return Ok(false);
         };
-        (self.journey.discovery, self.journey.client, self.journey.scope, self.journey.grant) =
-            (Some(now), None, None, None);
+        self.journey.sign_in.move_to(now);
         self.sign_in().await.map(|()| true)
     }
 
     async fn refresh(&mut self, refusal: &ExchangeRef) -> bool {
         let willing = self.journey.profile.behaviour.oauth.refreshes_on_401 && self.renewals.refreshed_after.is_none();
-        let token = self.journey.grant.as_ref().and_then(|grant| grant.refresh.clone());
+        let token = self.journey.sign_in.grant.as_ref().and_then(|grant| grant.refresh.clone());
         let Some((flow, token)) = self.context.flow(&self.journey).zip(token).filter(|_| willing) else { return false };
         self.renewals.refreshed_after = Some(refusal.clone());
         let Ok(mut grant) = flow.refresh(&token).await else { return false };
         self.context.cleanup.grant(&flow, &grant);
         grant.refresh.get_or_insert(token);
-        self.journey.grant = Some(grant);
+        self.journey.sign_in.grant = Some(grant);
         true
     }
 
@@ -150,59 +156,60 @@ impl Walker<'_> {
 
     pub(super) async fn sign_in(&mut self) -> Result<(), Stop> {
         let Err(stop) = self.obtain_token().await else { return Ok(()) };
-        let may_be_carried = matches!(stop.why, Why::NeedsPerson | Why::NotAsked)
-            && self.brief.until.is_none_or(|last| last > Stage::Token)
-            && self.brief.scope.is_none();
+        let may_be_carried = (stop.is(Reason::NeedsPerson) || stop.is_done())
+            && self.purpose.goes_past(Stage::Token)
+            && self.purpose.imitates_a_client();
         if !may_be_carried {
             return Err(stop);
         }
         self.try_made_up_code().await;
-        self.journey.bearer = match (self.context.plan.policy.contract.bearer_at_hand(), &self.journey.discovery) {
-            (Some(bearer), _) => Some(bearer.clone()),
-            (None, Some(discovery)) if stop.why == Why::NeedsPerson => {
-                self.context.saved.bearer(self.context, discovery).await?
-            }
-            _ => None,
-        };
-        if self.journey.bearer.is_none() {
+        self.journey.sign_in.bearer =
+            match (self.context.plan.policy.contract.bearer_at_hand(), &self.journey.sign_in.discovery) {
+                (Some(bearer), _) => Some(bearer.clone()),
+                (None, Some(discovery)) if stop.is(Reason::NeedsPerson) => {
+                    self.context.saved.bearer(self.context, discovery).await?
+                }
+                _ => None,
+            };
+        if self.journey.sign_in.bearer.is_none() {
             return Err(stop);
         }
-        self.journey.sign_in_bypassed_at = Some(stop);
+        self.journey.sign_in.bypassed_at = Some(stop);
         Ok(())
     }
 
     /// Without a real code, a made-up one still shows whether the token endpoint lives.
     async fn try_made_up_code(&mut self) {
-        let wanted = self.brief.until.is_none() && self.context.plan.wants(&crate::check::token_endpoint::CHECK);
+        let wanted = !self.purpose.is_control() && self.context.plan.wants(&crate::check::token_endpoint::CHECK);
         let Some(mut flow) = self.context.flow(&self.journey).filter(|_| wanted) else { return };
         flow.agent.persistent = true;
-        let outcome = flow.redeem_made_up().await;
+        let outcome = flow.request_token(AuthorizationGrant::MadeUpCode).await;
         if let Ok(grant) = &outcome {
             self.context.cleanup.grant(&flow, grant);
         }
-        self.journey.made_up_code = Some(outcome);
+        self.journey.sign_in.made_up_code = Some(outcome);
     }
 
     async fn obtain_token(&mut self) -> Result<(), Stop> {
-        let discovery = match self.journey.discovery.clone() {
+        let discovery = match self.journey.sign_in.discovery.clone() {
             Some(known) => known,
             None => self.discover().await?,
         };
-        if self.journey.scope.is_none() {
-            self.journey.scope = match &self.brief.scope {
-                Some((_, Credential::OAuth(scope))) => Some(scope.clone()),
+        if self.journey.sign_in.scope.is_none() {
+            self.journey.sign_in.scope = match self.purpose.credential() {
+                Some(Credential::OAuth(scope)) => Some(scope.clone()),
                 _ => authorize::scope(&self.journey.profile, &discovery),
             };
         }
-        if self.journey.client.is_none() {
+        if self.journey.sign_in.client.is_none() {
             match (self.identify(&discovery).await, discovery.unconfirmed) {
                 // A guess that leads nowhere is a failure of discovery, and its only finding.
                 (Err(stop), Some(no_metadata))
-                    if matches!(stop.why, Why::Answer | Why::NotAsked)
+                    if (stop.is(Cause::Answer) || stop.is_done())
                         && !stop.is_transient()
                         && stop.exchange.as_ref().is_none_or(|answer| !answer.status_in(&[400])) =>
                 {
-                    self.journey.discovery = None;
+                    self.journey.sign_in.discovery = None;
                     self.journey.quirks.sightings.retain(|sighting| {
                         !matches!(
                             sighting.quirk,
@@ -222,7 +229,7 @@ impl Walker<'_> {
 
     async fn discover(&mut self) -> Result<Discovery, Stop> {
         self.enter(Stage::Discovery)?;
-        let first = self.journey.challenge.clone();
+        let first = self.journey.sign_in.challenge.clone();
         if let Some(sighting) = first.as_ref().filter(|first| first.status_in(&[401])).and_then(challenge_quirk) {
             self.journey.quirks.record_or_stop(Stage::Discovery, sighting)?;
         }
@@ -238,7 +245,7 @@ impl Walker<'_> {
             .unwrap_or_default();
         let found =
             discovery::discover(&self.agent, &self.context.endpoint, challenge, &mut self.journey.quirks).await?;
-        self.journey.discovery = Some(found.clone());
+        self.journey.sign_in.discovery = Some(found.clone());
         Ok(found)
     }
 
@@ -252,33 +259,36 @@ impl Walker<'_> {
             .map(|given| Ok(register::given(given, discovery, redirect_uri.clone())));
         let note = match given.or_else(|| register::by_document(&profile, discovery, endpoint)) {
             Some(Ok(client)) => {
-                self.journey.client = Some(client);
+                self.journey.sign_in.client = Some(client);
                 return Ok(());
             }
             Some(Err(why)) if discovery.registration_endpoint.is_none() => {
-                return Err(Stop::new(Stage::Register, Why::VendorOnly, why));
+                return Err(Stop::new(Stage::Register, Reason::VendorOnly, why));
             }
             Some(Err(why)) => Some(why),
             None => None,
         };
-        let slot = plan.store.as_ref().filter(|_| plan.reuse_registration && self.brief.scope.is_none()).map(|store| {
-            store.registration(&profile.name, &discovery.issuer, &crate::protocol::store::resource_key(endpoint))
-        });
-        let own_input = |problem: String| Stop::new(Stage::Register, Why::OwnInput, problem);
+        let slot =
+            plan.store.as_ref().filter(|_| plan.reuse_registration && self.purpose.imitates_a_client()).map(|store| {
+                store.registration(&profile.name, &discovery.issuer, &crate::protocol::store::resource_key(endpoint))
+            });
+        let own_input = |problem: String| Stop::new(Stage::Register, Cause::OwnInput, problem);
         let kept = slot
             .as_ref()
-            .filter(|_| self.brief.until.is_none())
+            .filter(|_| !self.purpose.is_control())
             .map(|slot| slot.load())
             .transpose()
             .map_err(own_input)?
             .flatten();
         if let Some(kept) = kept.filter(|kept| kept.client.redirect_uri == redirect_uri) {
             kept.client.hide_from(&self.agent.wire.secrets);
-            self.journey.client = Some(Client { origin: Origin::Kept, note, ..kept.client });
+            self.journey.sign_in.client = Some(Client { origin: Origin::Kept, note, ..kept.client });
             return Ok(());
         }
-        let registered = register::register(&self.agent, discovery, redirect_uri, self.journey.scope.as_deref()).await;
-        if let Err(Stop { exchange: Some(answer), why: Why::Answer | Why::Limit, .. }) = &registered
+        let registered =
+            register::register(&self.agent, discovery, redirect_uri, self.journey.sign_in.scope.as_deref()).await;
+        if let Err(Stop { exchange: Some(answer), ending: Ending::Failed(Cause::Answer | Cause::Limit), .. }) =
+            &registered
             && answer.succeeded()
             && !answer.is_html()
         {
@@ -287,13 +297,13 @@ impl Walker<'_> {
         let (client, quirks) = registered?;
         let usable = self.journey.quirks.record_all_or_stop(Stage::Register, quirks);
         // A control's client differs from the profile's, unless it replaces a lost one.
-        let keeps = usable.is_ok() && client.is_ours() && self.brief.until.is_none_or(|last| last > Stage::Register);
+        let keeps = usable.is_ok() && client.is_ours() && self.purpose.goes_past(Stage::Register);
         let saved = slot.filter(|_| keeps).map(|slot| slot.save(&client, None));
         match saved {
             Some(Ok(())) => self.context.cleanup.kept_registration(&profile.name, &client),
             _ => self.context.cleanup.registration(&self.agent, &client, discovery.registration_endpoint.as_ref()),
         }
-        self.journey.client = Some(Client { note, ..client });
+        self.journey.sign_in.client = Some(Client { note, ..client });
         saved.transpose().map_err(own_input).and(usable)
     }
 
@@ -301,13 +311,13 @@ impl Walker<'_> {
         let Some(mut flow) = self.context.flow(&self.journey) else { return Ok(()) };
         flow.agent = self.agent.clone();
         self.enter(Stage::Authorize)?;
-        let code = flow.authorize(self.context.login.as_ref(), &mut self.journey.jar).await?;
-        self.journey.authorized = true;
+        let code = flow.authorize(&mut self.browser).await?;
+        self.journey.sign_in.authorized = true;
         self.enter(Stage::Token)?;
         let grant = flow.redeem(&code).await?;
         self.context.cleanup.grant(&flow, &grant);
         let quirks = token::quirks(&grant);
-        self.journey.grant = Some(grant);
+        self.journey.sign_in.grant = Some(grant);
         self.journey.quirks.record_all_or_stop(Stage::Token, quirks)
     }
 }

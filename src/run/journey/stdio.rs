@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::handshake::may_be_modern_only;
-use super::{Brief, Context, Walk, Walker};
+use super::{Checkpoint, Pace, Purpose, Walk, Walker};
+use crate::model::contract::Scope;
 use crate::model::describe;
 use crate::model::exchange::WireError;
 use crate::model::profile::behaviour::Era;
@@ -11,6 +12,7 @@ use crate::model::quirk::Quirk;
 use crate::model::record::Stop;
 use crate::model::stage::Stage;
 use crate::protocol::mcp::Session;
+use crate::run::Context;
 
 impl Walker<'_> {
     pub(super) async fn handshake_over_stdio(&mut self) -> Result<Session, Stop> {
@@ -71,7 +73,7 @@ impl Walker<'_> {
                 Some(process.stderr.words()).filter(|words| !words.is_empty()).map(|words| format!("stderr: {words}"));
             self.journey.stop = Some(stdout.iter().chain(&stderr).fold(stop, |stop, said| stop.because(said)));
         }
-        if self.brief.scope.is_none() || self.session.is_none() {
+        if self.purpose.imitates_a_client() || self.session.is_none() {
             self.session = None;
             self.end_process().await;
         }
@@ -79,10 +81,13 @@ impl Walker<'_> {
 }
 
 /// A scope's calls, in the session of a walk that is over: a process has no tokens to tell scopes apart by.
-pub async fn revisit(context: &Context<'_>, first: &Walk, brief: Brief) -> Walk {
-    let mut walker = Walker::new(context, first.journey.clone(), brief);
-    if let Some(session) = first.session.as_ref().filter(|_| first.journey.stop.is_none()) {
+pub async fn revisit(context: &Context<'_>, first: &Walk, scope: &Scope) -> Walk {
+    let start = Checkpoint { journey: first.journey.clone(), browser: first.browser.clone() };
+    let mut walker = Walker::new(context, start, Purpose::Scope(scope), Pace::default());
+    if let Some(session) = &first.session
+        && first.journey.stop.is_none()
+    {
         walker.journey.stop = walker.call_tools(session).await.err();
     }
-    Walk { journey: walker.journey, session: first.session.clone() }
+    Walk { journey: walker.journey, browser: walker.browser, session: first.session.clone() }
 }

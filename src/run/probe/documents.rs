@@ -13,7 +13,7 @@ use crate::model::profile::Profile;
 use crate::model::record::{Documents, Page};
 use crate::protocol::agent::Agent;
 use crate::protocol::oauth::discovery::expand;
-use crate::run::journey::Context;
+use crate::run::Context;
 
 /// For what need not exist at all.
 pub const UNASKED_TIME_LIMIT: Duration = Duration::from_secs(5);

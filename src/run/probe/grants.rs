@@ -12,14 +12,17 @@ use crate::inspect::challenge;
 use crate::model::exchange::{ExchangeRef, Request};
 use crate::model::oauth::{Grant, StaticClient};
 use crate::model::profile::Profile;
-use crate::model::record::{GrantProbes, Journey, Redemption, Refresh, Stop, Transport, Why};
+use crate::model::quirk::Quirk;
+use crate::model::record::{Cause, GrantProbes, Journey, Reason, Redemption, Refresh, Stop, Transport};
 use crate::model::side_effect::Resource;
 use crate::model::stage::Stage;
 use crate::protocol::agent::Agent;
 use crate::protocol::mcp::Session;
 use crate::protocol::oauth::authorize::{Code, Flow};
-use crate::protocol::oauth::{Jar, discovery, register};
-use crate::run::journey::Context;
+use crate::protocol::oauth::token::AuthorizationGrant;
+use crate::protocol::oauth::{Browser, discovery, register};
+use crate::run::Context;
+use crate::run::journey::Walk;
 
 const UNREGISTERED_REDIRECT: &str = "https://unregistered.invalid/callback";
 /// How often a probe is begun, each time on a new grant, while it gets no answer.
@@ -39,7 +42,7 @@ pub enum Task {
 
 /// Probes may start grants only with a client that nobody else uses.
 pub fn has_own_client(context: &Context<'_>, journey: &Journey) -> bool {
-    journey.client.as_ref().is_some_and(|client| client.is_ours() && !context.cleanup.is_shared(client))
+    journey.sign_in.client.as_ref().is_some_and(|client| client.is_ours() && !context.cleanup.is_shared(client))
 }
 
 /// Spreads the tasks over the clients that this tester registered.
@@ -57,7 +60,7 @@ pub fn share_out(context: &Context<'_>, journeys: &[Arc<Journey>], lead: Option<
     let mut lanes = vec![Vec::new(); journeys.len()];
     let mut loads: Vec<usize> = (0..journeys.len()).map(|index| if Some(index) == lead { 3 } else { 0 }).collect();
     for (task, _, requests) in tasks.into_iter().filter(|(_, check, _)| context.plan.wants(check)) {
-        let fits = |journey: &Journey| match (&journey.client, &journey.grant) {
+        let fits = |journey: &Journey| match (&journey.sign_in.client, &journey.sign_in.grant) {
             (_, Some(grant)) if task == Task::RefreshedToken => grant.refresh.is_some() && journey.passed(Stage::Tools),
             (Some(client), Some(grant)) => {
                 has_own_client(context, journey)
@@ -79,7 +82,7 @@ pub fn share_out(context: &Context<'_>, journeys: &[Arc<Journey>], lead: Option<
 struct Prober<'a> {
     context: &'a Context<'a>,
     flow: Flow,
-    jar: Jar,
+    browser: Browser,
     /// A request that was served with the client's first token.
     served: Option<Request>,
 }
@@ -87,13 +90,14 @@ struct Prober<'a> {
 /// Starts no grant where the server is sound, so it need not wait its turn.
 pub async fn foreign_redirect(
     context: &Context<'_>,
-    journey: &Journey,
+    Walk { journey, browser, .. }: &Walk,
     tasks: &[Task],
 ) -> Option<Result<(bool, ExchangeRef), Stop>> {
-    let client = journey.client.as_ref().filter(|_| tasks.contains(&Task::ForeignRedirect))?;
+    let client = journey.sign_in.client.as_ref().filter(|_| tasks.contains(&Task::ForeignRedirect))?;
     // The second shows a server that compares only the start.
     let uris = [UNREGISTERED_REDIRECT.to_owned(), format!("{}-unregistered", client.redirect_uri)];
-    let tries = join_all(uris.map(async |uri| Some(Prober::new(context, journey)?.redirect_to(uri).await))).await;
+    let tries =
+        join_all(uris.map(async |uri| Some(Prober::new(context, journey, browser)?.redirect_to(uri).await))).await;
     // The worse counts, and a try without an answer is worse than a refusal.
     tries.into_iter().flatten().min_by_key(|outcome| match outcome {
         Ok((true, _)) => 0,
@@ -105,8 +109,13 @@ pub async fn foreign_redirect(
 
 /// The probes of one client may have revoked what those of another were using, so a refresh that went wrong is
 /// tried again, alone and on a new grant. That one is refreshed twice, to tell a dead successor from a race.
-pub async fn second_look(context: &Context<'_>, journey: &Journey, tasks: &[Task], probes: &mut GrantProbes) {
-    let Some(mut prober) = Prober::new(context, journey) else { return };
+pub async fn second_look(
+    context: &Context<'_>,
+    Walk { journey, browser, .. }: &Walk,
+    tasks: &[Task],
+    probes: &mut GrantProbes,
+) {
+    let Some(mut prober) = Prober::new(context, journey, browser) else { return };
     let mut failures: Vec<Stop> = probes.unanswered().into_iter().collect();
     for _ in 0..MAX_TRIES {
         match prober.refresh_anew(tasks.contains(&Task::ReusedRefresh)).await {
@@ -146,7 +155,7 @@ fn note_recoveries(context: &Context<'_>, failures: &[Stop]) {
 
 /// A refusal on the way to a probe is not the refusal that the probe looks for.
 fn unprepared(stop: Stop) -> Stop {
-    Stop { why: Why::Unprepared, ..stop }
+    stop.caused_by(Cause::Unprepared)
 }
 
 /// With a token from `--header` no client signs in, so the token endpoint is found and asked here. It gets a client
@@ -156,22 +165,21 @@ pub async fn made_up_code(context: &Context<'_>, tester: &Arc<Profile>, challeng
         return None;
     }
     let agent = Agent { persistent: true, ..Agent::new(&context.wire, tester) };
-    let mut journey = context.new_journey(tester);
     // What is odd about the metadata is not looked into here.
-    journey.quirks.waived = crate::model::quirk::Quirk::ALL.to_vec();
+    let mut journey = Journey::new(tester, Quirk::ALL.to_vec());
     let found = discovery::discover(&agent, &context.endpoint, challenge::read(challenge), &mut journey.quirks).await;
     let found = found.ok().filter(|found| found.server.is_some())?;
     let nobody = StaticClient { client_id: "mcp-smoke-made-up".to_owned(), client_secret: None, redirect_uri: None };
-    journey.client = Some(register::given(&nobody, &found, UNREGISTERED_REDIRECT.to_owned()));
-    journey.discovery = Some(found);
-    let prober = Prober::new(context, &journey)?;
-    Some(prober.noted(prober.flow.redeem_made_up().await))
+    journey.sign_in.client = Some(register::given(&nobody, &found, UNREGISTERED_REDIRECT.to_owned()));
+    journey.sign_in.discovery = Some(found);
+    let prober = Prober::new(context, &journey, &Browser::forms(None))?;
+    Some(prober.noted(prober.flow.request_token(AuthorizationGrant::MadeUpCode).await))
 }
 
-pub async fn probe(context: &Context<'_>, journey: &Journey, tasks: &[Task]) -> GrantProbes {
+pub async fn probe(context: &Context<'_>, Walk { journey, browser, .. }: &Walk, tasks: &[Task]) -> GrantProbes {
     let mut probes = GrantProbes::default();
-    let Some(mut prober) = Prober::new(context, journey) else { return probes };
-    let spent = journey.grant.as_ref().and_then(|grant| grant.refresh.as_deref());
+    let Some(mut prober) = Prober::new(context, journey, browser) else { return probes };
+    let spent = journey.sign_in.grant.as_ref().and_then(|grant| grant.refresh.as_deref());
     if let Some(token) = spent.filter(|_| context.plan.wants(&checks::REFRESH)) {
         let outcome = prober.refresh(token).await;
         let used = match outcome.as_ref().ok().filter(|_| tasks.contains(&Task::RefreshedToken)) {
@@ -205,12 +213,12 @@ pub async fn probe(context: &Context<'_>, journey: &Journey, tasks: &[Task]) -> 
 }
 
 impl<'a> Prober<'a> {
-    fn new(context: &'a Context<'a>, journey: &Journey) -> Option<Self> {
+    fn new(context: &'a Context<'a>, journey: &Journey, browser: &Browser) -> Option<Self> {
         let mut flow = context.flow(journey)?;
         flow.agent.persistent = true;
         let handshake = journey.handshake.as_ref().filter(|handshake| handshake.transport == Transport::StreamableHttp);
         let served = handshake.map(|handshake| handshake.exchange.request.clone());
-        Some(Self { context, flow, jar: journey.jar.clone(), served })
+        Some(Self { context, flow, browser: browser.clone(), served })
     }
 
     fn noted(&self, outcome: Redemption) -> Redemption {
@@ -244,7 +252,7 @@ impl<'a> Prober<'a> {
     }
 
     async fn code(&mut self) -> Result<Code, Stop> {
-        self.flow.authorize(self.context.login.as_ref(), &mut self.jar).await.map_err(unprepared)
+        self.flow.authorize(&mut self.browser).await.map_err(unprepared)
     }
 
     /// Shows the server a token, in a request that has worked with another.
@@ -311,8 +319,8 @@ impl<'a> Prober<'a> {
 
     async fn without_pkce(&mut self) -> Redemption {
         let pending = self.flow.begin(false)?;
-        let (callback, _) = self.flow.browse(&pending, self.context.login.as_ref(), &mut self.jar).await?;
-        self.redeem(&Code { verifier: None, ..self.flow.finish(pending, &callback)? }).await
+        let back = self.flow.browse(&pending, &mut self.browser).await?;
+        self.redeem(&Code { verifier: None, ..self.flow.finish(pending, &back.url)? }).await
     }
 
     async fn replay_code(&mut self) -> Redemption {
@@ -324,8 +332,9 @@ impl<'a> Prober<'a> {
     async fn redirect_to(&mut self, uri: String) -> Result<(bool, ExchangeRef), Stop> {
         let mut flow = self.flow.clone();
         flow.client.redirect_uri = uri;
-        let (callback, exchange) = flow.browse(&flow.begin(true)?, self.context.login.as_ref(), &mut self.jar).await?;
-        Ok((callback.query_pairs().any(|(name, _)| name == "code"), exchange))
+        let back = flow.browse(&flow.begin(true)?, &mut self.browser).await?;
+        let unseen = || Stop::new(Stage::Authorize, Reason::NeedsPerson, "the browser's redirect could not be seen");
+        Ok((back.url.query_pairs().any(|(name, _)| name == "code"), back.exchange.ok_or_else(unseen)?))
     }
 }
 

@@ -11,7 +11,7 @@ use crate::model::mcp::LEGACY;
 use crate::model::record::Burst;
 use crate::model::reply::{Answer, Reply};
 use crate::protocol::mcp::Session;
-use crate::run::journey::Context;
+use crate::run::Context;
 use crate::wire::is_a_failure;
 
 /// The wait after a refusal that names none.

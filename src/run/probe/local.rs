@@ -1,10 +1,10 @@
 //! What is examined once for a server over stdio, in one more process of it.
 
 use crate::check;
-use crate::model::contract::Credential;
 use crate::model::record::{Record, ScopeVisit};
 use crate::model::stage::Stage;
-use crate::run::journey::{Brief, Context, Walk, revisit, walk};
+use crate::run::Context;
+use crate::run::journey::{Checkpoint, Pace, Purpose, Walk, revisit, walk};
 
 pub async fn examine(context: &Context<'_>, record: &mut Record) {
     let plan = context.plan;
@@ -13,11 +13,10 @@ pub async fn examine(context: &Context<'_>, record: &mut Record) {
     if !reached(Stage::Initialize) || (plan.policy.contract.scopes.is_empty() && !calls_unknown) {
         return;
     }
-    let brief = |scope: &str| Brief { scope: Some((scope.to_owned(), Credential::Anonymous)), ..Brief::default() };
-    let first = walk(context, context.new_journey(&plan.tester), brief("")).await;
+    let first = walk(context, Checkpoint::new(context, &plan.tester), Purpose::LocalSession, Pace::default()).await;
     let mut visits: Vec<(&str, Walk)> = Vec::new();
     for scope in &plan.policy.contract.scopes {
-        visits.push((&scope.name, revisit(context, &first, brief(&scope.name)).await));
+        visits.push((&scope.name, revisit(context, &first, scope).await));
     }
     record.writes = super::writes::probe_all(context, &visits).await;
     record.scopes =

@@ -12,9 +12,10 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 
-use super::control;
-use super::journey::{Context, Walk};
+use super::journey::Walk;
+use super::{Context, control};
 use crate::model::contract::Credential;
+use crate::model::profile::Key;
 use crate::model::profile::{ANY, Profile};
 use crate::model::record::{Documents, GrantProbes, Journey, Record, SessionProbes};
 use crate::model::side_effect::Resource;
@@ -56,7 +57,7 @@ pub async fn examine(context: &Context<'_>, walks: Vec<Walk>, documents: Documen
     record
 }
 
-async fn over_http(context: &Context<'_>, walks: Vec<Walk>, record: &mut Record, so_far: SoFar<'_>) {
+async fn over_http(context: &Context<'_>, mut walks: Vec<Walk>, record: &mut Record, so_far: SoFar<'_>) {
     // A session is what most transport probes need. Of equals the last is taken: its session is the newest.
     let working = walks.iter().enumerate().filter(|(_, walk)| {
         walk.session.is_some() && walk.journey.passed(Stage::Tools) && walk.journey.failure().is_none()
@@ -73,7 +74,7 @@ async fn over_http(context: &Context<'_>, walks: Vec<Walk>, record: &mut Record,
             .map(|walk| &*walk.journey.profile),
     );
     let mut probed = None;
-    if let Some(Walk { journey, session: Some(session) }) = lead.map(|index| &walks[index]) {
+    if let Some(Walk { journey, session: Some(session), .. }) = lead.map(|index| &walks[index]) {
         record.fails_under_overlap = load::fails_under_overlap(context, session).await;
         // A burst would spoil what runs beside it, and its rate limit might hide the guards.
         if context.plan.burst.is_some() {
@@ -82,14 +83,14 @@ async fn over_http(context: &Context<'_>, walks: Vec<Walk>, record: &mut Record,
         }
     }
     let tasks = grants::share_out(context, &record.journeys, lead);
-    let lanes = walks.into_iter().zip(&tasks).enumerate().map(|(index, (walk, tasks))| {
+    let lanes = walks.iter_mut().zip(&tasks).enumerate().map(|(index, (walk, tasks))| {
         lane(context, walk, &record.journeys, tasks, Some(index) == lead && probed.is_none())
     });
     let done = join_all(lanes).await;
-    for (((session, mut grants), journey), tasks) in done.into_iter().zip(&record.journeys).zip(&tasks) {
+    for (((session, mut grants), walk), tasks) in done.into_iter().zip(&walks).zip(&tasks) {
         probed = probed.or(session);
-        if grants.has_refresh_trouble() && grants::has_own_client(context, journey) {
-            Box::pin(grants::second_look(context, journey, tasks, &mut grants)).await;
+        if grants.has_refresh_trouble() && grants::has_own_client(context, &walk.journey) {
+            Box::pin(grants::second_look(context, walk, tasks, &mut grants)).await;
         }
         record.grants.absorb(grants);
     }
@@ -103,21 +104,22 @@ async fn over_http(context: &Context<'_>, walks: Vec<Walk>, record: &mut Record,
 /// One client's share, in order: a new grant may revoke the token that the steps before it need.
 async fn lane(
     context: &Context<'_>,
-    walk: Walk,
+    walk: &mut Walk,
     journeys: &[Arc<Journey>],
     tasks: &[grants::Task],
     leads: bool,
 ) -> (Option<SessionProbes>, GrantProbes) {
-    let Walk { journey, session } = walk;
+    let session = walk.session.take();
+    let journey = &walk.journey;
     let probes = match session.as_ref().filter(|_| leads) {
-        Some(session) => Some(Box::pin(session::probe(context, &journey, journeys, session)).await),
+        Some(session) => Some(Box::pin(session::probe(context, journey, journeys, session)).await),
         None => None,
     };
     drop(session);
     context.cleanup.remove_own(&context.wire, &journey.profile.name, Resource::Session).await;
-    let (mut grants, name) = (Box::pin(grants::probe(context, &journey, tasks)).await, &journey.profile.name);
+    let (mut grants, name) = (Box::pin(grants::probe(context, walk, tasks)).await, &journey.profile.name);
     (grants.foreign_redirect, ()) = tokio::join!(
-        grants::foreign_redirect(context, &journey, tasks),
+        grants::foreign_redirect(context, walk, tasks),
         context.cleanup.remove_own(&context.wire, name, Resource::Token)
     );
     // A scope that signs in borrows a client's registration, and so does a second look.
@@ -131,7 +133,7 @@ async fn lane(
 
 /// The tester, with the headers of a client that got through: an edge may let in only those that it knows.
 fn tester(context: &Context<'_>, model: Option<&Profile>) -> Arc<Profile> {
-    let keys = ["http.user_agent", "http.discovery_user_agent", "http.oauth_user_agent"];
+    let keys = [Key::HttpUserAgent, Key::HttpDiscoveryUserAgent, Key::HttpOAuthUserAgent];
     let dressed = model.and_then(|model| context.plan.tester.with(keys.map(|key| (key, model.fact(key).clone()))).ok());
     dressed.map_or_else(|| context.plan.tester.clone(), Arc::new)
 }

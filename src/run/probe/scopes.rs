@@ -12,8 +12,9 @@ use crate::model::contract::{Credential, Scope};
 use crate::model::profile::{ANY, Profile};
 use crate::model::record::{Journey, Record, ScopeVisit, TokenSwap};
 use crate::model::stage::Stage;
+use crate::run::Context;
 use crate::run::control::repeat::Repeats;
-use crate::run::journey::{Brief, Context, Walk, walk};
+use crate::run::journey::{Checkpoint, Pace, Purpose, Walk, walk};
 
 pub async fn visit_all(context: &Context<'_>, tester: &Arc<Profile>, record: &mut Record, so_far: super::SoFar<'_>) {
     let plan = context.plan;
@@ -41,12 +42,14 @@ pub async fn visit_all(context: &Context<'_>, tester: &Arc<Profile>, record: &mu
     so_far(record);
     (context.progress)(ANY, Stage::Scopes);
     let mut spare: Vec<&Journey> =
-        record.journeys.iter().map(Arc::as_ref).filter(|journey| journey.client.is_some()).collect();
-    let starts: Vec<Journey> =
+        record.journeys.iter().map(Arc::as_ref).filter(|journey| journey.sign_in.client.is_some()).collect();
+    let starts: Vec<Checkpoint> =
         scopes.iter().map(|scope| start(context, tester, scope, &record.journeys, &mut spare)).collect();
-    let brief =
-        |scope: &Scope| Brief { scope: Some((scope.name.clone(), scope.credential.clone())), ..Brief::default() };
-    let first = join_all(scopes.iter().zip(starts).map(|(scope, start)| walk(context, start, brief(scope)))).await;
+
+    let first = join_all(
+        scopes.iter().zip(starts).map(|(scope, start)| walk(context, start, Purpose::Scope(scope), Pace::default())),
+    )
+    .await;
     // The visits overlap, which is our doing, so one that failed gets a turn alone.
     let (repeats, mut walks) = (Repeats::default(), Vec::new());
     for (scope, visit) in scopes.iter().zip(first) {
@@ -55,7 +58,7 @@ pub async fn visit_all(context: &Context<'_>, tester: &Arc<Profile>, record: &mu
         if scope.credential == Credential::Anonymous && refusal.is_some_and(|refusal| refusal.status_in(&[401])) {
             walks.push(visit);
         } else {
-            walks.push(Box::pin(repeats.settle(context, visit, &brief(scope))).await);
+            walks.push(Box::pin(repeats.settle(context, visit, Purpose::Scope(scope))).await);
         }
     }
     let visits: Vec<(&str, Walk)> = scopes.iter().map(|scope| scope.name.as_str()).zip(walks).collect();
@@ -80,19 +83,23 @@ fn start(
     scope: &Scope,
     journeys: &[Arc<Journey>],
     spare: &mut Vec<&Journey>,
-) -> Journey {
-    let mut journey = context.new_journey(tester);
+) -> Checkpoint {
+    let mut start = Checkpoint::new(context, tester);
     let wanted = match &scope.credential {
         Credential::OAuth(wanted) => wanted,
-        Credential::Bearer(bearer) => return Journey { bearer: Some(bearer.clone()), ..journey },
-        Credential::Anonymous => return journey,
+        Credential::Bearer(bearer) => {
+            start.journey.sign_in.bearer = Some(bearer.clone());
+            return start;
+        }
+        Credential::Anonymous => return start,
     };
     let covers =
         |scopes: &str| wanted.split_whitespace().all(|one| scopes.split_whitespace().any(|other| other == one));
     // Each scope takes a client of its own, since a new grant may revoke that client's last one.
     let breadth = |other: &Journey| {
-        let client = other.client.as_ref().filter(|client| client.is_ours() && other.passed(Stage::Register))?;
-        let asked = other.scope.as_deref().filter(|_| other.profile.behaviour.registration.sends_scope);
+        let client =
+            other.sign_in.client.as_ref().filter(|client| client.is_ours() && other.passed(Stage::Register))?;
+        let asked = other.sign_in.scope.as_deref().filter(|_| other.profile.behaviour.registration.sends_scope);
         match &client.scope {
             None => Some(usize::MAX),
             Some(registered) => (covers(registered) || asked.is_some_and(covers)).then_some(registered.len()),
@@ -108,16 +115,19 @@ fn start(
         journeys
             .iter()
             .map(Arc::as_ref)
-            .filter(|other| other.discovery.is_some())
-            .max_by_key(|other| other.client.is_some())
+            .filter(|other| other.sign_in.discovery.is_some())
+            .max_by_key(|other| other.sign_in.client.is_some())
     }) else {
-        return journey;
+        return start;
     };
-    let can_register = model.discovery.as_ref().is_some_and(|discovery| discovery.registration_endpoint.is_some());
-    (journey.contact, journey.challenge, journey.discovery) =
-        (model.contact.clone(), model.challenge.clone(), model.discovery.clone());
-    journey.client = model.client.clone().filter(|_| narrowest.is_some() || !can_register);
-    journey
+    let can_register =
+        model.sign_in.discovery.as_ref().is_some_and(|discovery| discovery.registration_endpoint.is_some());
+    start.journey.contact.clone_from(&model.contact);
+    start.journey.sign_in = model.sign_in.discovered();
+    if narrowest.is_some() || !can_register {
+        start.journey.sign_in.client.clone_from(&model.sign_in.client);
+    }
+    start
 }
 
 /// Sends the token of a scope that sees less into the session of one that sees more.

@@ -15,7 +15,7 @@ use crate::model::reply::{Answer, Reply};
 use crate::model::stage::Stage;
 use crate::protocol::agent::Agent;
 use crate::protocol::mcp::Session;
-use crate::run::journey::Context;
+use crate::run::Context;
 
 const UNKNOWN_TOOL: &str = "mcp_smoke_no_such_tool";
 const FOREIGN_ORIGIN: &str = "https://foreign.invalid";
@@ -39,7 +39,7 @@ pub async fn probe(
     session: &Session,
 ) -> SessionProbes {
     let mut prober =
-        Prober { context, journey, journeys, session: session.clone(), challenge: journey.challenge.clone() };
+        Prober { context, journey, journeys, session: session.clone(), challenge: journey.sign_in.challenge.clone() };
     prober.session.agent.persistent = true;
     let without_header = prober.draw_challenge().await;
     if without_header.is_some() {
@@ -230,11 +230,11 @@ pub fn unknown_call(journey: &Journey, session: &Session) -> Option<Request> {
 pub async fn replay(context: &Context<'_>, session: &Session, request: Request) -> Reply {
     if request.method == Method::GET {
         // To open an HTTP+SSE stream is to be served.
-        let stream = context.call_permits.within(context.wire.glance(request)).await;
+        let stream = context.with_call_permit(context.wire.glance(request)).await;
         let opened = stream.succeeded() && stream.is_event_stream();
         return Reply::new(stream, if opened { Answer::Result(json!({}).into()) } else { Answer::Missing });
     }
-    let reply = context.call_permits.within(session.send(request)).await;
+    let reply = context.with_call_permit(session.send(request)).await;
     context.cleanup.session(&reply.exchange, LEGACY[0]);
     context.deploys.note_version(&reply);
     reply

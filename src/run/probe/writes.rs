@@ -15,7 +15,8 @@ use crate::model::reply::Reply;
 use crate::model::stage::Stage;
 use crate::model::tool::{MAX_TOOLS, Tool};
 use crate::protocol::mcp::Session;
-use crate::run::journey::{Context, PlannedCall, Walk};
+use crate::run::Context;
+use crate::run::journey::{PlannedCall, Walk};
 
 /// Long enough for a clock that counts seconds to show in the witness.
 const SETTLING: Duration = Duration::from_millis(1100);

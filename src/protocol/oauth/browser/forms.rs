@@ -1,4 +1,4 @@
-//! Stands in for the user's browser between the authorization request and the redirect back.
+//! Fills in login and consent forms, between the authorization request and the redirect back. It runs no script.
 
 use std::time::Duration;
 
@@ -6,15 +6,15 @@ use cookie_store::CookieStore;
 use http::Method;
 use url::Url;
 
-use super::login::{Login, Trial};
 use crate::base::text;
 use crate::inspect::form::{Page, Refresh, Submission};
 use crate::inspect::{button_labels, challenge, csp, login};
 use crate::model::describe::{self, place};
 use crate::model::exchange::{ExchangeRef, Fetched, Kind, MAX_REDIRECTS, Request, WireError};
-use crate::model::record::{Stop, Why};
+use crate::model::record::{Cause, Ending, Reason, Stop};
 use crate::model::stage::Stage;
 use crate::protocol::agent::Agent;
+use crate::protocol::oauth::login::{Login, Trial};
 
 const MAX_PAGES: usize = 8;
 /// About what browsers keep for one site.
@@ -24,8 +24,6 @@ const MAX_COOKIE_BYTES: usize = 8 << 10;
 const MAX_PAGE_BYTES: usize = 2 << 20;
 /// A page that reloads itself later than this is not waited for.
 const MAX_RELOAD_SECONDS: u64 = 5;
-
-pub type Jar = CookieStore;
 
 /// A form that was sent, and the page that it was on.
 struct Sent {
@@ -40,10 +38,10 @@ enum Arrival {
     Page(Fetched),
 }
 
-pub struct Browser<'a> {
+pub struct FormFiller<'a> {
     agent: &'a Agent,
     login: Option<&'a Login>,
-    jar: &'a mut Jar,
+    jar: &'a mut CookieStore,
     start: &'a Url,
     callback: &'a Url,
     trial: Option<Trial<'a>>,
@@ -56,7 +54,7 @@ pub struct Browser<'a> {
     doubt: Option<Stop>,
 }
 
-fn stop(why: Why, detail: String, exchange: &ExchangeRef) -> Stop {
+fn stop(why: impl Into<Ending>, detail: String, exchange: &ExchangeRef) -> Stop {
     Stop::new(Stage::Authorize, why, detail).at(exchange)
 }
 
@@ -64,11 +62,11 @@ fn error_in(url: &Url) -> Option<String> {
     url.query_pairs().find(|(name, value)| name == "error" && !value.is_empty()).map(|(_, value)| value.into_owned())
 }
 
-impl<'a> Browser<'a> {
+impl<'a> FormFiller<'a> {
     pub fn new(
         agent: &'a Agent,
         login: Option<&'a Login>,
-        jar: &'a mut Jar,
+        jar: &'a mut CookieStore,
         start: &'a Url,
         callback: &'a Url,
     ) -> Self {
@@ -90,7 +88,7 @@ impl<'a> Browser<'a> {
         let mut outcome = self.pages().await;
         // What goes wrong after a doubtful login may come of the password, so nobody is blamed for it.
         if let (Err(stop), Some(doubt)) = (&outcome, &self.doubt)
-            && matches!(stop.why, Why::Answer | Why::Denied | Why::NeedsPerson)
+            && (stop.is(Cause::Answer) || stop.is(Cause::Denied) || stop.is_unfinished())
         {
             outcome = Err(doubt.clone().because(&format!("then {}", stop.detail)));
         }
@@ -109,15 +107,15 @@ impl<'a> Browser<'a> {
         match outcome {
             Ok((callback, exchange)) => match error_in(callback) {
                 Some(error) if error == "access_denied" && !signed_in => {
-                    Some(stop(Why::LoginRefused, "the login ended in access_denied".to_owned(), exchange))
+                    Some(stop(Cause::LoginRefused, "the login ended in access_denied".to_owned(), exchange))
                 }
                 Some(_) => self.doubt.clone(),
                 None => None,
             },
-            Err(stop) => match stop.why {
+            Err(stop) => match stop.ending {
                 // These two come of a redirect to the client, so the password was taken.
-                Why::FormAction | Why::Repost => None,
-                Why::LoginRefused | Why::NeedsPerson => Some(stop.clone()),
+                Ending::Failed(Cause::FormAction | Cause::Repost) => None,
+                Ending::Failed(Cause::LoginRefused) | Ending::Unfinished(Reason::NeedsPerson) => Some(stop.clone()),
                 _ if signed_in => None,
                 _ => Some(stop.clone()),
             },
@@ -149,7 +147,7 @@ impl<'a> Browser<'a> {
             request = self.submit(&next, exchange).await?;
             sent = Some(next);
         }
-        Err(Stop::new(Stage::Authorize, Why::NeedsPerson, format!("sign-in had not ended after {MAX_PAGES} pages")))
+        Err(Stop::new(Stage::Authorize, Reason::NeedsPerson, format!("sign-in had not ended after {MAX_PAGES} pages")))
     }
 
     /// Where the page moves on to by itself, unless a person would send its form first.
@@ -173,7 +171,7 @@ impl<'a> Browser<'a> {
         self.agent.wire.secrets.learn_redirect(&to);
         if to.path() != self.callback.path() {
             let detail = format!("the redirect goes to {}, not to the client's redirect URI", place(&to));
-            return Err(stop(Why::Denied, detail, exchange));
+            return Err(stop(Cause::Denied, detail, exchange));
         }
         Ok((to, exchange.clone()))
     }
@@ -208,7 +206,7 @@ impl<'a> Browser<'a> {
             let Some(to) = exchange.location() else { return Ok(Arrival::Page(fetched)) };
             if let Some(directive) = sent.and_then(|sent| csp::forbidding(&sent.policies, &sent.page, &to, true)) {
                 return Err(stop(
-                    Why::FormAction,
+                    Cause::FormAction,
                     format!(
                         "the page's Content-Security-Policy ({}) makes the browser cancel the redirect to {}",
                         text::excerpt(directive),
@@ -220,7 +218,7 @@ impl<'a> Browser<'a> {
             let reposts = request.method == Method::POST && exchange.status_in(&[307, 308]);
             if reposts && (self.is_callback(&to) || !self.may_receive_fields(&to)) {
                 return Err(stop(
-                    Why::Repost,
+                    Cause::Repost,
                     format!(
                         "{} makes the browser post the form again, to {}",
                         describe::exchange(exchange),
@@ -262,7 +260,7 @@ impl<'a> Browser<'a> {
             Page::decode(&bytes, &content_type, &url, &values)
         })
         .await
-        .map_err(|why| stop(Why::Limit, why, exchange))?;
+        .map_err(|why| stop(Cause::Limit, why, exchange))?;
         // A browser reads the header first, and then takes no other refresh.
         if let Some(refresh) = exchange.header("refresh").and_then(|text| Refresh::parse(text, &exchange.request.url)) {
             page.refresh = Some(refresh);
@@ -287,7 +285,7 @@ impl<'a> Browser<'a> {
         {
             let detail =
                 format!("sign-in ends on an error page, {}: {}", place(&exchange.request.url), text::excerpt(&error));
-            return Err(stop(Why::Denied, detail, exchange));
+            return Err(stop(Cause::Denied, detail, exchange));
         }
         let asks_for_password = page.form.as_ref().is_some_and(|form| !form.passwords.is_empty());
         if exchange.error.is_none()
@@ -302,7 +300,7 @@ impl<'a> Browser<'a> {
         let turned_away = exchange.status_in(&[401, 403]) && exchange.request.url.origin() != self.start.origin();
         if prompts || turned_away || crate::inspect::signatures::bot_check(exchange).is_some() {
             return Err(stop(
-                Why::NeedsPerson,
+                Reason::NeedsPerson,
                 format!("sign-in needs a real browser: {}", describe::exchange(exchange)),
                 exchange,
             ));
@@ -330,7 +328,7 @@ impl<'a> Browser<'a> {
             .map(|title| format!(" (\"{title}\")"))
             .unwrap_or_default();
         let person = |why: String| {
-            Err(stop(Why::NeedsPerson, format!("sign-in needs a person at {}{title}{why}", place(url)), exchange))
+            Err(stop(Reason::NeedsPerson, format!("sign-in needs a person at {}{title}{why}", place(url)), exchange))
         };
         let Some(form) = page.form else {
             if button_labels::names_an_oauth_error(page.words()) {
@@ -355,7 +353,7 @@ impl<'a> Browser<'a> {
             return if signed_in || form.passwords.is_empty() {
                 person(format!(": {detail}"))
             } else {
-                Err(stop(Why::LoginRefused, detail, exchange))
+                Err(stop(Cause::LoginRefused, detail, exchange))
             };
         }
         if !form.post && !form.passwords.is_empty() {
@@ -370,7 +368,7 @@ impl<'a> Browser<'a> {
         );
         match csp::forbidding(&policies, url, &form.action, false) {
             Some(directive) => Err(stop(
-                Why::FormAction,
+                Cause::FormAction,
                 format!("the page's Content-Security-Policy ({}) forbids its own form", text::excerpt(directive)),
                 exchange,
             )),
@@ -388,7 +386,7 @@ impl<'a> Browser<'a> {
         if let Some(login) = self.login.filter(|_| !form.passwords.is_empty()) {
             if std::mem::replace(&mut self.gave_password, true) {
                 return Err(stop(
-                    Why::LoginRefused,
+                    Cause::LoginRefused,
                     "the login was refused: it asks for the password again".to_owned(),
                     exchange,
                 ));

@@ -84,11 +84,15 @@ pub(super) async fn observe(args: ObserveArgs, env: &Env) -> Result<u8, UsageErr
     let (mut worst, mut drafted) = (None, (None, 0));
     loop {
         let heard = tokio::select! {
-            verdict = observer.until_silence(args.idle, args.once, &told) => Some(verdict),
+            silent = observer.until_silence(args.idle, args.once, &told) => Some(silent),
             () = &mut interrupted => None,
         };
         let is_last = args.once || heard.is_none();
-        if let Some(Verdict { report, written, draft }) = heard.or_else(|| observer.interrupt()) {
+        let verdict = match heard {
+            Some(silent) => Some(observer.verdict(silent).await),
+            None => observer.interrupt().await,
+        };
+        if let Some(Verdict { report, written, draft }) = verdict {
             // A later, shorter visit must not replace a fuller draft.
             let fuller = draft.filter(|(stage, text)| (*stage, text.len()) > drafted).map(|(stage, text)| {
                 drafted = (stage, text.len());

@@ -50,13 +50,23 @@ impl Drop for Demo {
 impl Demo {
     /// `for_others`: other programs will connect, so the fault's made-up host names cannot be used.
     pub async fn start(fault: &Fault, port: u16, for_others: bool) -> Result<Self, UsageError> {
+        Self::start_as(fault, port, for_others, None).await
+    }
+
+    /// As a server behind a proxy: its metadata names the `public` origin.
+    #[cfg(test)]
+    pub async fn start_behind(fault: &Fault, public: &str) -> Result<Self, UsageError> {
+        Self::start_as(fault, 0, true, Some(public)).await
+    }
+
+    async fn start_as(fault: &Fault, port: u16, for_others: bool, public: Option<&str>) -> Result<Self, UsageError> {
         let failed = |error: &dyn std::fmt::Display| UsageError(format!("cannot start the demo server: {error}"));
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(|error| failed(&error))?;
         let port = listener.local_addr().map_err(|error| failed(&error))?.port();
         let host = fault.hosts.first().filter(|_| !for_others).map_or("127.0.0.1", |(name, _)| name);
         let origin = format!("{}://{host}:{port}", if fault.tls.is_some() { "https" } else { "http" });
         let url = Url::parse(&format!("{origin}{}", fault.path)).map_err(|error| failed(&error))?;
-        let site = Arc::new(Site::new(origin, fault));
+        let site = Arc::new(Site::new(public.map_or(origin, str::to_owned), fault));
         let folder = (fault.tls.is_some() || fault.forgotten_client)
             .then(TempDir::new)
             .transpose()

@@ -3,7 +3,9 @@
 use serde_json::Value;
 
 use crate::base::{json, text};
-use crate::model::reply::Reply;
+use crate::model::exchange::Exchange;
+use crate::model::mcp::INVALID_PARAMS;
+use crate::model::reply::{Answer, Reply};
 use crate::model::tool::Tool;
 
 /// The result of a call, unless it is an error, a question, or too large to have been kept whole.
@@ -46,4 +48,18 @@ fn block_flaw(block: &Value) -> Option<String> {
     };
     let lacking = required.iter().find(|field| !block.pointer(field).is_some_and(|value| value.is_string()))?;
     Some(format!("a content block of the type {kind} has no string at {lacking}"))
+}
+
+/// Whether the tool, or the server on its behalf, has answered. Anything else is the transport's or the guard's doing.
+pub fn is_answered(reply: &Reply) -> bool {
+    match reply.answer {
+        Answer::Result(_) => true,
+        Answer::Error { code, .. } if reply.exchange.succeeded() || code == INVALID_PARAMS => true,
+        _ => reply.needed_person,
+    }
+}
+
+/// Whether the server keeps this caller from one tool, which does not keep it from the others.
+pub fn is_forbidden(exchange: &Exchange) -> bool {
+    exchange.status_in(&[403]) && exchange.json().get("error").is_some()
 }

@@ -1,7 +1,10 @@
 //! Reads `WWW-Authenticate` as leniently as clients do, and notes where it breaks the grammar.
 
 use crate::model::exchange::Exchange;
+use crate::model::exchange::ExchangeRef;
 use crate::model::oauth::Challenge;
+use crate::model::quirk::{Quirk, Sighting};
+use serde_json::Value;
 
 /// The challenge in an answer's headers.
 pub fn read(exchange: &Exchange) -> Challenge {
@@ -61,6 +64,29 @@ fn read_value(text: &str) -> (String, bool, &str) {
 /// Whether an answer faults the request's token, as dead or as too narrow.
 pub fn faults_the_token(answer: &Exchange) -> bool {
     answer.status_in(&[401]) || read(answer).wants_more_scope()
+}
+
+/// ChatGPT's way to challenge: inside a tool's result.
+pub fn in_result(result: &Value) -> Option<Challenge> {
+    let value = &result["_meta"]["mcp/www_authenticate"];
+    let header = value.as_str().or(value[0].as_str())?;
+    Some(parse(header.trim_matches('\'')))
+}
+
+/// What is wrong with the challenge of a 401.
+pub fn quirk(exchange: &ExchangeRef) -> Option<Sighting> {
+    let challenge = read(exchange);
+    let is_renamed = |name: &&str| name.contains("www-authenticate") && *name != "www-authenticate";
+    let sighting = if challenge.malformed {
+        Quirk::ChallengeMalformed.seen("WWW-Authenticate breaks the header's grammar")
+    } else if challenge.bearer {
+        return None;
+    } else if let Some(name) = exchange.headers().map(|(name, _)| name).find(is_renamed) {
+        Quirk::ChallengeRenamed.seen(format!("a gateway renamed WWW-Authenticate to {name}"))
+    } else {
+        Quirk::ChallengeMissing.seen("the 401 has no Bearer challenge in WWW-Authenticate")
+    };
+    Some(sighting.at(exchange))
 }
 
 #[cfg(test)]

@@ -18,7 +18,7 @@ pub fn reply(id: &Value, exchange: ExchangeRef, incoming: Incoming) -> Reply {
         Ok((message, share)) => Reply {
             oddities: oddities(&message, id),
             abridged: message.abridged,
-            tools: message.tools.map(Arc::new),
+            items: message.items.map(Arc::new),
             _share: Some(Arc::new(share)),
             ..Reply::new(exchange, answer_in(message.value, id))
         },
@@ -29,13 +29,13 @@ pub fn reply(id: &Value, exchange: ExchangeRef, incoming: Incoming) -> Reply {
 
 /// The reply to a request that another client sent. From an event stream, `answer` is the one event.
 pub fn overheard(allowance: &Allowance, exchange: &ExchangeRef, request: &Value, answer: &[u8]) -> Reply {
-    let listing = request["method"] == "tools/list";
+    let list_key = crate::model::mcp::list_key(&request["method"]);
     let incoming = if !exchange.succeeded() || !exchange.is_event_stream() {
-        message_in_body(allowance, exchange, answer, listing)
+        message_in_body(allowance, exchange, answer, list_key)
     } else if answer.is_empty() {
         Err(Answer::Unreadable(STREAM_ENDED.to_owned()))
     } else {
-        allowance.parse(answer, listing).map_err(unparsed)
+        allowance.parse(answer, list_key).map_err(unparsed)
     };
     reply(&request["id"], exchange.clone(), incoming)
 }
@@ -86,8 +86,13 @@ pub fn unparsed(error: JsonError) -> Answer {
 }
 
 /// The message in a whole body.
-pub fn message_in_body(allowance: &Allowance, exchange: &ExchangeRef, body: &[u8], listing: bool) -> Incoming {
-    let parse = || allowance.parse(body, listing);
+pub fn message_in_body(
+    allowance: &Allowance,
+    exchange: &ExchangeRef,
+    body: &[u8],
+    list_key: Option<&'static str>,
+) -> Incoming {
+    let parse = || allowance.parse(body, list_key);
     if !exchange.succeeded() {
         return parse().ok().filter(|(message, _)| message.value["error"]["code"].is_i64()).ok_or(Answer::Missing);
     }

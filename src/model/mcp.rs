@@ -1,5 +1,10 @@
 //! The names and numbers that the MCP specification fixes.
 
+use serde_json::Value;
+
+use super::stage::Stage;
+use super::tool::MAX_TOOLS;
+
 /// The revision without a handshake or sessions.
 pub const MODERN: &str = "2026-07-28";
 pub const OLDEST: &str = "2024-11-05";
@@ -18,3 +23,28 @@ pub const HEADER_MISMATCH: i64 = -32020;
 pub const MISSING_CAPABILITY: i64 = -32021;
 pub const UNSUPPORTED_VERSION: i64 = -32022;
 pub const URL_ELICITATION_REQUIRED: i64 = -32042;
+
+/// One of the lists that a server gives page by page.
+#[derive(Debug)]
+pub struct List {
+    pub method: &'static str,
+    /// The member of the result that holds the items, and the word for them.
+    pub key: &'static str,
+    pub stage: Stage,
+    /// More than this many are not read.
+    pub max_items: usize,
+}
+
+pub const TOOL_LIST: List = List { method: "tools/list", key: "tools", stage: Stage::Tools, max_items: MAX_TOOLS };
+
+impl List {
+    /// The list that a method asks for, if it is one that the tester reads.
+    pub fn of(method: &str) -> Option<&'static Self> {
+        [&TOOL_LIST].into_iter().find(|list| list.method == method)
+    }
+}
+
+/// The member of a method's result that is kept as text, since it may be huge.
+pub fn list_key(method: &Value) -> Option<&'static str> {
+    Some(List::of(method.as_str()?)?.key)
+}

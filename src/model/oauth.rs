@@ -47,12 +47,18 @@ pub struct Discovery {
     pub server: Option<Metadata>,
     /// As the resource metadata spells it.
     pub issuer: String,
-    pub authorization_endpoint: Url,
-    pub token_endpoint: Url,
-    pub registration_endpoint: Option<Url>,
-    pub revocation_endpoint: Option<Url>,
+    pub endpoints: Endpoints,
     /// With guessed endpoints: why the client stops, unless the guess proves right.
     pub unconfirmed: Option<Stop>,
+}
+
+/// Those of an authorization server.
+#[derive(Clone, Debug)]
+pub struct Endpoints {
+    pub authorization: Url,
+    pub token: Url,
+    pub registration: Option<Url>,
+    pub revocation: Option<Url>,
 }
 
 impl Discovery {
@@ -106,6 +112,20 @@ pub struct Client {
 }
 
 impl Client {
+    /// One without a secret.
+    pub fn public(id: &str, origin: Origin, redirect_uri: String) -> Self {
+        Self {
+            id: id.to_owned(),
+            secret: None,
+            auth_method: "none".to_owned(),
+            redirect_uri,
+            scope: None,
+            management: None,
+            origin,
+            note: None,
+        }
+    }
+
     /// Probes may start grants only with a client of our own: another's may be in real use.
     pub fn is_ours(&self) -> bool {
         matches!(self.origin, Origin::Registered | Origin::Kept)

@@ -35,8 +35,8 @@ pub struct Reply {
     pub needed_person: bool,
     /// Whether part of the message was left out, for want of memory.
     pub abridged: bool,
-    /// The `tools` of a listing, as text.
-    pub tools: Option<Arc<Box<str>>>,
+    /// The items of a list, as text.
+    pub items: Option<Arc<Box<str>>>,
     /// Held so that the memory of the message stays counted.
     pub _share: Option<Arc<Share>>,
 }
@@ -49,14 +49,14 @@ impl Reply {
             oddities: Vec::new(),
             needed_person: false,
             abridged: false,
-            tools: None,
+            items: None,
             _share: None,
         }
     }
 
-    /// The definitions in a result of `tools/list`; at most one more than `limit`.
+    /// The items in the result of a list; at most one more than `limit`.
     pub fn listed(&self, limit: usize) -> Option<Vec<&str>> {
-        json::raw_items(self.tools.as_ref().filter(|_| self.result().is_some())?, limit)
+        json::raw_items(self.items.as_ref().filter(|_| self.result().is_some())?, limit)
     }
 
     /// Whether the payload is all that the server sent.

@@ -102,7 +102,7 @@ impl Cleanup {
             let client = &flow.agent.profile.name;
             self.hand_out(Resource::Token, token, format!("{client} {}", flow.client.id));
             let removal =
-                flow.discovery.revocation_endpoint.as_ref().map(|endpoint| flow.revocation(endpoint, token, hint));
+                flow.discovery.endpoints.revocation.as_ref().map(|endpoint| flow.revocation(endpoint, token, hint));
             self.add(effect(Resource::Token, client, None, ""), token, removal.ok_or("no revocation endpoint"));
         }
     }
@@ -110,7 +110,8 @@ impl Cleanup {
     pub fn replaced(&self, flow: &Flow, token: &str) {
         let revocation = flow
             .discovery
-            .revocation_endpoint
+            .endpoints
+            .revocation
             .as_ref()
             .map(|endpoint| flow.revocation(endpoint, token, "refresh_token"));
         lock(&self.replaced).extend(revocation.map(|request| request.body));

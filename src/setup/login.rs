@@ -105,7 +105,7 @@ fn retire_client(context: &Context<'_>, discovery: &Discovery, client: &Client) 
         context.cleanup.registration(
             &Agent::new(&context.wire, &context.plan.tester),
             client,
-            discovery.registration_endpoint.as_ref(),
+            discovery.endpoints.registration.as_ref(),
         );
     }
 }

@@ -28,8 +28,8 @@ pub fn messages(data: &[u8]) {
     if let Ok(expected) = serde_json::from_slice::<Value>(data) {
         assert_eq!(json::parse(data), Ok(expected));
     }
-    if let Ok(message) = json::message(data, 500, true) {
-        let listed = message.tools.as_deref().and_then(|tools| json::raw_items(tools, 3)).unwrap_or_default();
+    if let Ok(message) = json::message(data, 500, Some("tools")) {
+        let listed = message.items.as_deref().and_then(|tools| json::raw_items(tools, 3)).unwrap_or_default();
         for text in listed.into_iter().chain(str::from_utf8(data)) {
             tool::ToolCache::default().tool(text).ok();
         }

@@ -163,7 +163,7 @@ impl Copying {
             events.push(slice).map_err(|_| End::Unseen)?;
             while let Some(event) = events.pop() {
                 let is_the_servers_own =
-                    json::message(&event.data, SLICE, false).is_ok_and(|message| message.value.get("method").is_some());
+                    json::message(&event.data, SLICE, None).is_ok_and(|message| message.value.get("method").is_some());
                 if !is_the_servers_own && ["", "message"].contains(&event.name.as_str()) {
                     return Err(End::Answered(event.data));
                 }

@@ -32,9 +32,9 @@ impl Drop for Share {
 
 impl Allowance {
     /// Parses a message within what is left.
-    pub fn parse(&self, bytes: &[u8], listing: bool) -> Result<(Message, Share), JsonError> {
+    pub fn parse(&self, bytes: &[u8], list_key: Option<&str>) -> Result<(Message, Share), JsonError> {
         let limit = PARSED_BYTES.saturating_sub(self.parsed.load(Relaxed)).clamp(LEAST_SHARE, MAX_WEIGHT);
-        let message = super::message(bytes, limit, listing)?;
+        let message = super::message(bytes, limit, list_key)?;
         self.parsed.fetch_add(message.weight, Relaxed);
         let share = Share { of: self.parsed.clone(), bytes: message.weight };
         Ok((message, share))
@@ -48,7 +48,7 @@ mod tests {
     #[test]
     fn messages_are_abridged_only_while_others_hold_the_allowance() {
         let (allowance, text) = (Allowance::default(), format!("[\"{}\"]", "x".repeat(15 << 20)));
-        let parse = || allowance.parse(text.as_bytes(), false).unwrap();
+        let parse = || allowance.parse(text.as_bytes(), None).unwrap();
         let held = [parse(), parse(), parse(), parse()];
         assert_eq!(held.each_ref().map(|(message, _)| message.abridged), [false, false, false, true]);
         drop(held);

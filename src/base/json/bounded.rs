@@ -18,8 +18,8 @@ const SHORT_STRING: usize = 1024;
 
 pub struct Message {
     pub value: Value,
-    /// `result.tools`, taken out of the value.
-    pub tools: Option<Box<str>>,
+    /// The list in the result, taken out of the value.
+    pub items: Option<Box<str>>,
     pub abridged: bool,
     /// Whether half a surrogate pair was read as U+FFFD.
     pub mended: bool,
@@ -33,7 +33,7 @@ struct Budget {
     limit: usize,
     weight: Cell<usize>,
     abridged: Cell<bool>,
-    tools: Cell<Option<Box<str>>>,
+    items: Cell<Option<Box<str>>>,
 }
 
 impl Budget {
@@ -54,20 +54,20 @@ impl Budget {
     }
 }
 
-pub fn read(bytes: &[u8], limit: usize, listing: bool) -> Result<Message, JsonError> {
+pub fn read(bytes: &[u8], limit: usize, list_key: Option<&str>) -> Result<Message, JsonError> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     check_depth(bytes)?;
     let mended = without_lone_surrogates(bytes);
     let bytes = mended.as_deref().unwrap_or(bytes);
     let (budget, mut reader) = (Budget { limit, ..Budget::default() }, serde_json::Deserializer::from_slice(bytes));
     reader.disable_recursion_limit();
-    let value = Node { budget: &budget, depth: 0, listing }
+    let value = Node { budget: &budget, depth: 0, list_key }
         .deserialize(&mut reader)
         .and_then(|value| reader.end().map(|()| value))
         .map_err(|error| JsonError::Syntax(error.to_string()))?;
     Ok(Message {
         value,
-        tools: budget.tools.take(),
+        items: budget.items.take(),
         abridged: budget.abridged.get(),
         mended: mended.is_some(),
         weight: budget.weight.get(),
@@ -115,8 +115,8 @@ fn check_depth(bytes: &[u8]) -> Result<(), JsonError> {
 struct Node<'a> {
     budget: &'a Budget,
     depth: usize,
-    /// Whether the way to `result.tools` leads through here.
-    listing: bool,
+    /// The key of the list in the result, while the way to it leads through here.
+    list_key: Option<&'a str>,
 }
 
 impl<'de> DeserializeSeed<'de> for Node<'_> {
@@ -160,7 +160,7 @@ impl<'de> Visitor<'de> for Node<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut source: A) -> Result<Value, A::Error> {
-        let (mut items, inner) = (Vec::new(), Node { depth: self.depth + 1, listing: false, ..self });
+        let (mut items, inner) = (Vec::new(), Node { depth: self.depth + 1, list_key: None, ..self });
         while !self.budget.is_full() {
             let Some(item) = source.next_element_seed(inner)? else { break };
             items.push(item);
@@ -176,12 +176,12 @@ impl<'de> Visitor<'de> for Node<'_> {
         let mut members = Vec::new();
         while let Some(key) = source.next_key::<String>()? {
             let in_envelope = self.depth < 2 && members.len() < ENVELOPE_MEMBERS && key.len() <= SHORT_STRING;
-            if self.listing && self.depth == 1 && key == "tools" {
-                self.budget.tools.set(Some(source.next_value::<Box<RawValue>>()?.into()));
+            if self.depth == 1 && self.list_key == Some(key.as_str()) {
+                self.budget.items.set(Some(source.next_value::<Box<RawValue>>()?.into()));
             } else if in_envelope || self.budget.weight.get() + key.len() <= self.budget.limit {
                 self.budget.add(MEMBER_WEIGHT + key.len());
-                let listing = self.listing && self.depth == 0 && key == "result";
-                members.push((key, source.next_value_seed(Node { depth: self.depth + 1, listing, ..self })?));
+                let list_key = if self.depth == 0 && key == "result" { self.list_key } else { None };
+                members.push((key, source.next_value_seed(Node { depth: self.depth + 1, list_key, ..self })?));
             } else {
                 source.next_value::<IgnoredAny>()?;
                 self.budget.abridged.set(true);

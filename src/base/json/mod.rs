@@ -29,13 +29,13 @@ pub fn parse(bytes: &[u8]) -> Result<Value, JsonError> {
 
 /// The whole document, if it takes no more than `limit` bytes of memory.
 pub fn parse_within(bytes: &[u8], limit: usize) -> Result<Value, JsonError> {
-    let parsed = bounded::read(bytes, limit, false)?;
+    let parsed = bounded::read(bytes, limit, None)?;
     if parsed.abridged { Err(JsonError::TooHeavy(limit)) } else { Ok(parsed.value) }
 }
 
-/// A JSON-RPC message, abridged to about `limit` bytes of memory. With `listing`, `result.tools` is left as text.
-pub fn message(bytes: &[u8], limit: usize, listing: bool) -> Result<Message, JsonError> {
-    bounded::read(bytes, limit, listing)
+/// A JSON-RPC message, abridged to about `limit` bytes of memory. The list under `list_key` in its result is left as text.
+pub fn message(bytes: &[u8], limit: usize, list_key: Option<&str>) -> Result<Message, JsonError> {
+    bounded::read(bytes, limit, list_key)
 }
 
 /// The document, if it is a JSON object.
@@ -106,7 +106,7 @@ mod tests {
     #[test]
     fn an_abridged_message_keeps_its_envelope() {
         let text = json!({"result": {"rows": vec![json!({"a": "b"}); 5000], "isError": true}, "id": 7}).to_string();
-        let read = message(text.as_bytes(), 10_000, false).unwrap();
+        let read = message(text.as_bytes(), 10_000, None).unwrap();
         assert!(read.abridged && read.weight < 12_000 && items(&read.value["result"]["rows"]).len() < 100);
         assert_eq!((&read.value["id"], &read.value["result"]["isError"]), (&json!(7), &json!(true)));
     }
@@ -114,9 +114,10 @@ mod tests {
     #[test]
     fn a_listing_stays_text() {
         let read =
-            message(br#"{"result": {"tools": [ {"name": "a"}, 2, 3 ], "nextCursor": "n"}}"#, 10_000, true).unwrap();
+            message(br#"{"result": {"tools": [ {"name": "a"}, 2, 3 ], "nextCursor": "n"}}"#, 10_000, Some("tools"))
+                .unwrap();
         assert_eq!(read.value, json!({"result": {"nextCursor": "n"}}));
-        assert_eq!(raw_items(read.tools.as_deref().unwrap(), 1), Some(vec![r#"{"name": "a"}"#, "2"]));
+        assert_eq!(raw_items(read.items.as_deref().unwrap(), 1), Some(vec![r#"{"name": "a"}"#, "2"]));
         assert_eq!(raw_items("{}", 1), None);
     }
 
@@ -146,6 +147,6 @@ mod tests {
             parse(br#"["\ud83d", "\ude00\ud83d\ude00", "\\ud83d"]"#).unwrap(),
             serde_json::json!(["\u{fffd}", "\u{fffd}😀", "\\ud83d"])
         );
-        assert!(!message(br#"["\ud83d\ude00"]"#, MAX_WEIGHT, false).unwrap().mended);
+        assert!(!message(br#"["\ud83d\ude00"]"#, MAX_WEIGHT, None).unwrap().mended);
     }
 }

@@ -63,14 +63,18 @@ impl Events {
     }
 
     /// The next message that answers a request. The server's requests are answered on the way.
-    async fn response(&mut self, session: &Session, listing: bool) -> Option<Result<(Message, Share), JsonError>> {
+    async fn response(
+        &mut self,
+        session: &Session,
+        list_key: Option<&'static str>,
+    ) -> Option<Result<(Message, Share), JsonError>> {
         loop {
             let event = self.next().await?;
             if !["", "message"].contains(&event.name.as_str()) {
                 continue;
             }
-            let listing = listing || session.waiting.as_ref().is_some_and(|waiting| waiting.has_listing());
-            match session.agent.wire.allowance.parse(&event.data, listing) {
+            let list_key = list_key.or_else(|| session.waiting.as_ref()?.list_key());
+            match session.agent.wire.allowance.parse(&event.data, list_key) {
                 Ok((message, _)) if message.value.get("method").is_some() => {
                     self.needed_person |= server_request::needs_person(&message.value);
                     session.respond(&message.value).await;
@@ -95,8 +99,9 @@ impl Session {
 
     async fn send_once(&self, request: Request) -> Reply {
         let sent = json::object(&request.body).unwrap_or_default();
-        let (id, listing) = (&sent["id"], sent["method"] == "tools/list");
-        let due = self.waiting.as_ref().map(|waiting| waiting.expect(id, listing));
+        let id = &sent["id"];
+        let list_key = crate::model::mcp::list_key(&sent["method"]);
+        let due = self.waiting.as_ref().map(|waiting| waiting.expect(id, list_key));
         if let Some(process) = &self.process {
             return self.send_to_process(process, request, id, due).await;
         }
@@ -113,14 +118,14 @@ impl Session {
             }
             _ if accepted && open.exchange.is_event_stream() => {
                 let mut events = Events::new(open);
-                let message = self.read_events(&mut events, id, listing).await;
+                let message = self.read_events(&mut events, id, list_key).await;
                 needed_person = events.needed_person;
                 (events.open.finish(), message)
             }
             _ => {
                 let fetched = open.read_all().await;
                 let message =
-                    rpc::message_in_body(&self.agent.wire.allowance, &fetched.exchange, &fetched.body, listing);
+                    rpc::message_in_body(&self.agent.wire.allowance, &fetched.exchange, &fetched.body, list_key);
                 (fetched.exchange, message)
             }
         };
@@ -129,13 +134,13 @@ impl Session {
         reply
     }
 
-    async fn read_events(&self, events: &mut Events, id: &Value, listing: bool) -> Incoming {
+    async fn read_events(&self, events: &mut Events, id: &Value, list_key: Option<&'static str>) -> Incoming {
         let mut stray = None;
         let time_limit = self.agent.wire.time_limit(&events.open.exchange.request);
         let waited = events.open.exchange.started.elapsed().unwrap_or_default();
         let deadline = Instant::now() + time_limit.saturating_sub(waited);
         loop {
-            while let Some(message) = events.response(self, listing).await {
+            while let Some(message) = events.response(self, list_key).await {
                 match message {
                     Ok((message, share))
                         if rpc::same_id(&message.value["id"], id)
@@ -270,7 +275,7 @@ impl Session {
     fn listening_to(&self, mut events: Events) -> Session {
         let session = self.clone();
         let task = tokio::spawn(async move {
-            while let Some(message) = events.response(&session, false).await {
+            while let Some(message) = events.response(&session, None).await {
                 if let Some(waiting) =
                     session.waiting.as_ref().filter(|_| !matches!(message, Err(JsonError::Syntax(_))))
                 {

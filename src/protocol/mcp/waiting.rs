@@ -10,7 +10,7 @@ use crate::inspect::rpc::{self, Incoming};
 
 struct Waiter {
     id: Value,
-    listing: bool,
+    list_key: Option<&'static str>,
     answer: Sender<Incoming>,
 }
 
@@ -18,12 +18,12 @@ struct Waiter {
 pub struct Waiting(Mutex<Vec<Waiter>>);
 
 impl Waiting {
-    pub fn expect(&self, id: &Value, listing: bool) -> Receiver<Incoming> {
+    pub fn expect(&self, id: &Value, list_key: Option<&'static str>) -> Receiver<Incoming> {
         let (answer, receiver) = oneshot::channel();
         let mut waiters = lock(&self.0);
         // A repeat takes the place of the request that was given up on.
         waiters.retain(|waiter| waiter.id != *id || !waiter.answer.is_closed());
-        waiters.push(Waiter { id: id.clone(), listing, answer });
+        waiters.push(Waiter { id: id.clone(), list_key, answer });
         receiver
     }
 
@@ -31,9 +31,9 @@ impl Waiting {
         lock(&self.0).retain(|waiter| waiter.id != *id);
     }
 
-    /// Whether the next message may be a listing. None is asked for while a call is under way.
-    pub fn has_listing(&self) -> bool {
-        lock(&self.0).iter().any(|waiter| waiter.listing && !waiter.answer.is_closed())
+    /// The key of the list that the next message may hold. None is asked for while a call is under way.
+    pub fn list_key(&self) -> Option<&'static str> {
+        lock(&self.0).iter().filter(|waiter| !waiter.answer.is_closed()).find_map(|waiter| waiter.list_key)
     }
 
     /// Whether a request was given up on, and has still had no answer.

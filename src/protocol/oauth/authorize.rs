@@ -6,8 +6,8 @@ use url::Url;
 
 use super::{Browser, Callback};
 use crate::base::json;
-use crate::base::text::excerpt;
 use crate::base::text::random_id;
+use crate::inspect::redirect;
 use crate::model::oauth::{Client, Discovery};
 use crate::model::profile::Profile;
 use crate::model::profile::behaviour::{ResourceChoice, ScopeSource};
@@ -97,7 +97,7 @@ impl Flow {
 
     pub fn begin(&self, with_pkce: bool) -> Result<Pending, Stop> {
         let client = BasicClient::new(ClientId::new(self.client.id.clone()))
-            .set_auth_uri(AuthUrl::from_url(self.discovery.authorization_endpoint.clone()))
+            .set_auth_uri(AuthUrl::from_url(self.discovery.endpoints.authorization.clone()))
             .set_redirect_uri(self.redirect_url(Stage::Authorize)?);
         let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
         self.agent.wire.secrets.add(verifier.secret());
@@ -133,44 +133,13 @@ impl Flow {
         })
     }
 
+    /// The code in the redirect, if the client takes it.
     pub fn finish(&self, pending: Pending, callback: &Url) -> Result<Code, Stop> {
-        let param =
-            |name: &str| callback.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned());
-        let stop = |why: Cause, detail: String| Err(Stop::new(Stage::Authorize, why, detail));
-        if let Some(error) = param("error") {
-            let description = param("error_description").map(|text| format!(" ({})", excerpt(&text)));
-            return stop(
-                Cause::Denied,
-                format!("the redirect carries error={}{}", excerpt(&error), description.unwrap_or_default()),
-            );
+        if let Some(code) = redirect::parameter(callback, "code") {
+            self.agent.wire.secrets.add(&code);
         }
-        let Some(code) = param("code").filter(|code| !code.is_empty()) else {
-            return stop(Cause::Denied, "the redirect has no code in its query".to_owned());
-        };
-        self.agent.wire.secrets.add(&code);
-        match param("state") {
-            None if self.agent.profile.behaviour.oauth.requires_state => {
-                return stop(Cause::State, "the redirect has no state".to_owned());
-            }
-            Some(state) if state != *pending.state.secret() => {
-                return stop(Cause::State, "the redirect's state is not the one that was sent".to_owned());
-            }
-            _ => {}
-        }
-        let differs = |iss: &str, issuer: &str| {
-            iss != issuer
-                && !(self.agent.profile.behaviour.oauth.iss_ignores_slash
-                    && iss.trim_end_matches('/') == issuer.trim_end_matches('/'))
-        };
-        match (param("iss"), self.discovery.says("issuer").as_str()) {
-            (None, _) if self.discovery.promises_iss() => {
-                stop(Cause::Iss, "the metadata promises iss (RFC 9207), but the redirect has none".to_owned())
-            }
-            (Some(iss), Some(issuer)) if differs(&iss, issuer) => stop(
-                Cause::Iss,
-                format!("the redirect's iss is {}, but the metadata's issuer is {}", excerpt(&iss), excerpt(issuer)),
-            ),
-            _ => Ok(Code { code, verifier: Some(pending.verifier) }),
-        }
+        let rules = &self.agent.profile.behaviour.oauth;
+        let code = redirect::read(callback, Some(pending.state.secret()), self.discovery.server.as_ref(), rules)?;
+        Ok(Code { code, verifier: Some(pending.verifier) })
     }
 }

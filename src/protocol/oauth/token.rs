@@ -12,16 +12,15 @@ use oauth2::{
     AsyncHttpClient, AuthType, AuthorizationCode, ClientId, ClientSecret, EndpointNotSet, EndpointSet, HttpRequest,
     HttpResponse, PkceCodeVerifier, RefreshToken, TokenUrl,
 };
-use serde_json::Value;
 use url::Url;
 use url::form_urlencoded::byte_serialize;
 
 use super::authorize::{Code, Flow};
-use crate::base::{json, lock};
+use crate::base::lock;
+use crate::inspect::token;
 use crate::model::exchange::{Fetched, Kind, Request, WireError};
 use crate::model::oauth::Grant;
 use crate::model::profile::behaviour::SecretPlace;
-use crate::model::quirk::{Quirk, Sighting};
 use crate::model::record::Cause;
 use crate::model::record::Stop;
 use crate::model::stage::Stage;
@@ -58,7 +57,7 @@ impl<'c> AsyncHttpClient<'c> for WireClient<'_> {
 impl WireClient<'_> {
     async fn send(&self, written: HttpRequest) -> Result<HttpResponse, WireError> {
         let agent = &self.flow.agent;
-        let mut request = agent.request(Kind::OAuth, Method::POST, &self.flow.discovery.token_endpoint);
+        let mut request = agent.request(Kind::OAuth, Method::POST, &self.flow.discovery.endpoints.token);
         for (name, value) in written.headers() {
             request = request.header(name.as_str(), value.to_str().unwrap_or_default());
         }
@@ -100,7 +99,7 @@ impl Flow {
 
     fn token_client(&self) -> TokenClient {
         let client = BasicClient::new(ClientId::new(self.client.id.clone()))
-            .set_token_uri(TokenUrl::from_url(self.discovery.token_endpoint.clone()));
+            .set_token_uri(TokenUrl::from_url(self.discovery.endpoints.token.clone()));
         match self.secret() {
             Some((secret, basic)) => client
                 .set_client_secret(ClientSecret::new(secret.to_owned()))
@@ -134,7 +133,7 @@ impl Flow {
                 format!("the token request cannot be sent: {problem}"),
             ));
         };
-        let grant = grant_in(fetched)?;
+        let grant = token::read(&fetched)?;
         let secrets = &self.agent.wire.secrets;
         secrets.add(&grant.access);
         if let Some(refresh) = &grant.refresh {
@@ -184,46 +183,4 @@ impl Flow {
             }
         }
     }
-}
-
-pub fn grant_in(fetched: Fetched) -> Result<Grant, Stop> {
-    let answer = crate::inspect::document::read(Stage::Token, &fetched)?;
-    let Some(access) =
-        json::text(&answer["access_token"]).filter(|token| token.bytes().all(|byte| byte.is_ascii_graphic()))
-    else {
-        return Err(Stop::answer(Stage::Token, &fetched.exchange).because("the answer has no usable access_token"));
-    };
-    let field = |name: &str| json::text(&answer[name]).map(str::to_owned);
-    let expires_in = answer["expires_in"].as_u64().or_else(|| answer["expires_in"].as_str()?.parse().ok());
-    Ok(Grant {
-        access: access.to_owned(),
-        refresh: field("refresh_token"),
-        expires_in,
-        granted_scope: field("scope"),
-        exchange: fetched.exchange,
-    })
-}
-
-pub fn quirks(grant: &Grant) -> Vec<Sighting> {
-    let Some(answer) = json::object(grant.exchange.body()) else { return Vec::new() };
-    let null = ["refresh_token", "scope", "expires_in", "id_token"]
-        .into_iter()
-        .find(|field| answer.get(field).is_some_and(Value::is_null));
-    [
-        json::text(&answer["token_type"])
-            .is_none()
-            .then(|| Quirk::TokenTypeMissing.seen("the token answer has no token_type")),
-        (!answer["expires_in"].is_null() && !answer["expires_in"].is_u64()).then(|| {
-            Quirk::TokenExpiryText.seen(format!(
-                "expires_in is {}, not a whole number",
-                crate::base::text::json_excerpt(&answer["expires_in"])
-            ))
-        }),
-        null.map(|field| Quirk::TokenNull.seen(format!("the token answer has null for {field}"))),
-        answer["scope"].is_array().then(|| Quirk::TokenScopeList.seen("the token answer's scope is a list")),
-    ]
-    .into_iter()
-    .flatten()
-    .map(|sighting| sighting.at(&grant.exchange))
-    .collect()
 }

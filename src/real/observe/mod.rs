@@ -1,8 +1,12 @@
 //! Watches real clients through a reverse proxy, and says where each one stopped.
 
 mod profile;
-mod reading;
+mod request;
+mod session;
 mod sign_in;
+mod step;
+#[cfg(test)]
+mod tests;
 mod tracker;
 mod verdict;
 mod visit;
@@ -17,6 +21,7 @@ use tokio::task::JoinHandle;
 
 use self::tracker::ClientTracker;
 pub use self::verdict::Verdict;
+use self::visit::Visit;
 use crate::base::UsageError;
 use crate::config::Plan;
 use crate::wire::tap::{CapturedExchange, Tap};
@@ -48,32 +53,48 @@ impl<'a> Observer<'a> {
         Ok(Self { plan, wire, tap, captured, relay, tracker: ClientTracker::default() })
     }
 
-    /// Follows the traffic until a client has been silent for `idle`, or with `everyone` until all have. Each step is `told`.
-    pub async fn until_silence(&mut self, idle: Duration, everyone: bool, told: &dyn Fn(&str)) -> Verdict {
+    /// Follows the traffic until a client has been silent for `idle`, or with `everyone` until all have. Each step is
+    /// given to `show`. Nothing is lost if the wait is given up.
+    pub async fn until_silence(&mut self, idle: Duration, everyone: bool, show: &dyn Fn(&str)) -> Vec<Visit> {
         let mut tick = tokio::time::interval(TICK);
         loop {
-            tokio::select! {
-                Some(captured) = self.captured.recv() => self.tracker.take(self.plan, &self.wire, captured).iter().for_each(|line| told(line)),
-                _ = tick.tick() => {
-                    if self.tap.missed.swap(0, Relaxed) > 0 {
-                        self.tracker.lose_track();
-                    }
-                    let waiting = self.tap.waiting(self.plan.network.timeout);
-                    let silent = if self.captured.is_empty() { self.tracker.silent(idle, &waiting, everyone) } else { Vec::new() };
-                    if !silent.is_empty() {
-                        return verdict::give(self.plan, &self.wire, silent, None);
-                    }
+            let captured = tokio::select! {
+                Some(captured) = self.captured.recv() => Some(captured),
+                _ = tick.tick() => None,
+            };
+            if let Some(captured) = captured {
+                if let Some(line) = self.tracker.take(self.plan, &self.wire, captured) {
+                    show(&line);
+                }
+                continue;
+            }
+            if self.tap.missed.swap(0, Relaxed) > 0 {
+                self.tracker.lose_track();
+            }
+            let waiting = self.tap.waiting(self.plan.network.timeout);
+            if self.captured.is_empty() {
+                let silent = self.tracker.silent(idle, &waiting, everyone);
+                if !silent.is_empty() {
+                    return silent;
                 }
             }
         }
     }
 
+    /// The verdict on the clients that have fallen silent.
+    pub async fn verdict(&self, silent: Vec<Visit>) -> Verdict {
+        verdict::give(self.plan, &self.wire, silent, None).await
+    }
+
     /// The verdict on those that are still under way. None of them is blamed for a silence that we cut short.
-    pub fn interrupt(&mut self) -> Option<Verdict> {
+    pub async fn interrupt(&mut self) -> Option<Verdict> {
         while let Ok(captured) = self.captured.try_recv() {
             self.tracker.take(self.plan, &self.wire, captured);
         }
         let visits = self.tracker.silent(Duration::ZERO, &[], true);
-        (!visits.is_empty()).then(|| verdict::give(self.plan, &self.wire, visits, Some("the observer was stopped")))
+        if visits.is_empty() {
+            return None;
+        }
+        Some(verdict::give(self.plan, &self.wire, visits, Some("the observer was stopped")).await)
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use http::Method;
 use serde_json::{Value, json};
 
-use super::sign_in::field;
+use super::request::field;
 use crate::base::text::{self, json_excerpt};
 use crate::model::exchange::{Kind, Request};
 use crate::model::mcp::{META, SESSION_HEADER};

@@ -1,222 +1,203 @@
-//! What the overheard steps of a sign-in say.
+//! Follows an overheard sign-in. The answers are read by `inspect`, as those of an imitated client are.
 
-use serde_json::Value;
 use url::Url;
 
-use super::reading::{Next, Step, right, wrong};
+use super::request::{self, field, foreign_origin};
+use super::step::{Next, Step};
 use crate::base::json;
-use crate::base::text::excerpt;
+use crate::inspect::metadata::{self, Search};
+use crate::inspect::{challenge, redirect, registration, token};
 use crate::model::describe;
-use crate::model::exchange::{Exchange, ExchangeRef, Fetched, Kind, Request};
+use crate::model::exchange::{ExchangeRef, Fetched, Kind};
 use crate::model::oauth::Metadata;
+use crate::model::profile::Profile;
 use crate::model::quirk::Sighting;
 use crate::model::record::{Cause, Stop};
 use crate::model::stage::Stage;
-use crate::protocol::oauth::{discovery, register, token};
 
-/// A field of the query, or of a form.
-pub fn field(request: &Request, name: &str) -> Option<String> {
-    let is_form = request.headers.get("content-type").is_some_and(|media| media.contains("x-www-form-urlencoded"));
-    let mut fields =
-        request.url.query_pairs().chain(url::form_urlencoded::parse(if is_form { &request.body } else { &[] }));
-    fields.find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
-}
-
-/// Where a redirect sends the browser back to the client, with a code or an error.
-pub fn callback(exchange: &Exchange) -> Option<Url> {
-    exchange.location().filter(|to| to.query_pairs().any(|(name, _)| name == "code" || name == "error"))
-}
-
-/// The hosts by which the client may know the server. Behind a tunnel, only these headers tell.
-fn hosts(exchange: &Exchange) -> impl Iterator<Item = &str> {
-    ["x-forwarded-host", "host"].into_iter().filter_map(|name| exchange.request.headers.get(name))
-}
-
-pub fn elsewhere(exchange: &Exchange, url: &str, stage: Stage) -> Option<Next> {
-    let url =
-        Url::parse(url).ok().filter(|url| hosts(exchange).all(|host| !host.eq_ignore_ascii_case(url.authority())))?;
-    Some(Next::OutOfSight(
-        stage,
-        format!("sign-in goes on at {}, which does not pass through the observer", url.origin().ascii_serialization()),
-    ))
-}
+const MAX_ISSUERS: usize = 8;
+const MAX_MISSES: usize = 16;
+const NO_BROWSER: &str = "no browser came to sign in";
 
 /// What the metadata has told the client, which later answers must agree with.
 #[derive(Default)]
 pub struct SeenMetadata {
+    /// The answer that asked the client to sign in.
+    pub challenge: Option<ExchangeRef>,
+    search: Search,
     issuers: Vec<String>,
-    issuer: Option<String>,
-    promises_iss: bool,
+    server: Option<Metadata>,
 }
 
-pub fn read(exchange: &ExchangeRef, answer: Option<Vec<u8>>, endpoint: &Url, told: &mut SeenMetadata) -> Step {
-    let kind = exchange.request.kind;
-    let stage = match kind {
-        Kind::Browser => return browser(exchange, told),
-        Kind::OAuth if field(&exchange.request, "grant_type").is_some() => Stage::Token,
-        Kind::OAuth => Stage::Register,
-        _ => Stage::Discovery,
-    };
-    let Some(body) = answer else {
-        return right(
-            None,
-            describe::exchange(exchange),
-            Next::OutOfSight(stage, "its answer could not be seen".to_owned()),
-        );
-    };
-    let fetched = Fetched { exchange: exchange.clone(), body };
-    let judged = crate::inspect::document::read(stage, &fetched).and_then(|document| match stage {
-        Stage::Token => {
-            flawless(stage, token::quirks(&token::grant_in(fetched)?))?;
-            Ok(right(stage, "200 and an access token", Next::Expected(Stage::Initialize, "request with the token")))
+impl SeenMetadata {
+    /// Reads a 401 to a request without a token.
+    pub fn challenged(&mut self, exchange: &ExchangeRef) -> Step {
+        self.challenge = Some(exchange.lightened());
+        self.search = Search::default();
+        let mut next = Next::Expected(Stage::Discovery, "request for the metadata");
+        if let Some(pointer) = challenge::read(exchange).get("resource_metadata") {
+            match foreign_origin(exchange, pointer) {
+                Some(origin) => next = Next::elsewhere(Stage::Discovery, &origin),
+                None => self.search.pointer = behind_the_observer(&exchange.request.url, pointer),
+            }
         }
-        Stage::Register if json::text(&document["client_id"]).is_none() => {
-            Err(Stop::answer(stage, exchange).because("the answer has no client_id"))
-        }
-        Stage::Register => {
-            flawless(stage, register::quirks(&document, exchange))?;
-            Ok(right(
-                stage,
-                "201 and a client id",
-                Next::OutOfSight(Stage::Authorize, "no browser came to sign in".to_owned()),
-            ))
-        }
-        _ if kind == Kind::ResourceMetadata => {
-            told.issuers =
-                json::strings(&document["authorization_servers"]).into_iter().take(8).map(str::to_owned).collect();
-            Ok(resource_metadata(exchange, &document, endpoint))
-        }
-        _ => {
-            told.issuer = json::text(&document["issuer"]).map(str::to_owned);
-            told.promises_iss = document["authorization_response_iss_parameter_supported"] == true;
-            Ok(issuer_metadata(exchange, document, told))
-        }
-    });
-    judged.unwrap_or_else(Step::Failed)
-}
+        let sightings: Vec<Sighting> = challenge::quirk(exchange).into_iter().collect();
+        Step::within(Stage::Discovery, "401 and a Bearer challenge", next, sightings)
+    }
 
-pub fn flawless(stage: Stage, quirks: Vec<Sighting>) -> Result<(), Stop> {
-    quirks.into_iter().next().map_or(Ok(()), |sighting| {
-        Err(Stop { exchange: sighting.exchange, ..Stop::new(stage, Cause::Quirk(sighting.quirk), sighting.detail) })
-    })
-}
+    /// Reads any later step. `answer` is absent if it could not be seen.
+    pub fn read(&mut self, exchange: &ExchangeRef, answer: Option<Vec<u8>>, target: &Url, profile: &Profile) -> Step {
+        let kind = exchange.request.kind;
+        let is_for_a_token = field(&exchange.request, "grant_type").is_some();
+        let stage = match kind {
+            Kind::Browser => return self.browser(exchange, profile),
+            Kind::OAuth if is_for_a_token => Stage::Token,
+            Kind::OAuth => Stage::Register,
+            Kind::ResourceMetadata | Kind::IssuerMetadata | Kind::Mcp | Kind::Document => Stage::Discovery,
+        };
+        let Some(body) = answer else {
+            return Step::unseen(stage, describe::exchange(exchange), "its answer could not be seen");
+        };
+        let fetched = Fetched { exchange: exchange.clone(), body };
+        let step = if kind != Kind::OAuth {
+            self.metadata(&fetched, target)
+        } else if is_for_a_token {
+            issued(&fetched)
+        } else {
+            registered(&fetched)
+        };
+        step.unwrap_or_else(Step::Failed)
+    }
 
-fn resource_metadata(exchange: &ExchangeRef, document: &Value, endpoint: &Url) -> Step {
-    let Some(resource) = json::text(&document["resource"]) else {
-        return wrong(Stage::Discovery, Cause::BadMetadata, "the resource metadata has no `resource`", exchange);
-    };
-    let scheme = exchange.request.headers.get("x-forwarded-proto").or(resource.split(':').next()).unwrap_or_default();
-    let path = if endpoint.path() == "/" {
-        Url::parse(resource).map(|url| url.path().to_owned()).unwrap_or_default()
-    } else {
-        endpoint.path().to_owned()
-    };
-    let given: Vec<Url> =
-        hosts(exchange).filter_map(|host| Url::parse(&format!("{scheme}://{host}{path}")).ok()).collect();
-    if let Some((url, quirk)) = given
-        .iter()
-        .map(|url| (url, discovery::resource_quirk(resource, url, false)))
-        .min_by_key(|(_, quirk)| *quirk)
-        .and_then(|(url, quirk)| Some((url, quirk?)))
-    {
+    /// What the documents that were missing show, for a client that went on without them.
+    pub fn quirks_of_misses(&self) -> Vec<Sighting> {
+        self.search.quirks()
+    }
+
+    fn metadata(&mut self, fetched: &Fetched, target: &Url) -> Result<Step, Stop> {
+        let Some(found) = metadata::read(fetched)? else {
+            // A client may look for a second document of a kind, which it does not need.
+            if self.search.has_server {
+                return Ok(Step::Ignored);
+            }
+            if self.search.misses.len() < MAX_MISSES {
+                self.search.misses.push(fetched.exchange.clone());
+            }
+            let is_all_it_lacks = self.search.has_resource && fetched.exchange.request.kind == Kind::ResourceMetadata;
+            return if is_all_it_lacks { Ok(Step::Ignored) } else { Err(self.search.nothing_found()) };
+        };
+        if fetched.exchange.request.kind == Kind::ResourceMetadata {
+            self.search.has_resource = true;
+            self.resource_metadata(&found, target)
+        } else {
+            self.search.has_server = true;
+            self.server_metadata(found, target)
+        }
+    }
+
+    fn resource_metadata(&mut self, found: &Metadata, target: &Url) -> Result<Step, Stop> {
+        let exchange = &found.exchange;
+        let issuers = json::strings(&found.document["authorization_servers"]);
+        self.issuers = issuers.iter().take(MAX_ISSUERS).map(|issuer| (*issuer).to_owned()).collect();
+        let given = url_given_to_the_client(found, target);
+        let sightings = metadata::resource_quirks(found, &given)?;
         // Pointed straight at the observer, a client is right to refuse metadata for the server's own address.
-        let why = if Url::parse(resource).is_ok_and(|resource| resource == *endpoint) {
-            Cause::OwnInput
-        } else {
-            Cause::Quirk(quirk)
+        let resource = found.document["resource"].as_str().and_then(|resource| Url::parse(resource).ok());
+        if resource.as_ref() == Some(target)
+            && given.origin() != target.origin()
+            && let Some(mismatch) = sightings.first()
+        {
+            let stop = Stop::new(Stage::Discovery, Cause::OwnInput, &mismatch.detail).at(exchange);
+            return Err(stop.because("with OAuth, the observer must stand behind the server's public URL"));
+        }
+        let Some(issuer) = issuers.first() else {
+            let detail = "the resource metadata lists no authorization server";
+            return Err(Stop::new(Stage::Discovery, Cause::BadMetadata, detail).at(exchange));
         };
-        let hint = if why == Cause::OwnInput {
-            "; with OAuth, the observer must stand behind the server's public URL"
-        } else {
-            ""
+        let next = match foreign_origin(exchange, issuer) {
+            Some(origin) => Next::elsewhere(Stage::Discovery, &origin),
+            None => Next::Expected(Stage::Discovery, "request for the authorization server's metadata"),
         };
-        return wrong(
-            Stage::Discovery,
-            why,
-            format!("the metadata's resource is {}, but the client was given {url}{hint}", excerpt(resource)),
-            exchange,
-        );
+        Ok(Step::within(Stage::Discovery, "200 and valid resource metadata", next, sightings))
     }
-    let Some(issuer) = json::text(&document["authorization_servers"][0]) else {
-        return wrong(
-            Stage::Discovery,
-            Cause::BadMetadata,
-            "the resource metadata lists no authorization server",
-            exchange,
-        );
-    };
-    let next = elsewhere(exchange, issuer, Stage::Discovery)
-        .unwrap_or(Next::Expected(Stage::Discovery, "request for the authorization server's metadata"));
-    right(None, "200 and valid resource metadata", next)
+
+    fn server_metadata(&mut self, found: Metadata, target: &Url) -> Result<Step, Stop> {
+        let server = &*self.server.insert(found);
+        let issuer = server.document["issuer"].as_str().unwrap_or_default();
+        let (endpoints, own_quirks) = metadata::server(server, &url_given_to_the_client(server, target))?;
+        let mut sightings = Vec::new();
+        if let Some(listed) = self.issuers.iter().find(|listed| *listed == issuer).or(self.issuers.first()) {
+            sightings.extend(metadata::issuer_quirk(server, listed));
+        }
+        sightings.extend(own_quirks);
+
+        let next = if server.document["client_id_metadata_document_supported"] == true {
+            Next::OutOfSight(Stage::Authorize, NO_BROWSER.to_owned())
+        } else if let Some(url) = &endpoints.registration {
+            match [issuer, url.as_str()].into_iter().find_map(|url| foreign_origin(&server.exchange, url)) {
+                Some(origin) => Next::elsewhere(Stage::Register, &origin),
+                None => Next::Expected(Stage::Register, "registration or authorization request"),
+            }
+        } else {
+            return Err(registration::impossible(Some(server)));
+        };
+        Ok(Step::completes(Stage::Discovery, "200 and valid authorization server metadata", next, sightings))
+    }
+
+    fn browser(&self, exchange: &ExchangeRef, profile: &Profile) -> Step {
+        let Some(callback) = request::callback(exchange) else {
+            if matches!(exchange.status(), Some(200..=399 | 401)) {
+                return Step::unseen(Stage::Authorize, "a login page", "the login was not completed");
+            }
+            return Step::Failed(Stop::answer(Stage::Authorize, exchange));
+        };
+        let state = field(&exchange.request, "state");
+        match redirect::read(&callback, state.as_deref(), self.server.as_ref(), &profile.behaviour.oauth) {
+            Ok(_) => {
+                let next = Next::Expected(Stage::Token, "token request");
+                Step::completes(Stage::Authorize, "a redirect with a code", next, Vec::new())
+            }
+            Err(stop) => Step::Failed(stop.at(exchange)),
+        }
+    }
 }
 
-fn issuer_metadata(exchange: &ExchangeRef, document: Value, told: &SeenMetadata) -> Step {
-    let server = Metadata { document: document.into(), exchange: exchange.clone() };
-    let document = &*server.document;
-    if let Some(field) = ["issuer", "authorization_endpoint", "token_endpoint"]
-        .into_iter()
-        .find(|field| json::text(&document[*field]).is_none())
-    {
-        return wrong(
-            Stage::Discovery,
-            Cause::BadMetadata,
-            format!("the authorization server's metadata has no {field}"),
-            exchange,
-        );
-    }
-    let listed = told.issuers.iter().find(|listed| told.issuer.as_ref() == Some(listed)).or(told.issuers.first());
-    let mismatch = listed.and_then(|listed| discovery::issuer_quirk(&server, listed));
-    if let Err(stop) =
-        flawless(Stage::Discovery, mismatch.into_iter().chain(discovery::server_quirks(&server)).collect())
-    {
-        return Step::Failed(stop);
-    }
-    let next = match json::text(&document["registration_endpoint"]) {
-        _ if document["client_id_metadata_document_supported"] == true => {
-            Next::OutOfSight(Stage::Authorize, "no browser came to sign in".to_owned())
-        }
-        Some(url) => {
-            let moved = [document["issuer"].as_str().unwrap_or_default(), url]
-                .into_iter()
-                .find_map(|url| elsewhere(exchange, url, Stage::Register));
-            moved.unwrap_or(Next::Expected(Stage::Register, "registration or authorization request"))
-        }
-        None => {
-            return wrong(
-                Stage::Register,
-                Cause::NoRegistration,
-                "there is no way to register: the metadata has no registration_endpoint, and metadata documents are not supported",
-                exchange,
-            );
-        }
-    };
-    right(Stage::Discovery, "200 and valid authorization server metadata", next)
+fn registered(fetched: &Fetched) -> Result<Step, Stop> {
+    let sent = json::object(&fetched.exchange.request.body).unwrap_or_default();
+    let (_, sightings) = registration::read(&sent, fetched)?;
+    let next = Next::OutOfSight(Stage::Authorize, NO_BROWSER.to_owned());
+    Ok(Step::completes(Stage::Register, "201 and a client id", next, sightings))
 }
 
-fn browser(exchange: &ExchangeRef, told: &SeenMetadata) -> Step {
-    let stage = Stage::Authorize;
-    let Some(back) = callback(exchange) else {
-        let at_login = Next::OutOfSight(stage, "the login was not completed".to_owned());
-        return if matches!(exchange.status(), Some(200..=399 | 401)) {
-            right(None, "a login page", at_login)
-        } else {
-            Step::Failed(Stop::answer(stage, exchange))
-        };
+fn issued(fetched: &Fetched) -> Result<Step, Stop> {
+    let sightings = token::quirks(&token::read(fetched)?);
+    let next = Next::Expected(Stage::Initialize, "request with the token");
+    Ok(Step::completes(Stage::Token, "200 and an access token", next, sightings))
+}
+
+/// A URL of the public origin, as the observer records a request for it.
+fn behind_the_observer(recorded: &Url, public: &str) -> Option<Url> {
+    let public = recorded.join(public).ok()?;
+    let mut url = recorded.clone();
+    url.set_path(public.path());
+    url.set_query(public.query());
+    Some(url)
+}
+
+/// The endpoint's URL as the client knows it. Where the request leaves that open, the metadata gets the benefit of
+/// the doubt.
+fn url_given_to_the_client(found: &Metadata, target: &Url) -> Url {
+    let named = found.document["resource"].as_str().unwrap_or_default();
+    let resource = Url::parse(named).ok();
+    let own_scheme = resource.as_ref().map_or("http", Url::scheme);
+    let scheme = found.exchange.request.headers.get("x-forwarded-proto").unwrap_or(own_scheme);
+    // The observer of a bare origin passes every path on.
+    let path = match &resource {
+        Some(resource) if target.path() == "/" => resource.path(),
+        _ => target.path(),
     };
-    let returned = |name: &str| back.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned());
-    match (returned("error"), field(&exchange.request, "state")) {
-        (Some(error), _) => {
-            wrong(stage, Cause::Denied, format!("the redirect carries error={}", excerpt(&error)), exchange)
-        }
-        (_, Some(sent)) if returned("state").as_ref() != Some(&sent) => {
-            wrong(stage, Cause::State, "the redirect lacks the client's state", exchange)
-        }
-        _ if told.promises_iss && returned("iss").is_none() => {
-            wrong(stage, Cause::Iss, "the metadata promises iss (RFC 9207), but the redirect has none", exchange)
-        }
-        _ if returned("iss").zip(told.issuer.as_ref()).is_some_and(|(iss, issuer)| iss != *issuer) => {
-            wrong(stage, Cause::Iss, "the redirect's iss is not the metadata's issuer", exchange)
-        }
-        _ => right(stage, "a redirect with a code", Next::Expected(Stage::Token, "token request")),
-    }
+    let candidates =
+        request::hosts(&found.exchange).filter_map(|host| Url::parse(&format!("{scheme}://{host}{path}")).ok());
+    let best = candidates.min_by_key(|url| metadata::resource_quirk(named, url, false));
+    best.or(resource).unwrap_or_else(|| target.clone())
 }

@@ -1,21 +1,19 @@
 //! Tells whose each request is. One client may come with several User-Agents, and its browser with another.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
 
 use super::profile::{self, ObservedProfile};
+use super::request;
 use super::visit::Visit;
-use super::{reading, sign_in};
 use crate::base::json;
 use crate::base::text::short_digest;
 use crate::config::Plan;
 use crate::model::exchange::{Exchange, Kind};
 use crate::model::mcp::SESSION_HEADER;
 use crate::model::tool::ToolCache;
-use crate::report::Mark;
 use crate::wire::Wire;
 use crate::wire::tap::CapturedExchange;
 
@@ -46,7 +44,7 @@ fn remember(list: &mut VecDeque<String>, item: String) {
 fn shown(exchange: &Exchange) -> Vec<String> {
     let request = &exchange.request;
     let token = request.headers.get("authorization").and_then(|value| value.rsplit(' ').next());
-    let fields = ["code", "client_id"].into_iter().filter_map(|name| sign_in::field(request, name));
+    let fields = ["code", "client_id"].into_iter().filter_map(|name| request::field(request, name));
     request
         .headers
         .get(SESSION_HEADER)
@@ -61,7 +59,7 @@ fn shown(exchange: &Exchange) -> Vec<String> {
 /// What an answer gives it.
 fn given(exchange: &Exchange) -> Vec<String> {
     let answer = if exchange.request.kind == Kind::OAuth { exchange.json() } else { Value::Null };
-    let code = sign_in::callback(exchange)
+    let code = request::callback(exchange)
         .and_then(|back| back.query_pairs().find(|(name, _)| name == "code").map(|(_, code)| code.into_owned()));
     let marks = ["client_id", "access_token"]
         .into_iter()
@@ -78,7 +76,7 @@ impl ClientTracker {
         wire: &Wire,
         CapturedExchange { mut exchange, answer, .. }: CapturedExchange,
     ) -> Option<String> {
-        exchange.request.kind = reading::kind(&exchange, &plan.network.target)?;
+        exchange.request.kind = request::kind(&exchange, &plan.network.target)?;
         let agent = crate::base::text::clip(exchange.request.headers.get("user-agent").unwrap_or_default(), 300);
         let mut client = match self.whose(&exchange, &agent) {
             Some(index) => self.clients.remove(index),
@@ -92,12 +90,9 @@ impl ClientTracker {
             remember(&mut client.agents, agent);
         }
         shown(&exchange).into_iter().chain(given(&exchange)).for_each(|mark| remember(&mut client.marks, mark));
-        let step = client.visit.take(wire, &self.tool_cache, Arc::new(exchange), answer);
-        let line = step.map(|(is_right, words)| {
-            let (name, mark) = (
-                client.visit.profile.identity(&plan.policy.library).name,
-                if is_right { Mark::Pass } else { Mark::Warn },
-            );
+        let step = client.visit.take(plan, wire, &self.tool_cache, exchange, answer);
+        let line = step.map(|(mark, words)| {
+            let name = client.visit.profile.identity(&plan.policy.library).name;
             wire.secrets.redact(&client.visit.secrets.redact(&format!("{name:<12} {} {words}", mark.sign())))
         });
         self.clients.push(client);

@@ -1,4 +1,4 @@
-//! Visits that are over, as a record, a report and result lines.
+//! Visits that are over, as a report and result lines.
 
 use std::sync::Arc;
 
@@ -7,13 +7,15 @@ use crate::base::UsageError;
 use crate::base::secrets::Secrets;
 use crate::check;
 use crate::config::Plan;
+use crate::inspect::tools;
 use crate::model::exchange::Exchange;
 use crate::model::profile::Profile;
-use crate::model::record::{ClientRun, Journey, Observed, Record};
+use crate::model::record::{Catalogue, ClientRun, Journey, Observed, Record, ResultFit};
 use crate::model::stage::Stage;
 use crate::report::Report;
 use crate::report::build::{Facts, Start};
 use crate::run::publish::Publisher;
+use crate::run::validate::Validator;
 use crate::wire::Wire;
 
 pub struct Verdict {
@@ -23,75 +25,89 @@ pub struct Verdict {
     pub draft: Option<(Option<Stage>, String)>,
 }
 
-pub fn give(plan: &Plan, wire: &Wire, mut visits: Vec<Visit>, excuse: Option<&str>) -> Verdict {
+/// `excuse` is why the clients' silence may not be their own.
+pub async fn give(plan: &Plan, wire: &Wire, mut visits: Vec<Visit>, excuse: Option<&str>) -> Verdict {
     // An observer runs for days, so each verdict has only the secrets that it could hold.
     let secrets = Secrets::default();
-    visits.iter().map(|visit| &visit.secrets).chain([&*wire.secrets]).for_each(|known| secrets.absorb(known));
-    let start = visits.first().map_or_else(Start::now, |first| first.began.clone());
-    let mut clients = Vec::new();
-    let mut exchanges = Vec::new();
-    for visit in &mut visits {
-        let client = journey(plan, visit, &clients, excuse, &secrets);
-        exchanges.extend(visit.traffic.iter().map(|exchange| {
-            let mut exchange = Exchange::clone(exchange);
-            exchange.request.client.clone_from(&client.journey().profile.name);
-            Arc::new(exchange)
-        }));
-        clients.push(client);
+    for visit in &visits {
+        secrets.absorb(&visit.secrets);
     }
-    exchanges.sort_by_key(|exchange| exchange.started);
+    secrets.absorb(&wire.secrets);
+
+    let mut clients: Vec<ClientRun> = Vec::new();
+    let mut traffic = Vec::new();
+    for visit in &mut visits {
+        let name = free_name(secrets.redact(&visit.profile.identity(&plan.policy.library).name), &clients);
+        for exchange in &visit.traffic {
+            let mut exchange = Exchange::clone(exchange);
+            exchange.request.client.clone_from(&name);
+            traffic.push(Arc::new(exchange));
+        }
+        clients.push(client_run(plan, visit, name, excuse).await);
+    }
+    traffic.sort_by_key(|exchange| exchange.started);
+
+    let start = visits.first().map_or_else(Start::now, |first| first.began.clone());
     let publisher = Publisher::new(plan, &secrets, &plan.network.target, start);
-    let checks = clients
-        .iter()
-        .flat_map(|client| publisher.findings(Some(client), check::client(&plan.policy, client)))
-        .collect();
-    let facts = Facts {
-        clients: &clients,
-        record: &Record::default(),
-        traffic: &exchanges,
-        side_effects: Vec::new(),
-        notices: Vec::new(),
-    };
+    let mut checks = Vec::new();
+    for client in &clients {
+        checks.extend(publisher.findings(Some(client), check::client(&plan.policy, client)));
+    }
+    let record = Record::default();
+    let facts =
+        Facts { clients: &clients, record: &record, traffic: &traffic, side_effects: Vec::new(), notices: Vec::new() };
     let mut report = publisher.report(facts, checks);
     let written = publisher.conclude(&mut report);
-    let reached = |client: &ClientRun| match client {
-        ClientRun::Real(_, observed) => observed.passed.keys().max().copied(),
-        ClientRun::Imitated(_) => None,
-    };
-    let furthest = clients.iter().zip(&visits).max_by_key(|(journey, _)| reached(journey));
-    let draft = furthest.map(|(journey, visit)| {
-        let text =
-            visit.profile.draft(&visit.profile.identity(&plan.policy.library), &plan.tester, &report.timestamp[..10]);
-        (reached(journey), secrets.redact_lines(&text))
-    });
+
+    let mut draft = None;
+    if let Some(visit) = visits.iter().max_by_key(|visit| last_passed(visit)) {
+        let identity = visit.profile.identity(&plan.policy.library);
+        let date = report.timestamp.split('T').next().unwrap_or_default();
+        let text = visit.profile.draft(&identity, &plan.tester, date);
+        draft = Some((last_passed(visit), secrets.redact_lines(&text)));
+    }
     Verdict { report, written, draft }
 }
 
-fn journey(
-    plan: &Plan,
-    visit: &mut Visit,
-    earlier: &[ClientRun],
-    excuse: Option<&str>,
-    secrets: &Secrets,
-) -> ClientRun {
-    let (identity, stop) = (visit.profile.identity(&plan.policy.library), visit.conclude(excuse));
-    let own = secrets.redact(&identity.name);
-    let is_free = |name: &String| earlier.iter().all(|client| client.journey().profile.name != *name);
-    let name = [own.clone()]
-        .into_iter()
-        .chain((2..).map(|number| format!("{own}-{number}")))
-        .find(is_free)
-        .unwrap_or_default();
-    let title = identity.profile.as_ref().map_or_else(|| name.clone(), |profile| profile.title.clone());
-    // What it makes of a tool cannot be seen from here, so no quirk is taken to stop it.
-    let profile = Arc::new(Profile { name, title, ..Profile::clone(&plan.tester) });
-    let mut journey = Journey::new(&profile, Vec::new());
-    let differences = identity.profile.map(|profile| visit.profile.differences(&profile)).unwrap_or_default();
-    if let Some(catalogue) = visit.catalogue.take() {
-        journey
-            .take_in(catalogue, Vec::new(), visit.real.protocol_version.as_deref() == Some(crate::model::mcp::MODERN))
-            .ok();
+fn last_passed(visit: &Visit) -> Option<Stage> {
+    visit.observed.passed.keys().max().copied()
+}
+
+/// The name, numbered if an earlier client has it.
+fn free_name(own: String, earlier: &[ClientRun]) -> String {
+    let mut name = own.clone();
+    let mut number = 1;
+    while earlier.iter().any(|client| client.journey().profile.name == name) {
+        number += 1;
+        name = format!("{own}-{number}");
     }
-    journey.stop = stop;
-    ClientRun::real(journey, Observed { version: identity.version, differences, ..std::mem::take(&mut visit.real) })
+    name
+}
+
+/// What the visit has shown, for the checks.
+pub(super) async fn client_run(plan: &Plan, visit: &mut Visit, name: String, excuse: Option<&str>) -> ClientRun {
+    let identity = visit.profile.identity(&plan.policy.library);
+    let title = identity.profile.as_ref().map_or(&name, |profile| &profile.title).clone();
+    // What it makes of a quirk shows only in what it does next, so none is taken to stop it.
+    let mut journey = Journey::new(&Arc::new(Profile { name, title, ..Profile::clone(&plan.tester) }), Vec::new());
+    journey.stop = visit.conclude(excuse);
+    journey.sign_in.challenge = visit.sign_in.challenge.take();
+    journey.quirks.sightings = std::mem::take(&mut visit.sightings);
+    if let Some(catalogue) = visit.session.catalogue.take() {
+        let (offered, sightings) = tools::offered(&catalogue.listed, visit.session.is_modern, &journey);
+        journey.quirks.sightings.extend(sightings);
+        journey.catalogue = Some(Catalogue { offered, ..catalogue });
+    }
+
+    let mut observed = Observed { version: identity.version, ..visit.observed.clone() };
+    if let Some(profile) = &identity.profile {
+        observed.differences = visit.profile.differences(profile);
+    }
+    let validator = Validator::default();
+    for (tool, reply) in &visit.session.samples {
+        if let Some(fit) = validator.reply_fit(tool, reply).await {
+            observed.results.push(ResultFit { tool: tool.name.clone(), fit, exchange: Some(reply.exchange.clone()) });
+        }
+    }
+    ClientRun::real(journey, observed)
 }

@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::Walker;
 use crate::check;
+use crate::inspect::call;
 use crate::inspect::challenge;
 use crate::model::record::{Attempt, Call, Cause, Stop};
-use crate::model::reply::Answer;
 use crate::model::stage::Stage;
 use crate::model::tool::Tool;
 use crate::protocol::mcp::Session;
@@ -102,23 +102,28 @@ impl Walker<'_> {
     }
 
     /// Stops at what is no tool's doing. A tool's own errors are left to the checks.
-    fn read_call(&mut self, session: &Session, call: &Call) -> Result<(), Stop> {
-        let Some((_, reply)) = call.sent() else { return Ok(()) };
-        let stop = || Stop::reply(Stage::Calls, reply).because(&format!("that was a call of {}", call.tool));
+    fn read_call(&mut self, session: &Session, made: &Call) -> Result<(), Stop> {
+        let Some((_, reply)) = made.sent() else { return Ok(()) };
+        let stop = || Stop::reply(Stage::Calls, reply).because(&format!("that was a call of {}", made.tool));
         let exchange = &reply.exchange;
-        match reply.answer {
-            _ if exchange.is_rate_limit() => Err(stop()),
-            Answer::Result(_) if self.is_challenge(reply) => Err(stop().caused_by(Cause::ChallengeInResult)),
-            _ if self.is_challenge(reply) => Err(stop()),
-            Answer::Result(_) => self.inspect(Stage::Calls, session, reply),
-            _ if exchange.status_in(&[403]) && challenge::read(exchange).wants_more_scope() => Ok(()),
-            // The server may keep this user from a tool that we chose.
-            _ if exchange.status_in(&[403]) && call.asked.is_none() && exchange.json().get("error").is_some() => Ok(()),
-            // A scope's own call may be expected to be turned away.
-            _ if exchange.status_in(&[401, 403]) && !self.purpose.imitates_a_client() => Ok(()),
-            Answer::Error { code, .. } if exchange.succeeded() || code == crate::model::mcp::INVALID_PARAMS => Ok(()),
-            _ if reply.needed_person => Ok(()),
-            _ => Err(stop()),
+        if exchange.is_rate_limit() {
+            return Err(stop());
+        }
+        if self.is_challenge(reply) {
+            return Err(if reply.result().is_some() { stop().caused_by(Cause::ChallengeInResult) } else { stop() });
+        }
+        if reply.result().is_some() {
+            return self.inspect(Stage::Calls, session, reply);
+        }
+        let wants_more_scope = exchange.status_in(&[403]) && challenge::read(exchange).wants_more_scope();
+        // The server may keep this user from a tool that we chose.
+        let was_ill_chosen = made.asked.is_none() && call::is_forbidden(exchange);
+        // A scope's own call may be expected to be turned away.
+        let may_be_expected = exchange.status_in(&[401, 403]) && !self.purpose.imitates_a_client();
+        if call::is_answered(reply) || wants_more_scope || was_ill_chosen || may_be_expected {
+            Ok(())
+        } else {
+            Err(stop())
         }
     }
 }

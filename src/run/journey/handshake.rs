@@ -5,50 +5,25 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::Walker;
-use crate::base::json;
-use crate::base::text::{self, excerpt};
-use crate::inspect::challenge;
-use crate::model::describe;
+use crate::base::text::excerpt;
+use crate::inspect::{challenge, handshake};
 use crate::model::exchange::{ExchangeRef, WireError};
-use crate::model::mcp::{LEGACY, META, MODERN, OLDEST, SESSION_HEADER, UNSUPPORTED_VERSION};
+use crate::model::mcp::{HEADER_MISMATCH, LEGACY, MISSING_CAPABILITY, MODERN, SESSION_HEADER, UNSUPPORTED_VERSION};
 use crate::model::profile::behaviour::Era;
 use crate::model::quirk::Quirk;
-use crate::model::record::{Cause, Handshake, Stop};
+use crate::model::record::{Cause, Stop};
 use crate::model::reply::{Answer, Reply};
 use crate::model::stage::Stage;
 use crate::protocol::mcp::Session;
 
 /// The errors by which a 2026-07-28 server says that the request itself is wrong.
-const MODERN_REFUSALS: [i64; 2] = [crate::model::mcp::HEADER_MISMATCH, crate::model::mcp::MISSING_CAPABILITY];
+const MODERN_REFUSALS: [i64; 2] = [HEADER_MISMATCH, MISSING_CAPABILITY];
 
-fn offered_versions(reply: &Reply) -> Option<Vec<&str>> {
-    match &reply.answer {
-        Answer::Error { code: UNSUPPORTED_VERSION, data, .. } => Some(json::strings(&data["supported"])),
-        Answer::Result(result) => Some(json::strings(&result["supportedVersions"])),
-        _ => None,
-    }
-}
-
-/// The version that an answer to `initialize` agrees on, if a client can use it.
-pub fn initialized<'a>(reply: &'a Reply, asked: &str, refusal: impl FnOnce() -> Stop) -> Result<&'a str, Stop> {
-    let version = reply.result().and_then(|result| result["protocolVersion"].as_str());
-    let wrong_version = |detail: String| Stop::new(Stage::Initialize, Cause::Version, detail).at(&reply.exchange);
-    let Some(result) = reply.result() else {
-        return Err(offered_versions(reply).map_or_else(refusal, |offered| {
-            wrong_version(format!("the server speaks only {}, and refuses initialize at {asked}", text::list(offered)))
-        }));
-    };
-    let Some(version) = version.filter(|version| LEGACY.contains(version)) else {
-        return Err(wrong_version(format!(
-            "initialize answers the protocol version {}, which the client does not know",
-            excerpt(version.unwrap_or("(none)"))
-        )));
-    };
-    if let Some(field) = ["capabilities", "serverInfo"].into_iter().find(|field| !result[*field].is_object()) {
-        return Err(Stop::answer(Stage::Initialize, &reply.exchange)
-            .because(&format!("the result of initialize has no {field} object")));
-    }
-    Ok(version)
+/// How `server/discover` ends, short of stopping the client.
+pub(super) enum Discovered {
+    Session(Session),
+    /// After this answer a client falls back to `initialize`.
+    FallBack(ExchangeRef),
 }
 
 /// The reply that tells most when the HTTP+SSE stream came to nothing. `posted` is the refusal that led to it.
@@ -78,160 +53,128 @@ impl Walker<'_> {
             return self.handshake_over_stdio().await;
         }
         let era = self.journey.profile.behaviour.mcp.era;
-        let mut refused = None;
+        let mut crash = None;
         if era == Era::ModernFirst {
             match self.discover_server(None).await? {
-                Ok(session) => return Ok(session),
-                Err(reply) => refused = Some(reply),
+                Discovered::Session(session) => return Ok(session),
+                Discovered::FallBack(refusal) => crash = handshake::discover_quirk(&refusal),
             }
         }
         let outcome = self.initialize().await;
         if era == Era::LegacyFirst
             && outcome.as_ref().is_err_and(may_be_modern_only)
-            && let Ok(Ok(session)) = self.discover_server(None).await
+            && let Ok(Discovered::Session(session)) = self.discover_server(None).await
         {
             return Ok(session);
         }
-        if let Some(refused) = refused.filter(|refused| outcome.is_ok() && refused.exchange.status() >= Some(500)) {
-            let sighting =
-                Quirk::DiscoverCrashes.seen(format!("server/discover → {}", describe::outcome(&refused.exchange)));
-            self.journey.quirks.record_or_stop(Stage::Initialize, sighting.at(&refused.exchange))?;
-        }
-        outcome
+        let session = outcome?;
+        self.journey.quirks.record_all_or_stop(Stage::Initialize, crash)?;
+        Ok(session)
     }
 
-    /// The inner error is an answer after which a client falls back to `initialize`.
-    pub(super) async fn discover_server(
-        &mut self,
-        time_limit: Option<Duration>,
-    ) -> Result<Result<Session, Reply>, Stop> {
+    pub(super) async fn discover_server(&mut self, time_limit: Option<Duration>) -> Result<Discovered, Stop> {
         let mut session = self.new_session();
         session.version = Some(MODERN.to_owned());
-        let reply = session
-            .send(
-                session
-                    .prepare("server/discover", json!({}))
-                    .with(|options| options.time_limit = time_limit.or(options.time_limit)),
-            )
-            .await;
+        let mut request = session.prepare("server/discover", json!({}));
+        request.options.time_limit = time_limit.or(request.options.time_limit);
+        let reply = session.send(request).await;
         self.note_contact(&reply);
-        let exchange = &reply.exchange;
-        match reply.result() {
-            Some(result) if offered_versions(&reply).is_some_and(|versions| versions.contains(&MODERN)) => {
-                self.record_handshake(&session, &reply, &result["_meta"][format!("{META}serverInfo")]);
-                self.inspect(Stage::Initialize, &session, &reply)?;
-                Ok(Ok(session))
-            }
-            _ if exchange.request.is_stdio()
-                && matches!(exchange.error, Some(WireError::Timeout(_) | WireError::Exited(_))) =>
-            {
-                Ok(Err(reply))
-            }
-            _ if exchange.error.is_some()
-                || exchange.status_in(&[401, 429])
-                || exchange.is_rate_limit()
-                || challenge::read(exchange).wants_more_scope() =>
-            {
-                Err(self.refusal(&reply))
-            }
-            _ if self.agent.profile.behaviour.mcp.always_falls_back => Ok(Err(reply)),
-            _ if reply.error_code().is_some_and(|code| MODERN_REFUSALS.contains(&code)) => Err(self.refusal(&reply)),
-            _ => Ok(Err(reply)),
+        if let Some(agreed) = handshake::discovered(&reply, session.transport()) {
+            self.journey.handshake = Some(agreed);
+            self.inspect(Stage::Initialize, &session, &reply)?;
+            return Ok(Discovered::Session(session));
         }
+        if self.falls_back_after(&reply) {
+            return Ok(Discovered::FallBack(reply.exchange));
+        }
+        Err(Stop::reply(self.stage_of_a_refusal(), &reply))
+    }
+
+    fn falls_back_after(&self, reply: &Reply) -> bool {
+        let exchange = &reply.exchange;
+        if exchange.request.is_stdio() && matches!(exchange.error, Some(WireError::Timeout(_) | WireError::Exited(_))) {
+            return true;
+        }
+        let says_nothing_of_the_era = exchange.error.is_some()
+            || exchange.status_in(&[401, 429])
+            || exchange.is_rate_limit()
+            || challenge::read(exchange).wants_more_scope();
+        if says_nothing_of_the_era {
+            return false;
+        }
+        let is_from_a_modern_server = reply.error_code().is_some_and(|code| MODERN_REFUSALS.contains(&code));
+        self.agent.profile.behaviour.mcp.always_falls_back || !is_from_a_modern_server
     }
 
     pub(super) async fn initialize(&mut self) -> Result<Session, Stop> {
-        let mcp = &self.agent.profile.behaviour.mcp;
-        let params =
-            json!({"protocolVersion": mcp.version, "capabilities": mcp.capabilities, "clientInfo": mcp.client_info});
-        let (mut session, asked) = (self.new_session(), mcp.version.clone());
-        let by_url = mcp.sse_by_url && self.context.endpoint.path().ends_with("/sse");
-        let posted = if by_url { None } else { Some(session.ask("initialize", params.clone()).await) };
-        let may_be_http_sse = |reply: &Reply| {
-            reply.exchange.status_in(&[400, 404, 405]) && reply.error_code() != Some(UNSUPPORTED_VERSION)
-        };
-        let reply = match posted {
-            Some(reply) if !mcp.sse_fallback || !may_be_http_sse(&reply) => reply,
-            posted => match session.open_http_sse().await {
-                (stream, Some(older)) => {
-                    self.journey.contact.get_or_insert_with(|| stream.clone());
-                    if !by_url {
-                        let sighting = Quirk::LegacyTransport.seen("the server speaks only the HTTP+SSE transport");
-                        self.journey.quirks.record_or_stop(Stage::Initialize, sighting.at(&stream))?;
-                    }
-                    self.journey.followed_endpoint_event = true;
-                    session = older;
-                    session.ask("initialize", params).await
-                }
-                (stream, None) => without_http_sse(posted, stream),
-            },
-        };
+        let asked = self.agent.profile.behaviour.mcp.version.clone();
+        let (mut session, reply) = self.send_initialize().await?;
         self.note_contact(&reply);
-        let version = reply.result().and_then(|result| result["protocolVersion"].as_str());
-        self.context
-            .cleanup
-            .session(&reply.exchange, version.filter(|version| LEGACY.contains(version)).unwrap_or(&asked));
-        let version = initialized(&reply, &asked, || self.refusal(&reply))?;
-        (session.version, session.id) =
-            (Some(version.to_owned()), reply.exchange.header(SESSION_HEADER).map(str::to_owned));
-        self.record_handshake(&session, &reply, reply.result().map_or(&Value::Null, |result| &result["serverInfo"]));
+        // Even an answer that the client refuses may have opened a session.
+        let answered = reply.result().and_then(|result| result["protocolVersion"].as_str());
+        let known_version = answered.filter(|version| LEGACY.contains(version));
+        self.context.cleanup.session(&reply.exchange, known_version.unwrap_or(&asked));
+
+        let agreed = handshake::initialized(&reply, &asked, session.transport(), self.stage_of_a_refusal())?;
+        session.version = Some(agreed.version.clone());
+        session.id = reply.exchange.header(SESSION_HEADER).map(str::to_owned);
+        let old_version = handshake::version_quirk(&agreed);
+        self.journey.handshake = Some(agreed);
         self.inspect(Stage::Initialize, &session, &reply)?;
-        if version == OLDEST && !session.is_http_sse() {
-            self.journey.quirks.record_or_stop(
-                Stage::Initialize,
-                Quirk::OldVersion
-                    .seen(format!("the server answers with the protocol version {OLDEST}"))
-                    .at(&reply.exchange),
-            )?;
-        }
-        self.announce(&session).await.map(|()| session)
-    }
+        self.journey.quirks.record_all_or_stop(Stage::Initialize, old_version)?;
 
-    async fn announce(&mut self, session: &Session) -> Result<(), Stop> {
         let answer = session.notify("notifications/initialized").await;
-        if !answer.succeeded() {
-            return Err(Stop::answer(Stage::Initialize, &answer).because("that was notifications/initialized"));
+        let sighting = handshake::notified(&answer, session.transport())?;
+        if let Some(agreed) = &mut self.journey.handshake {
+            agreed.notified = true;
         }
-        self.journey.handshake.iter_mut().for_each(|handshake| handshake.notified = true);
-        let quirk = match answer.status() {
-            Some(202) => return Ok(()),
-            _ if session.is_http_sse() => return Ok(()),
-            Some(204) => Quirk::Notification204,
-            _ => Quirk::Notification200,
-        };
-        self.journey.quirks.record_or_stop(
-            Stage::Initialize,
-            quirk
-                .seen(format!(
-                    "notifications/initialized is answered with {}, not 202",
-                    answer.status().unwrap_or_default()
-                ))
-                .at(&answer),
-        )
+        self.journey.quirks.record_all_or_stop(Stage::Initialize, sighting)?;
+        Ok(session)
     }
 
-    fn record_handshake(&mut self, session: &Session, reply: &Reply, info: &Value) {
-        let field = |name: &str| info[name].as_str().map(excerpt);
-        self.journey.handshake = Some(Handshake {
-            version: session.version.clone().unwrap_or_default(),
-            transport: session.transport(),
-            server_name: field("name"),
-            server_version: field("version"),
-            declares_tools: reply.result().is_some_and(|result| !result["capabilities"]["tools"].is_null()),
-            session: session.id.is_some(),
-            exchange: reply.exchange.clone(),
-            notified: false,
-            stream: None,
-        });
+    /// Sends `initialize` over the transport that the client ends up with.
+    async fn send_initialize(&mut self) -> Result<(Session, Reply), Stop> {
+        let rules = &self.agent.profile.behaviour.mcp;
+        let params = json!({"protocolVersion": rules.version, "capabilities": rules.capabilities, "clientInfo": rules.client_info});
+        let session = self.new_session();
+        if rules.sse_by_url && self.context.endpoint.path().ends_with("/sse") {
+            return self.initialize_over_http_sse(session, params, None).await;
+        }
+        let reply = session.ask("initialize", params.clone()).await;
+        let may_be_http_sse =
+            reply.exchange.status_in(&[400, 404, 405]) && reply.error_code() != Some(UNSUPPORTED_VERSION);
+        if rules.sse_fallback && may_be_http_sse {
+            return self.initialize_over_http_sse(session, params, Some(reply)).await;
+        }
+        Ok((session, reply))
+    }
+
+    /// `posted` is the refusal that made the client fall back, unless the URL told it which transport to use.
+    async fn initialize_over_http_sse(
+        &mut self,
+        session: Session,
+        params: Value,
+        posted: Option<Reply>,
+    ) -> Result<(Session, Reply), Stop> {
+        let (stream, older) = session.open_http_sse().await;
+        let Some(older) = older else { return Ok((session, without_http_sse(posted, stream))) };
+        self.journey.contact.get_or_insert_with(|| stream.clone());
+        if posted.is_some() {
+            let sighting = Quirk::LegacyTransport.seen("the server speaks only the HTTP+SSE transport");
+            self.journey.quirks.record_or_stop(Stage::Initialize, sighting.at(&stream))?;
+        }
+        self.journey.followed_endpoint_event = true;
+        let reply = older.ask("initialize", params).await;
+        Ok((older, reply))
     }
 
     fn note_contact(&mut self, reply: &Reply) {
-        if reply.result().is_some() || reply.error_code().is_some() || reply.exchange.status_in(&[401]) {
+        if handshake::is_contact(reply) {
             self.journey.contact.get_or_insert_with(|| reply.exchange.clone());
         }
     }
 
-    fn refusal(&self, reply: &Reply) -> Stop {
-        Stop::reply(if self.journey.contact.is_some() { Stage::Initialize } else { Stage::Connect }, reply)
+    fn stage_of_a_refusal(&self) -> Stage {
+        if self.journey.contact.is_some() { Stage::Initialize } else { Stage::Connect }
     }
 }

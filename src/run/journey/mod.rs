@@ -5,7 +5,7 @@ mod catalogue;
 mod handshake;
 mod purpose;
 mod reach;
-pub mod shape;
+
 mod sign_in;
 mod stdio;
 
@@ -13,14 +13,16 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 pub use self::calls::PlannedCall;
-pub use self::handshake::initialized;
+
 pub use self::purpose::{Pace, Purpose};
 pub use self::stdio::revisit;
 use super::Context;
+use crate::inspect::result;
 use crate::model::contract::Credential;
 use crate::model::profile::Profile;
 use crate::model::quirk::Quirk;
 use crate::model::record::{Ending, Journey, Stop};
+use crate::model::reply::Reply;
 use crate::model::stage::Stage;
 use crate::protocol::agent::Agent;
 use crate::protocol::mcp::Session;
@@ -136,6 +138,18 @@ impl<'a> Walker<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Records the quirks of a result.
+    fn inspect(&mut self, stage: Stage, session: &Session, reply: &Reply) -> Result<(), Stop> {
+        self.context.deploys.note_version(reply);
+        let mut sightings = Vec::new();
+        if let Some(line) = session.process.as_ref().and_then(|process| process.noise.get()) {
+            let detail = format!("stdout has a line that is no JSON-RPC message: {line}");
+            sightings.push(Quirk::StdoutNoise.seen(detail).at(&reply.exchange));
+        }
+        sightings.extend(result::quirks(reply, session.is_modern(), &self.journey.profile));
+        self.journey.quirks.record_all_or_stop(stage, sightings)
     }
 
     fn new_session(&self) -> Session {

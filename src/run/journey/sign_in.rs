@@ -7,15 +7,15 @@ use crate::inspect::challenge;
 use crate::model::contract::Credential;
 use crate::model::describe;
 use crate::model::exchange::{Exchange, ExchangeRef};
-use crate::model::oauth::{Challenge, Client, Discovery, Origin};
+use crate::model::oauth::{Client, Discovery, Origin};
 use crate::model::profile::behaviour::ChallengeFrom;
-use crate::model::quirk::{Quirk, Sighting};
+use crate::model::quirk::Quirk;
 use crate::model::record::{Cause, Ending, Reason, Stop};
 use crate::model::reply::Reply;
 use crate::model::side_effect::Resource;
 use crate::model::stage::Stage;
 use crate::protocol::oauth::token::AuthorizationGrant;
-use crate::protocol::oauth::{authorize, discovery, register, token};
+use crate::protocol::oauth::{authorize, discovery, register};
 
 const MAX_STEP_UPS: usize = 2;
 
@@ -26,12 +26,6 @@ pub(super) struct Renewals {
     refreshed_after: Option<ExchangeRef>,
     moved: bool,
     step_ups: usize,
-}
-
-/// ChatGPT's way to challenge: inside a tool's result.
-fn tool_challenge(result: &serde_json::Value) -> Option<Challenge> {
-    let value = &result["_meta"]["mcp/www_authenticate"];
-    value.as_str().or(value[0].as_str()).map(|header| challenge::parse(header.trim_matches('\'')))
 }
 
 impl Walker<'_> {
@@ -65,7 +59,7 @@ impl Walker<'_> {
     pub(super) fn is_challenge(&self, reply: &Reply) -> bool {
         let in_result = self.journey.profile.behaviour.oauth.tool_challenge
             && self.journey.token().is_none()
-            && reply.result().and_then(tool_challenge).is_some();
+            && reply.result().and_then(challenge::in_result).is_some();
         (in_result && self.signs_in()) || self.wider_scope(&reply.exchange).is_some()
     }
 
@@ -230,7 +224,7 @@ impl Walker<'_> {
     async fn discover(&mut self) -> Result<Discovery, Stop> {
         self.enter(Stage::Discovery)?;
         let first = self.journey.sign_in.challenge.clone();
-        if let Some(sighting) = first.as_ref().filter(|first| first.status_in(&[401])).and_then(challenge_quirk) {
+        if let Some(sighting) = first.as_ref().filter(|first| first.status_in(&[401])).and_then(challenge::quirk) {
             self.journey.quirks.record_or_stop(Stage::Discovery, sighting)?;
         }
         let read = match (self.journey.profile.behaviour.discovery.challenge_from, first) {
@@ -241,7 +235,7 @@ impl Walker<'_> {
             (_, first) => first,
         };
         let challenge = read
-            .map(|read| tool_challenge(&read.json()["result"]).unwrap_or_else(|| challenge::read(&read)))
+            .map(|read| challenge::in_result(&read.json()["result"]).unwrap_or_else(|| challenge::read(&read)))
             .unwrap_or_default();
         let found =
             discovery::discover(&self.agent, &self.context.endpoint, challenge, &mut self.journey.quirks).await?;
@@ -262,7 +256,7 @@ impl Walker<'_> {
                 self.journey.sign_in.client = Some(client);
                 return Ok(());
             }
-            Some(Err(why)) if discovery.registration_endpoint.is_none() => {
+            Some(Err(why)) if discovery.endpoints.registration.is_none() => {
                 return Err(Stop::new(Stage::Register, Reason::VendorOnly, why));
             }
             Some(Err(why)) => Some(why),
@@ -301,7 +295,7 @@ impl Walker<'_> {
         let saved = slot.filter(|_| keeps).map(|slot| slot.save(&client, None));
         match saved {
             Some(Ok(())) => self.context.cleanup.kept_registration(&profile.name, &client),
-            _ => self.context.cleanup.registration(&self.agent, &client, discovery.registration_endpoint.as_ref()),
+            _ => self.context.cleanup.registration(&self.agent, &client, discovery.endpoints.registration.as_ref()),
         }
         self.journey.sign_in.client = Some(Client { note, ..client });
         saved.transpose().map_err(own_input).and(usable)
@@ -316,23 +310,8 @@ impl Walker<'_> {
         self.enter(Stage::Token)?;
         let grant = flow.redeem(&code).await?;
         self.context.cleanup.grant(&flow, &grant);
-        let quirks = token::quirks(&grant);
+        let quirks = crate::inspect::token::quirks(&grant);
         self.journey.sign_in.grant = Some(grant);
         self.journey.quirks.record_all_or_stop(Stage::Token, quirks)
     }
-}
-
-fn challenge_quirk(exchange: &ExchangeRef) -> Option<Sighting> {
-    let challenge = challenge::read(exchange);
-    let renamed = exchange
-        .headers()
-        .map(|(name, _)| name)
-        .find(|name| name.contains("www-authenticate") && *name != "www-authenticate");
-    let sighting = match renamed {
-        _ if challenge.malformed => Quirk::ChallengeMalformed.seen("WWW-Authenticate breaks the header's grammar"),
-        _ if challenge.bearer => return None,
-        Some(name) => Quirk::ChallengeRenamed.seen(format!("a gateway renamed WWW-Authenticate to {name}")),
-        None => Quirk::ChallengeMissing.seen("the 401 has no Bearer challenge in WWW-Authenticate"),
-    };
-    Some(sighting.at(exchange))
 }

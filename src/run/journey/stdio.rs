@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::handshake::may_be_modern_only;
+use super::handshake::{Discovered, may_be_modern_only};
 use super::{Checkpoint, Pace, Purpose, Walk, Walker};
 use crate::model::contract::Scope;
 use crate::model::describe;
@@ -21,8 +21,8 @@ impl Walker<'_> {
         let mut probe = None;
         if behaviour.stdio.probes {
             match self.discover_server(Some(Duration::from_secs(behaviour.stdio.probe_seconds.into()))).await? {
-                Ok(session) => return Ok(session),
-                Err(reply) => probe = Some(reply.exchange),
+                Discovered::Session(session) => return Ok(session),
+                Discovered::FallBack(answer) => probe = Some(answer),
             }
         }
         let trouble = probe.as_ref().and_then(|probe| probe.error.as_ref());
@@ -34,7 +34,7 @@ impl Walker<'_> {
         let unheard = matches!(trouble, Some(WireError::Timeout(_)));
         if (unheard || (probe.is_none() && behaviour.mcp.era == Era::LegacyFirst))
             && outcome.as_ref().is_err_and(may_be_modern_only)
-            && let Ok(Ok(session)) = self.discover_server(None).await
+            && let Ok(Discovered::Session(session)) = self.discover_server(None).await
         {
             return Ok(session);
         }

@@ -121,7 +121,7 @@ fn start(
         return start;
     };
     let can_register =
-        model.sign_in.discovery.as_ref().is_some_and(|discovery| discovery.registration_endpoint.is_some());
+        model.sign_in.discovery.as_ref().is_some_and(|discovery| discovery.endpoints.registration.is_some());
     start.journey.contact.clone_from(&model.contact);
     start.journey.sign_in = model.sign_in.discovered();
     if narrowest.is_some() || !can_register {

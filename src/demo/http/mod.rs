@@ -1,21 +1,17 @@
-//! Requests and responses as plain values that a fault can intercept, and the axum server behind them.
+//! Requests and responses as plain values that a fault can intercept.
+
+mod server;
 
 use std::collections::HashMap;
-use std::convert::Infallible;
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use axum::extract::State;
-use futures_util::stream::{self, BoxStream, StreamExt};
-use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
+use futures_util::stream::{self, BoxStream, Stream, StreamExt};
+use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use serde_json::{Value, json};
-use url::form_urlencoded;
 
-use super::site::Site;
+pub use self::server::serve;
 
-const MAX_BODY: usize = 1 << 20;
-
+/// A request, read whole. Its accessors give an empty string for what is absent.
 #[derive(Clone, Debug)]
 pub struct Request {
     pub method: Method,
@@ -39,13 +35,27 @@ impl Request {
         self.header("authorization").strip_prefix("Bearer ").unwrap_or_default()
     }
 
+    /// The JSON-RPC method.
     pub fn rpc(&self) -> &str {
         self.json["method"].as_str().unwrap_or_default()
     }
 
     /// The tool that is called, if any.
     pub fn tool(&self) -> &str {
-        self.json["params"]["name"].as_str().filter(|_| self.rpc() == "tools/call").unwrap_or_default()
+        if self.rpc() != "tools/call" {
+            return "";
+        }
+        self.json["params"]["name"].as_str().unwrap_or_default()
+    }
+
+    /// Whether the body is a JSON-RPC request, not a notification or a response.
+    pub fn expects_reply(&self) -> bool {
+        !self.json["id"].is_null() && !self.rpc().is_empty()
+    }
+
+    /// The protocol version in the body, where requests have it from 2026-07-28 on.
+    pub fn meta_version(&self) -> Option<&str> {
+        self.json["params"]["_meta"]["io.modelcontextprotocol/protocolVersion"].as_str()
     }
 
     pub fn without(&self, header: &str) -> Self {
@@ -67,6 +77,7 @@ pub enum Body {
     Event(Value),
     Bytes(Vec<u8>),
     Stream(BoxStream<'static, Vec<u8>>),
+    /// The connection is cut.
     Reset,
 }
 
@@ -77,6 +88,7 @@ pub struct Response {
     pub delay: Duration,
 }
 
+/// A JSON-RPC message as a server-sent event.
 pub fn event(message: &Value) -> Vec<u8> {
     format!("event: message\ndata: {message}\n\n").into_bytes()
 }
@@ -113,7 +125,7 @@ impl Response {
         )
     }
 
-    pub fn events(stream: impl futures_util::Stream<Item = Vec<u8>> + Send + 'static) -> Self {
+    pub fn events(stream: impl Stream<Item = Vec<u8>> + Send + 'static) -> Self {
         Self { body: Body::Stream(stream.boxed()), ..Self::empty(200) }.header("content-type", "text/event-stream")
     }
 
@@ -143,64 +155,18 @@ impl Response {
         self
     }
 
+    /// The body's JSON, whether it is sent plain or as an event.
     pub fn document(&mut self) -> Option<&mut Value> {
         if let Body::Json(document) | Body::Event(document) = &mut self.body { Some(document) } else { None }
     }
 
+    /// The result in the body's JSON-RPC message.
     pub fn result(&mut self) -> Option<&mut Value> {
         self.document()?.get_mut("result")
     }
-}
 
-pub async fn serve<L: axum::serve::Listener<Addr: std::fmt::Debug>>(listener: L, site: Arc<Site>) {
-    axum::serve(listener, axum::Router::new().fallback(answer).with_state(site)).await.ok();
-}
-
-async fn answer(State(site): State<Arc<Site>>, request: axum::extract::Request) -> axum::response::Response {
-    let (head, body) = request.into_parts();
-    let body = axum::body::to_bytes(body, MAX_BODY).await.unwrap_or_default();
-    let is_form = head
-        .headers
-        .get("content-type")
-        .is_some_and(|media| media.as_bytes().starts_with(b"application/x-www-form-urlencoded"));
-    let fields = form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes())
-        .chain(form_urlencoded::parse(if is_form { &body } else { &[] }))
-        .map(|(name, value)| (name.into_owned(), value.into_owned()))
-        .collect();
-    let request = Request {
-        method: head.method,
-        path: head.uri.path().to_owned(),
-        fields,
-        headers: head.headers,
-        json: serde_json::from_slice(&body).unwrap_or_default(),
-    };
-    let (response, latency) = (site.answer(&request), site.state().latency);
-    if !latency.is_zero() {
-        wait_exactly(latency).await;
+    /// The body's whole JSON-RPC message, if it has a result.
+    pub fn success(&mut self) -> Option<&mut Value> {
+        self.document().filter(|message| message.get("result").is_some())
     }
-    if !response.delay.is_zero() {
-        site.waiting.fetch_add(1, Relaxed);
-        tokio::time::sleep(response.delay).await;
-        site.waiting.fetch_sub(1, Relaxed);
-    }
-    let mut answer = axum::response::Response::new(match response.body {
-        Body::Json(document) => document.to_string().into(),
-        Body::Event(message) => event(&message).into(),
-        Body::Bytes(bytes) => bytes.into(),
-        // The server drops a connection whose body fails, and has not flushed the headers by then.
-        Body::Reset => axum::body::Body::from_stream(stream::iter([Err::<Vec<u8>, _>(std::io::Error::other("reset"))])),
-        Body::Stream(chunks) => axum::body::Body::from_stream(chunks.map(Ok::<_, Infallible>)),
-    });
-    (*answer.status_mut(), *answer.headers_mut()) =
-        (StatusCode::from_u16(response.status).unwrap_or_default(), response.headers);
-    answer
-}
-
-/// Tokio's timer overshoots by up to 2 ms, which a benchmark would charge to the tester.
-async fn wait_exactly(pause: Duration) {
-    let end = std::time::Instant::now() + pause;
-    tokio::time::sleep(pause.saturating_sub(Duration::from_millis(3))).await;
-    tokio::task::spawn_blocking(move || std::thread::sleep(end.saturating_duration_since(std::time::Instant::now())))
-        .await
-        .ok();
 }

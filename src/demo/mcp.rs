@@ -3,16 +3,17 @@
 use futures_util::{StreamExt, stream};
 use http::Method;
 use serde_json::{Value, json};
+use tokio::sync::mpsc;
 
 use super::http::{Body, Request, Response, event};
 use super::site::{RESOURCE_METADATA, SCOPES, Site};
 
-const MODERN: &str = "2026-07-28";
+pub(super) const MODERN: &str = "2026-07-28";
 const LEGACY: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 const WEB_CLIENTS: [&str; 4] =
     ["https://claude.ai", "https://chatgpt.com", "https://chat.mistral.ai", "https://app.mcpjam.com"];
 
-fn about() -> Value {
+fn server_info() -> Value {
     json!({"name": "demo-site", "version": env!("CARGO_PKG_VERSION")})
 }
 
@@ -22,6 +23,7 @@ fn success(request: &Request, result: Value) -> Response {
 }
 
 impl Site {
+    /// A refusal whose challenge has these parameters after `resource_metadata`.
     pub fn challenge(&self, status: u16, parameters: &str) -> Response {
         Response::oauth_error(status, "unauthorized").header(
             "www-authenticate",
@@ -35,18 +37,18 @@ impl Site {
         if !origin.is_empty() && origin != self.origin && !WEB_CLIENTS.contains(&origin) {
             return Err(Response::rpc_error(request, 403, -32000, "origin not allowed").into());
         }
+        if let Some(level) = self.scope_level(request.bearer()) {
+            return Ok(level);
+        }
+        let parameters =
+            if request.bearer().is_empty() { "scope=\"read\"" } else { "error=\"invalid_token\", scope=\"read\"" };
+        Err(self.challenge(401, parameters).into())
+    }
+
+    fn scope_level(&self, token: &str) -> Option<usize> {
         let state = self.state();
-        let scope =
-            if state.open { Some("admin") } else { state.access_tokens.get(request.bearer()).map(String::as_str) };
-        let widest =
-            scope.and_then(|scope| SCOPES.iter().rposition(|known| scope.split(' ').any(|granted| granted == *known)));
-        widest.ok_or_else(|| {
-            self.challenge(
-                401,
-                if request.bearer().is_empty() { "scope=\"read\"" } else { "error=\"invalid_token\", scope=\"read\"" },
-            )
-            .into()
-        })
+        let granted = if state.open { "admin" } else { state.access_tokens.get(token)? };
+        SCOPES.iter().rposition(|known| granted.split(' ').any(|scope| scope == *known))
     }
 
     pub(super) fn mcp(&self, request: &Request) -> Response {
@@ -54,42 +56,63 @@ impl Site {
             Ok(level) => level,
             Err(refusal) => return *refusal,
         };
-        let session = request.header("mcp-session-id");
-        let (modern, legacy, known) = {
-            let state = self.state();
-            (state.modern, state.legacy, state.sessions.contains(session))
-        };
-        let version = request.json["params"]["_meta"]["io.modelcontextprotocol/protocolVersion"].as_str();
-        match (&request.method, version) {
-            (&Method::DELETE, _) if self.state().sessions.remove(session) => Response::empty(204),
-            (&Method::POST, _) if !request.json.is_object() => Response::rpc_error(request, 400, -32700, "parse error"),
-            (&Method::POST, Some(version)) if modern => self.modern(request, version, level),
-            (&Method::POST, _) if !legacy => unsupported(request, &[MODERN]),
-            (&Method::POST, _) if request.rpc() == "initialize" => {
-                let session = self.secret();
-                self.state().sessions.insert(session.clone());
-                as_event(self.dispatch(request, level)).header("mcp-session-id", &session)
-            }
-            (&Method::POST, _) if session.is_empty() => {
-                Response::rpc_error(request, 400, -32000, "Mcp-Session-Id is required")
-            }
-            (&Method::POST, _) if !known => Response::rpc_error(request, 404, -32001, "session not found"),
-            (&Method::POST, _) if request.json["id"].is_null() || request.rpc().is_empty() => Response::empty(202),
-            (&Method::POST, _) => as_event(self.dispatch(request, level)),
-            _ => Response::empty(405).header("allow", "POST, DELETE"),
+        if request.method == Method::POST {
+            return self.post(request, level);
         }
+        if request.method == Method::DELETE && self.state().sessions.remove(request.header("mcp-session-id")) {
+            return Response::empty(204);
+        }
+        Response::empty(405).header("allow", "POST, DELETE")
+    }
+
+    fn post(&self, request: &Request, level: usize) -> Response {
+        if !request.json.is_object() {
+            return Response::rpc_error(request, 400, -32700, "parse error");
+        }
+        let speaks_modern = self.state().modern;
+        if speaks_modern && let Some(version) = request.meta_version() {
+            return self.modern(request, version, level);
+        }
+        if !self.state().legacy {
+            return unsupported(request, &[MODERN]);
+        }
+        self.legacy(request, level)
+    }
+
+    fn legacy(&self, request: &Request, level: usize) -> Response {
+        if request.rpc() == "initialize" {
+            let session = self.secret();
+            self.state().sessions.insert(session.clone());
+            return as_event(self.dispatch(request, level)).header("mcp-session-id", &session);
+        }
+        let session = request.header("mcp-session-id");
+        if session.is_empty() {
+            return Response::rpc_error(request, 400, -32000, "Mcp-Session-Id is required");
+        }
+        if !self.state().sessions.contains(session) {
+            return Response::rpc_error(request, 404, -32001, "session not found");
+        }
+        if !request.expects_reply() {
+            return Response::empty(202);
+        }
+        as_event(self.dispatch(request, level))
     }
 
     fn modern(&self, request: &Request, version: &str, level: usize) -> Response {
-        if [request.header("mcp-protocol-version"), request.header("mcp-method"), request.header("mcp-name")]
-            != [version, request.rpc(), request.tool()]
-        {
+        let mirrors_body = request.header("mcp-protocol-version") == version
+            && request.header("mcp-method") == request.rpc()
+            && request.header("mcp-name") == request.tool();
+        if !mirrors_body {
             return Response::rpc_error(request, 400, -32020, "a header does not mirror the body");
         }
-        let versions: Vec<&str> =
-            [MODERN].into_iter().chain(LEGACY.into_iter().filter(|_| self.state().legacy)).collect();
+        let mut versions = vec![MODERN];
+        if self.state().legacy {
+            versions.extend(LEGACY);
+        }
+        if version != MODERN {
+            return unsupported(request, &versions);
+        }
         let mut response = match request.rpc() {
-            _ if version != MODERN => return unsupported(request, &versions),
             "server/discover" => {
                 success(request, json!({"supportedVersions": versions, "capabilities": {"tools": {}}}))
             }
@@ -97,74 +120,92 @@ impl Site {
             _ => Response::rpc_error(request, 404, -32601, "method not found"),
         };
         if let Some(result) = response.result() {
-            (result["resultType"], result["_meta"]) =
-                (json!("complete"), json!({"io.modelcontextprotocol/serverInfo": about()}));
+            result["resultType"] = json!("complete");
+            result["_meta"] = json!({"io.modelcontextprotocol/serverInfo": server_info()});
             if request.rpc() != "tools/call" {
-                (result["ttlMs"], result["cacheScope"]) = (json!(0), json!("private"));
+                result["ttlMs"] = json!(0);
+                result["cacheScope"] = json!("private");
             }
         }
         response
     }
 
     fn dispatch(&self, request: &Request, level: usize) -> Response {
-        let params = &request.json["params"];
-        let listed = |(_, tool): &&(&str, Value)| request.rpc() == "tools/list" || tool["name"] == request.tool();
-        let tools: Vec<_> = self.state().tools.iter().filter(listed).cloned().collect();
-        let within = |scope: &str| SCOPES[..=level].contains(&scope);
-        match (request.rpc(), tools.iter().find(|(_, tool)| tool["name"] == request.tool())) {
-            ("initialize", _) => {
-                let version =
-                    LEGACY.into_iter().find(|version| params["protocolVersion"] == *version).unwrap_or(LEGACY[0]);
-                let version = self.state().only_version.clone().unwrap_or(version.to_owned());
-                success(
-                    request,
-                    json!({"protocolVersion": version, "capabilities": {"tools": {}}, "serverInfo": about()}),
-                )
-            }
-            ("ping", _) => success(request, json!({})),
-            ("tools/list", _) => success(
-                request,
-                json!({"tools": tools.iter().filter(|(scope, _)| within(scope)).map(|(_, tool)| tool).collect::<Vec<_>>()}),
-            ),
-            ("tools/call", Some((scope, _))) if within(scope) => {
-                success(request, self.call(request.tool(), &params["arguments"]))
-            }
-            ("tools/call", Some((scope, _))) => {
-                self.challenge(403, &format!("error=\"insufficient_scope\", scope=\"{scope}\""))
-            }
-            ("tools/call", None) => Response::rpc_error(request, 200, -32602, "unknown tool"),
+        let scopes = &SCOPES[..=level];
+        match request.rpc() {
+            "initialize" => self.initialize(request),
+            "ping" => success(request, json!({})),
+            "tools/list" => self.list_tools(request, scopes),
+            "tools/call" => self.call_tool(request, scopes),
             _ => Response::rpc_error(request, 200, -32601, "method not found"),
         }
     }
 
+    fn initialize(&self, request: &Request) -> Response {
+        let asked = &request.json["params"]["protocolVersion"];
+        let agreed = LEGACY.into_iter().find(|version| asked == version).unwrap_or(LEGACY[0]);
+        let version = self.state().only_version.clone().unwrap_or(agreed.to_owned());
+        let result = json!({"protocolVersion": version, "capabilities": {"tools": {}}, "serverInfo": server_info()});
+        success(request, result)
+    }
+
+    fn list_tools(&self, request: &Request, scopes: &[&str]) -> Response {
+        let state = self.state();
+        let tools: Vec<&Value> =
+            state.tools.iter().filter(|(scope, _)| scopes.contains(scope)).map(|(_, tool)| tool).collect();
+        success(request, json!({"tools": tools}))
+    }
+
+    fn call_tool(&self, request: &Request, scopes: &[&str]) -> Response {
+        let name = request.tool();
+        let needed = self.state().tools.iter().find(|(_, tool)| tool["name"] == name).map(|(scope, _)| *scope);
+        let Some(needed) = needed else { return Response::rpc_error(request, 200, -32602, "unknown tool") };
+        if !scopes.contains(&needed) {
+            return self.challenge(403, &format!("error=\"insufficient_scope\", scope=\"{needed}\""));
+        }
+        success(request, self.call(name, &request.json["params"]["arguments"]))
+    }
+
     /// The HTTP+SSE transport of 2024-11-05, in place of the endpoint.
     pub fn http_sse(&self, request: &Request) -> Option<Response> {
+        if request.path != "/mcp" && request.path != "/messages" {
+            return None;
+        }
         let level = match self.admit(request) {
-            _ if !["/mcp", "/messages"].contains(&request.path.as_str()) => return None,
             Ok(level) => level,
             Err(refusal) => return Some(*refusal),
         };
         if request.method == Method::GET {
-            let ((sender, mut receiver), session) = (tokio::sync::mpsc::unbounded_channel(), self.secret());
-            let endpoint = format!("event: endpoint\ndata: /messages?session={session}\n\n").into_bytes();
-            self.state().streams.insert(session, sender);
-            return Some(Response::events(
-                stream::iter([endpoint]).chain(stream::poll_fn(move |context| receiver.poll_recv(context))),
-            ));
+            return Some(self.open_http_sse());
         }
         let Some(stream) = self.state().streams.get(request.field("session")).cloned() else {
             return Some(Response::empty(405));
         };
-        if let Some(message) = self.dispatch(request, level).document().filter(|_| !request.json["id"].is_null()) {
+        let mut response = self.dispatch(request, level);
+        if !request.json["id"].is_null()
+            && let Some(message) = response.document()
+        {
             stream.send(event(message)).ok();
         }
         Some(Response::empty(202))
+    }
+
+    /// A stream whose first event says where to post.
+    fn open_http_sse(&self) -> Response {
+        let session = self.secret();
+        let endpoint = format!("event: endpoint\ndata: /messages?session={session}\n\n").into_bytes();
+        let (sender, mut receiver) = mpsc::unbounded_channel();
+        self.state().streams.insert(session, sender);
+        let messages = stream::poll_fn(move |context| receiver.poll_recv(context));
+        Response::events(stream::iter([endpoint]).chain(messages))
     }
 }
 
 fn unsupported(request: &Request, versions: &[&str]) -> Response {
     let mut response = Response::rpc_error(request, 400, -32022, "unsupported protocol version");
-    response.document().into_iter().for_each(|message| message["error"]["data"] = json!({"supported": versions}));
+    if let Some(message) = response.document() {
+        message["error"]["data"] = json!({"supported": versions});
+    }
     response
 }
 

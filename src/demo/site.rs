@@ -3,31 +3,46 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::faults::{Fault, Interceptor};
 use super::http::{Request, Response};
+use super::tools;
 use crate::base::lock;
+use crate::base::text::random_id;
 
+/// From the narrowest to the widest. Each implies those before it.
 pub const SCOPES: [&str; 3] = ["read", "write", "admin"];
-pub const BEARERS: [(&str, &str); 3] =
-    [("read", "demo-read-4f1c9a7e"), ("write", "demo-write-8b3d20c5"), ("admin", "demo-admin-61e7d94b")];
+pub const READ_BEARER: &str = "demo-read-4f1c9a7e";
+pub const WRITE_BEARER: &str = "demo-write-8b3d20c5";
+pub const ADMIN_BEARER: &str = "demo-admin-61e7d94b";
+/// The tokens that work without a sign-in, each after its scope.
+pub const BEARERS: [(&str, &str); 3] = [("read", READ_BEARER), ("write", WRITE_BEARER), ("admin", ADMIN_BEARER)];
 pub const PASSWORD: &str = "demo & h0rse=é";
 pub const RESOURCE_METADATA: &str = "/.well-known/oauth-protected-resource";
 pub const ISSUER_METADATA: &str = "/.well-known/oauth-authorization-server";
 
+const AUTH_GUIDE: &str =
+    "# Signing in\n\nRegister at the registration_endpoint, then redeem a code at the token_endpoint.\n";
+
+/// How the site is set up, and all that it remembers.
 #[derive(Default)]
 pub struct State {
+    /// Whether the endpoint needs no token.
     pub open: bool,
+    /// Whether it speaks 2026-07-28.
     pub modern: bool,
+    /// Whether it speaks the revisions that begin with `initialize`.
     pub legacy: bool,
     /// What `initialize` answers, whatever is asked for.
     pub only_version: Option<String>,
+    /// Whether an authorization request leads to a login form and a consent form.
     pub login: bool,
     /// Added to every answer.
-    pub latency: std::time::Duration,
+    pub latency: Duration,
     /// Each with the scope that it needs.
     pub tools: Vec<(&'static str, Value)>,
     pub pages: Vec<String>,
@@ -39,11 +54,13 @@ pub struct State {
     pub access_tokens: HashMap<String, String>,
     pub refresh_tokens: HashMap<String, String>,
     pub sessions: HashSet<String>,
+    /// The event streams that are open.
     pub streams: HashMap<String, UnboundedSender<Vec<u8>>>,
     /// A fault's own memory.
     pub notes: HashMap<String, Value>,
     #[cfg(test)]
     pub log: Vec<Request>,
+    /// Every secret that was made, so that tests can look for leaks.
     #[cfg(test)]
     pub issued: Vec<String>,
 }
@@ -62,7 +79,7 @@ impl Site {
         let mut state = State {
             modern: true,
             legacy: true,
-            tools: super::tools::catalogue(),
+            tools: tools::catalogue(),
             pages: vec!["home".to_owned(), "about".to_owned()],
             access_tokens,
             ..State::default()
@@ -75,8 +92,14 @@ impl Site {
         lock(&self.state)
     }
 
+    /// The absolute URL of a path on the site.
+    pub fn url(&self, path: &str) -> String {
+        format!("{}{path}", self.origin)
+    }
+
+    /// A new token, code, cookie or session id.
     pub fn secret(&self) -> String {
-        let secret = crate::base::text::random_id();
+        let secret = random_id();
         #[cfg(test)]
         self.state().issued.push(secret.clone());
         secret
@@ -91,6 +114,7 @@ impl Site {
         before
     }
 
+    /// The fault's answer, or else the right one.
     pub fn answer(&self, request: &Request) -> Response {
         #[cfg(test)]
         self.state().log.push(request.clone());
@@ -99,20 +123,15 @@ impl Site {
 
     /// The right answer.
     pub fn handle(&self, request: &Request) -> Response {
-        let open = self.state().open;
         match request.path.as_str() {
             "/mcp" => self.mcp(request),
-            "/.well-known/mcp/server-card.json" => Response::json(
-                200,
-                json!({"serverInfo": {"name": "demo-site"}, "transport": {"type": "streamable-http", "endpoint": "/mcp"}}),
-            ),
-            "/auth.md" => Response::text(
-                200,
-                "text/markdown",
-                "# Signing in\n\nRegister at the registration_endpoint, then redeem a code at the token_endpoint.\n",
-            ),
-            _ if open => Response::oauth_error(404, "not_found"),
+            "/.well-known/mcp/server-card.json" => Response::json(200, server_card()),
+            "/auth.md" => Response::text(200, "text/markdown", AUTH_GUIDE),
             _ => self.oauth(request),
         }
     }
+}
+
+fn server_card() -> Value {
+    json!({"serverInfo": {"name": "demo-site"}, "transport": {"type": "streamable-http", "endpoint": "/mcp"}})
 }

@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 
 use futures_util::StreamExt;
-use http::{HeaderMap, Method};
+use futures_util::stream::BoxStream;
+use http::{HeaderMap, HeaderValue, Method};
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
@@ -12,11 +13,14 @@ use super::site::Site;
 
 /// What a process does with a message, in place of only answering it.
 pub enum Misstep {
+    /// Writes a line to stdout, and then answers.
     Print(&'static str),
+    /// Writes a line to stderr, and exits with 1.
     Exit(&'static str),
     Ignore,
 }
 
+/// A process's misstep for each message; `None` where it behaves.
 pub type Habit = fn(&Request) -> Option<Misstep>;
 
 /// Serves until stdin closes, and returns the exit code.
@@ -28,44 +32,57 @@ pub async fn serve(site: &Site, habit: Option<Habit>) -> io::Result<u8> {
         let request = as_request(serde_json::from_str(&line).unwrap_or_default(), session.as_ref());
         match habit.and_then(|habit| habit(&request)) {
             Some(Misstep::Print(words)) => writeln!(io::stdout(), "{words}")?,
-            Some(Misstep::Exit(words)) => return writeln!(io::stderr(), "{words}").map(|()| 1),
+            Some(Misstep::Exit(words)) => {
+                writeln!(io::stderr(), "{words}")?;
+                return Ok(1);
+            }
             Some(Misstep::Ignore) => continue,
             None => {}
         }
         let mut response = site.answer(&request);
-        session = response.headers.get("mcp-session-id").cloned().or(session);
-        if let Some(message) =
-            response.document().filter(|_| !request.json["id"].is_null() && !request.rpc().is_empty())
+        if let Some(opened) = response.headers.get("mcp-session-id") {
+            session = Some(opened.clone());
+        }
+        if request.expects_reply()
+            && let Some(message) = response.document()
         {
             writeln!(io::stdout(), "{message}")?;
         }
         if let Body::Stream(events) = response.body {
-            tokio::spawn(events.for_each(|event| async move {
-                String::from_utf8_lossy(&event)
-                    .lines()
-                    .filter_map(|line| line.strip_prefix("data: "))
-                    .for_each(|message| drop(writeln!(io::stdout(), "{message}")));
-            }));
+            tokio::spawn(print_messages(events));
         }
     }
     Ok(0)
 }
 
+async fn print_messages(mut events: BoxStream<'static, Vec<u8>>) {
+    while let Some(event) = events.next().await {
+        let text = String::from_utf8_lossy(&event);
+        for message in text.lines().filter_map(|line| line.strip_prefix("data: ")) {
+            writeln!(io::stdout(), "{message}").ok();
+        }
+    }
+}
+
 /// With the headers that HTTP would have carried.
-fn as_request(json: Value, session: Option<&http::HeaderValue>) -> Request {
-    let mut request = Request {
+fn as_request(json: Value, session: Option<&HeaderValue>) -> Request {
+    let request = Request {
         method: Method::POST,
         path: "/mcp".to_owned(),
         fields: Default::default(),
         headers: HeaderMap::new(),
         json,
     };
-    let version =
-        request.json["params"]["_meta"]["io.modelcontextprotocol/protocolVersion"].as_str().unwrap_or_default();
+    let version = request.meta_version().unwrap_or_default();
     let mirrored = [("mcp-protocol-version", version), ("mcp-method", request.rpc()), ("mcp-name", request.tool())];
-    let mirrored = mirrored.map(|(name, value)| (name, value.parse().ok()));
-    for (name, value) in mirrored.into_iter().chain([("mcp-session-id", session.cloned())]) {
-        value.map(|value| request.headers.insert(name, value));
+    let mut headers = HeaderMap::new();
+    for (name, value) in mirrored {
+        if let Ok(value) = HeaderValue::from_str(value) {
+            headers.insert(name, value);
+        }
     }
-    request
+    if let Some(session) = session {
+        headers.insert("mcp-session-id", session.clone());
+    }
+    Request { headers, ..request }
 }

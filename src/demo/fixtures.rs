@@ -4,18 +4,26 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
+use tokio::sync::mpsc;
 
-use super::faults::{Fault, HEALTHY, Interceptor};
+use super::faults::{Fault, HEALTHY, Interceptor, remove};
 use super::http::{Request, Response, event};
+use super::mcp::MODERN;
 use super::site::{Site, State};
+use super::tools::filler;
+use crate::base::json::items;
 
 /// The first integer that a double cannot hold.
 pub const LARGE: u64 = (1 << 53) + 1;
 pub const MANY_TOOLS: usize = 1000;
+/// The name of the one tool that most fixtures have.
 pub const PROBE: &str = "probe";
+/// The text of that tool's last result.
 pub const DONE: &str = "the-final-result";
-const MODERN: &str = "2026-07-28";
+/// The id of the server's question to the client.
+const ASK: &str = "ask";
 
+/// What a client must make of a fixture.
 #[derive(Clone, Copy)]
 pub enum Want {
     Tools(usize),
@@ -38,6 +46,7 @@ pub struct Fixture {
 }
 
 impl Fixture {
+    /// Whether it can be played in the protocol version `mode`, over stdio or else HTTP.
     pub fn applies(&self, mode: &str, stdio: bool) -> bool {
         (mode == MODERN || !self.only_modern) && !(stdio && self.only_http)
     }
@@ -63,68 +72,22 @@ pub const ALL: &[Fixture] = &[
     fixture("large-integer-in-elicitation", Want::ExactQuestion, probe, elicit),
     fixture("three-rounds", Want::Result, probe, |site, request| rounds(site, request, 3)).modern(),
     fixture("endless-rounds", Want::CallEnds, probe, |site, request| rounds(site, request, u64::MAX)).modern(),
-    fixture("discovery-id-malformed", Want::Refusal, probe, |site, request| {
-        let mut response = (request.rpc() == "server/discover").then(|| site.handle(request))?;
-        response.document().filter(|message| message.get("result").is_some())?["id"] =
-            json!({"id": request.json["id"]});
-        Some(response)
-    })
-    .modern(),
-    fixture("cursor-repeats", Want::ListEnds, probe, |site, request| {
-        site.edit_result(request, "tools/list", |result| result["nextCursor"] = json!("again"))
-    }),
-    fixture("sse-framing", Want::Tools(1), probe, |site, request| {
-        let lines: String =
-            format!("{:#}", listing(site, request)?).lines().map(|line| format!("data:{line}\r\n")).collect();
-        let text = format!("\u{feff}: opening\r\n\r\n{lines}\r\n");
-        Some(paced(text.as_bytes().chunks(41).map(<[u8]>::to_vec).collect(), Duration::from_millis(2)))
-    })
-    .http(),
-    fixture("sse-unknown-fields", Want::Tools(1), probe, |site, request| {
-        let ignorable = b"event: other\ndata: {}\n\nunknown: field\n".to_vec();
-        Some(paced(vec![ignorable, event(&listing(site, request)?)], Duration::ZERO))
-    })
-    .http(),
-    fixture("sse-keep-alives", Want::Tools(1), probe, |site, request| {
-        let answer = event(&listing(site, request)?);
-        Some(paced(
-            std::iter::repeat_n(b": keep-alive\n\n".to_vec(), 20).chain([answer]).collect(),
-            Duration::from_millis(25),
-        ))
-    })
-    .http(),
+    fixture("discovery-id-malformed", Want::Refusal, probe, discovery_id_malformed).modern(),
+    fixture("cursor-repeats", Want::ListEnds, probe, cursor_repeats),
+    fixture("sse-framing", Want::Tools(1), probe, sse_framing).http(),
+    fixture("sse-unknown-fields", Want::Tools(1), probe, sse_unknown_fields).http(),
+    fixture("sse-keep-alives", Want::Tools(1), probe, sse_keep_alives).http(),
     fixture("catalogue-empty", Want::Tools(0), |state| state.tools.clear(), |_, _| None),
-    fixture(
-        "catalogue-large",
-        Want::Tools(MANY_TOOLS),
-        |state| state.tools = (0..MANY_TOOLS).map(super::tools::filler).collect(),
-        |_, _| None,
-    ),
-    fixture(
-        "catalogue-paged",
-        Want::Tools(3),
-        |state| state.tools = (0..3).map(super::tools::filler).collect(),
-        |site, request| {
-            // The second page is empty.
-            let page: usize =
-                request.json["params"]["cursor"].as_str().and_then(|cursor| cursor.parse().ok()).unwrap_or(0);
-            site.edit_result(request, "tools/list", |result| {
-                result["tools"] = [0, 2, 3]
-                    .iter()
-                    .zip(crate::base::json::items(&result["tools"]))
-                    .filter(|(own, _)| **own == page)
-                    .map(|(_, tool)| tool.clone())
-                    .collect();
-                (page < 3).then(|| result["nextCursor"] = json!((page + 1).to_string()));
-            })
-        },
-    ),
+    fixture("catalogue-large", Want::Tools(MANY_TOOLS), |state| fill(state, MANY_TOOLS), |_, _| None),
+    fixture("catalogue-paged", Want::Tools(3), |state| fill(state, 3), catalogue_paged),
 ];
 
 /// Makes the site speak one version alone.
 pub fn prepare(site: &Site, mode: &str, with_sign_in: bool) {
     let mut state = site.state();
-    (state.modern, state.legacy, state.open) = (mode == MODERN, mode != MODERN, !with_sign_in);
+    state.modern = mode == MODERN;
+    state.legacy = mode != MODERN;
+    state.open = !with_sign_in;
     state.only_version = Some(mode.to_owned());
 }
 
@@ -137,17 +100,67 @@ fn probe(state: &mut State) {
         vec![("read", json!({"name": PROBE, "inputSchema": bounded(), "annotations": {"readOnlyHint": true}}))];
 }
 
-fn finish(result: &mut Value) {
-    super::faults::remove(result, "structuredContent");
-    (result["content"], result["isError"]) = (json!([{"type": "text", "text": DONE}]), json!(false));
+fn fill(state: &mut State, count: usize) {
+    state.tools = (0..count).map(filler).collect();
 }
 
+fn finish(result: &mut Value) {
+    remove(result, "structuredContent");
+    result["content"] = json!([{"type": "text", "text": DONE}]);
+    result["isError"] = json!(false);
+}
+
+fn discovery_id_malformed(site: &Site, request: &Request) -> Option<Response> {
+    let mut response = site.handle_method(request, "server/discover")?;
+    response.success()?["id"] = json!({"id": request.json["id"]});
+    Some(response)
+}
+
+fn cursor_repeats(site: &Site, request: &Request) -> Option<Response> {
+    site.edit_result(request, "tools/list", |result| result["nextCursor"] = json!("again"))
+}
+
+/// A BOM, a comment, CRLF and several `data` lines, in small pieces.
+fn sse_framing(site: &Site, request: &Request) -> Option<Response> {
+    let pretty = format!("{:#}", listing(site, request)?);
+    let lines: String = pretty.lines().map(|line| format!("data:{line}\r\n")).collect();
+    let text = format!("\u{feff}: opening\r\n\r\n{lines}\r\n");
+    Some(paced(text.as_bytes().chunks(41).map(<[u8]>::to_vec).collect(), Duration::from_millis(2)))
+}
+
+fn sse_unknown_fields(site: &Site, request: &Request) -> Option<Response> {
+    let ignorable = b"event: other\ndata: {}\n\nunknown: field\n".to_vec();
+    Some(paced(vec![ignorable, event(&listing(site, request)?)], Duration::ZERO))
+}
+
+fn sse_keep_alives(site: &Site, request: &Request) -> Option<Response> {
+    let answer = event(&listing(site, request)?);
+    let mut chunks = vec![b": keep-alive\n\n".to_vec(); 20];
+    chunks.push(answer);
+    Some(paced(chunks, Duration::from_millis(25)))
+}
+
+/// Three tools on four pages. The second page is empty.
+fn catalogue_paged(site: &Site, request: &Request) -> Option<Response> {
+    const PAGE_OF_TOOL: [usize; 3] = [0, 2, 3];
+    let page: usize = request.json["params"]["cursor"].as_str().and_then(|cursor| cursor.parse().ok()).unwrap_or(0);
+    site.edit_result(request, "tools/list", |result| {
+        let mut tools = Vec::new();
+        for (tool, its_page) in items(&result["tools"]).iter().zip(PAGE_OF_TOOL) {
+            if its_page == page {
+                tools.push(tool.clone());
+            }
+        }
+        result["tools"] = Value::Array(tools);
+        if page < 3 {
+            result["nextCursor"] = json!((page + 1).to_string());
+        }
+    })
+}
+
+/// The message that rightly answers `tools/list`.
 fn listing(site: &Site, request: &Request) -> Option<Value> {
-    (request.rpc() == "tools/list")
-        .then(|| site.handle(request))?
-        .document()
-        .filter(|message| message.get("result").is_some())
-        .cloned()
+    site.handle_method(request, "tools/list")?.success().cloned()
 }
 
 fn paced(chunks: Vec<Vec<u8>>, pause: Duration) -> Response {
@@ -157,40 +170,63 @@ fn paced(chunks: Vec<Vec<u8>>, pause: Duration) -> Response {
     }))
 }
 
+/// Gives a call its result only in the round `needed`.
 fn rounds(site: &Site, request: &Request, needed: u64) -> Option<Response> {
     let round = request.json["params"]["requestState"].as_str().and_then(|state| state.parse().ok()).unwrap_or(1u64);
-    site.edit_result(request, "tools/call", |result| match round < needed {
-        true => *result = json!({"resultType": "input_required", "requestState": (round + 1).to_string()}),
-        false => finish(result),
+    site.edit_result(request, "tools/call", |result| {
+        if round < needed {
+            *result = json!({"resultType": "input_required", "requestState": (round + 1).to_string()});
+        } else {
+            finish(result);
+        }
     })
 }
 
 /// Asks in the way of the era: in a result, or by a request of the server's own on the call's stream.
 fn elicit(site: &Site, request: &Request) -> Option<Response> {
-    const ASK: &str = "ask";
-    let mut question = json!({"method": "elicitation/create", "params": {"mode": "form", "message": "How many?", "requestedSchema": bounded()}});
     if site.state().modern {
-        return site.edit_result(request, "tools/call", |result| {
-            match request.json["params"]["inputResponses"].get(ASK) {
-                Some(_) => finish(result),
-                None => *result = json!({"resultType": "input_required", "inputRequests": {ASK: question}}),
-            }
-        });
+        ask_in_result(site, request)
+    } else if request.json["id"] == ASK && request.rpc().is_empty() {
+        release_result(site)
+    } else {
+        ask_on_stream(site, request)
     }
-    if request.json["id"] == ASK && request.rpc().is_empty() {
-        let mut state = site.state();
-        state.streams.remove(ASK)?.send(event(state.notes.get(ASK)?)).ok();
-        return Some(Response::empty(202));
-    }
-    let held = site
-        .edit_result(request, "tools/call", finish)?
-        .document()
-        .filter(|message| message.get("result").is_some())?
-        .clone();
-    let (sender, mut receiver) = tokio::sync::mpsc::unbounded_channel();
-    (question["jsonrpc"], question["id"]) = (json!("2.0"), json!(ASK));
+}
+
+fn question() -> Value {
+    json!({
+        "method": "elicitation/create",
+        "params": {"mode": "form", "message": "How many?", "requestedSchema": bounded()},
+    })
+}
+
+fn ask_in_result(site: &Site, request: &Request) -> Option<Response> {
+    site.edit_result(request, "tools/call", |result| {
+        if request.json["params"]["inputResponses"].get(ASK).is_some() {
+            finish(result);
+        } else {
+            *result = json!({"resultType": "input_required", "inputRequests": {ASK: question()}});
+        }
+    })
+}
+
+/// Holds the call's result in the notes until the client has answered.
+fn ask_on_stream(site: &Site, request: &Request) -> Option<Response> {
+    let held = site.edit_result(request, "tools/call", finish)?.success()?.clone();
+    let mut question = question();
+    question["jsonrpc"] = json!("2.0");
+    question["id"] = json!(ASK);
+    let (sender, mut receiver) = mpsc::unbounded_channel();
     sender.send(event(&question)).ok();
     site.state().notes.insert(ASK.to_owned(), held);
     site.state().streams.insert(ASK.to_owned(), sender);
     Some(Response::events(stream::poll_fn(move |context| receiver.poll_recv(context))))
+}
+
+/// Sends the result that is held, and ends the call's stream.
+fn release_result(site: &Site) -> Option<Response> {
+    let mut state = site.state();
+    let stream = state.streams.remove(ASK)?;
+    stream.send(event(state.notes.get(ASK)?)).ok();
+    Some(Response::empty(202))
 }

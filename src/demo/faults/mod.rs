@@ -1,62 +1,116 @@
 //! The named faults. Each makes one check fire, and says whom that check must blame.
 
+mod answers;
+mod authorize;
+mod calls;
+mod catalogue;
 mod contracts;
+mod discovery;
+mod documents;
 mod edge;
+mod edit;
+mod grants;
 mod guards;
-mod oauth;
+mod network;
 mod protocol;
+mod registration;
+mod scopes;
+mod sessions;
 mod stdio;
+mod tokens;
 
 use std::time::Duration;
 
-use serde_json::Value;
-
+pub use self::edit::{add_tool, remove};
 use super::http::{Request, Response};
 use super::site::{Site, State};
 use super::stdio::Habit;
 use crate::check::Verdict;
 use crate::config::args::RunArgs;
+use crate::model::quirk::Quirk;
 use crate::model::stage::Party;
+
+/// In the order of `--list-faults`. `explain` points to the first fault that fires a check.
+const TABLES: &[&[Fault]] = &[
+    network::FAULTS,
+    edge::FAULTS,
+    sessions::FAULTS,
+    answers::FAULTS,
+    discovery::FAULTS,
+    registration::FAULTS,
+    authorize::FAULTS,
+    tokens::FAULTS,
+    protocol::FAULTS,
+    catalogue::FAULTS,
+    calls::FAULTS,
+    guards::FAULTS,
+    grants::FAULTS,
+    scopes::FAULTS,
+    contracts::FAULTS,
+    documents::FAULTS,
+    stdio::FAULTS,
+];
+
+/// A delay that outlasts any run.
+const FOR_EVER: Duration = Duration::from_secs(3600);
+
+/// A made-up name for a server that seems to be on the internet.
+pub const PUBLIC_HOST: &str = "public.test";
 
 /// Answers in the site's place; `None` leaves the request to the site.
 pub type Interceptor = fn(&Site, &Request) -> Option<Response>;
 
+/// The certificate that a site behind TLS presents.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Certificate {
     Good,
+    /// Good, and for `PUBLIC_HOST` too.
+    Public,
     Expired,
     NearExpiry,
     Misnamed,
     WithoutChain,
 }
 
+/// One way for the site to be broken, with what a run must make of it.
 #[derive(Clone, Copy)]
 pub struct Fault {
     pub name: &'static str,
     pub about: &'static str,
+    /// The id of the check.
     pub fires: &'static str,
+    /// The quirks of that check which a client meets.
+    #[cfg_attr(not(test), allow(dead_code))]
+    pub shows: &'static [Quirk],
     pub verdict: Verdict,
     pub blames: Party,
     pub intercept: Interceptor,
     pub setup: fn(&mut State),
     /// What the run needs in order to meet the fault.
     pub flags: fn(&mut RunArgs),
+    /// The run's `smoke.toml`.
     pub config: &'static str,
+    /// Whether the run is given a bearer for each scope.
     pub bearers: bool,
+    /// The path of the URL that the run is given.
     pub path: &'static str,
     pub tls: Option<Certificate>,
     /// Made-up names with the addresses that they seem to have. The first is the server's.
     pub hosts: &'static [(&'static str, &'static str)],
+    /// Whether nothing listens on the port.
     pub closed: bool,
+    /// Whether the run has a saved registration that the site does not know.
     pub forgotten_client: bool,
     /// For a fault that only a process can have.
     pub habit: Option<Habit>,
 }
 
+/// The site with nothing wrong.
 pub const HEALTHY: Fault = Fault {
     name: "healthy",
     about: "",
     fires: "",
+    shows: &[],
     verdict: Verdict::Pass,
     blames: Party::ServerVerified,
     intercept: |_, _| None,
@@ -73,9 +127,7 @@ pub const HEALTHY: Fault = Fault {
 };
 
 pub fn all() -> impl Iterator<Item = &'static Fault> {
-    [edge::FAULTS, oauth::FAULTS, protocol::FAULTS, guards::FAULTS, contracts::FAULTS, stdio::FAULTS]
-        .into_iter()
-        .flatten()
+    TABLES.iter().copied().flatten()
 }
 
 const fn fails(name: &'static str, fires: &'static str, blames: Party, about: &'static str) -> Fault {
@@ -86,11 +138,16 @@ const fn warns(name: &'static str, fires: &'static str, blames: Party, about: &'
     Fault { verdict: Verdict::Warn, ..fails(name, fires, blames, about) }
 }
 
+/// A fault that leaves its check unfinished.
 const fn holds_up(name: &'static str, fires: &'static str, about: &'static str) -> Fault {
     Fault { verdict: Verdict::Unfinished, ..fails(name, fires, Party::Unknown, about) }
 }
 
 impl Fault {
+    pub const fn shows(self, shows: &'static [Quirk]) -> Self {
+        Self { shows, ..self }
+    }
+
     pub const fn intercept(self, intercept: Interceptor) -> Self {
         Self { intercept, ..self }
     }
@@ -103,6 +160,7 @@ impl Fault {
         Self { flags, ..self }
     }
 
+    /// Gives the run a `smoke.toml`, and the bearers that its scopes need.
     pub const fn config(self, config: &'static str) -> Self {
         Self { config, bearers: true, ..self }
     }
@@ -115,6 +173,7 @@ impl Fault {
         Self { hosts, ..self }
     }
 
+    /// Makes the server a local process.
     pub const fn local(self, habit: Habit) -> Self {
         Self { habit: Some(habit), ..self }
     }
@@ -132,55 +191,7 @@ pub fn only(args: &mut RunArgs, profiles: &str) {
     }
 }
 
+/// Shortens the timeout, unless the user has set one.
 fn impatient(args: &mut RunArgs) {
     args.network.timeout.get_or_insert(Duration::from_secs(1));
-}
-
-const FOR_EVER: Duration = Duration::from_secs(3600);
-
-impl Site {
-    /// Edits the successful JSON answers below a path.
-    pub fn edit(&self, request: &Request, path: &str, change: impl FnOnce(&mut Value)) -> Option<Response> {
-        let mut response = request.path.starts_with(path).then(|| self.handle(request))?;
-        let succeeded = response.status < 300;
-        if let Some(document) = response.document().filter(|_| succeeded) {
-            change(document);
-        }
-        Some(response)
-    }
-
-    /// Edits the result of a JSON-RPC method.
-    pub fn edit_result(&self, request: &Request, method: &str, change: impl FnOnce(&mut Value)) -> Option<Response> {
-        let mut response = (request.rpc() == method).then(|| self.handle(request))?;
-        if let Some(result) = response.result() {
-            change(result);
-        }
-        Some(response)
-    }
-
-    /// Answers otherwise wherever the site would give a result to a JSON-RPC method.
-    pub fn replace_result(&self, request: &Request, method: &str, with: impl FnOnce() -> Response) -> Option<Response> {
-        let mut response = (request.rpc() == method).then(|| self.handle(request))?;
-        Some(if response.result().is_some() { with() } else { response })
-    }
-
-    /// Changes the site's answers that have one status.
-    pub fn on_status(
-        &self,
-        request: &Request,
-        status: u16,
-        change: impl FnOnce(Response) -> Response,
-    ) -> Option<Response> {
-        let response = self.handle(request);
-        Some(if response.status == status && request.path == "/mcp" { change(response) } else { response })
-    }
-}
-
-pub fn remove(document: &mut Value, field: &str) {
-    document.as_object_mut().map(|fields| fields.shift_remove(field));
-}
-
-/// Adds a tool that no run calls unasked.
-pub fn add_tool(state: &mut State, name: &str, input_schema: Value) {
-    state.tools.push(("read", serde_json::json!({"name": name, "inputSchema": input_schema})));
 }

@@ -2,6 +2,7 @@
 
 use super::{Fault, fails, impatient, only, warns};
 use crate::demo::stdio::Misstep::{Exit, Ignore, Print};
+use crate::model::quirk::Quirk;
 use crate::model::stage::Party::Server;
 
 pub const FAULTS: &[Fault] = &[
@@ -13,10 +14,13 @@ pub const FAULTS: &[Fault] = &[
         .flags(impatient)
         .local(|request| (request.rpc() == "tools/list").then_some(Ignore)),
     fails("stdio-logs-on-stdout", "stdio.stdout", Server, "a log line goes to stdout, and Gemini CLI disconnects")
+        .shows(&[Quirk::StdoutNoise])
         .local(|_| Some(Print("INFO handling a request"))),
     warns("stdio-dies-on-discover", "stdio.discover", Server, "server/discover ends the process")
+        .shows(&[Quirk::DiscoverEndsProcess])
         .local(|request| (request.rpc() == "server/discover").then_some(Exit("error: expected initialize"))),
     warns("stdio-ignores-discover", "stdio.discover", Server, "server/discover is never answered")
+        .shows(&[Quirk::DiscoverIgnored])
         .flags(|args| only(args, "claude-code,gemini"))
         .local(|request| (request.rpc() == "server/discover").then_some(Ignore)),
 ];

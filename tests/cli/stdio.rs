@@ -1,8 +1,19 @@
+//! Runs against a server that is a local process.
+
 use serde_json::json;
 
 use crate::{BINARY, Home};
+#[cfg(target_os = "linux")]
+use crate::{eventually, is_gone};
 
 const SERVE: [&str; 5] = ["--", BINARY, "demo", "--serve", "--stdio"];
+
+/// The faults of a process that show a quirk, each with words that only that quirk's fix has.
+const QUIRK_FIXES: [(&str, &str); 3] = [
+    ("stdio-logs-on-stdout", "stdout is for JSON-RPC messages alone"),
+    ("stdio-dies-on-discover", "with a JSON-RPC error, and keep running"),
+    ("stdio-ignores-discover", "clients wait seconds for it at every start"),
+];
 
 #[test]
 fn the_clients_that_start_servers_walk_both_eras() {
@@ -27,18 +38,26 @@ fn every_fault_of_a_process_fires_its_check() {
         .filter(|line| line.starts_with("stdio-"))
         .map(|line| line.split_whitespace().collect())
         .collect();
-    assert!(!faults.is_empty());
+    for (name, _) in QUIRK_FIXES {
+        assert!(faults.iter().any(|fault| fault[0] == name), "{name} is not listed");
+    }
     for fault in faults {
-        let ran = home.run(&["demo", "--fault", fault[0], "--profile", "claude-code,gemini"]);
-        ran.exits(i32::from(fault[2] == "fail:"), &format!("fault: {} · {}", fault[3], fault[1]));
+        let [name, check, verdict, party, ..] = fault[..] else { panic!("too few columns: {fault:?}") };
+        let ran = home.run(&["demo", "--fault", name, "--profile", "claude-code,gemini"]);
+        let code = i32::from(verdict == "fail:");
+        ran.exits(code, &format!("fault: {party} · {check}"));
         assert_eq!(ran.stdout.matches("fault: ").count(), 1, "{}", ran.stdout);
+        if let Some((_, fix)) = QUIRK_FIXES.iter().find(|(fault, _)| *fault == name) {
+            ran.exits(code, fix);
+        }
     }
 }
 
 #[test]
 fn contracts_and_baselines_work_as_over_http() {
     let home = Home::new();
-    let contract = "profiles = ['codex']\n[scope.read]\ntools = ['list_pages']\n[[call]]\ntool = 'list_pages'\nexpect = [{ path = '$.success', equals = true }]";
+    let contract = "profiles = ['codex']\n[scope.read]\ntools = ['list_pages']\n\
+                    [[call]]\ntool = 'list_pages'\nexpect = [{ path = '$.success', equals = true }]";
     home.write("smoke.toml", contract);
     let run = |flags: &[&str]| home.run(&[&["run", "-v"], flags, &SERVE].concat());
     run(&["--write-baseline", "b.json", "--enable-writes"]).exits(0, "✓ writes.dry-run").exits(0, "✓ scopes.tools");
@@ -98,22 +117,13 @@ fn no_child_outlives_the_run_however_it_ends() {
     let stubborn = "trap '' TERM HUP; setsid sleep 600 & a=$!; env -i sleep 600 & echo $$ $a $! >pids; wait";
     for signal in [None, Some("INT"), Some("KILL")] {
         let home = Home::new();
-        let child = home.spawn(&[
-            "run",
-            "--profile",
-            "gemini",
-            "--timeout",
-            if signal.is_some() { "60" } else { "1" },
-            "--",
-            "sh",
-            "-c",
-            stubborn,
-        ]);
-        crate::eventually(|| home.has_a_line("pids"));
+        let timeout = if signal.is_some() { "60" } else { "1" };
+        let child = home.spawn(&["run", "--profile", "gemini", "--timeout", timeout, "--", "sh", "-c", stubborn]);
+        eventually(|| home.has_a_line("pids"));
         match signal {
             Some(signal) => home.signal(signal, child),
             None => child.wait_with_output().unwrap().into(),
         };
-        crate::eventually(|| home.read("pids").split_whitespace().all(crate::is_gone));
+        eventually(|| home.read("pids").split_whitespace().all(is_gone));
     }
 }

@@ -1,6 +1,7 @@
 //! Helpers that know nothing of MCP or OAuth: text, JSON, HTML, files and secrets.
 
 pub mod clock;
+pub mod columns;
 pub mod disk;
 mod error;
 pub mod html;

@@ -1,15 +1,18 @@
 //! A text file that a user hands us: read within the limit, however it was saved, with errors that show the line.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use encoding_rs::{Encoding, UTF_8};
 use serde::Deserialize;
 use toml::Spanned;
 use toml::de::DeTable;
 
 use super::{UsageError, text};
 
+/// A file's text, with `\n` for every line break, and the name by which errors call it.
 pub struct Source {
     pub name: String,
     pub text: String,
@@ -23,6 +26,7 @@ impl Source {
         }
     }
 
+    /// Reads a file of up to 1 MiB.
     pub fn read(path: &Path) -> Result<Self, UsageError> {
         Self::read_up_to(path, 1)
     }
@@ -42,6 +46,7 @@ impl Source {
         Ok(Self::new(&name, &text))
     }
 
+    /// Parses the text as TOML, keeping the place of each value.
     pub fn table(&self) -> Result<Spanned<DeTable<'_>>, UsageError> {
         DeTable::parse(&self.text).map_err(|error| self.toml_error(&error))
     }
@@ -50,16 +55,19 @@ impl Source {
         T::deserialize(toml::de::Deserializer::from(table)).map_err(|error| self.toml_error(&error))
     }
 
+    /// Refuses a file whose `format` is past the one that this version knows.
     pub fn check_format(&self, stated: Option<&Spanned<u32>>, known: u32) -> Result<(), UsageError> {
-        match stated.filter(|format| *format.get_ref() > known) {
-            Some(format) => Err(self.error(format.span().start, "this format needs a newer mcp-smoke")),
-            None => Ok(()),
+        if let Some(format) = stated
+            && *format.get_ref() > known
+        {
+            return Err(self.error(format.span().start, "this format needs a newer mcp-smoke"));
         }
+        Ok(())
     }
 
     /// An error at a byte offset. The line is shown without its value, which may be a secret.
     pub fn error(&self, at: usize, problem: &str) -> UsageError {
-        let number = self.text.as_bytes().iter().take(at).filter(|byte| **byte == b'\n').count() + 1;
+        let number = line_number(self.text.as_bytes(), at);
         let line = self.text.lines().nth(number - 1).unwrap_or_default().trim();
         let is_key = |key: &str| key.chars().all(|c| c.is_alphanumeric() || "_-.[] ".contains(c));
         let shown = match line.split_once('=') {
@@ -72,6 +80,7 @@ impl Source {
         UsageError(format!("{}, line {number}: {problem}{shown}", self.name))
     }
 
+    /// The problem of a misspelt key, for `error`.
     pub fn unknown_key<'a>(key: &str, known: impl IntoIterator<Item = &'a str>) -> String {
         let nearest = text::nearest(key, known).map(|near| format!("; the nearest known key is `{near}`"));
         format!("unknown key `{key}`{}", nearest.unwrap_or_default())
@@ -92,27 +101,31 @@ impl Source {
     }
 }
 
+/// What serde says that it expected, in TOML's terms.
 fn plain_type(wanted: &str) -> &str {
+    if wanted == "a map" || wanted.starts_with("struct") {
+        return "a table";
+    }
     match wanted {
         "a sequence" => "an array (for a table that repeats, write [[name]])",
         "u32" | "u64" | "usize" => "a whole number",
-        _ if wanted == "a map" || wanted.starts_with("struct") => "a table",
         _ => wanted,
     }
 }
 
-/// UTF-8, or UTF-16 as PowerShell writes it. The error is the line of the first bad byte.
-fn decode(bytes: &[u8]) -> Result<String, usize> {
-    let wide = |unit: fn([u8; 2]) -> u16| {
-        String::from_utf16(&bytes.as_chunks().0.iter().map(|pair| unit(*pair)).collect::<Vec<_>>()).map_err(|_| 1)
-    };
-    match bytes {
-        [0xff, 0xfe, ..] => wide(u16::from_le_bytes),
-        [0xfe, 0xff, ..] => wide(u16::from_be_bytes),
-        _ => str::from_utf8(bytes)
-            .map(str::to_owned)
-            .map_err(|error| bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count()),
+/// UTF-8, or what a byte order mark names: PowerShell writes UTF-16.
+/// The error is the first line that is not UTF-8.
+fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, usize> {
+    let (text, _, is_malformed) = UTF_8.decode(bytes);
+    if is_malformed {
+        return Err(line_number(bytes, Encoding::utf8_valid_up_to(bytes)));
     }
+    Ok(text)
+}
+
+/// The line that holds a byte offset, counted from 1.
+fn line_number(bytes: &[u8], at: usize) -> usize {
+    bytes.iter().take(at).filter(|byte| **byte == b'\n').count() + 1
 }
 
 #[cfg(test)]
@@ -124,6 +137,9 @@ mod tests {
         let wide: Vec<u8> = "\u{feff}a = \"é\"\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
         assert_eq!(Source::new("f", &decode(&wide).unwrap()).text, "a = \"é\"\n");
         assert_eq!(decode(b"a\nb = \"\xe9\""), Err(2));
+        assert_eq!(decode(b"\xef\xbb\xbfa").unwrap(), "a");
+        assert_eq!(decode(b"\xfe\xff\0a").unwrap(), "a");
+        assert_eq!(decode(b"\xff\xfea\0\n\0\0\xd8"), Err(1));
     }
 
     #[test]

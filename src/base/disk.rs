@@ -63,8 +63,12 @@ fn future_place(path: &Path, links_left: &mut usize) -> io::Result<PathBuf> {
     Ok(place)
 }
 
+/// The path's parent, which for a bare name is `.`.
 pub fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    match path.parent() {
+        Some(folder) if !folder.as_os_str().is_empty() => folder,
+        _ => Path::new("."),
+    }
 }
 
 /// The new content beside `path`, ready to be renamed, with the owner and permissions of the file that is there.
@@ -80,8 +84,11 @@ pub fn stage(path: &Path, bytes: &[u8], private: bool) -> io::Result<NamedTempFi
     }
     let mut file = builder.prefix(".mcp-smoke-").tempfile_in(folder_of(path))?;
     file.write_all(bytes)?;
-    existing.map(|about| match_owner_and_permissions(file.as_file(), &about)).transpose()?;
-    file.as_file().sync_all().map(|()| file)
+    if let Some(about) = &existing {
+        match_owner_and_permissions(file.as_file(), about)?;
+    }
+    file.as_file().sync_all()?;
+    Ok(file)
 }
 
 pub fn match_owner_and_permissions(file: &fs::File, model: &fs::Metadata) -> io::Result<()> {
@@ -94,14 +101,17 @@ pub fn match_owner_and_permissions(file: &fs::File, model: &fs::Metadata) -> io:
     file.set_permissions(model.permissions())
 }
 
+/// Gives a file new content, whole or not at all. A link stays a link.
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let path = resolve(path)?;
-    stage(&path, bytes, false)?.persist(&path).map(drop).map_err(|error| error.error)
+    stage(&path, bytes, false)?.persist(&path)?;
+    Ok(())
 }
 
 /// A new file, whole or not at all.
 pub fn create(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    stage(path, bytes, false)?.persist_noclobber(path).map(drop).map_err(|error| error.error)
+    stage(path, bytes, false)?.persist_noclobber(path)?;
+    Ok(())
 }
 
 /// Writes what can be made again, in place, so that `/dev/stdout` and pipes work too.
@@ -120,18 +130,18 @@ pub fn stream(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>)
     written().map_err(|error| unwritable(path, &error))
 }
 
-/// Links are not followed.
+/// Every file in a folder and below it. Links are not followed.
 pub fn files_under(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries
-        .flat_map(|entry| {
-            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                files_under(&entry.path())
-            } else {
-                vec![entry.path()]
-            }
-        })
-        .collect()
+    let Ok(entries) = fs::read_dir(folder) else { return Vec::new() };
+    let mut files = Vec::new();
+    for entry in entries.flatten() {
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            files.extend(files_under(&entry.path()));
+        } else {
+            files.push(entry.path());
+        }
+    }
+    files
 }
 
 pub fn unwritable(path: &Path, error: &io::Error) -> UsageError {

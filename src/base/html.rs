@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use dom_query::Document;
+use dom_query::{Document, NodeRef};
 use encoding_rs::{Encoding, UTF_8};
 use regex::Regex;
 
@@ -16,9 +16,16 @@ const DECLARATION_BYTES: usize = 1024;
 static FORMATTING: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"(?i-u)(</?)(?:a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)([\s/>])").ok());
 
+/// The start of a page, without its scripts and styles.
 pub fn parse(html: &str) -> Document {
-    let html = html.match_indices('<').nth(MAX_TAGS).map_or(html, |(end, _)| &html[..end]);
-    let page = Document::from(&*FORMATTING.as_ref().map_or(html.into(), |tags| tags.replace_all(html, "${1}span$2")));
+    let start = match html.match_indices('<').nth(MAX_TAGS) {
+        Some((end, _)) => &html[..end],
+        None => html,
+    };
+    let page = match FORMATTING.as_ref() {
+        Some(tags) => Document::from(&*tags.replace_all(start, "${1}span$2")),
+        None => Document::from(start),
+    };
     page.select("script, style").remove();
     page
 }
@@ -54,16 +61,16 @@ pub fn heading(page: &Document, tags: &[&str]) -> String {
 
 /// What a person reads on the page, with a space wherever an element begins or ends.
 pub fn text(document: &Document) -> String {
-    let is_read = |node: &dom_query::NodeRef<'_>| {
-        !node.parent().and_then(|parent| parent.node_name()).is_some_and(|name| ["script", "style"].contains(&&*name))
-    };
-    let parts: Vec<_> = document
-        .root()
-        .descendants_it()
-        .filter(|node| node.is_text() && is_read(node))
-        .map(|node| node.text())
-        .collect();
+    let parts: Vec<_> = document.root().descendants_it().filter(is_visible_text).map(|node| node.text()).collect();
     parts.iter().flat_map(|part| part.split_whitespace()).collect::<Vec<_>>().join(" ")
+}
+
+fn is_visible_text(node: &NodeRef<'_>) -> bool {
+    if !node.is_text() {
+        return false;
+    }
+    let parent = node.parent().and_then(|parent| parent.node_name());
+    !matches!(parent.as_deref(), Some("script" | "style"))
 }
 
 #[cfg(test)]

@@ -10,6 +10,7 @@ pub const ELLIPSIS: char = '…';
 const EXCERPT_CHARS: usize = 160;
 const LISTED_NAMES: usize = 20;
 
+/// The first so many characters, and an ellipsis if there are more.
 pub fn clip(text: &str, chars: usize) -> String {
     match text.char_indices().nth(chars) {
         Some((end, _)) => format!("{}{ELLIPSIS}", &text[..end]),
@@ -56,6 +57,7 @@ pub fn without_ids(text: &str) -> String {
     words.join(" ")
 }
 
+/// "a, b, c", and in a long list "… and 3 more".
 pub fn list<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
     let mut names = names.into_iter();
     let shown: Vec<String> = names.by_ref().take(LISTED_NAMES).map(|name| clip(name.as_ref(), 128)).collect();
@@ -65,6 +67,7 @@ pub fn list<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
     }
 }
 
+/// "1 tool", "2 tools"
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
@@ -74,6 +77,7 @@ pub fn size(bytes: usize) -> String {
     if bytes >= 1 << 20 { format!("{} MiB", bytes >> 20) } else { format!("{} KiB", bytes >> 10) }
 }
 
+/// The known name that is most like `word`, however unlike it is.
 pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     known
         .into_iter()

@@ -35,8 +35,12 @@ pub fn places(text: &str, find: impl Fn(&str) -> Vec<Span>) -> Vec<Span> {
 
 /// The text with one layer of escapes undone, and where each of its bytes, and its end, came from.
 fn unescaped(text: &str) -> Option<(String, Vec<usize>)> {
-    text.find(['%', '\\', '&'])?;
-    let (mut inner, mut offsets, mut at) = (String::new(), Vec::new(), 0);
+    if !text.contains(['%', '\\', '&']) {
+        return None;
+    }
+    let mut inner = String::new();
+    let mut offsets = Vec::new();
+    let mut at = 0;
     while let Some(plain) = text[at..].chars().next() {
         let (meant, length) = escape(&text[at..]).unwrap_or((plain, plain.len_utf8()));
         inner.push(meant);
@@ -49,29 +53,45 @@ fn unescaped(text: &str) -> Option<(String, Vec<usize>)> {
 
 /// The character for which the text begins with an escape of URLs, JSON or HTML, and that escape's length.
 fn escape(text: &str) -> Option<(char, usize)> {
-    let hex = |from: usize, digits: usize| u16::from_str_radix(text.get(from..from + digits)?, 16).ok();
     match text.as_bytes() {
-        [b'%', ..] => {
-            let byte = |index: usize| hex(3 * index + 1, 2).filter(|_| text.as_bytes()[3 * index] == b'%');
-            let bytes: Vec<u8> = (0..4).map_while(|index| u8::try_from(byte(index)?).ok()).collect();
-            let meant = bytes.utf8_chunks().next()?.valid().chars().next()?;
-            Some((meant, 3 * meant.len_utf8()))
-        }
-        [b'\\', b'u', ..] => {
-            let low = hex(8, 4).filter(|_| text.get(6..8) == Some("\\u"));
-            let meant = char::decode_utf16([hex(2, 4)?].into_iter().chain(low)).next()?.ok()?;
-            Some((meant, 6 * meant.len_utf16()))
-        }
+        [b'%', ..] => percent_escape(text),
+        [b'\\', b'u', ..] => unicode_escape(text),
         [b'\\', quoted @ (b'\\' | b'/' | b'"' | b'\''), ..] => Some((char::from(*quoted), 2)),
-        [b'&', b'#', rest @ ..] => {
-            let digits = &text[2..2 + rest.iter().take(9).position(|byte| *byte == b';')?];
-            let number =
-                digits.strip_prefix(['x', 'X']).map_or_else(|| digits.parse(), |hex| u32::from_str_radix(hex, 16));
-            Some((char::from_u32(number.ok()?)?, digits.len() + 3))
-        }
+        [b'&', b'#', ..] => numeric_entity(text),
         [b'&', ..] => {
             ENTITIES.iter().find(|(name, _)| text.starts_with(name)).map(|(name, meant)| (*meant, name.len()))
         }
         _ => None,
     }
+}
+
+/// `%C3%A9`: an escape for each of up to four bytes of UTF-8. `percent_decoded` would not tell the length.
+fn percent_escape(text: &str) -> Option<(char, usize)> {
+    let bytes: Vec<u8> =
+        (0..4).map_while(|index| u8::try_from(hex_after(text.get(3 * index..)?, "%", 2)?).ok()).collect();
+    let meant = bytes.utf8_chunks().next()?.valid().chars().next()?;
+    Some((meant, 3 * meant.len_utf8()))
+}
+
+/// `\u00e9`, or two such escapes for a surrogate pair.
+fn unicode_escape(text: &str) -> Option<(char, usize)> {
+    let units = (0..2).map_while(|index| hex_after(text.get(6 * index..)?, "\\u", 4));
+    let meant = char::decode_utf16(units).next()?.ok()?;
+    Some((meant, 6 * meant.len_utf16()))
+}
+
+/// `&#233;` or `&#xE9;`.
+fn numeric_entity(text: &str) -> Option<(char, usize)> {
+    let rest = text.strip_prefix("&#")?;
+    let digits = &rest[..rest.bytes().take(9).position(|byte| byte == b';')?];
+    let number = match digits.strip_prefix(['x', 'X']) {
+        Some(hex) => u32::from_str_radix(hex, 16),
+        None => digits.parse(),
+    };
+    Some((char::from_u32(number.ok()?)?, digits.len() + 3))
+}
+
+/// The number that so many hexadecimal digits make, if the text begins with `prefix` and then those.
+fn hex_after(text: &str, prefix: &str, digits: usize) -> Option<u16> {
+    u16::from_str_radix(text.strip_prefix(prefix)?.get(..digits)?, 16).ok()
 }

@@ -2,6 +2,8 @@
 //!
 //! The text is scanned, not parsed. It may be cut off, framed as an event, or JSON inside a JSON string.
 
+use serde_json::{Value, json};
+
 use super::escapes::Span;
 use super::heuristics::is_secret_word;
 use super::plain::{is_key_like, is_plain, is_trivial, keys_in, name_words};
@@ -18,34 +20,58 @@ enum Named {
     Perhaps,
 }
 
+/// What stands before a value.
+struct Field {
+    named: Named,
+    /// Whether its name stands in quotes, as in JSON.
+    is_quoted: bool,
+    has_equals_sign: bool,
+}
+
+impl Field {
+    fn is_credential(&self, value: &str) -> bool {
+        // In prose a colon comes before an explanation, as in "bad token: malformed".
+        let is_assigned = self.has_equals_sign || value.contains(|c: char| c.is_ascii_digit());
+        let is_a_plain_word = is_plain("", value.trim_end_matches([':', '.', ')']));
+        let is_sure = self.named == Named::Credential && (self.is_quoted || (is_assigned && !is_a_plain_word));
+        !is_trivial(value) && (is_sure || is_key_like(value))
+    }
+}
+
 /// Whether a field's text would be hidden if it were shown with its name.
-pub fn is_a_credential_field(name: &str, value: &serde_json::Value) -> bool {
-    value.is_string() && !credentials(&serde_json::json!({name: value}).to_string()).is_empty()
+pub fn is_a_credential_field(name: &str, value: &Value) -> bool {
+    value.is_string() && !credentials(&json!({name: value}).to_string()).is_empty()
 }
 
 /// The places of the values of credential-named fields, and of the passwords in URLs.
 pub fn credentials(text: &str) -> Vec<Span> {
     let mut found = Vec::new();
     // Each byte is looked at once as part of a value, and once as part of a list or an object.
-    let (mut value_end, mut container_end) = (0, 0);
+    let mut value_end = 0;
+    let mut container_end = 0;
     let mut label: Option<&str> = None;
     for (at, _) in text.match_indices([':', '=']) {
         if at < value_end {
             continue;
         }
         if text[at..].starts_with("://") {
-            found.extend(password_of_url(text, at + 3));
+            if let Some(password) = password_of_url(text, at + 3) {
+                found.push(password);
+            }
             continue;
         }
         let Some((name, is_quoted)) = name_before(&text[..at]) else { continue };
         let rest = text[at + 1..].trim_start();
         // Variables and headers often come as `{"name": "API_KEY", "value": "…"}`.
-        let announced = std::mem::take(&mut label).filter(|_| name.eq_ignore_ascii_case("value"));
+        let meant_name = match label.take() {
+            Some(announced) if name.eq_ignore_ascii_case("value") => announced,
+            _ => name,
+        };
         if is_quoted && ["name", "key"].iter().any(|known| name.eq_ignore_ascii_case(known)) {
             let near = &rest[..rest.floor_char_boundary(LONGEST_NAME)];
             label = quoted(near).map(|(from, to)| &near[from..to]);
         }
-        let Some(named) = judge(announced.unwrap_or(name)) else { continue };
+        let Some(named) = judge(meant_name) else { continue };
         let start = text.len() - rest.len();
         if rest.starts_with(['[', '{']) {
             if start >= container_end {
@@ -54,23 +80,27 @@ pub fn credentials(text: &str) -> Vec<Span> {
             }
             continue;
         }
-        let (from, to) = match quoted(rest) {
-            Some(inside) => inside,
-            // A bare value in JSON is a number or a switch.
-            None if is_quoted => continue,
-            None => (0, rest.find(|c: char| c.is_whitespace() || "\"'\\,;&…".contains(c)).unwrap_or(rest.len())),
-        };
-        let value = &rest[from..to];
-        // In prose a colon comes before an explanation, as in "bad token: malformed".
-        let is_assigned = text[at..].starts_with('=') || value.contains(|c: char| c.is_ascii_digit());
-        let is_a_plain_word = is_plain("", value.trim_end_matches([':', '.', ')']));
-        let is_sure = named == Named::Credential && (is_quoted || (is_assigned && !is_a_plain_word));
-        if !is_trivial(value) && (is_sure || is_key_like(value)) {
+        let Some((from, to)) = value_at_start(rest, is_quoted) else { continue };
+        let field = Field { named, is_quoted, has_equals_sign: text[at..].starts_with('=') };
+        if field.is_credential(&rest[from..to]) {
             found.push((start + from, start + to));
         }
         value_end = start + to;
     }
     found
+}
+
+/// The value that the text begins with, if it could be a secret.
+fn value_at_start(text: &str, follows_quoted_name: bool) -> Option<Span> {
+    if let Some(inside) = quoted(text) {
+        return Some(inside);
+    }
+    // A bare value in JSON is a number or a switch.
+    if follows_quoted_name {
+        return None;
+    }
+    let end = text.find(|c: char| c.is_whitespace() || "\"'\\,;&…".contains(c));
+    Some((0, end.unwrap_or(text.len())))
 }
 
 /// The name that the text ends in, and whether it stands in quotes.
@@ -85,6 +115,7 @@ fn name_before(text: &str) -> Option<(&str, bool)> {
     (name.len() > 1).then_some((name, bare.len() < near.len()))
 }
 
+/// `None` for a name that holds no credential.
 fn judge(name: &str) -> Option<Named> {
     let words = name_words(name);
     let (last, earlier) = words.split_last()?;
@@ -107,7 +138,8 @@ fn judge(name: &str) -> Option<Named> {
 fn quoted(text: &str) -> Option<Span> {
     let depth = text.len() - text.trim_start_matches('\\').len();
     let quote = text[depth..].chars().next().filter(|c| ['"', '\''].contains(c))?;
-    let (start, mut backslashes) = (depth + 1, 0);
+    let start = depth + 1;
+    let mut backslashes = 0;
     for (offset, c) in text[start..].char_indices() {
         if c == ELLIPSIS || c == '\n' {
             return Some((start, start + offset));

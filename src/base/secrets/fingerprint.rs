@@ -12,7 +12,8 @@ use crate::base::text::short_digest;
 /// Anyone can try guesses against a digest. So the values that could be guessed give it only ten bits between
 /// them: enough to tell two servers apart, while one wrong guess in a thousand fits as well as the right one.
 pub fn fingerprint(private: &[Private], credentials: bool) -> Option<String> {
-    let (mut unguessable, mut guessable) = (String::new(), String::new());
+    let mut unguessable = String::new();
+    let mut guessable = String::new();
     for part in private.iter().filter(|part| part.is_credential == credentials) {
         if part.value.contains(MASK) {
             return None;

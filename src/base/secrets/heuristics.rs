@@ -64,10 +64,9 @@ pub fn credentials_among(arguments: &[String]) -> Vec<String> {
         let takes_one = pair[0].starts_with('-') && !pair[0].contains(['=', ' ']) && names_a_secret(pair[0]);
         // `--auth` names a method as often as a credential.
         let is_a_method = pair[0].ends_with("auth") && pair[1].chars().all(|c| c.is_ascii_lowercase() || c == '-');
-        found.extend(
-            (takes_one && !is_a_method && !pair[1].starts_with('-'))
-                .then(|| pair[1].trim_matches(['"', '\'']).to_owned()),
-        );
+        if takes_one && !is_a_method && !pair[1].starts_with('-') {
+            found.push(pair[1].trim_matches(['"', '\'']).to_owned());
+        }
     }
     found.retain(|part| is_a_value(part));
     found.extend(arguments.iter().flat_map(|argument| credentials_within(argument)));
@@ -80,25 +79,29 @@ pub fn credentials_within(text: &str) -> Vec<String> {
     for named in NAMED.iter().flat_map(|pattern| pattern.captures_iter(text)) {
         let rest = &text[named.get_match().end()..];
         let value = rest.split([' ', '\t', '\n', '"', '\'', ';', '&', ',']).next().unwrap_or_default();
-        let is_named = names_a_secret(&named[1]) || named[1].eq("Pwd");
-        found.extend((is_named && !value.starts_with("//")).then(|| value.to_owned()));
+        let is_named = names_a_secret(&named[1]) || &named[1] == "Pwd";
+        if is_named && !value.starts_with("//") {
+            found.push(value.to_owned());
+        }
     }
-    for url in
-        EMBEDDED_URL.iter().flat_map(|pattern| pattern.find_iter(text)).filter_map(|url| Url::parse(url.as_str()).ok())
-    {
+    for embedded in EMBEDDED_URL.iter().flat_map(|pattern| pattern.find_iter(text)) {
+        let Ok(url) = Url::parse(embedded.as_str()) else { continue };
         found.extend(credentials_in(&url));
         // With no password, a web URL's user is a token.
-        found.extend((url.password().is_none() && url.scheme().contains("http")).then(|| url.username().to_owned()));
+        if url.password().is_none() && url.scheme().contains("http") {
+            found.push(url.username().to_owned());
+        }
     }
     let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c));
-    let is_a_key = |word: &&str| {
-        word.len() >= 20
-            && word.contains(|c: char| c.is_ascii_digit())
-            && KEY_PREFIXES.iter().any(|prefix| word.starts_with(prefix))
-    };
-    found.extend(words.filter(is_a_key).map(str::to_owned));
+    found.extend(words.filter(|word| is_a_well_known_key(word)).map(str::to_owned));
     found.retain(|part| is_a_value(part));
     found
+}
+
+fn is_a_well_known_key(word: &str) -> bool {
+    word.len() >= 20
+        && word.contains(|c: char| c.is_ascii_digit())
+        && KEY_PREFIXES.iter().any(|prefix| word.starts_with(prefix))
 }
 
 /// A reference to a variable is no secret, nor is a switch or the path of a file.
@@ -107,6 +110,7 @@ fn is_a_value(part: &str) -> bool {
     part.len() >= LEARNT_MIN && !is_reference(part) && !is_a_path && !is_file_name(part)
 }
 
+/// Whether a word is long and mixed enough to be a token, wherever it stands.
 pub fn looks_random(part: &str) -> bool {
     part.len() >= 24
         && !["http:", "https:", "http%3A", "https%3A"].iter().any(|scheme| part.starts_with(scheme))
@@ -114,20 +118,18 @@ pub fn looks_random(part: &str) -> bool {
         && part.split(['-', '_', '.']).any(|run| run.len() > 12)
 }
 
+/// The parts of a URL that look like credentials, as they are written and decoded.
 pub fn credentials_in(url: &Url) -> Vec<String> {
-    let values = url.query().unwrap_or_default().split('&').filter_map(|pair| {
+    let mut parts: Vec<&str> = url.path().split('/').filter(|segment| looks_random(segment)).collect();
+    for pair in url.query().unwrap_or_default().split('&') {
         let (name, value) = pair.split_once('=').unwrap_or(("", pair));
-        (!value.is_empty() && (is_named_secret(name) || looks_random(value))).then_some(value)
-    });
-    let mut parts: Vec<String> = url
-        .path()
-        .split('/')
-        .filter(|segment| looks_random(segment))
-        .chain(values)
-        .chain(url.password())
-        .map(str::to_owned)
-        .collect();
-    let decoded: Vec<String> = parts.iter().map(|part| percent_decoded(part)).collect();
-    parts.extend(decoded);
-    parts
+        if !value.is_empty() && (is_named_secret(name) || looks_random(value)) {
+            parts.push(value);
+        }
+    }
+    if let Some(password) = url.password() {
+        parts.push(password);
+    }
+    let written = parts.iter().copied().map(str::to_owned);
+    written.chain(parts.iter().copied().map(percent_decoded)).collect()
 }

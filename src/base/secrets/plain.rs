@@ -42,7 +42,8 @@ pub fn name_words(name: &str) -> Vec<String> {
 
 /// The parts of a word in camel case.
 fn humps(run: &str) -> Vec<&str> {
-    let (mut parts, mut start) = (Vec::new(), 0);
+    let mut parts = Vec::new();
+    let mut start = 0;
     for (index, pair) in run.as_bytes().windows(2).enumerate() {
         if pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase() {
             parts.push(&run[start..=index]);
@@ -109,6 +110,7 @@ pub fn is_reference(value: &str) -> bool {
     name.starts_with(['{', '(']) || (is_a_name && !is_key_like(name))
 }
 
+/// Whether a stretch of letters and digits is short, a number or a word that we know.
 pub fn is_ordinary(run: &str) -> bool {
     run.len() <= SHORT_WORD
         || run.bytes().all(|byte| byte.is_ascii_digit())
@@ -170,7 +172,8 @@ pub fn is_unguessable(value: &str) -> bool {
 
 /// The places of whatever looks like a key in a longer text.
 pub fn keys_in(text: &str) -> Vec<Span> {
-    let (mut found, mut start) = (Vec::new(), 0);
+    let mut found = Vec::new();
+    let mut start = 0;
     let is_a_break = |c: char| c.is_ascii_whitespace() || "\"'`,;:=&?@|()[]{}<>\\".contains(c);
     for token in text.split(is_a_break) {
         // The letter of an escaped line break belongs to no key, nor do the slashes after a scheme.

@@ -11,9 +11,9 @@ use super::escapes::{Span, folded};
 use crate::base::text::ELLIPSIS;
 
 /// So much of a secret's start or end is hidden wherever it stands: servers echo shortened tokens.
-const TELLING: usize = 12;
+const FRAGMENT: usize = 12;
 /// So much of its start is hidden where we ourselves cut the text.
-const TELLING_AT_A_CUT: usize = 4;
+const FRAGMENT_AT_A_CUT: usize = 4;
 /// A shorter secret is hidden only as a whole word, or it would eat ordinary text.
 const SHORT: usize = 5;
 /// Looking again at every place inside a longer match would take quadratic time.
@@ -64,6 +64,7 @@ impl Search {
         self.anywhere.contains(folded(secret).as_str())
     }
 
+    /// Adds all of another set's secrets.
     pub fn absorb(&mut self, other: &Self) {
         self.anywhere.extend(other.anywhere.iter().cloned());
         self.words.extend(other.words.iter().cloned());
@@ -100,14 +101,14 @@ impl Finder {
         let mut by_end = Vec::new();
         for secret in anywhere {
             let bytes = secret.as_bytes();
-            if bytes.len() <= TELLING {
+            if bytes.len() <= FRAGMENT {
                 patterns.insert((bytes, Part::Whole));
                 continue;
             }
-            patterns.insert((&bytes[..TELLING], Part::Head));
+            patterns.insert((&bytes[..FRAGMENT], Part::Head));
             // What a URL ends in is no secret.
             if !secret.contains("://") {
-                patterns.insert((&bytes[bytes.len() - TELLING..], Part::Tail));
+                patterns.insert((&bytes[bytes.len() - FRAGMENT..], Part::Tail));
                 by_end.push(secret.clone());
             }
         }
@@ -129,7 +130,8 @@ impl Finder {
         }
         let Some(automaton) = &self.automaton else { return vec![(0, text.len())] };
         let mut found = self.cut_off(text);
-        let (mut long_match_end, mut last_tail_end) = (0, 0);
+        let mut long_match_end = 0;
+        let mut last_tail_end = 0;
         for hit in automaton.find_overlapping_iter(text) {
             let (mut start, mut end) = (hit.start(), hit.end());
             match self.parts[hit.pattern().as_usize()] {
@@ -157,10 +159,10 @@ impl Finder {
         let mut found = Vec::new();
         for (cut, _) in text.match_indices(ELLIPSIS) {
             // The cut may fall inside an escape, which is at most as long again.
-            for start in cut.saturating_sub(2 * TELLING)..cut {
+            for start in cut.saturating_sub(2 * FRAGMENT)..cut {
                 let end = start + self.longest_start(&text.as_bytes()[start..cut]);
                 let is_at_the_cut = end == cut || b"%\\&".contains(&text.as_bytes()[end]);
-                if end - start >= TELLING_AT_A_CUT && is_at_the_cut {
+                if end - start >= FRAGMENT_AT_A_CUT && is_at_the_cut {
                     found.push((text.floor_char_boundary(start), text.ceil_char_boundary(end)));
                 }
             }
@@ -171,7 +173,8 @@ impl Finder {
     /// How many bytes at the start of the text are the start of a secret.
     fn longest_start(&self, text: &[u8]) -> usize {
         let place = self.by_start.partition_point(|secret| secret.as_bytes() < text);
-        let lengths = neighbours(&self.by_start, place).map(|secret| common(secret.bytes(), text.iter().copied()));
+        let lengths =
+            neighbours(&self.by_start, place).map(|secret| common_prefix(secret.bytes(), text.iter().copied()));
         lengths.max().unwrap_or(0)
     }
 
@@ -179,7 +182,10 @@ impl Finder {
     fn longest_end(&self, text: &[u8]) -> usize {
         let backwards = || text.iter().rev().copied();
         let place = self.by_end.partition_point(|secret| secret.bytes().rev().lt(backwards()));
-        neighbours(&self.by_end, place).map(|secret| common(secret.bytes().rev(), backwards())).max().unwrap_or(0)
+        neighbours(&self.by_end, place)
+            .map(|secret| common_prefix(secret.bytes().rev(), backwards()))
+            .max()
+            .unwrap_or(0)
     }
 }
 
@@ -188,7 +194,7 @@ fn neighbours(sorted: &[Arc<str>], place: usize) -> impl Iterator<Item = &Arc<st
     sorted[place.saturating_sub(1)..].iter().take(2)
 }
 
-fn common(a: impl Iterator<Item = u8>, b: impl Iterator<Item = u8>) -> usize {
+fn common_prefix(a: impl Iterator<Item = u8>, b: impl Iterator<Item = u8>) -> usize {
     a.zip(b).take_while(|(a, b)| a == b).count()
 }
 

@@ -1,8 +1,9 @@
 //! `clients detect`, `plan`, `install` and `remove`.
 
 use clap::{Args, Subcommand};
-use serde_json::json;
+use serde_json::{Value, json};
 
+use super::drive::{DriveCommand, drive};
 use super::views::{Format, pretty};
 use super::{EXIT_FAILED, EXIT_USAGE, console};
 use crate::base::UsageError;
@@ -43,7 +44,7 @@ pub(super) enum ClientsCommand {
         yes: bool,
     },
     #[command(flatten)]
-    Drive(Box<super::drive::DriveCommand>),
+    Drive(Box<DriveCommand>),
 }
 
 #[derive(Args)]
@@ -79,54 +80,83 @@ pub(super) struct ServerArgs {
 fn entry_name(name: &str) -> Result<String, &'static str> {
     let portable =
         (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-    match name {
-        // Claude Code keeps the first for itself, and in JavaScript the second is no ordinary key.
-        "workspace" | "__proto__" => Err("a client would ignore a server of this name"),
-        _ if portable => Ok(name.to_owned()),
-        _ => Err("use up to 64 letters, digits, _ and -, which every client takes"),
+    // Claude Code keeps the first for itself, and in JavaScript the second is no ordinary key.
+    if ["workspace", "__proto__"].contains(&name) {
+        return Err("a client would ignore a server of this name");
+    }
+    if !portable {
+        return Err("use up to 64 letters, digits, _ and -, which every client takes");
+    }
+    Ok(name.to_owned())
+}
+
+/// Whether a change is written.
+#[derive(Clone, Copy)]
+enum Mode {
+    Apply,
+    /// It is only shown, with what the user must run or add to apply it.
+    Preview {
+        to_apply: &'static str,
+    },
+}
+
+impl Mode {
+    fn from_yes(yes: bool) -> Self {
+        if yes { Self::Apply } else { Self::Preview { to_apply: "--yes" } }
     }
 }
 
 pub(super) async fn clients(command: ClientsCommand, env: &Env) -> Result<u8, UsageError> {
     match command {
-        ClientsCommand::Drive(command) => super::drive::drive(*command, env).await,
+        ClientsCommand::Drive(command) => drive(*command, env).await,
         ClientsCommand::Detect { client, format } => detect(&client, format, env).await,
-        ClientsCommand::Plan(server) => install(server, false, "`clients install` with --yes", env).await,
-        ClientsCommand::Install { server, yes } => install(server, yes, "--yes", env).await,
-        ClientsCommand::Remove { entry, yes } => change(&entry, Wish::Remove(&entry.name), yes, "--yes", env).await,
+        ClientsCommand::Plan(server) => {
+            install(server, Mode::Preview { to_apply: "`clients install` with --yes" }, env).await
+        }
+        ClientsCommand::Install { server, yes } => install(server, Mode::from_yes(yes), env).await,
+        ClientsCommand::Remove { entry, yes } => {
+            change(&entry, Wish::Remove(&entry.name), Mode::from_yes(yes), env).await
+        }
     }
 }
 
 async fn detect(clients: &[String], format: Format, env: &Env) -> Result<u8, UsageError> {
     let found = carry_out(clients, &Wish::Look, false, &Machine::this(env)).await?;
-    let row = |client: &Change| {
-        json!({
-            "client": client.client,
-            "title": client.title,
-            "detected": client.detected,
-            "detected_by": client.detected_by.as_ref().map(|path| path.to_string_lossy()),
-            "path": client.path.to_string_lossy(),
-            "exists": client.exists,
-            "servers": client.servers,
-            "managed": client.managed,
-            "problem": client.reason,
-        })
-    };
     let text = match format {
         Format::Text => view::detection(&found),
         Format::Json => {
-            pretty(&json!({"format": FORMAT, "kind": "clients", "clients": found.iter().map(row).collect::<Vec<_>>()}))?
+            let clients: Vec<Value> = found.iter().map(detection_json).collect();
+            pretty(&json!({"format": FORMAT, "kind": "clients", "clients": clients}))?
         }
     };
     console::print(&text).map(|()| 0)
 }
 
-async fn install(args: ServerArgs, apply: bool, again: &str, env: &Env) -> Result<u8, UsageError> {
-    let connection = Connection::given(args.url.as_deref(), &args.command, args.bearer_env, args.env)?;
-    change(&args.entry, Wish::Install(&args.entry.name, &connection), apply, again, env).await
+fn detection_json(client: &Change) -> Value {
+    json!({
+        "client": client.client,
+        "title": client.title,
+        "detected": client.detected,
+        "detected_by": client.detected_by.as_ref().map(|path| path.to_string_lossy()),
+        "path": client.path.to_string_lossy(),
+        "exists": client.exists,
+        "servers": client.servers,
+        "managed": client.managed,
+        "problem": client.reason,
+    })
 }
 
-async fn change(args: &EntryArgs, wish: Wish<'_>, apply: bool, again: &str, env: &Env) -> Result<u8, UsageError> {
+async fn install(args: ServerArgs, mode: Mode, env: &Env) -> Result<u8, UsageError> {
+    let connection = Connection::given(args.url.as_deref(), &args.command, args.bearer_env, args.env)?;
+    change(&args.entry, Wish::Install(&args.entry.name, &connection), mode, env).await
+}
+
+async fn change(args: &EntryArgs, wish: Wish<'_>, mode: Mode, env: &Env) -> Result<u8, UsageError> {
+    let to_apply = match mode {
+        Mode::Apply => None,
+        Mode::Preview { to_apply } => Some(to_apply),
+    };
+    let apply = to_apply.is_none();
     let changes = carry_out(&args.client, &wish, apply, &Machine::this(env)).await?;
     let any = |action: Action| changes.iter().any(|change| change.action == action);
     let went_nowhere =
@@ -139,12 +169,17 @@ async fn change(args: &EntryArgs, wish: Wish<'_>, apply: bool, again: &str, env:
         0
     };
     let text = match args.format {
-        Format::Text => view::changes(&changes, &args.name, Some(again).filter(|_| !apply)),
+        Format::Text => view::changes(&changes, &args.name, to_apply),
         Format::Json => {
             let clients = serde_json::to_value(&changes).map_err(|error| UsageError(error.to_string()))?;
-            pretty(
-                &json!({"format": FORMAT, "kind": "changes", "name": args.name, "applied": apply, "success": code == 0, "clients": clients}),
-            )?
+            pretty(&json!({
+                "format": FORMAT,
+                "kind": "changes",
+                "name": args.name,
+                "applied": apply,
+                "success": code == 0,
+                "clients": clients,
+            }))?
         }
     };
     console::print(&text).map(|()| code)

@@ -18,7 +18,7 @@ pub fn choose_colour(env: &Env) {
     );
 }
 
-/// A reader that has gone away, as `head` does, is no error.
+/// Writes a line to stdout. A reader that has gone away, as `head` does, is no error.
 pub fn print(text: &str) -> Result<(), UsageError> {
     stream(|out| writeln!(out, "{text}"))
 }
@@ -47,6 +47,7 @@ pub fn stream(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()
     }
 }
 
+/// Writes to stderr, with anything that could steer a terminal or a CI runner spelt out.
 pub fn say(text: &str) {
     for line in text.lines() {
         while_writing(|| writeln!(io::stderr(), "{}", text::printable(line))).ok();
@@ -84,10 +85,12 @@ impl Progress {
 
     pub fn reached(&self, client: &str, stage: Stage) {
         let mut stages = lock(&self.stages);
-        match stages.iter_mut().find(|(name, _)| name == client) {
-            _ if Stage::SERVER.contains(&stage) => *stages = vec![("server".to_owned(), stage)],
-            Some(entry) => entry.1 = stage,
-            None => stages.push((client.to_owned(), stage)),
+        if Stage::SERVER.contains(&stage) {
+            *stages = vec![("server".to_owned(), stage)];
+        } else if let Some((_, current)) = stages.iter_mut().find(|(name, _)| name == client) {
+            *current = stage;
+        } else {
+            stages.push((client.to_owned(), stage));
         }
         self.show(&stages.iter().map(|(name, stage)| format!("{name}: {stage}")).collect::<Vec<_>>().join("  "));
     }

@@ -1,17 +1,17 @@
-//! `demo`.
+//! `demo`: runs against the embedded server, or only serves it.
 
 use std::time::Duration;
 
 use clap::Args;
 
-use super::console;
 use super::views::ViewArgs;
+use super::{EXIT_FAILED, console, own_program, run};
 use crate::base::{UsageError, text};
 use crate::check::Verdict;
 use crate::config::args::RunArgs;
 use crate::config::env::Env;
 use crate::config::server::Server;
-use crate::demo::faults::{self, HEALTHY};
+use crate::demo::faults::{self, Fault, HEALTHY};
 use crate::demo::site::Site;
 use crate::demo::{BEARERS, Demo, stdio, tools};
 
@@ -47,53 +47,77 @@ pub(super) struct DemoArgs {
 pub(super) async fn demo(args: DemoArgs, env: &Env) -> Result<u8, UsageError> {
     if args.list_faults {
         let lines: Vec<String> = faults::all().map(listing).collect();
-        return console::print(&lines.join("\n")).map(|()| 0);
+        console::print(&lines.join("\n"))?;
+        return Ok(0);
     }
     if !args.serve {
         args.view.files(&args.run, env)?.check()?;
     }
-    let named = |name: &str| {
-        let hint = || text::suggestion(name, faults::all().map(|fault| fault.name));
-        faults::all().find(|fault| fault.name == name).ok_or_else(|| {
-            UsageError(format!("there is no fault `{name}`{}\n`mcp-smoke demo --list-faults` lists them", hint()))
-        })
+    let fault = match &args.fault {
+        Some(name) => fault_named(name)?,
+        None => &HEALTHY,
     };
-    let fault = args.fault.as_deref().map_or(Ok(&HEALTHY), named)?;
     let over_stdio = args.stdio || fault.habit.is_some();
-    let furnish = |site: &Site| {
-        site.state().latency = Duration::from_millis(args.latency.unwrap_or(0).into());
-        site.state().tools.extend((0..args.more_tools.into()).map(tools::filler));
-    };
     if over_stdio && args.serve {
         let site = Site::new(String::new(), fault);
-        furnish(&site);
-        return Ok(stdio::serve(&site, fault.habit).await.unwrap_or(super::EXIT_FAILED));
+        configure(&site, &args);
+        return Ok(stdio::serve(&site, fault.habit).await.unwrap_or(EXIT_FAILED));
     }
     let demo = Demo::start(fault, args.port.unwrap_or(0), args.serve).await?;
-    furnish(&demo.site);
-    if !args.serve {
-        let plan = if over_stdio { demo.plan_for(as_process(&args)?, args.run, env) } else { demo.plan(args.run, env) };
-        return super::run::run(plan?, &args.view, env).await;
+    configure(&demo.site, &args);
+    if args.serve {
+        serve_until_interrupted(&demo).await?;
+        return Ok(0);
     }
+    let plan = if over_stdio { demo.plan_for(as_process(&args)?, args.run, env)? } else { demo.plan(args.run, env)? };
+    run::run(plan, &args.view, env).await
+}
+
+fn fault_named(name: &str) -> Result<&'static Fault, UsageError> {
+    if let Some(fault) = faults::all().find(|fault| fault.name == name) {
+        return Ok(fault);
+    }
+    let hint = text::suggestion(name, faults::all().map(|fault| fault.name));
+    Err(UsageError(format!("there is no fault `{name}`{hint}\n`mcp-smoke demo --list-faults` lists them")))
+}
+
+/// Applies `--latency` and `--more-tools`.
+fn configure(site: &Site, args: &DemoArgs) {
+    site.state().latency = Duration::from_millis(args.latency.unwrap_or(0).into());
+    site.state().tools.extend((0..args.more_tools.into()).map(tools::filler));
+}
+
+async fn serve_until_interrupted(demo: &Demo) -> Result<(), UsageError> {
+    // Whoever reads the URL may send a signal at once.
     let interrupted = console::interrupted();
     console::print(demo.url.as_str())?;
     console::say(&BEARERS.map(|(scope, token)| format!("{}_BEARER={token}", scope.to_uppercase())).join(" "));
-    demo.ca_file.iter().for_each(|path| console::say(&format!("--ca-cert {}", path.display())));
+    if let Some(path) = &demo.ca_file {
+        console::say(&format!("--ca-cert {}", path.display()));
+    }
     interrupted.await;
-    Ok(0)
+    Ok(())
 }
 
 /// This program again, as the server.
 fn as_process(args: &DemoArgs) -> Result<Server, UsageError> {
     let mut words = ["mcp-smoke", "demo", "--serve", "--stdio"].map(str::to_owned).to_vec();
-    words.extend(args.fault.iter().map(|fault| format!("--fault={fault}")));
-    words.extend((args.more_tools > 0).then(|| format!("--more-tools={}", args.more_tools)));
-    let (mut server, own) = (Server::local_or_missing(&words, Default::default(), None)?, super::own_program()?);
-    server.command.iter_mut().for_each(|launch| launch.program.clone_from(&own));
+    if let Some(fault) = &args.fault {
+        words.push(format!("--fault={fault}"));
+    }
+    if args.more_tools > 0 {
+        words.push(format!("--more-tools={}", args.more_tools));
+    }
+    let mut server = Server::local_or_missing(&words, Default::default(), None)?;
+    let program = own_program()?;
+    if let Some(launch) = &mut server.command {
+        launch.program = program;
+    }
     Ok(server)
 }
 
-fn listing(fault: &faults::Fault) -> String {
+/// A fault's row in `--list-faults`.
+fn listing(fault: &Fault) -> String {
     let verdict = match fault.verdict {
         Verdict::Fail => format!("fail: {}", fault.blames),
         Verdict::Warn => format!("warn: {}", fault.blames),

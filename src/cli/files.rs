@@ -11,20 +11,18 @@ use crate::config::env::Env;
 use crate::config::file::DEFAULT_NAME;
 use crate::config::results::Results;
 
-const OLD_BASELINE: &str = "the file of --baseline-report";
-const NEW_BASELINE: &str = "the file of --write-baseline";
-
 #[derive(Default)]
 pub(super) struct Files {
-    inputs: Vec<Named>,
-    outputs: Vec<Named>,
+    inputs: Vec<NamedFile>,
+    outputs: Vec<NamedFile>,
 }
 
-struct Named {
+struct NamedFile {
     /// What it is to the user: "the file of --ca-cert".
     role: String,
     path: PathBuf,
     id: FileId,
+    is_baseline: bool,
 }
 
 impl Files {
@@ -40,22 +38,40 @@ impl Files {
             files.reads_profile(Path::new(""), name);
         }
         files.reads("the file of --ca-cert", args.network.ca_cert.as_deref());
-        files.reads(OLD_BASELINE, args.results.baseline_report.as_deref());
+        if let Some(path) = &args.results.baseline_report
+            && path.exists()
+            && let Some(file) = NamedFile::baseline("the file of --baseline-report", path)
+        {
+            files.inputs.push(file);
+        }
         // Without the baselines, which are not to be read twice.
         let results = ResultArgs { baseline_report: None, write_baseline: None, ..args.results.clone() };
         files.writes("the result file", Results::new(&results, env)?.file.as_deref());
-        files.writes(NEW_BASELINE, args.results.write_baseline.as_deref());
+        if let Some(path) = &args.results.write_baseline
+            && let Some(file) = NamedFile::baseline("the file of --write-baseline", path)
+        {
+            files.outputs.push(file);
+        }
         Ok(files)
     }
 
+    /// Notes an input. `role` is what an error calls it.
     pub fn reads(&mut self, role: &str, path: Option<&Path>) {
-        if path.is_some_and(Path::exists) {
-            self.inputs.extend(Named::new(role, path));
+        if let Some(path) = path
+            && path.exists()
+            && let Some(file) = NamedFile::new(role, path)
+        {
+            self.inputs.push(file);
         }
     }
 
+    /// Notes an output.
     pub fn writes(&mut self, role: &str, path: Option<&Path>) {
-        self.outputs.extend(Named::new(role, path));
+        if let Some(path) = path
+            && let Some(file) = NamedFile::new(role, path)
+        {
+            self.outputs.push(file);
+        }
     }
 
     /// Reads the file by itself, since a plan leaves out the tables of skipped stages. The plan tells its errors.
@@ -87,11 +103,12 @@ impl Files {
         }
     }
 
+    /// Refuses an output that is also an input, or another output.
     pub fn check(&self) -> Result<(), UsageError> {
         for (index, output) in self.outputs.iter().enumerate() {
             for input in &self.inputs {
                 // A baseline is renewed in place, and only while its gate holds.
-                if input.role != OLD_BASELINE || output.role != NEW_BASELINE {
+                if !(input.is_baseline && output.is_baseline) {
                     output.keep_apart_from(input)?;
                 }
             }
@@ -105,11 +122,14 @@ impl Files {
     }
 }
 
-impl Named {
+impl NamedFile {
     /// `None` for a device or a pipe, which holds nothing that could be lost.
-    fn new(role: &str, path: Option<&Path>) -> Option<Self> {
-        let path = path?;
-        Some(Self { role: role.to_owned(), path: path.to_owned(), id: FileId::of(path)? })
+    fn new(role: &str, path: &Path) -> Option<Self> {
+        Some(Self { role: role.to_owned(), path: path.to_owned(), id: FileId::of(path)?, is_baseline: false })
+    }
+
+    fn baseline(role: &str, path: &Path) -> Option<Self> {
+        Some(Self { is_baseline: true, ..Self::new(role, path)? })
     }
 
     /// Where the shell sends a stream is the user's own choice.

@@ -45,8 +45,9 @@ pub(super) enum BaselineCommand {
 }
 
 pub(super) fn report(args: &ReportArgs, env: &Env) -> Result<(), UsageError> {
-    let usual: Vec<PathBuf> = Results::new(&ResultArgs::default(), env)?.file.into_iter().collect();
-    let matrix = matrix::read(if args.files.is_empty() { &usual } else { &args.files }, &mut console::say)?;
+    let default_file = Results::new(&ResultArgs::default(), env)?.file;
+    let files = if args.files.is_empty() { default_file.as_slice() } else { &args.files };
+    let matrix = matrix::read(files, &mut console::say)?;
     console::stream(|out| match args.format {
         Format::Text => view::text(&matrix, out),
         Format::Markdown => view::markdown(&matrix, out),
@@ -55,7 +56,9 @@ pub(super) fn report(args: &ReportArgs, env: &Env) -> Result<(), UsageError> {
     })
 }
 
-pub(super) fn baseline(BaselineCommand::Extract { report, output }: &BaselineCommand) -> Result<String, UsageError> {
+/// Returns what to print.
+pub(super) fn baseline(command: &BaselineCommand) -> Result<String, UsageError> {
+    let BaselineCommand::Extract { report, output } = command;
     let mut files = Files::default();
     files.reads("the report that is read", Some(report));
     files.writes("the file of --output", output.as_deref());

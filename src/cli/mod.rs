@@ -21,7 +21,9 @@ use crate::base::UsageError;
 use crate::check;
 use crate::config::args::NetworkArgs;
 use crate::config::env::Env;
+use crate::demo::faults;
 use crate::model::profile::{self, Library};
+use crate::run::block_on;
 
 const EXIT_FAILED: u8 = 1;
 const EXIT_USAGE: u8 = 2;
@@ -32,7 +34,8 @@ const EXIT_INCOMPLETE: u8 = 3;
 #[command(
     name = "mcp-smoke",
     version,
-    after_help = "Exit codes: 0 all work; 1 something failed; 2 bad usage, or a result could not be written; 3 incomplete."
+    after_help = "Exit codes: 0 all work; 1 something failed; 2 bad usage, or a result could not be written; \
+                  3 incomplete."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -84,13 +87,17 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let (cli, env) = (Cli::parse(), Env::of_process());
+    let cli = Cli::parse();
+    let env = Env::of_process();
     console::choose_colour(&env);
-    let outcome = crate::run::block_on(dispatch(cli.command, &env));
-    ExitCode::from(outcome.unwrap_or_else(|error| {
-        console::error(&error.0);
-        EXIT_USAGE
-    }))
+    let outcome = block_on(dispatch(cli.command, &env));
+    match outcome {
+        Ok(code) => ExitCode::from(code),
+        Err(error) => {
+            console::error(&error.0);
+            ExitCode::from(EXIT_USAGE)
+        }
+    }
 }
 
 fn own_program() -> Result<PathBuf, UsageError> {
@@ -115,9 +122,8 @@ async fn dispatch(command: Command, env: &Env) -> Result<u8, UsageError> {
         }
         Command::Explain { check: None } => check::explain::overview(),
         Command::Explain { check: Some(id) } => {
-            let faults: Vec<&str> =
-                crate::demo::faults::all().filter(|fault| fault.fires == id).map(|fault| fault.name).collect();
-            check::explain::details(&id, &Library::load()?, &faults)?
+            let firing: Vec<&str> = faults::all().filter(|fault| fault.fires == id).map(|fault| fault.name).collect();
+            check::explain::details(&id, &Library::load()?, &firing)?
         }
         Command::Profiles { name: None } => profile::overview(&Library::load()?),
         Command::Profiles { name: Some(name) } => {

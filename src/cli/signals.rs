@@ -39,14 +39,18 @@ pub fn while_writing<T>(write: impl FnOnce() -> T) -> T {
     outcome
 }
 
+fn is_write_stuck() -> bool {
+    lock(&WRITING_SINCE).is_some_and(|since| since.elapsed() > WRITE_TIME_LIMIT)
+}
+
 fn start_listening() -> watch::Receiver<bool> {
-    let (tell, heard) = watch::channel(false);
+    let (notify, heard) = watch::channel(false);
     let (starting, started) = mpsc::channel::<()>();
     let listen = move || -> io::Result<()> {
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
             let signals = Signals::new()?;
             drop(starting);
-            watch_over(signals, tell).await
+            handle_signals(signals, notify).await
         })
     };
     std::thread::Builder::new().spawn(listen).ok();
@@ -55,14 +59,14 @@ fn start_listening() -> watch::Receiver<bool> {
     heard
 }
 
-async fn watch_over(mut signals: Signals, tell: watch::Sender<bool>) -> ! {
+async fn handle_signals(mut signals: Signals, notify: watch::Sender<bool>) -> ! {
     signals.next().await;
     let first = Instant::now();
-    tell.send_replace(true);
+    notify.send_replace(true);
     loop {
         let give_up = tokio::select! {
             signal = signals.next() => signal == Signal::Stop && first.elapsed() > SAME_SIGNAL_WITHIN,
-            () = tokio::time::sleep(POLL) => lock(&WRITING_SINCE).is_some_and(|since| since.elapsed() > WRITE_TIME_LIMIT),
+            () = tokio::time::sleep(POLL) => is_write_stuck(),
         };
         if give_up {
             std::process::exit(EXIT_INCOMPLETE.into());

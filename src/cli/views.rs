@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
+use serde::Serialize;
 
 use super::files::Files;
 use super::{EXIT_FAILED, EXIT_INCOMPLETE, console, signals};
@@ -54,11 +55,11 @@ pub(super) fn exit_code(outcome: Outcome) -> u8 {
     }
 }
 
-pub(super) fn pretty(value: &impl serde::Serialize) -> Result<String, UsageError> {
+pub(super) fn pretty(value: &impl Serialize) -> Result<String, UsageError> {
     serde_json::to_string_pretty(value).map_err(|error| UsageError(error.to_string()))
 }
 
-pub(super) fn write_json(value: &impl serde::Serialize, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn write_json(value: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
     serde_json::to_writer_pretty(&mut *out, value)?;
     writeln!(out)
 }
@@ -94,39 +95,43 @@ impl ViewArgs {
     pub fn show(
         &self,
         reports: &[Report],
-        document: &impl serde::Serialize,
+        document: &impl Serialize,
         text: impl FnOnce() -> String,
         env: &Env,
     ) -> Result<(), UsageError> {
-        let save = |path: &Option<PathBuf>, render: &dyn Fn() -> Result<String, UsageError>| {
-            let Some(path) = path else { return Ok(()) };
-            let view = render()?;
-            signals::while_writing(|| disk::save(path, &view))
-        };
         let saved = [
-            self.report.as_deref().map_or(Ok(()), |path| disk::stream(path, |out| write_json(document, out))),
-            save(&self.html, &|| html::render(reports)),
-            save(&self.markdown, &|| Ok(markdown::render(reports))),
-            save(&self.junit, &|| junit::render(reports)),
-            save(&self.har, &|| Ok(har::render(reports))),
+            save_json(self.report.as_deref(), document),
+            save(self.html.as_deref(), || html::render(reports)),
+            save(self.markdown.as_deref(), || Ok(markdown::render(reports))),
+            save(self.junit.as_deref(), || junit::render(reports)),
+            save(self.har.as_deref(), || Ok(har::render(reports))),
         ];
         let printed = match self.format {
             Format::Text => console::print(&text()),
             Format::Json => {
                 for report in reports {
-                    let traffic: Vec<String> =
-                        report.traffic.iter().filter(|_| self.verbose > 1).flat_map(Exchanged::lines).collect();
-                    traffic
-                        .iter()
-                        .chain(&report.notices)
-                        .chain(&report.baseline_notes)
-                        .for_each(|line| console::say(line));
+                    self.say_beside_json(report);
                 }
                 console::stream(|out| write_json(document, out))
             }
         };
         self.tell_github(reports, env);
-        saved.into_iter().chain([printed]).collect()
+        for outcome in saved {
+            outcome?;
+        }
+        printed
+    }
+
+    /// What a person should see goes to stderr while stdout holds the JSON.
+    fn say_beside_json(&self, report: &Report) {
+        if self.verbose > 1 {
+            for line in report.traffic.iter().flat_map(Exchanged::lines) {
+                console::say(&line);
+            }
+        }
+        for line in report.notices.iter().chain(&report.baseline_notes) {
+            console::say(line);
+        }
     }
 
     /// Nobody asked for this, so it never changes the exit code.
@@ -135,14 +140,25 @@ impl ViewArgs {
             return;
         }
         // The runner reads both streams, and a program may be reading the JSON.
-        reports
-            .iter()
-            .flat_map(actions::annotations)
-            .for_each(|line| console::command(&line, self.format == Format::Text));
-        if let Some(Err(error)) =
-            env.get("GITHUB_STEP_SUMMARY").map(|path| actions::append_summary(Path::new(path), reports))
+        for line in reports.iter().flat_map(actions::annotations) {
+            console::command(&line, self.format == Format::Text);
+        }
+        if let Some(path) = env.get("GITHUB_STEP_SUMMARY")
+            && let Err(error) = actions::append_summary(Path::new(path), reports)
         {
             console::say(&format!("note: cannot write the job summary: {error}"));
         }
     }
+}
+
+/// Makes and writes a view, if a file was named for it.
+fn save(path: Option<&Path>, render: impl FnOnce() -> Result<String, UsageError>) -> Result<(), UsageError> {
+    let Some(path) = path else { return Ok(()) };
+    let view = render()?;
+    signals::while_writing(|| disk::save(path, &view))
+}
+
+fn save_json(path: Option<&Path>, document: &impl Serialize) -> Result<(), UsageError> {
+    let Some(path) = path else { return Ok(()) };
+    disk::stream(path, |out| write_json(document, out))
 }

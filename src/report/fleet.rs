@@ -7,14 +7,16 @@ use serde::ser::Error;
 use serde::{Serialize, Serializer};
 
 use super::views::overview::{Overview, Row};
-use super::views::terminal::{self, symbol};
+use super::views::terminal::{self, symbol, symbol_under};
 use super::{FORMAT, Mark, Outcome, Report};
 use crate::base::UsageError;
+use crate::base::columns::{pad, width};
 use crate::base::text::count;
 
 /// So many servers have their failures told in full, unless more is asked for.
 const SERVERS_EXPLAINED: usize = 10;
 
+/// It serializes to the JSON report of a run with several servers.
 #[derive(Serialize)]
 pub struct FleetReport<'a> {
     format: u32,
@@ -72,43 +74,88 @@ impl<'a> FleetReport<'a> {
         }
     }
 
+    /// The fleet for a person at a terminal.
     pub fn render(&self, verbosity: u8) -> String {
-        let reports = || self.reports.iter();
-        let mut blocks: Vec<Vec<String>> =
-            reports().filter(|_| verbosity > 0).map(|report| vec![terminal::render(report, verbosity)]).collect();
-        blocks.push(self.rows());
-        let troubled: Vec<(&Report, &Row)> =
-            reports().zip(&self.overview.rows).filter(|(report, _)| !report.success && verbosity == 0).collect();
-        for (report, row) in troubled.iter().take(SERVERS_EXPLAINED) {
-            let causes = report.causes();
-            let told =
-                causes.iter().filter(|cause| cause.mark > Mark::Warn).flat_map(|cause| terminal::cause(cause, 0));
-            blocks.push([row.label.bold().to_string()].into_iter().chain(told).collect());
+        let mut blocks = Vec::new();
+        if verbosity > 0 {
+            blocks.extend(self.reports.iter().map(|report| vec![terminal::render(report, verbosity)]));
         }
-        let more = troubled.len().checked_sub(SERVERS_EXPLAINED).filter(|more| *more > 0);
-        blocks.push(more.map(|more| format!("and {more} more (-v tells of each)")).into_iter().collect());
+        blocks.push(table(&self.overview));
+        if verbosity == 0 {
+            blocks.extend(self.explanations());
+        }
         blocks.push(self.closing());
         terminal::joined(blocks)
     }
 
-    fn rows(&self) -> Vec<String> {
-        let Overview { clients, rows, .. } = &self.overview;
-        let width = rows.iter().map(|row| row.label.chars().count()).max().unwrap_or_default();
-        let cell =
-            |(mark, client): (&Mark, &String)| format!("{}{}", symbol(*mark), " ".repeat(client.chars().count() + 1));
-        let line = |row: &Row| {
-            let cells: String = row.marks.iter().zip(clients).map(cell).collect();
-            format!("{} {:width$}  {cells}{}", symbol(row.mark), row.label, row.remark)
-        };
-        [format!("  {:width$}  {}", "", clients.join("  ").dimmed())].into_iter().chain(rows.iter().map(line)).collect()
+    /// A block of causes for each of the first servers that do not pass.
+    fn explanations(&self) -> Vec<Vec<String>> {
+        let failing: Vec<(&Report, &Row)> =
+            self.reports.iter().zip(&self.overview.rows).filter(|(report, _)| !report.success).collect();
+        let mut blocks = Vec::new();
+        for (report, row) in failing.iter().take(SERVERS_EXPLAINED) {
+            let mut lines = vec![row.label.bold().to_string()];
+            for cause in report.causes().iter().filter(|cause| cause.mark > Mark::Warn) {
+                lines.extend(terminal::cause(cause, 0));
+            }
+            blocks.push(lines);
+        }
+        if failing.len() > SERVERS_EXPLAINED {
+            blocks.push(vec![format!("and {} more (-v tells of each)", failing.len() - SERVERS_EXPLAINED)]);
+        }
+        blocks
     }
 
     fn closing(&self) -> Vec<String> {
-        let littered = self.reports.iter().filter(|report| !report.side_effects.is_empty()).count();
-        let left = (littered > 0)
-            .then(|| format!("something is left on {} (-v says what)", count(littered, "server")).dimmed().to_string());
-        let took = format!("{:.1} s", self.duration_ms as f64 / 1000.0);
-        let last = |last: &Report| terminal::last_line(last, self.outcome, &self.overview.tally, &took);
-        left.into_iter().chain(self.reports.last().map(last)).collect()
+        let mut lines = Vec::new();
+        let with_leftovers = self.reports.iter().filter(|report| !report.side_effects.is_empty()).count();
+        if with_leftovers > 0 {
+            let note = format!("something is left on {} (-v says what)", count(with_leftovers, "server"));
+            lines.push(note.dimmed().to_string());
+        }
+        if let Some(last) = self.reports.last() {
+            let took = format!("{:.1} s", self.duration_ms as f64 / 1000.0);
+            lines.push(terminal::last_line(last, self.outcome, &self.overview.tally, &took));
+        }
+        lines
+    }
+}
+
+/// A row for each server, and a column for each client.
+fn table(overview: &Overview) -> Vec<String> {
+    let label_width = overview.rows.iter().map(|row| width(&row.label)).max().unwrap_or_default();
+    let mut lines = vec![format!("  {}  {}", pad("", label_width), overview.clients.join("  ").dimmed())];
+    for row in &overview.rows {
+        let cells: String =
+            overview.clients.iter().zip(&row.marks).map(|(client, mark)| symbol_under(client, *mark)).collect();
+        lines.push(format!("{} {}  {cells}{}", symbol(row.mark), pad(&row.label, label_width), row.remark));
+    }
+    lines
+}
+
+#[cfg(test)]
+mod tests {
+    use regex::Regex;
+
+    use super::*;
+
+    #[test]
+    fn wide_characters_in_names_keep_the_columns_in_line() {
+        let row = |label: &str| Row {
+            label: label.to_owned(),
+            mark: Mark::Pass,
+            marks: vec![Mark::Pass, Mark::Warn],
+            remark: String::new(),
+        };
+        let overview = Overview {
+            outcome: Outcome::Pass,
+            tally: String::new(),
+            clients: vec!["助手".to_owned(), "claude".to_owned()],
+            rows: vec![row("天気予報"), row("wiki")],
+        };
+        let colour = Regex::new("\x1b\\[[0-9;]*m").unwrap();
+        let lines: Vec<String> =
+            table(&overview).iter().map(|line| colour.replace_all(line, "").trim_end().to_owned()).collect();
+        assert_eq!(lines, ["            助手  claude", "✓ 天気予報  ✓     !", "✓ wiki      ✓     !"]);
     }
 }

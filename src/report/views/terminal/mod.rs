@@ -1,0 +1,148 @@
+//! The report for a person at a terminal.
+
+mod tables;
+
+use colored::{ColoredString, Colorize};
+
+use super::cause::Cause;
+use crate::base::columns::width;
+use crate::report::traffic::Exchanged;
+use crate::report::{Mark, Outcome, Report};
+
+const MESSAGES_SHOWN: usize = 6;
+
+/// `verbosity` counts the `-v` flags: one adds every check, and two the traffic.
+pub fn render(report: &Report, verbosity: u8) -> String {
+    let is_conformance = !report.tallies.is_empty();
+    let mut blocks = Vec::new();
+    if verbosity > 1 {
+        blocks.push(report.traffic.iter().flat_map(Exchanged::lines).collect());
+    }
+    blocks.push(heading(report));
+    blocks.push(if is_conformance { report.tallies.clone() } else { tables::grid(report) });
+    blocks.push(tables::scopes(report, verbosity));
+    if verbosity > 0 {
+        blocks.push(every_check(report));
+    }
+    // A conformance run tells its causes in full.
+    let cause_verbosity = if is_conformance { verbosity.max(1) } else { verbosity };
+    blocks.extend(report.causes().iter().map(|one| cause(one, cause_verbosity)));
+    blocks.extend([differences(report), closing(report), gate(report), report.baseline_notes.clone()]);
+    joined(blocks)
+}
+
+/// A mark's sign, in its colour.
+pub fn symbol(mark: Mark) -> ColoredString {
+    let sign = mark.sign();
+    match mark {
+        Mark::Pass => sign.green(),
+        Mark::Warn => sign.yellow().bold(),
+        Mark::Fail => sign.red().bold(),
+        Mark::Incomplete => sign.cyan().bold(),
+        Mark::Skip => sign.dimmed(),
+    }
+}
+
+/// A cell that holds only a sign, in a table whose headings stand two spaces apart.
+pub fn symbol_under(heading: &str, mark: Mark) -> String {
+    format!("{}{}", symbol(mark), " ".repeat(width(heading) + 1))
+}
+
+fn heading(report: &Report) -> Vec<String> {
+    let mut title = report.base_url.bold().to_string();
+    if let Some(server) = report.server.title() {
+        title += &format!(" · {server}");
+    }
+    let mut lines = vec![title];
+    lines.extend(report.notices.iter().map(|notice| format!("note: {notice}")));
+    lines
+}
+
+fn differences(report: &Report) -> Vec<String> {
+    let mut lines = Vec::new();
+    for client in report.clients.iter().filter(|client| !client.differences.is_empty()) {
+        lines.push(format!("{} differs from its profile", client.client).bold().to_string());
+        lines.extend(client.differences.iter().map(|difference| format!("    {difference}")));
+    }
+    lines
+}
+
+fn every_check(report: &Report) -> Vec<String> {
+    let mut lines = Vec::new();
+    for checks in report.checks.chunk_by(|a, b| a.client == b.client) {
+        let client = report.clients.iter().find(|client| checks.iter().any(|check| check.client == client.client));
+        let label = match client {
+            Some(client) => client.label(),
+            None => "server".to_owned(),
+        };
+        lines.push(label.bold().to_string());
+        for check in checks {
+            lines.push(format!("  {} {:<31}{}", symbol(check.mark()), check.id, check.told()));
+        }
+    }
+    lines
+}
+
+/// A cause's headline, and below it what was seen and what to do.
+pub fn cause(cause: &Cause<'_>, verbosity: u8) -> Vec<String> {
+    let fault = cause.party().map(|party| format!(" · fault: {}", party.to_string().bold())).unwrap_or_default();
+    let mut lines = vec![format!("{} {}{fault} · {}", symbol(cause.mark), cause.headline.bold(), cause.id)];
+    let shown = if verbosity > 0 { cause.messages.len() } else { MESSAGES_SHOWN };
+    lines.extend(cause.messages.iter().take(shown).map(|message| format!("    {message}")));
+    if cause.messages.len() > shown {
+        lines.push(format!("    and {} more (-v lists them)", cause.messages.len() - shown));
+    }
+    if let Some(spared) = &cause.spared {
+        lines.push(field("warning", spared));
+    }
+    lines.extend(cause.advice.evidence.controls.iter().map(|control| field("control", control)));
+    lines.push(field("fix", &cause.advice.fix));
+    if cause.mark == Mark::Fail || verbosity > 0 {
+        lines.push(field("see", cause.advice.reference));
+        if let Some(curl) = &cause.advice.evidence.curl {
+            lines.push(field("repeat", curl));
+        }
+    }
+    lines
+}
+
+/// An indented line with a dimmed label.
+pub fn field(name: &str, value: &str) -> String {
+    format!("    {}{value}", format!("{name:<9}").dimmed())
+}
+
+fn gate(report: &Report) -> Vec<String> {
+    let Some(gate) = &report.regression_gate else { return Vec::new() };
+    let mut lines = vec![format!("{} {}", symbol(gate.outcome().into()), gate.headline().bold())];
+    lines.extend(gate.details().iter().map(|(name, value)| field(name, value)));
+    lines
+}
+
+fn closing(report: &Report) -> Vec<String> {
+    let mut lines = Vec::new();
+    if let Some(leftovers) = report.leftovers() {
+        lines.push(leftovers.dimmed().to_string());
+    }
+    if let Some(ways) = report.how_to_test() {
+        lines.push(ways);
+    }
+    lines.push(last_line(report, report.outcome, &report.tally(), &report.duration()));
+    lines
+}
+
+/// The tally in the outcome's colour, the time taken, and the file that `report` was appended to.
+pub fn last_line(report: &Report, outcome: Outcome, tally: &str, duration: &str) -> String {
+    let tally = match outcome {
+        Outcome::Pass => tally.green(),
+        Outcome::Fail => tally.red(),
+        Outcome::Incomplete => tally.cyan(),
+    };
+    let appended = report.appended_to.as_ref().map(|path| format!(" · appended to {}", path.display()));
+    format!("{} · {duration}{}", tally.bold(), appended.unwrap_or_default())
+}
+
+/// Lines in blocks, with a blank line between those that have any.
+pub fn joined(blocks: Vec<Vec<String>>) -> String {
+    let lines = |block: &Vec<String>| block.iter().map(|line| line.trim_end()).collect::<Vec<_>>().join("\n");
+    blocks.iter().filter(|block| !block.is_empty()).map(lines).collect::<Vec<_>>().join("\n\n")
+}

@@ -9,6 +9,7 @@ use crate::report::{Mark, Outcome, Report};
 
 /// GitHub drops a step's summary that is larger.
 const MAX_SUMMARY_BYTES: usize = 1_000_000;
+const MESSAGES_SHOWN: usize = 6;
 
 fn command(level: &str, title: &str, lines: &[String]) -> String {
     let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
@@ -17,30 +18,33 @@ fn command(level: &str, title: &str, lines: &[String]) -> String {
 
 /// One workflow command for each cause, and one for a gate that does not hold.
 pub fn annotations(report: &Report) -> Vec<String> {
-    let gate = report.regression_gate.iter().filter(|gate| gate.outcome() != Outcome::Pass).map(|gate| {
-        let details = gate.details().into_iter().map(|(name, value)| format!("{name}: {value}"));
-        command("error", &gate.headline(), &[report.base_url.clone()].into_iter().chain(details).collect::<Vec<_>>())
-    });
-    let causes = report.causes().into_iter().map(|cause| {
-        let mut lines: Vec<String> = [&report.base_url]
-            .into_iter()
-            .chain(cause.messages.iter().take(6))
-            .chain(&cause.advice.evidence.controls)
-            .cloned()
-            .collect();
+    let mut commands = Vec::new();
+    if let Some(gate) = &report.regression_gate
+        && gate.outcome() != Outcome::Pass
+    {
+        let mut lines = vec![report.base_url.clone()];
+        lines.extend(gate.details().iter().map(|(name, value)| format!("{name}: {value}")));
+        commands.push(command("error", &gate.headline(), &lines));
+    }
+    for cause in report.causes() {
+        let mut lines = vec![report.base_url.clone()];
+        lines.extend(cause.messages.iter().take(MESSAGES_SHOWN).cloned());
+        lines.extend_from_slice(&cause.advice.evidence.controls);
         lines.push(format!("fix: {}", cause.advice.fix));
         let (mark, title) = markdown::heading(report, &cause);
-        command(if mark == Mark::Warn { "warning" } else { "error" }, &title, &lines)
-    });
-    gate.chain(causes).collect()
+        let level = if mark == Mark::Warn { "warning" } else { "error" };
+        commands.push(command(level, &title, &lines));
+    }
+    commands
 }
 
+/// Adds the Markdown view to the job's summary, cut between two blocks if it does not fit.
 pub fn append_summary(path: &Path, reports: &[Report]) -> io::Result<()> {
     let mut file = File::options().create(true).append(true).open(path)?;
-    let room = MAX_SUMMARY_BYTES.saturating_sub(file.metadata()?.len() as usize);
+    let bytes_left = MAX_SUMMARY_BYTES.saturating_sub(file.metadata()?.len() as usize);
     let mut text = markdown::render(reports);
-    if text.len() > room {
-        text.truncate(text[..text.floor_char_boundary(room)].rfind("\n\n").unwrap_or(0));
+    if text.len() > bytes_left {
+        text.truncate(text[..text.floor_char_boundary(bytes_left)].rfind("\n\n").unwrap_or(0));
         text.push_str("\n\nThe rest is in the log.\n");
     }
     writeln!(file, "{text}")

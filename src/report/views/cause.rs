@@ -1,8 +1,13 @@
 //! Findings with one cause and one fix, told once however many clients they touch.
 
+use std::cmp::Reverse;
+
+use crate::base::text;
+use crate::check::calls;
 use crate::model::stage::{Party, Stage};
 use crate::report::{Advice, CheckResult, Mark, Report};
 
+/// The findings of one check that have the same fix and the same party at fault.
 pub struct Cause<'a> {
     pub id: &'static str,
     pub mark: Mark,
@@ -20,7 +25,7 @@ impl Report {
     pub(crate) fn causes(&self) -> Vec<Cause<'_>> {
         let mut findings: Vec<(&CheckResult, &Advice)> =
             self.checks.iter().filter_map(|check| Some((check, check.advice.as_ref()?))).collect();
-        findings.sort_by_key(|(check, _)| (std::cmp::Reverse(check.mark()), check.stage));
+        findings.sort_by_key(|(check, _)| (Reverse(check.mark()), check.stage));
         let same = grouped(findings, |(check, advice)| (check.id, &advice.fix, advice.failure_attribution));
         same.into_iter().filter_map(|(_, findings)| Cause::new(self, findings)).collect()
     }
@@ -39,45 +44,60 @@ fn grouped<T, K: PartialEq>(items: impl IntoIterator<Item = T>, key: impl Fn(&T)
     groups
 }
 
+/// The clients of the checks, each once.
 fn owners<'a>(checks: &[&'a CheckResult]) -> Vec<&'a str> {
     grouped(checks, |check| check.owner()).into_iter().map(|(name, _)| name).collect()
+}
+
+fn stopped_its_client(report: &Report, check: &CheckResult) -> bool {
+    report.clients.iter().any(|client| client.client == check.client && client.stopped_at == Some(check.stage))
+}
+
+fn headline(names: &[&str], mark: Mark, stage: Stage, all_stopped: bool) -> String {
+    let who = names.join(", ");
+    let ending = if names.len() == 1 { "s" } else { "" };
+    match mark {
+        Mark::Fail if all_stopped => format!("{who} stop{ending} at {stage}"),
+        Mark::Fail => format!("{who} fail{ending} at {stage}"),
+        Mark::Incomplete => format!("{who} could not finish {stage}"),
+        Mark::Skip | Mark::Pass | Mark::Warn => format!("{who}: warning at {stage}"),
+    }
+}
+
+/// Each message once. It names its clients, unless they are all of `names`.
+fn messages(checks: &[&CheckResult], names: &[&str]) -> Vec<String> {
+    let mut messages = Vec::new();
+    for (_, alike) in grouped(checks.iter().copied(), |check| gist(check)) {
+        let Some(first) = alike.first() else { continue };
+        let clients = owners(&alike);
+        if clients == names {
+            messages.push(first.told());
+        } else {
+            messages.push(format!("{}: {}", clients.join(", "), first.told()));
+        }
+    }
+    messages
+}
+
+/// What two messages must share to be told as one.
+fn gist(check: &CheckResult) -> String {
+    // A tool's error is told once, also if each client got it with another event id.
+    if check.id == calls::UNASKED.id { text::without_ids(&check.message) } else { check.told() }
 }
 
 impl<'a> Cause<'a> {
     fn new(report: &Report, findings: Vec<(&'a CheckResult, &'a Advice)>) -> Option<Self> {
         let (first, advice) = *findings.first()?;
         let checks: Vec<&CheckResult> = findings.into_iter().map(|(check, _)| check).collect();
-        let (mark, stage) = (first.mark(), first.stage);
+        let mark = first.mark();
         let worst: Vec<&CheckResult> = checks.iter().copied().filter(|check| check.mark() == mark).collect();
         let names = owners(&worst);
-        let stopped = worst.iter().all(|check| {
-            report.clients.iter().any(|client| client.client == check.client && client.stopped_at == Some(check.stage))
-        });
-        let plural = if names.len() == 1 { "s" } else { "" };
-        let what = match mark {
-            Mark::Fail if stopped => format!(" stop{plural} at {stage}"),
-            Mark::Fail => format!(" fail{plural} at {stage}"),
-            Mark::Incomplete => format!(" could not finish {stage}"),
-            _ => format!(": warning at {stage}"),
-        };
-        // A tool's error is told once, also if each client got it with another event id.
-        let gist = |check: &&CheckResult| match check.id {
-            id if id == crate::check::calls::UNASKED.id => crate::base::text::without_ids(&check.message),
-            _ => check.told(),
-        };
-        let messages = grouped(worst.iter().copied(), gist).into_iter().map(|(_, checks)| {
-            let message = checks[0].told();
-            match owners(&checks) {
-                own if own == names => message,
-                own => format!("{}: {message}", own.join(", ")),
-            }
-        });
         let spared: Vec<&str> = owners(&checks).into_iter().filter(|name| !names.contains(name)).collect();
         Some(Self {
             id: first.id,
             mark,
-            headline: format!("{}{what}", names.join(", ")),
-            messages: messages.collect(),
+            headline: headline(&names, mark, first.stage, worst.iter().all(|check| stopped_its_client(report, check))),
+            messages: messages(&worst, &names),
             spared: (!spared.is_empty()).then(|| format!("{} may go on in spite of it", spared.join(", "))),
             advice,
             checks,
@@ -95,6 +115,7 @@ impl<'a> Cause<'a> {
         format!("{}{fault} · {}", self.headline, self.id)
     }
 
+    /// Whether one of its findings is this client's at this stage.
     pub fn touches(&self, client: &str, stage: Stage) -> bool {
         self.checks.iter().any(|check| check.client == client && check.stage == stage)
     }

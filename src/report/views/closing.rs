@@ -13,14 +13,7 @@ impl Report {
     pub(crate) fn tally(&self) -> String {
         let prefix = if self.outcome == Outcome::Incomplete { "incomplete: " } else { "" };
         if !self.tallies.is_empty() {
-            let with = |mark: Mark| self.checks.iter().filter(|check| check.mark() == mark).count();
-            return format!(
-                "{prefix}{}: {} pass, {} warn, {} fail",
-                text::list(self.clients.iter().map(ClientResult::label)),
-                count(with(Mark::Pass), "check"),
-                with(Mark::Warn),
-                with(Mark::Fail)
-            );
+            return format!("{prefix}{}", self.conformance_tally());
         }
         let failures = self.failures_beside_the_clients();
         let connecting = self.clients.iter().filter(|client| self.connects(client)).count();
@@ -34,8 +27,14 @@ impl Report {
         let clients = format!("{connecting} of {} {verb}", count(self.clients.len(), "client"));
         // What makes the run fail comes first.
         let mut parts = failures;
-        parts.insert(if connecting == self.clients.len() { parts.len() } else { 0 }, clients);
-        parts.extend(self.discovery_tally());
+        if connecting == self.clients.len() {
+            parts.push(clients);
+        } else {
+            parts.insert(0, clients);
+        }
+        if let Some(discovery) = self.discovery_tally() {
+            parts.push(discovery);
+        }
 
         let unfinished_clients = self.clients.iter().filter(|client| client.outcome == Outcome::Incomplete).count();
         if unfinished_clients > 0 {
@@ -52,6 +51,18 @@ impl Report {
         format!("{prefix}{}", parts.join(" · "))
     }
 
+    /// For a client under its suites: its checks by outcome.
+    fn conformance_tally(&self) -> String {
+        let with = |mark: Mark| self.checks.iter().filter(|check| check.mark() == mark).count();
+        format!(
+            "{}: {} pass, {} warn, {} fail",
+            text::list(self.clients.iter().map(ClientResult::label)),
+            count(with(Mark::Pass), "check"),
+            with(Mark::Warn),
+            with(Mark::Fail)
+        )
+    }
+
     /// Whether a client gets all the way, whatever the operator expects of the results.
     fn connects(&self, client: &ClientResult) -> bool {
         let mut own = self.checks.iter().filter(|check| check.client == client.client);
@@ -60,7 +71,9 @@ impl Report {
 
     /// "1 guard fails", for each kind of failure that keeps no client out.
     fn failures_beside_the_clients(&self) -> Vec<String> {
-        let (mut expectations, mut guards, mut others) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+        let mut expectations = BTreeSet::new();
+        let mut guards = BTreeSet::new();
+        let mut others = BTreeSet::new();
         for check in self.checks.iter().filter(|check| check.outcome == Mark::Fail) {
             let identity = (check.id, &check.subject);
             if is_a_false_expectation(check) {
@@ -73,11 +86,14 @@ impl Report {
                 others.insert(identity);
             }
         }
-        let kinds = [(expectations.len(), "expectation"), (guards.len(), "guard"), (others.len(), "server check")];
-        let told = |(number, noun): (usize, &str)| {
-            format!("{} fail{}", count(number, noun), if number == 1 { "s" } else { "" })
-        };
-        kinds.into_iter().filter(|(number, _)| *number > 0).map(told).collect()
+        let mut phrases = Vec::new();
+        for (failing, noun) in [(expectations, "expectation"), (guards, "guard"), (others, "server check")] {
+            if !failing.is_empty() {
+                let verb = if failing.len() == 1 { "fails" } else { "fail" };
+                phrases.push(format!("{} {verb}", count(failing.len(), noun)));
+            }
+        }
+        phrases
     }
 
     /// For a run that ends with discovery, where little else can be said of the clients.
@@ -87,7 +103,7 @@ impl Report {
             return None;
         }
         let of_discovery =
-            |check: &&CheckResult| matches!(check.stage, Stage::Connect | Stage::Discovery | Stage::Documents);
+            |check: &&CheckResult| [Stage::Connect, Stage::Discovery, Stage::Documents].contains(&check.stage);
         let made: Vec<&CheckResult> =
             self.checks.iter().filter(of_discovery).filter(|check| check.outcome != Mark::Skip).collect();
         let held = made.iter().filter(|check| check.outcome == Mark::Pass).count();
@@ -102,10 +118,12 @@ impl Report {
     /// The stages that were not exercised, then the checks that showed nothing, then what `--skip` left out.
     fn untested(&self) -> Vec<&str> {
         let mut names: Vec<&str> = self.untested_stages().into_iter().map(Stage::name).collect();
-        let checks = self.checks.iter().filter(|check| check.untested).map(|check| check.id);
+        let mut more: Vec<&str> = self.checks.iter().filter(|check| check.untested).map(|check| check.id).collect();
         // A partial run says so already.
-        let skipped = self.skipped.iter().map(String::as_str).filter(|_| !self.partial);
-        for name in checks.chain(skipped) {
+        if !self.partial {
+            more.extend(self.skipped.iter().map(String::as_str));
+        }
+        for name in more {
             if !names.contains(&name) {
                 names.push(name);
             }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use http::StatusCode;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -9,15 +10,16 @@ use crate::report::Report;
 use crate::report::traffic::{Exchanged, Message};
 
 pub fn render(reports: &[Report]) -> String {
-    let (mut pages, mut entries) = (Vec::<Value>::new(), Vec::new());
-    for (report, exchange) in
-        reports.iter().flat_map(|report| report.traffic.iter().map(move |exchange| (report, exchange)))
-    {
-        let page = format!("{} {}", exchange.client, report.base_url);
-        if !pages.iter().rev().any(|known| known["id"] == page) {
-            pages.push(json!({"id": page, "title": page, "startedDateTime": started(exchange), "pageTimings": {}}));
+    let mut pages: Vec<Value> = Vec::new();
+    let mut entries = Vec::new();
+    for report in reports {
+        for exchange in &report.traffic {
+            let page = format!("{} {}", exchange.client, report.base_url);
+            if !pages.iter().rev().any(|known| known["id"] == page) {
+                pages.push(json!({"id": page, "title": page, "startedDateTime": started(exchange), "pageTimings": {}}));
+            }
+            entries.extend(hops(exchange).iter().map(|hop| entry(&page, hop)));
         }
-        entries.extend(hops(exchange).iter().map(|hop| entry(&page, hop)));
     }
     let creator = json!({"name": "mcp-smoke", "version": env!("CARGO_PKG_VERSION")});
     format!("{:#}\n", json!({"log": {"version": "1.2", "creator": creator, "pages": pages, "entries": entries}}))
@@ -55,36 +57,53 @@ fn pairs<N: AsRef<str>, V: AsRef<str>>(pairs: impl IntoIterator<Item = (N, V)>) 
     pairs.into_iter().map(|(name, value)| json!({"name": name.as_ref(), "value": value.as_ref()})).collect()
 }
 
-/// The wire does not record the HTTP version, or the sizes before decoding.
+/// What a request and a response share. The wire does not record the HTTP version, or the sizes before decoding.
 fn common(message: &Message) -> Value {
-    json!({"httpVersion": "", "cookies": [], "headers": pairs(message.headers.iter().cloned()), "headersSize": -1, "bodySize": -1})
+    json!({
+        "httpVersion": "",
+        "cookies": [],
+        "headers": pairs(message.headers.iter().cloned()),
+        "headersSize": -1,
+        "bodySize": -1,
+    })
 }
 
-fn entry(page: &str, exchange: &Exchanged) -> Value {
-    let (sent, received) = (&exchange.sent, &exchange.received);
-    let (mut request, mut response) = (common(sent), common(received));
+fn request(exchange: &Exchanged) -> Value {
+    let sent = &exchange.sent;
     let query = exchange.url.split_once('?').map_or("", |(_, query)| query);
-    (request["method"], request["url"]) = (json!(exchange.method), json!(exchange.url));
+    let mut request = common(sent);
+    request["method"] = json!(exchange.method);
+    request["url"] = json!(exchange.url);
     request["queryString"] = pairs(query.split('&').filter_map(|pair| pair.split_once('=')));
     if !sent.body.is_empty() {
         request["postData"] = json!({"mimeType": sent.header("content-type"), "text": sent.body});
     }
-    let reason = exchange.status.and_then(|status| http::StatusCode::from_u16(status).ok()?.canonical_reason());
-    (response["status"], response["statusText"]) =
-        (json!(exchange.status.unwrap_or(0)), json!(reason.unwrap_or_default()));
+    request
+}
+
+fn response(exchange: &Exchanged) -> Value {
+    let received = &exchange.received;
+    let reason = exchange.status.and_then(|status| StatusCode::from_u16(status).ok()?.canonical_reason());
+    let mut response = common(received);
+    response["status"] = json!(exchange.status.unwrap_or(0));
+    response["statusText"] = json!(reason.unwrap_or_default());
     response["redirectURL"] = json!(received.header("location"));
     response["content"] =
         json!({"size": received.size, "mimeType": received.header("content-type"), "text": received.body});
+    response
+}
+
+fn entry(page: &str, exchange: &Exchanged) -> Value {
     let milliseconds = exchange.elapsed.as_secs_f64() * 1000.0;
-    let notes = exchange.extra.then_some("a control, a probe or tidying").into_iter();
+    let note = if exchange.extra { "a control, a probe or tidying; " } else { "" };
     json!({
         "pageref": page,
         "startedDateTime": started(exchange),
         "time": milliseconds,
-        "request": request,
-        "response": response,
+        "request": request(exchange),
+        "response": response(exchange),
         "cache": {},
         "timings": {"send": 0, "wait": milliseconds, "receive": 0},
-        "comment": notes.chain([exchange.outcome.as_str()]).collect::<Vec<_>>().join("; "),
+        "comment": format!("{note}{}", exchange.outcome),
     })
 }

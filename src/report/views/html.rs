@@ -14,6 +14,7 @@ use crate::report::{CheckResult, Mark, Report, Source};
 
 /// A longer timeline is no help to a reader; the HAR file has the rest.
 const MAX_REQUESTS: usize = 200;
+const WITHHELD: &str = "(withheld, since a tool's result is production data; --har has it)";
 
 #[derive(Template)]
 #[template(path = "run.html")]
@@ -48,39 +49,42 @@ pub fn render(reports: &[Report]) -> Result<String, UsageError> {
         Some(overview) => overview.tally.clone(),
         None => reports.iter().map(|only| format!("{} · {}", only.tally(), only.base_url)).collect(),
     };
-    let page = Page { title, overview, runs: reports.iter().enumerate().map(Run::new).collect() };
+    let runs = reports.iter().enumerate().map(|(key, report)| Run::new(key, report)).collect();
+    let page = Page { title, overview, runs };
     page.render().map_err(|error| UsageError(format!("cannot make the page: {error}")))
 }
 
 impl<'a> Run<'a> {
-    fn new((key, report): (usize, &'a Report)) -> Self {
+    fn new(key: usize, report: &'a Report) -> Self {
         let start = report.traffic.first().map_or(SystemTime::UNIX_EPOCH, |first| first.started);
-        let ends = report
-            .traffic
-            .iter()
-            .filter_map(|exchange| (exchange.started + exchange.elapsed).duration_since(start).ok());
-        let mut run = Self {
-            report,
-            key,
-            causes: report.causes(),
-            lanes: Vec::new(),
-            start,
-            span: ends.max().unwrap_or_default(),
-        };
-        let clients =
-            report.clients.iter().map(|client| (client.client.as_str(), client.label(), client.outcome.into()));
-        for (name, label, mark) in clients.chain([(ANY, "the tester itself".to_owned(), Mark::Skip)]) {
-            let all: Vec<&Exchanged> = report.traffic.iter().filter(|exchange| exchange.client == name).collect();
-            let shown = all
-                .iter()
-                .enumerate()
-                .filter(|(index, exchange)| *index < MAX_REQUESTS || run.verdict_on(exchange) != Mark::Skip);
-            let (extra, own): (Vec<_>, Vec<_>) =
-                shown.map(|(_, exchange)| *exchange).partition(|exchange| exchange.extra);
-            let omitted = all.len() - own.len() - extra.len();
-            run.lanes.extend((!all.is_empty()).then_some(Lane { label, mark, parts: [own, extra], omitted }));
+        let end = |exchange: &Exchanged| (exchange.started + exchange.elapsed).duration_since(start).ok();
+        let span = report.traffic.iter().filter_map(end).max().unwrap_or_default();
+        let mut run = Self { report, key, causes: report.causes(), lanes: Vec::new(), start, span };
+        for client in &report.clients {
+            run.add_lane(&client.client, client.label(), client.outcome.into());
         }
+        run.add_lane(ANY, "the tester itself".to_owned(), Mark::Skip);
         run
+    }
+
+    /// A client that sent nothing gets none.
+    fn add_lane(&mut self, client: &str, label: String, mark: Mark) {
+        let mut own = Vec::new();
+        let mut extra = Vec::new();
+        let mut omitted = 0;
+        for (index, exchange) in self.report.traffic.iter().filter(|exchange| exchange.client == client).enumerate() {
+            // What a finding cites is shown however late it came.
+            if index >= MAX_REQUESTS && self.verdict_on(exchange) == Mark::Skip {
+                omitted += 1;
+            } else if exchange.extra {
+                extra.push(exchange);
+            } else {
+                own.push(exchange);
+            }
+        }
+        if !own.is_empty() || !extra.is_empty() {
+            self.lanes.push(Lane { label, mark, parts: [own, extra], omitted });
+        }
     }
 
     fn mark(&self) -> Mark {
@@ -108,12 +112,10 @@ impl<'a> Run<'a> {
         self.report.checks.iter().filter(cites).map(CheckResult::mark).max().unwrap_or(Mark::Skip)
     }
 
+    /// The serial number of the exchange that a cause cites, if the traffic has it.
     fn exchange_of(&self, cause: &Cause<'_>) -> Option<usize> {
-        cause
-            .advice
-            .evidence
-            .exchange
-            .filter(|serial| self.report.traffic.iter().any(|exchange| exchange.serial == *serial))
+        let serial = cause.advice.evidence.exchange?;
+        self.report.traffic.iter().any(|exchange| exchange.serial == serial).then_some(serial)
     }
 
     /// Where the exchange's bar lies.
@@ -127,27 +129,33 @@ impl<'a> Run<'a> {
     }
 
     fn request(&self, exchange: &Exchanged) -> String {
-        written_out(&format!("{} {}", exchange.method, exchange.url), &exchange.sent, None)
+        let start_line = format!("{} {}", exchange.method, exchange.url);
+        message_text(&start_line, &exchange.sent, &readable_body(&exchange.sent))
     }
 
     fn answer(&self, exchange: &Exchanged) -> String {
-        let first = exchange.redirects.iter().map(ToString::to_string).chain([exchange.outcome.clone()]);
-        let first = first.collect::<Vec<_>>().join("\n");
-        written_out(
-            &first,
-            &exchange.received,
-            exchange.production_data.then_some("(withheld, since a tool's result is production data; --har has it)"),
-        )
+        let mut start_lines: Vec<String> = exchange.redirects.iter().map(ToString::to_string).collect();
+        start_lines.push(exchange.outcome.clone());
+        let body = if exchange.production_data { WITHHELD.to_owned() } else { readable_body(&exchange.received) };
+        message_text(&start_lines.join("\n"), &exchange.received, &body)
     }
 }
 
-fn written_out(first: &str, message: &Message, in_place_of_body: Option<&str>) -> String {
-    // Escapes are spelled out again, since parsing turns them into characters.
-    let indented = json::object(message.body.as_bytes())
-        .map(|document| format!("{document:#}").lines().map(text::printable).collect::<Vec<_>>().join("\n"));
-    let body =
-        Message { headers: Vec::new(), body: indented.unwrap_or_else(|| message.body.clone()), size: message.size }
-            .short_body();
+impl Lane<'_> {
+    fn request_count(&self) -> usize {
+        self.parts.iter().map(Vec::len).sum::<usize>() + self.omitted
+    }
+}
+
+fn message_text(start: &str, message: &Message, body: &str) -> String {
     let headers: String = message.headers.iter().map(|(name, value)| format!("\n{name}: {value}")).collect();
-    format!("{first}{headers}\n\n{}", in_place_of_body.unwrap_or(&body)).trim_end().to_owned()
+    format!("{start}{headers}\n\n{body}").trim_end().to_owned()
+}
+
+/// The start of the body, indented if it is JSON.
+fn readable_body(message: &Message) -> String {
+    let Some(document) = json::object(message.body.as_bytes()) else { return message.short_body() };
+    // Escapes are spelled out again, since parsing turns them into characters.
+    let body = format!("{document:#}").lines().map(text::printable).collect::<Vec<_>>().join("\n");
+    Message { headers: Vec::new(), body, size: message.size }.short_body()
 }

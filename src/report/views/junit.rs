@@ -11,23 +11,25 @@ pub fn render(reports: &[Report]) -> Result<String, UsageError> {
     let mut document = quick_junit::Report::new("mcp-smoke");
     document.set_time(Duration::from_millis(reports.iter().map(|report| report.duration_ms).max().unwrap_or_default()));
     for report in reports {
-        let mut add = |name: &str, cases: Vec<TestCase>| {
-            let name = if reports.len() > 1 { format!("{} {name}", report.base_url) } else { name.to_owned() };
-            let mut suite = TestSuite::new(&name);
-            suite.add_property(("base_url", report.base_url.as_str()));
-            for mut case in cases {
-                case.set_classname(&name);
-                suite.add_test_case(case);
-            }
-            document.add_test_suite(suite);
-        };
+        let prefix = if reports.len() > 1 { format!("{} ", report.base_url) } else { String::new() };
         for checks in report.checks.chunk_by(|a, b| a.client == b.client) {
-            let cases = checks.iter().map(|check| case(check, report.is_known_failure(check)));
-            add(checks.first().map_or("", CheckResult::owner), cases.collect());
+            let owner = checks.first().map_or("", CheckResult::owner);
+            let cases = checks.iter().map(|check| case(report, check)).collect();
+            document.add_test_suite(suite(report, &format!("{prefix}{owner}"), cases));
         }
-        add("run", of_the_run(report));
+        document.add_test_suite(suite(report, &format!("{prefix}run"), cases_of_the_run(report)));
     }
     document.to_string().map_err(|error| UsageError(format!("cannot make the JUnit report: {error}")))
+}
+
+fn suite(report: &Report, name: &str, cases: Vec<TestCase>) -> TestSuite {
+    let mut suite = TestSuite::new(name);
+    suite.add_property(("base_url", report.base_url.as_str()));
+    for mut case in cases {
+        case.set_classname(name);
+        suite.add_test_case(case);
+    }
+    suite
 }
 
 fn status(mark: Mark, message: &str, description: &str) -> TestCaseStatus {
@@ -41,36 +43,51 @@ fn status(mark: Mark, message: &str, description: &str) -> TestCaseStatus {
     status
 }
 
-fn case(check: &CheckResult, is_known: bool) -> TestCase {
-    let mut lines = vec![check.told()];
-    if let Some(advice) = &check.advice {
-        lines.push(format!("fault: {}", advice.failure_attribution));
-        lines.extend(advice.evidence.controls.iter().map(|control| format!("control: {control}")));
-        lines.extend([format!("fix: {}", advice.fix), format!("see: {}", advice.reference)]);
-        lines.extend(advice.evidence.curl.iter().map(|curl| format!("repeat: {curl}")));
-    }
-    let name = check.subject.as_ref().map_or(check.id.to_owned(), |subject| format!("{} [{subject}]", check.id));
+fn case(report: &Report, check: &CheckResult) -> TestCase {
+    let name = match &check.subject {
+        Some(subject) => format!("{} [{subject}]", check.id),
+        None => check.id.to_owned(),
+    };
+    let description = description(check);
     // JUnit has no expected failure. By custom one is skipped, so that it shows but does not count.
-    let (mark, prefix) = if is_known { (Mark::Skip, "known failure: ") } else { (check.mark(), "") };
-    let mut case = TestCase::new(name, status(mark, &format!("{prefix}{}", check.message), &lines.join("\n")));
+    let status = if report.is_known_failure(check) {
+        status(Mark::Skip, &format!("known failure: {}", check.message), &description)
+    } else {
+        status(check.mark(), &check.message, &description)
+    };
+    let mut case = TestCase::new(name, status);
     if let Some(advice) = &check.advice {
         case.status.set_type(advice.failure_attribution.to_string());
     }
     if check.outcome == Mark::Warn {
-        case.set_system_out(format!("warning: {}", lines.join("\n")));
+        case.set_system_out(format!("warning: {description}"));
     }
     case
 }
 
+fn description(check: &CheckResult) -> String {
+    let mut lines = vec![check.told()];
+    if let Some(advice) = &check.advice {
+        lines.push(format!("fault: {}", advice.failure_attribution));
+        lines.extend(advice.evidence.controls.iter().map(|control| format!("control: {control}")));
+        lines.push(format!("fix: {}", advice.fix));
+        lines.push(format!("see: {}", advice.reference));
+        if let Some(curl) = &advice.evidence.curl {
+            lines.push(format!("repeat: {curl}"));
+        }
+    }
+    lines.join("\n")
+}
+
 /// What no single check says: whether the run was finished, and whether the gate holds.
-fn of_the_run(report: &Report) -> Vec<TestCase> {
+fn cases_of_the_run(report: &Report) -> Vec<TestCase> {
     let finished = if report.complete { Mark::Pass } else { Mark::Incomplete };
-    let gate = report.regression_gate.iter().map(|gate| {
+    let complete = status(finished, "the run could not be finished", &report.notices.join("\n"));
+    let mut cases = vec![TestCase::new("complete", complete)];
+    if let Some(gate) = &report.regression_gate {
         let details: Vec<String> = gate.details().iter().map(|(name, value)| format!("{name}: {value}")).collect();
-        TestCase::new("regression_gate", status(gate.outcome().into(), &gate.headline(), &details.join("\n")))
-    });
-    [TestCase::new("complete", status(finished, "the run could not be finished", &report.notices.join("\n")))]
-        .into_iter()
-        .chain(gate)
-        .collect()
+        let holds = status(gate.outcome().into(), &gate.headline(), &details.join("\n"));
+        cases.push(TestCase::new("regression_gate", holds));
+    }
+    cases
 }

@@ -1,10 +1,11 @@
 //! The report as GitHub-flavoured Markdown.
 
 use super::cause::Cause;
-use super::overview::Overview;
+use super::overview::{Overview, Row};
+use crate::base::text;
 use crate::model::profile::ANY;
 use crate::model::stage::Stage;
-use crate::report::{Mark, Report};
+use crate::report::{ClientResult, Mark, Report, ScopeResult};
 
 const MESSAGES_SHOWN: usize = 20;
 
@@ -19,27 +20,27 @@ pub fn escape(text: &str) -> String {
             || (c == '.' && before.get(at.saturating_sub(3)..).is_some_and(|word| word.eq_ignore_ascii_case("www")));
         let starts_a_block =
             "-+=.)".contains(c) && !in_a_word && before.trim_start().bytes().all(|byte| byte.is_ascii_digit());
+        let is_markup = "\\`*[]|~#$".contains(c) || (c == '_' && !in_a_word);
+        if is_markup || starts_a_link || starts_a_block {
+            safe.push('\\');
+        }
         match c {
             '<' => safe.push_str("&lt;"),
             '>' => safe.push_str("&gt;"),
             '&' => safe.push_str("&amp;"),
             '@' => safe.push_str("@&#8203;"),
-            '_' if in_a_word => safe.push(c),
-            _ if "\\`*_[]|~#$".contains(c) || starts_a_link || starts_a_block => safe.extend(['\\', c]),
             _ => safe.push(c),
         }
     }
     safe
 }
 
-/// The cells are escaped already.
+/// A table whose cells are escaped already.
 pub fn table(head: &[String], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let line = |cells: &[String]| format!("| {} |", cells.join(" | "));
-    [line(head), format!("{}|", "|---".repeat(head.len()))]
-        .into_iter()
-        .chain(rows.into_iter().map(|row| line(&row)))
-        .collect::<Vec<_>>()
-        .join("\n")
+    let mut lines = vec![line(head), format!("{}|", "|---".repeat(head.len()))];
+    lines.extend(rows.into_iter().map(|row| line(&row)));
+    lines.join("\n")
 }
 
 pub fn sign(mark: Mark) -> &'static str {
@@ -53,67 +54,106 @@ pub fn sign(mark: Mark) -> &'static str {
 }
 
 pub fn render(reports: &[Report]) -> String {
-    let all = Overview::of_several(reports).into_iter().flat_map(overview).chain(reports.iter().flat_map(blocks));
-    all.filter(|block| !block.is_empty()).collect::<Vec<_>>().join("\n\n") + "\n"
+    let mut blocks = Vec::new();
+    if let Some(overview) = Overview::of_several(reports) {
+        blocks.push(format!("# {} {}", sign(overview.mark()), overview.tally));
+        blocks.push(overview_table(&overview));
+    }
+    blocks.extend(reports.iter().flat_map(report_blocks));
+    blocks.retain(|block| !block.is_empty());
+    blocks.join("\n\n") + "\n"
 }
 
-fn overview(overview: Overview) -> [String; 2] {
-    let clients = overview.clients.iter().map(|client| escape(client));
-    let head: Vec<String> = ["server".to_owned()].into_iter().chain(clients).chain(["cause".to_owned()]).collect();
-    let rows = overview.rows.iter().map(|row| {
-        let marks = row.marks.iter().map(|mark| sign(*mark).to_owned());
-        [format!("{} {}", sign(row.mark), escape(&row.label))]
-            .into_iter()
-            .chain(marks)
-            .chain([escape(&row.remark)])
-            .collect()
-    });
-    [format!("# {} {}", sign(overview.mark()), overview.tally), table(&head, rows)]
+fn overview_table(overview: &Overview) -> String {
+    let mut head = vec!["server".to_owned()];
+    head.extend(overview.clients.iter().map(|client| escape(client)));
+    head.push("cause".to_owned());
+    table(&head, overview.rows.iter().map(overview_row))
 }
 
-fn blocks(report: &Report) -> Vec<String> {
-    let about =
-        [Some(report.base_url.clone()), report.server.title(), Some(report.timestamp.clone()), Some(report.duration())];
-    // The first sign is the exit code's.
-    let mut blocks = match &report.regression_gate {
+fn overview_row(row: &Row) -> Vec<String> {
+    let mut cells = vec![format!("{} {}", sign(row.mark), escape(&row.label))];
+    cells.extend(row.marks.iter().map(|mark| sign(*mark).to_owned()));
+    cells.push(escape(&row.remark));
+    cells
+}
+
+/// One server's headings, paragraphs, lists and tables. Some may be empty.
+fn report_blocks(report: &Report) -> Vec<String> {
+    let mut blocks = verdict_blocks(report);
+    blocks.push(about(report));
+    blocks.extend(report.notices.iter().map(|notice| format!("Note: {}", escape(notice))));
+    blocks.push(grid(report));
+    let mut server = Vec::new();
+    for (stage, mark) in report.server_stages() {
+        server.push(format!("{} {stage}", stage_sign(report, ANY, stage, mark)));
+    }
+    if !server.is_empty() {
+        blocks.push(format!("Server: {}", server.join(", ")));
+    }
+    blocks.push(list(report.scopes.iter().map(scope_item)));
+    for cause in report.causes() {
+        blocks.extend(cause_blocks(report, &cause));
+    }
+    for client in &report.clients {
+        let label = format!("**{} differs from its profile:**", escape(&client.client));
+        blocks.push(list(client.differences.iter().map(|difference| format!("{label} {}", escape(difference)))));
+    }
+    if let Some(leftovers) = report.leftovers() {
+        blocks.push(escape(&leftovers));
+    }
+    if let Some(ways) = report.how_to_test() {
+        blocks.push(escape(&ways));
+    }
+    blocks
+}
+
+/// The first sign is the exit code's.
+fn verdict_blocks(report: &Report) -> Vec<String> {
+    match &report.regression_gate {
         None => vec![format!("## {} {}", sign(report.outcome.into()), report.tally())],
         Some(gate) => vec![
             format!("## {} {}", sign(gate.outcome().into()), gate.headline()),
             list(gate.details().iter().map(|(name, value)| format!("**{name}:** {}", escape(value)))),
             format!("**{}**", report.tally()),
         ],
+    }
+}
+
+/// Which server was tested, when, and for how long.
+fn about(report: &Report) -> String {
+    let mut parts = vec![report.base_url.clone()];
+    if let Some(title) = report.server.title() {
+        parts.push(title);
+    }
+    parts.push(report.timestamp.clone());
+    parts.push(report.duration());
+    escape(&parts.join(" · "))
+}
+
+/// Clients by stages.
+fn grid(report: &Report) -> String {
+    let mut head = vec!["client".to_owned()];
+    head.extend(Stage::JOURNEY.map(|stage| stage.name().to_owned()));
+    table(&head, report.clients.iter().map(|client| grid_row(report, client)))
+}
+
+fn grid_row(report: &Report, client: &ClientResult) -> Vec<String> {
+    let mut cells = vec![escape(&client.label())];
+    for stage in Stage::JOURNEY {
+        let sign = stage_sign(report, &client.client, stage, client.mark(stage));
+        cells.push(format!("{sign} {}", escape(&client.detail(stage))).trim_end().to_owned());
+    }
+    cells
+}
+
+fn scope_item(scope: &ScopeResult) -> String {
+    let tools = match &scope.tools {
+        Some(tools) => text::list(tools),
+        None => "its tools could not be listed".to_owned(),
     };
-    blocks.push(escape(&about.into_iter().flatten().collect::<Vec<_>>().join(" · ")));
-    blocks.extend(report.notices.iter().map(|notice| format!("Note: {}", escape(notice))));
-    let head: Vec<String> = ["client"].into_iter().chain(Stage::JOURNEY.map(Stage::name)).map(str::to_owned).collect();
-    blocks.push(table(
-        &head,
-        report.clients.iter().map(|client| {
-            let cells = Stage::JOURNEY.map(|stage| {
-                let sign = stage_sign(report, &client.client, stage, client.mark(stage));
-                format!("{sign} {}", escape(&client.detail(stage))).trim_end().to_owned()
-            });
-            [escape(&client.label())].into_iter().chain(cells).collect()
-        }),
-    ));
-    let mut server = Vec::new();
-    for (stage, mark) in report.server_stages() {
-        server.push(format!("{} {stage}", stage_sign(report, ANY, stage, mark)));
-    }
-    blocks.extend((!server.is_empty()).then(|| format!("Server: {}", server.join(", "))));
-    blocks.push(list(report.scopes.iter().map(|scope| {
-        let tools = scope.tools.as_ref().map_or("its tools could not be listed".to_owned(), crate::base::text::list);
-        format!("**Scope {}:** {}", escape(&scope.scope), escape(if tools.is_empty() { "no tools" } else { &tools }))
-    })));
-    blocks.extend(report.causes().iter().flat_map(|each| cause(report, each)));
-    for client in &report.clients {
-        blocks.push(list(client.differences.iter().map(|difference| {
-            format!("**{} differs from its profile:** {}", escape(&client.client), escape(difference))
-        })));
-    }
-    blocks.extend(report.leftovers().map(|left| escape(&left)));
-    blocks.extend(report.how_to_test().map(|ways| escape(&ways)));
-    blocks
+    let tools = if tools.is_empty() { "no tools" } else { &tools };
+    format!("**Scope {}:** {}", escape(&scope.scope), escape(tools))
 }
 
 fn list(items: impl Iterator<Item = String>) -> String {
@@ -139,28 +179,30 @@ pub(super) fn heading(report: &Report, cause: &Cause<'_>) -> (Mark, String) {
     }
 }
 
-fn cause(report: &Report, cause: &Cause<'_>) -> [String; 3] {
+fn cause_blocks(report: &Report, cause: &Cause<'_>) -> Vec<String> {
+    let advice = cause.advice;
+    let mut items: Vec<String> = cause.messages.iter().take(MESSAGES_SHOWN).map(|message| escape(message)).collect();
+    if cause.messages.len() > MESSAGES_SHOWN {
+        items.push(format!("and {} more", cause.messages.len() - MESSAGES_SHOWN));
+    }
+    if let Some(spared) = &cause.spared {
+        items.push(escape(spared));
+    }
+    items.extend(advice.evidence.controls.iter().map(|control| format!("**Control:** {}", escape(control))));
+    items.push(format!("**Fix:** {} ([reference]({}))", escape(&advice.fix), advice.reference));
+
     let (mark, title) = heading(report, cause);
-    let more = cause
-        .messages
-        .len()
-        .checked_sub(MESSAGES_SHOWN)
-        .filter(|more| *more > 0)
-        .map(|more| format!("and {more} more"));
-    let seen =
-        cause.messages.iter().take(MESSAGES_SHOWN).chain(&more).chain(&cause.spared).map(|message| escape(message));
-    let controls = cause.advice.evidence.controls.iter().map(|control| format!("**Control:** {}", escape(control)));
-    let fix = format!("**Fix:** {} ([reference]({}))", escape(&cause.advice.fix), cause.advice.reference);
-    // No text can close an element the way that it can close a fence.
-    let curl = cause.advice.evidence.curl.as_ref().filter(|_| cause.mark == Mark::Fail).map(|curl| {
-        format!(
-            "<pre>{}</pre>",
-            curl.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('[', "&#91;")
-        )
-    });
-    [
-        format!("### {} {}", sign(mark), escape(&title)),
-        list(seen.chain(controls).chain([fix])),
-        curl.unwrap_or_default(),
-    ]
+    let mut blocks = vec![format!("### {} {}", sign(mark), escape(&title)), list(items.into_iter())];
+    if cause.mark == Mark::Fail
+        && let Some(curl) = &advice.evidence.curl
+    {
+        blocks.push(preformatted(curl));
+    }
+    blocks
+}
+
+/// No text can close an element the way that it can close a fence.
+fn preformatted(text: &str) -> String {
+    let safe = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('[', "&#91;");
+    format!("<pre>{safe}</pre>")
 }

@@ -59,16 +59,21 @@ impl Row {
             let client = report.clients.iter().find(|client| client.client == *name);
             client.map_or(Mark::Skip, |client| client.outcome.into())
         };
-        let remark = report.causes().first().map(|cause| match cause.party() {
-            Some(party) if cause.mark == Mark::Fail => format!("fault: {party} · {}", cause.id),
-            Some(_) => format!("warning: {}", cause.id),
-            None => format!("incomplete: {}", cause.id),
-        });
         Self {
             label: clip(report.listed_as.as_ref().unwrap_or(&report.base_url), 70),
             mark: report.outcome.into(),
             marks: clients.iter().map(mark).collect(),
-            remark: remark.unwrap_or_default(),
+            remark: remark(report),
         }
+    }
+}
+
+fn remark(report: &Report) -> String {
+    let causes = report.causes();
+    let Some(worst) = causes.first() else { return String::new() };
+    match worst.party() {
+        Some(party) if worst.mark == Mark::Fail => format!("fault: {party} · {}", worst.id),
+        Some(_) => format!("warning: {}", worst.id),
+        None => format!("incomplete: {}", worst.id),
     }
 }

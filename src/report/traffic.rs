@@ -1,5 +1,6 @@
 //! The run's exchanges with every secret taken out, for `-vv`, HAR and the HTML timeline.
 
+use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -14,6 +15,7 @@ use crate::model::record::Journey;
 const SECRET_HEADERS: [&str; 5] = ["authorization", "proxy-authorization", "cookie", "set-cookie", "mcp-session-id"];
 const SHOWN_BODY_CHARS: usize = 4000;
 
+/// One request and its answer, redacted.
 #[derive(Clone, Debug)]
 pub struct Exchanged {
     pub serial: usize,
@@ -48,12 +50,13 @@ pub struct Redirect {
     pub next_request: Message,
 }
 
-impl std::fmt::Display for Redirect {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Redirect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} to {}", self.status, self.to)
     }
 }
 
+/// The headers and the body of a request or an answer.
 #[derive(Clone, Debug)]
 pub struct Message {
     pub headers: Vec<(String, String)>,
@@ -80,45 +83,60 @@ impl Message {
         }
     }
 
+    /// Empty if there is none.
     pub fn header(&self, name: &str) -> &str {
         self.headers.iter().find(|(own, _)| own == name).map_or("", |(_, value)| value)
     }
 
+    fn lines(&self, arrow: char) -> Vec<String> {
+        let mut lines: Vec<String> =
+            self.headers.iter().map(|(name, value)| format!("  {arrow} {name}: {value}")).collect();
+        lines.extend(self.short_body().lines().map(|line| format!("  {arrow} {line}")));
+        lines
+    }
+
+    /// As much of the body as people are shown.
     pub fn short_body(&self) -> String {
         text::clip(self.body.trim_end(), SHOWN_BODY_CHARS)
     }
 }
 
+/// The traffic as the views may show it.
 pub fn redacted(traffic: &[ExchangeRef], journeys: &[Arc<Journey>], secrets: &Secrets) -> Vec<Exchanged> {
-    let one = |exchange: &Exchange| {
-        let (request, rpc) = (&exchange.request, exchange.request.rpc_method());
-        let own = journeys.iter().find(|journey| journey.profile.name == request.client);
-        // Streams that are resumed or replayed carry results too, so all but the known kinds count as data.
-        let harmless =
-            ["initialize", "server/discover", "ping", "tools/list"].contains(&rpc.as_deref().unwrap_or_default());
-        let may_hold_a_result =
-            exchange.succeeded() || (request.method == Method::POST && !exchange.status_in(&[401, 403]));
-        Exchanged {
-            serial: exchange.serial,
-            client: request.client.clone(),
-            extra: own.is_none_or(|journey| journey.ended.is_some_and(|ended| exchange.started > ended)),
-            started: exchange.started,
-            elapsed: exchange.elapsed,
-            method: if request.is_stdio() { "STDIN".to_owned() } else { request.method.to_string() },
-            url: secrets.redact(request.url.as_str()),
-            purpose: secrets.redact(&text::clip(rpc.as_deref().unwrap_or(request.url.path()), 200)),
-            status: exchange.http_status(),
-            outcome: secrets.redact(&describe::outcome(exchange)),
-            redirects: redirects(exchange, secrets),
-            sent: Message::new(request.headers.iter(), &request.body, request.kind, secrets),
-            received: Message {
-                size: exchange.response.as_ref().map_or(0, |response| response.size),
-                ..Message::new(exchange.headers(), exchange.body(), request.kind, secrets)
-            },
-            production_data: request.kind == Kind::Mcp && !harmless && may_hold_a_result && !exchange.body().is_empty(),
-        }
-    };
-    traffic.iter().map(|exchange| one(exchange)).collect()
+    traffic.iter().map(|exchange| redact(exchange, journeys, secrets)).collect()
+}
+
+fn redact(exchange: &Exchange, journeys: &[Arc<Journey>], secrets: &Secrets) -> Exchanged {
+    let request = &exchange.request;
+    let rpc = request.rpc_method();
+    let own = journeys.iter().find(|journey| journey.profile.name == request.client);
+    Exchanged {
+        serial: exchange.serial,
+        client: request.client.clone(),
+        extra: own.is_none_or(|journey| journey.ended.is_some_and(|ended| exchange.started > ended)),
+        started: exchange.started,
+        elapsed: exchange.elapsed,
+        method: if request.is_stdio() { "STDIN".to_owned() } else { request.method.to_string() },
+        url: secrets.redact(request.url.as_str()),
+        purpose: secrets.redact(&text::clip(rpc.as_deref().unwrap_or(request.url.path()), 200)),
+        status: exchange.http_status(),
+        outcome: secrets.redact(&describe::outcome(exchange)),
+        redirects: redirects(exchange, secrets),
+        sent: Message::new(request.headers.iter(), &request.body, request.kind, secrets),
+        received: Message {
+            size: exchange.response.as_ref().map_or(0, |response| response.size),
+            ..Message::new(exchange.headers(), exchange.body(), request.kind, secrets)
+        },
+        production_data: may_hold_a_result(exchange, rpc.as_deref().unwrap_or_default()),
+    }
+}
+
+/// Streams that are resumed or replayed carry results too, so all but the known methods count as data.
+fn may_hold_a_result(exchange: &Exchange, rpc_method: &str) -> bool {
+    let request = &exchange.request;
+    let is_harmless = ["initialize", "server/discover", "ping", "tools/list"].contains(&rpc_method);
+    let was_let_in = exchange.succeeded() || (request.method == Method::POST && !exchange.status_in(&[401, 403]));
+    request.kind == Kind::Mcp && !is_harmless && was_let_in && !exchange.body().is_empty()
 }
 
 fn redirects(exchange: &Exchange, secrets: &Secrets) -> Vec<Redirect> {
@@ -139,23 +157,13 @@ fn redirects(exchange: &Exchange, secrets: &Secrets) -> Vec<Redirect> {
 }
 
 impl Exchanged {
+    /// The exchange as `-vv` prints it.
     pub fn lines(&self) -> Vec<String> {
-        let side = |arrow: char, message: &Message| {
-            let headers = message.headers.iter().map(|(name, value)| format!("{name}: {value}"));
-            headers
-                .chain(message.short_body().lines().map(str::to_owned))
-                .map(|line| format!("  {arrow} {line}"))
-                .collect::<Vec<_>>()
-        };
-        let title = format!(
-            "{}: {} {} → {} in {} ms",
-            self.client,
-            self.method,
-            self.url,
-            self.outcome,
-            self.elapsed.as_millis()
-        );
-        let redirects = self.redirects.iter().map(|redirect| format!("  {redirect}"));
-        [title].into_iter().chain(side('>', &self.sent)).chain(redirects).chain(side('<', &self.received)).collect()
+        let Self { client, method, url, outcome, .. } = self;
+        let mut lines = vec![format!("{client}: {method} {url} → {outcome} in {} ms", self.elapsed.as_millis())];
+        lines.extend(self.sent.lines('>'));
+        lines.extend(self.redirects.iter().map(|redirect| format!("  {redirect}")));
+        lines.extend(self.received.lines('<'));
+        lines
     }
 }

@@ -1,17 +1,19 @@
 //! The result file: JSON lines, each appended by one write.
 
-use std::collections::BTreeMap;
-use std::collections::HashSet;
+mod ending;
+
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use self::ending::Ending;
 use super::baseline::Gate;
-use super::{CheckResult, ClientResult, FORMAT, Mark, Outcome, Report, Server, Source};
+use super::{CheckResult, ClientResult, FORMAT, Mark, Outcome, Report, ScopeResult, Server, Source};
 use crate::base::clock::now;
 use crate::base::secrets::{Private, fingerprint};
 use crate::base::{UsageError, lock};
@@ -88,6 +90,12 @@ pub struct ScopeCount {
     pub tool_count: Option<usize>,
 }
 
+impl ScopeCount {
+    fn of(scope: &ScopeResult) -> Self {
+        Self { scope: scope.scope.clone(), tool_count: scope.tools.as_ref().map(Vec::len) }
+    }
+}
+
 /// What tells a server from others with the same `base_url`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -113,13 +121,14 @@ impl Target {
     }
 }
 
+/// One run's handle on the file.
 pub struct ResultFile {
     path: PathBuf,
     target: Option<Target>,
     /// The first write that fails ends the writing, and is reported when the run is over.
     file: Mutex<io::Result<File>>,
     /// The failures that have their line, by client, id and subject.
-    told: Mutex<HashSet<(String, &'static str, Option<String>)>>,
+    written: Mutex<HashSet<(String, &'static str, Option<String>)>>,
 }
 
 fn unwritable(path: &Path, error: &io::Error) -> UsageError {
@@ -129,15 +138,21 @@ fn unwritable(path: &Path, error: &io::Error) -> UsageError {
     ))
 }
 
+fn open_to_append(path: &Path) -> io::Result<File> {
+    if let Some(folder) = path.parent()
+        && !folder.as_os_str().is_empty()
+        && !folder.exists()
+    {
+        fs::create_dir_all(folder)?;
+    }
+    File::options().create(true).append(true).open(path)
+}
+
 impl ResultFile {
     pub fn open(path: &Path, target: &Target) -> Result<Self, UsageError> {
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty() && !folder.exists());
-        let file = folder
-            .map_or(Ok(()), fs::create_dir_all)
-            .and_then(|()| File::options().create(true).append(true).open(path))
-            .map_err(|error| unwritable(path, &error))?;
-        let target = Some(target.clone()).filter(|target| *target != Target::default());
-        Ok(Self { path: path.to_owned(), target, file: Mutex::new(Ok(file)), told: Mutex::default() })
+        let file = open_to_append(path).map_err(|error| unwritable(path, &error))?;
+        let target = if *target == Target::default() { None } else { Some(target.clone()) };
+        Ok(Self { path: path.to_owned(), target, file: Mutex::new(Ok(file)), written: Mutex::default() })
     }
 
     /// Appends a line for each of one client's failures that has none yet.
@@ -149,10 +164,12 @@ impl ResultFile {
         source: Source,
         checks: &[CheckResult],
     ) {
-        let is_new =
-            |check: &CheckResult| lock(&self.told).insert((check.client.clone(), check.id, check.subject.clone()));
-        let failed = checks.iter().filter(|check| check.outcome == Mark::Fail && is_new(check));
-        for (check, advice) in failed.filter_map(|check| Some((check, check.advice.as_ref()?))) {
+        for check in checks.iter().filter(|check| check.outcome == Mark::Fail) {
+            let is_new = lock(&self.written).insert((check.client.clone(), check.id, check.subject.clone()));
+            if !is_new {
+                continue;
+            }
+            let Some(advice) = &check.advice else { continue };
             self.append(&Line {
                 format: FORMAT,
                 run_id,
@@ -167,7 +184,7 @@ impl ResultFile {
                 failure_attribution: advice.failure_attribution,
                 details: Details::Failure {
                     subject: check.subject.as_deref(),
-                    source: Some(source).filter(|source| *source == Source::Real),
+                    source: (source == Source::Real).then_some(source),
                     stage: check.stage,
                     message: &check.message,
                     fix: &advice.fix,
@@ -208,17 +225,13 @@ impl ResultFile {
                 server: &report.server,
                 clients: &report.clients,
                 stages: &report.stages,
-                scopes: report
-                    .scopes
-                    .iter()
-                    .map(|scope| ScopeCount {
-                        scope: scope.scope.clone(),
-                        tool_count: scope.tools.as_ref().map(Vec::len),
-                    })
-                    .collect(),
+                scopes: report.scopes.iter().map(ScopeCount::of).collect(),
             },
         });
-        lock(&self.file).as_ref().map(drop).map_err(|error| unwritable(&self.path, error))
+        match &*lock(&self.file) {
+            Ok(_) => Ok(()),
+            Err(error) => Err(unwritable(&self.path, error)),
+        }
     }
 
     fn append(&self, line: &Line<'_>) {
@@ -238,51 +251,5 @@ impl ResultFile {
         if let Err(error) = written {
             *state = Err(error);
         }
-    }
-}
-
-/// How a file is to be continued.
-#[derive(Default)]
-struct Ending {
-    /// The bytes of a code unit, if the file is UTF-16, as Windows PowerShell saves it.
-    utf16: Option<fn(u16) -> [u8; 2]>,
-    /// What closes a torn last line.
-    mending: Vec<u8>,
-}
-
-impl Ending {
-    fn of(path: &Path) -> io::Result<Self> {
-        let mut file = File::open(path)?;
-        let mut start = Vec::new();
-        (&file).take(2).read_to_end(&mut start)?;
-        let mut ending = Self::default();
-        match start[..] {
-            [0xff, 0xfe] => ending.utf16 = Some(u16::to_le_bytes),
-            [0xfe, 0xff] => ending.utf16 = Some(u16::to_be_bytes),
-            _ => {}
-        }
-        let newline = ending.encode("\n");
-        let mut last = vec![0; newline.len()];
-        let position = file.seek(SeekFrom::End(-(newline.len() as i64)))?;
-        file.read_exact(&mut last)?;
-        // Half a code unit would shift all that follows.
-        if ending.utf16.is_some() && position % 2 == 1 {
-            ending.mending.push(0);
-        }
-        if last != newline || !ending.mending.is_empty() {
-            ending.mending.extend(newline);
-        }
-        Ok(ending)
-    }
-
-    fn encode(&self, text: &str) -> Vec<u8> {
-        match self.utf16 {
-            Some(bytes_of) => text.encode_utf16().flat_map(bytes_of).collect(),
-            None => text.as_bytes().to_vec(),
-        }
-    }
-
-    fn followed_by(&self, line: &str) -> Vec<u8> {
-        [self.mending.clone(), self.encode(line), self.encode("\n")].concat()
     }
 }

@@ -30,6 +30,14 @@ pub struct Gate {
 /// A run's outcomes, by identity.
 struct Outcomes<'a>(BTreeMap<&'a Identity, Mark>);
 
+/// What became of a check that passes in the baseline.
+enum Fate<'a> {
+    Holds,
+    /// It, or the checks that stand in its place, warn or fail.
+    Worse(Vec<&'a Identity>),
+    Missing,
+}
+
 impl Outcomes<'_> {
     fn of(&self, check: &Identity) -> Option<Mark> {
         self.0.get(check).copied()
@@ -39,6 +47,30 @@ impl Outcomes<'_> {
     fn siblings(&self, check: &Identity) -> Vec<&Identity> {
         let same = self.0.iter().filter(|(other, _)| (&other.client, &other.id) == (&check.client, &check.id));
         same.filter(|(_, mark)| **mark != Mark::Skip).map(|(other, _)| *other).collect()
+    }
+
+    /// `excused`: the checks that a baseline may have as passing without there having been evidence.
+    fn fate_of_pass<'a>(&'a self, check: &'a Identity, excused: &BTreeSet<Identity>) -> Fate<'a> {
+        match self.of(check) {
+            Some(Mark::Pass) => Fate::Holds,
+            Some(Mark::Skip | Mark::Warn) if excused.contains(check) => Fate::Holds,
+            Some(Mark::Warn | Mark::Fail) => Fate::Worse(vec![check]),
+            Some(Mark::Skip | Mark::Incomplete) => Fate::Missing,
+            None => self.fate_of_absent_pass(check, excused),
+        }
+    }
+
+    fn fate_of_absent_pass(&self, check: &Identity, excused: &BTreeSet<Identity>) -> Fate<'_> {
+        let siblings = self.siblings(check);
+        let is_excused = || excused.iter().any(|other| other.id == check.id);
+        match check::presence(&check.id, "") {
+            Presence::ForEachFault if !siblings.is_empty() => Fate::Worse(siblings),
+            Presence::ForEachSample if !siblings.is_empty() || is_excused() => Fate::Holds,
+            Presence::Occasional => Fate::Holds,
+            Presence::Always | Presence::ForEachFault | Presence::ForEachSample | Presence::InPlaceOf(_) => {
+                Fate::Missing
+            }
+        }
     }
 
     /// Whether a failure that is no longer reported was seen to be gone. Silence alone is no evidence.
@@ -62,27 +94,20 @@ impl Gate {
             .map(|check| &check.identity)
             .collect();
         for check in &baseline.passing {
-            match (now.of(check), check::presence(&check.id, "")) {
-                (Some(Mark::Pass), _) => {}
-                (Some(Mark::Skip | Mark::Warn), _) if run.excused.contains(check) => {}
-                (Some(Mark::Warn | Mark::Fail), _) => worse.extend([check]),
-                (None, Presence::ForEachFault) if !now.siblings(check).is_empty() => {
-                    worse.extend(now.siblings(check));
-                }
-                (None, Presence::ForEachSample) if !now.siblings(check).is_empty() => {}
-                (None, Presence::ForEachSample) if run.excused.iter().any(|other| other.id == check.id) => {}
-                (None, Presence::Occasional) => {}
-                _ => gate.missing_checks.push(check.clone()),
+            match now.fate_of_pass(check, &run.excused) {
+                Fate::Holds => {}
+                Fate::Worse(checks) => worse.extend(checks),
+                Fate::Missing => gate.missing_checks.push(check.clone()),
             }
         }
         for (check, known) in baseline.failing.iter().filter(|(check, _)| !worse.contains(check)) {
-            match now.of(check) {
+            let list = match now.of(check) {
                 Some(Mark::Fail) => &mut gate.known_failures,
                 Some(Mark::Pass | Mark::Warn) => &mut gate.fixed_checks,
                 None if now.cleared(check, &known.stage) => &mut gate.fixed_checks,
-                _ => &mut gate.missing_checks,
-            }
-            .push(check.clone());
+                Some(Mark::Skip | Mark::Incomplete) | None => &mut gate.missing_checks,
+            };
+            list.push(check.clone());
         }
         let ran: BTreeSet<String> = covered(&run.coverage).collect();
         gate.missing_coverage = covered(&baseline.coverage).filter(|item| !ran.contains(item)).collect();
@@ -97,13 +122,16 @@ impl Gate {
 
     /// What an incomplete run did not reach is not held against the server, but it is no pass either.
     pub fn outcome(&self) -> Outcome {
-        match self.success {
-            true => Outcome::Pass,
-            false if !self.complete && self.new_failures.is_empty() => Outcome::Incomplete,
-            false => Outcome::Fail,
+        if self.success {
+            Outcome::Pass
+        } else if !self.complete && self.new_failures.is_empty() {
+            Outcome::Incomplete
+        } else {
+            Outcome::Fail
         }
     }
 
+    /// "the baseline gate trips · 1 regression"
     pub fn headline(&self) -> String {
         let verdict = match self.outcome() {
             Outcome::Pass => "holds",
@@ -116,29 +144,30 @@ impl Gate {
             (&self.known_failures, "known failure"),
             (&self.fixed_checks, "fixed check"),
         ];
-        let tallies = tallies
-            .into_iter()
-            .filter(|(checks, _)| !checks.is_empty())
-            .map(|(checks, noun)| format!(" · {}", count(checks.len(), noun)));
-        format!("the baseline gate {verdict}{}", tallies.collect::<String>())
+        let mut headline = format!("the baseline gate {verdict}");
+        for (checks, noun) in tallies {
+            if !checks.is_empty() {
+                headline += &format!(" · {}", count(checks.len(), noun));
+            }
+        }
+        headline
     }
 
     /// Labelled lines for people. A client's missing checks share one, since a single stop can hide dozens.
     pub fn details(&self) -> Vec<(&'static str, String)> {
         const SHOWN: usize = 4;
-        let each = |label: &'static str, checks: &[Identity]| {
-            checks.iter().map(|check| (label, check.to_string())).collect::<Vec<_>>()
-        };
-        let missing = self.missing_checks.chunk_by(|a, b| a.client == b.client).map(|checks| {
-            let more = if checks.len() > SHOWN { format!(" and {} more", checks.len() - SHOWN) } else { String::new() };
-            ("missing", text::list(checks.iter().take(SHOWN).map(Identity::to_string)) + &more)
-        });
-        let not_run = (!self.missing_coverage.is_empty()).then(|| ("not run", text::list(&self.missing_coverage)));
-        each("new", &self.new_failures)
-            .into_iter()
-            .chain(not_run)
-            .chain(missing)
-            .chain(each("fixed", &self.fixed_checks))
-            .collect()
+        let mut lines: Vec<_> = self.new_failures.iter().map(|check| ("new", check.to_string())).collect();
+        if !self.missing_coverage.is_empty() {
+            lines.push(("not run", text::list(&self.missing_coverage)));
+        }
+        for checks in self.missing_checks.chunk_by(|a, b| a.client == b.client) {
+            let mut names = text::list(checks.iter().take(SHOWN).map(Identity::to_string));
+            if checks.len() > SHOWN {
+                names += &format!(" and {} more", checks.len() - SHOWN);
+            }
+            lines.push(("missing", names));
+        }
+        lines.extend(self.fixed_checks.iter().map(|check| ("fixed", check.to_string())));
+        lines
     }
 }

@@ -7,19 +7,19 @@ use crate::base::secrets::MASK;
 
 impl Baseline {
     /// The same baseline, with each masked subject under the name that it has in this run.
-    pub(super) fn in_the_words_of(&self, run: &Run) -> Self {
+    pub(super) fn unmasked_for(&self, run: &Run) -> Self {
         let mut renamed = Self { coverage: self.coverage.clone(), ..Self::default() };
         for check in &self.passing {
-            renamed.passing.insert(self.todays(check, run));
+            renamed.passing.insert(self.current_identity(check, run));
         }
         for (check, known) in &self.failing {
-            renamed.failing.insert(self.todays(check, run), known.clone());
+            renamed.failing.insert(self.current_identity(check, run), known.clone());
         }
         renamed
     }
 
     /// The one check of the run that the stored one can be; otherwise the stored one.
-    fn todays(&self, stored: &Identity, run: &Run) -> Identity {
+    fn current_identity(&self, stored: &Identity, run: &Run) -> Identity {
         let Some(subject) = stored.subject.as_ref().filter(|subject| subject.contains(MASK)) else {
             return stored.clone();
         };

@@ -15,6 +15,7 @@ pub use self::file::Destination;
 pub use self::gate::Gate;
 use super::{CheckResult, Mark, Outcome, Report};
 use crate::base::UsageError;
+use crate::base::text::{self, printable};
 
 /// What was run, by kind: clients, protocol versions, transports and so on.
 pub type Coverage = BTreeMap<String, BTreeSet<String>>;
@@ -36,7 +37,7 @@ impl Identity {
 impl fmt::Display for Identity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let subject = self.subject.as_ref().map(|subject| format!(" \"{subject}\"")).unwrap_or_default();
-        f.write_str(&crate::base::text::printable(&format!("{} {}{subject}", self.client, self.id)))
+        f.write_str(&printable(&format!("{} {}{subject}", self.client, self.id)))
     }
 }
 
@@ -67,14 +68,14 @@ impl Known {
 pub struct Run {
     complete: bool,
     coverage: Coverage,
-    checks: Vec<Seen>,
+    checks: Vec<RunCheck>,
     /// The checks that a baseline may have as passing without there having been evidence.
     #[serde(skip)]
     excused: BTreeSet<Identity>,
 }
 
 #[derive(Deserialize)]
-struct Seen {
+struct RunCheck {
     #[serde(flatten)]
     identity: Identity,
     #[serde(flatten)]
@@ -84,7 +85,7 @@ struct Seen {
 
 impl Run {
     pub fn of(report: &Report) -> Self {
-        let seen = |check: &CheckResult| Seen {
+        let run_check = |check: &CheckResult| RunCheck {
             identity: Identity::of(check),
             failure: Known { stage: check.stage.to_string(), particulars: check.particulars.clone() },
             outcome: check.outcome,
@@ -92,23 +93,25 @@ impl Run {
         Self {
             complete: report.complete,
             coverage: report.coverage.clone(),
-            checks: report.checks.iter().map(seen).collect(),
-            excused: report.checks.iter().filter(|check| check.excused).map(|check| seen(check).identity).collect(),
+            checks: report.checks.iter().map(run_check).collect(),
+            excused: report.checks.iter().filter(|check| check.excused).map(Identity::of).collect(),
         }
     }
 
     /// The error says why the run is no basis for a gate.
     pub fn baseline(&self) -> Result<Baseline, &'static str> {
         let with = |outcome: Mark| self.checks.iter().filter(move |check| check.outcome == outcome);
-        match with(Mark::Pass).next() {
-            _ if !self.complete => Err("the run is incomplete"),
-            None => Err("no check passed, so a gate would let anything through"),
-            Some(_) => Ok(Baseline {
-                coverage: self.coverage.clone(),
-                passing: with(Mark::Pass).map(|check| check.identity.clone()).collect(),
-                failing: with(Mark::Fail).map(|check| (check.identity.clone(), check.failure.clone())).collect(),
-            }),
+        if !self.complete {
+            return Err("the run is incomplete");
         }
+        if with(Mark::Pass).next().is_none() {
+            return Err("no check passed, so a gate would let anything through");
+        }
+        Ok(Baseline {
+            coverage: self.coverage.clone(),
+            passing: with(Mark::Pass).map(|check| check.identity.clone()).collect(),
+            failing: with(Mark::Fail).map(|check| (check.identity.clone(), check.failure.clone())).collect(),
+        })
     }
 }
 
@@ -129,30 +132,42 @@ impl Report {
 impl Baseline {
     /// What differs from an earlier baseline, a line each.
     fn changes_from(&self, earlier: &Self) -> Vec<String> {
-        let entries = |baseline: &Self| -> BTreeMap<String, String> {
-            let covered = covered(&baseline.coverage).map(|item| (item, "covered".to_owned()));
-            let passing = baseline.passing.iter().map(|check| (check.to_string(), "passing".to_owned()));
-            let failing = baseline.failing.iter().map(|(check, known)| {
-                let parts = crate::base::text::printable(&crate::base::text::list(&known.particulars));
-                (check.to_string(), if parts.is_empty() { "failing".to_owned() } else { format!("failing ({parts})") })
-            });
-            covered.chain(passing).chain(failing).collect()
-        };
-        let (before, after) = (entries(earlier), entries(self));
-        let change = |name: &String| match (before.get(name), after.get(name)) {
-            (Some(was), Some(is)) => (was != is).then(|| format!("~ {name}: {was} → {is}")),
-            (Some(was), None) => Some(format!("- {name}: was {was}")),
-            (None, is) => is.map(|is| format!("+ {name}: {is}")),
-        };
-        before.keys().chain(after.keys()).collect::<BTreeSet<_>>().into_iter().filter_map(change).collect()
+        let before = earlier.states();
+        let after = self.states();
+        let names: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
+        let mut changes = Vec::new();
+        for name in names {
+            match (before.get(name), after.get(name)) {
+                (Some(old), Some(new)) if old != new => changes.push(format!("~ {name}: {old} → {new}")),
+                (Some(old), None) => changes.push(format!("- {name}: was {old}")),
+                (None, Some(new)) => changes.push(format!("+ {name}: {new}")),
+                _ => {}
+            }
+        }
+        changes
+    }
+
+    /// "covered", "passing" or "failing" for each thing that it names.
+    fn states(&self) -> BTreeMap<String, String> {
+        let mut states = BTreeMap::new();
+        for item in covered(&self.coverage) {
+            states.insert(item, "covered".to_owned());
+        }
+        for check in &self.passing {
+            states.insert(check.to_string(), "passing".to_owned());
+        }
+        for (check, known) in &self.failing {
+            let parts = printable(&text::list(&known.particulars));
+            let state = if parts.is_empty() { "failing".to_owned() } else { format!("failing ({parts})") };
+            states.insert(check.to_string(), state);
+        }
+        states
     }
 }
 
 /// "clients: claude", and so on.
 fn covered(coverage: &Coverage) -> impl Iterator<Item = String> {
-    coverage.iter().flat_map(|(kind, items)| {
-        items.iter().map(move |item| crate::base::text::printable(&format!("{kind}: {item}")))
-    })
+    coverage.iter().flat_map(|(kind, items)| items.iter().map(move |item| printable(&format!("{kind}: {item}"))))
 }
 
 /// `--baseline-report` and `--write-baseline`, checked before the run.
@@ -169,19 +184,22 @@ impl Baselines {
             return Ok(());
         }
         let run = Run::of(report);
-        report.regression_gate = self.gate.as_ref().map(|baseline| Gate::judge(&baseline.in_the_words_of(&run), &run));
-        report.baseline_notes = match (&self.destination, run.baseline()) {
-            (None, _) => Vec::new(),
-            (Some(_), Err(why)) => vec![format!("no baseline was written: {why}")],
-            // Or the next run would let the regression through.
-            (Some(destination), _)
-                if report.verdict() != Outcome::Pass
-                    && self.gate.as_ref().is_some_and(|gate| destination.holds(gate)) =>
-            {
-                vec!["no baseline was written: the gate that it would replace has tripped".to_owned()]
-            }
-            (Some(destination), Ok(baseline)) => destination.write(&baseline)?,
-        };
+        report.regression_gate = self.gate.as_ref().map(|baseline| Gate::judge(&baseline.unmasked_for(&run), &run));
+        report.baseline_notes = self.write(&run, report.verdict())?;
         Ok(())
+    }
+
+    /// Writes the run's baseline if one was asked for, and returns what to tell the user.
+    fn write(&self, run: &Run, verdict: Outcome) -> Result<Vec<String>, UsageError> {
+        let Some(destination) = &self.destination else { return Ok(Vec::new()) };
+        let baseline = match run.baseline() {
+            Ok(baseline) => baseline,
+            Err(why) => return Ok(vec![format!("no baseline was written: {why}")]),
+        };
+        // Or the next run would let the regression through.
+        if verdict != Outcome::Pass && self.gate.as_ref().is_some_and(|gate| destination.holds(gate)) {
+            return Ok(vec!["no baseline was written: the gate that it would replace has tripped".to_owned()]);
+        }
+        destination.write(&baseline)
     }
 }

@@ -1,8 +1,11 @@
+//! What a gate makes of a run, and how a baseline is stored.
+
 use proptest::prelude::*;
 use serde_json::json;
 
 use super::*;
 use crate::base::source::Source;
+use crate::testing::seeded;
 
 /// Each check is "id[:subject]=outcome", for the client claude at the stage tools.
 fn run(checks: &str) -> Run {
@@ -131,9 +134,11 @@ fn what_is_no_baseline_is_refused_by_its_cause() {
 }
 
 proptest! {
-    #![proptest_config(crate::testing::seeded())]
+    #![proptest_config(seeded())]
     #[test]
-    fn a_baseline_survives_its_file_and_its_own_run_passes(checks in prop::collection::btree_map("[^\\s=]{1,12}", "pass|fail|warn|skip", 0..8)) {
+    fn a_baseline_survives_its_file_and_its_own_run_passes(
+        checks in prop::collection::btree_map("[^\\s=]{1,12}", "pass|fail|warn|skip", 0..8),
+    ) {
         let run = run(&checks.iter().map(|(subject, outcome)| format!("a:{subject}={outcome} ")).collect::<String>());
         let baseline = run.baseline().unwrap();
         prop_assert!(Gate::judge(&baseline, &run).success);

@@ -4,48 +4,11 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::evidence::{Evidence, Moment};
+use super::event::{Event, Moment};
+use super::evidence::Evidence;
 use super::suspect::Changes;
 use crate::report::Mark;
 use crate::report::results::RELEASE_GATE;
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Event {
-    #[serde(rename = "timestamp")]
-    pub when: Moment,
-    pub run_id: Option<Arc<str>>,
-    pub server_version: Option<Arc<str>>,
-    pub client_runtime_version: Option<Arc<str>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub deploy_id: Option<Arc<str>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub dimension: Option<Arc<str>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub failure_attribution: Option<Arc<str>>,
-    /// Each client of the run that was given tools, and their digest.
-    #[serde(skip)]
-    pub catalogues: Arc<[(Box<str>, Box<str>)]>,
-}
-
-impl Event {
-    /// Whose the failure is, if that is known.
-    pub fn party(&self) -> Option<&str> {
-        self.failure_attribution.as_deref().filter(|party| !["unknown", "server_verified"].contains(party))
-    }
-
-    /// A failure's own line has the cause, and its run's summary knows the server.
-    fn merged(&self, other: &Self) -> Self {
-        let (own, more) =
-            if self.dimension.is_none() && other.dimension.is_some() { (other, self) } else { (self, other) };
-        let mut merged = own.clone();
-        merged.server_version = merged.server_version.or(more.server_version.clone());
-        merged.deploy_id = merged.deploy_id.or(more.deploy_id.clone());
-        if merged.catalogues.is_empty() {
-            merged.catalogues = more.catalogues.clone();
-        }
-        merged
-    }
-}
 
 #[derive(Default, Serialize)]
 pub struct History {
@@ -57,6 +20,7 @@ pub struct History {
     pub changes: Changes,
 }
 
+/// The passes and failures of one stage, of one older dimension, or of the whole path.
 #[derive(Default)]
 struct Track {
     last_pass: Option<Arc<Event>>,
@@ -74,7 +38,8 @@ impl Track {
             self.last_pass = Some(event.clone());
         }
         if self.last_failure < self.passed() {
-            (self.first_failure, self.last_failure) = (None, None);
+            self.first_failure = None;
+            self.last_failure = None;
         }
     }
 
@@ -100,15 +65,18 @@ pub struct Tracks(Vec<(Box<str>, Track)>);
 impl Tracks {
     /// The list is sorted by name. A map would take several times the memory, for each client of each server.
     fn named(&mut self, name: &str) -> &mut Track {
-        let place = self.0.binary_search_by(|(own, _)| (**own).cmp(name)).unwrap_or_else(|place| {
-            self.0.reserve_exact(1);
-            self.0.insert(place, (name.into(), Track::default()));
-            place
-        });
+        let place = match self.0.binary_search_by(|(own, _)| (**own).cmp(name)) {
+            Ok(place) => place,
+            Err(place) => {
+                self.0.reserve_exact(1);
+                self.0.insert(place, (name.into(), Track::default()));
+                place
+            }
+        };
         &mut self.0[place].1
     }
 
-    pub fn take(&mut self, evidence: &Evidence) {
+    pub fn add(&mut self, evidence: &Evidence) {
         if evidence.track.is_empty() {
             return;
         }
@@ -125,6 +93,7 @@ impl Tracks {
         }
     }
 
+    /// The latest pass of the whole path.
     pub fn whole_pass(&self) -> Option<Arc<Event>> {
         let (_, track) = self.0.iter().find(|(name, _)| **name == *RELEASE_GATE)?;
         track.last_pass.clone()
@@ -139,17 +108,22 @@ impl Tracks {
         if let Some(pass) = for_all {
             self.named(RELEASE_GATE).pass(pass);
         }
-        let (whole, mut unsure) = (self.whole_pass(), false);
+        let whole = self.whole_pass();
+        let mut unsure = false;
         for (_, track) in &mut self.0 {
             if let Some(pass) = &whole {
                 track.pass(pass);
             }
             let passed = track.passed();
-            unsure |= track.first_failure.take_if(|first| Some(first.when) < passed).is_some();
+            if track.first_failure.as_ref().is_some_and(|first| Some(first.when) < passed) {
+                track.first_failure = None;
+                unsure = true;
+            }
         }
         unsure
     }
 
+    /// On a second reading, with every pass known, looks again for the first failure that stands.
     pub fn reconsider(&mut self, evidence: &Evidence) {
         if evidence.outcome == Mark::Fail && !evidence.track.is_empty() {
             self.named(&evidence.track).fail(&evidence.event);

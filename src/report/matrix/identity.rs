@@ -6,51 +6,9 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use url::Url;
-
-use super::evidence::{Moment, SeenMetadata};
-use crate::base::secrets::{Public, public_command, public_parts};
-use crate::base::text::printable;
-use crate::report::results::Target;
-
-/// All that a line says about which server it means.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Key {
-    pub base_url: Arc<str>,
-    pub name: Option<String>,
-    pub id: Option<String>,
-    pub credential_id: Option<String>,
-}
-
-impl Key {
-    /// A stored line may show what is hidden today. It is hidden now, and tells which server the line means.
-    pub fn of_written(base_url: &str) -> Self {
-        let Public { text, private } = public(base_url);
-        let target = Target::new(&private);
-        Self { base_url: text.into(), name: None, id: target.id, credential_id: target.credential_id }
-    }
-
-    fn marks(&self) -> [Option<&str>; 3] {
-        [self.id.as_deref(), self.credential_id.as_deref(), self.name.as_deref()]
-    }
-
-    /// Whether the other key says all that this one says, and more.
-    fn is_vaguer_than(&self, other: &Self) -> bool {
-        self != other && self.marks().into_iter().zip(other.marks()).all(|(own, more)| own.is_none() || own == more)
-    }
-}
-
-fn public(written: &str) -> Public {
-    if let Some(line) = written.strip_prefix("stdio:") {
-        // Only a word with a space or a quote in it is quoted, so a backslash elsewhere is no escape.
-        let unquoted = if line.contains(['\'', '"']) { shlex::split(line) } else { None };
-        return public_command(&unquoted.unwrap_or_else(|| line.split(' ').map(str::to_owned).collect()));
-    }
-    match Url::parse(written.trim()) {
-        Ok(url) if url.scheme().starts_with("http") => public_parts(&url),
-        _ => Public { text: printable(written), private: Vec::new() },
-    }
-}
+use super::event::Moment;
+use super::evidence::ParsedLine;
+use super::key::Key;
 
 /// What the lines with one key have in common.
 struct Seen {
@@ -63,20 +21,21 @@ struct Seen {
     answered: bool,
 }
 
+/// Every key that the lines have, and when it was seen.
 #[derive(Default)]
 pub struct Identities(BTreeMap<Arc<Key>, Seen>);
 
 impl Identities {
-    pub fn take(&mut self, told: &SeenMetadata) {
-        let new = Seen { first: told.when, last: told.when, server_name: None, has_twin: false, answered: false };
-        let seen = self.0.entry(told.key.clone()).or_insert(new);
-        seen.first = seen.first.min(told.when);
-        seen.last = seen.last.max(told.when);
-        if told.server.0.is_some() && (seen.server_name.is_none() || seen.last == told.when) {
-            seen.server_name.clone_from(&told.server.0);
+    pub fn add(&mut self, line: &ParsedLine) {
+        let new = Seen { first: line.when, last: line.when, server_name: None, has_twin: false, answered: false };
+        let seen = self.0.entry(line.key.clone()).or_insert(new);
+        seen.first = seen.first.min(line.when);
+        seen.last = seen.last.max(line.when);
+        if line.server.name.is_some() && (seen.server_name.is_none() || seen.last == line.when) {
+            seen.server_name.clone_from(&line.server.name);
         }
-        seen.has_twin |= told.has_twin;
-        seen.answered |= told.answered;
+        seen.has_twin |= line.has_twin;
+        seen.answered |= line.answered;
     }
 
     /// For each key whose lines belong to another key's server, that other key.

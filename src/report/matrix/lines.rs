@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use tempfile::NamedTempFile;
 
-use super::evidence::{Reader, SeenMetadata};
+use super::evidence::{ParsedLine, Reader};
 use crate::base::UsageError;
 
 const MAX_LINE_MIB: u64 = 4;
 
+/// A result file that can be read more than once.
 pub struct Input {
     name: String,
     path: PathBuf,
@@ -27,25 +28,31 @@ impl Input {
     pub fn open(path: &Path) -> Result<Self, UsageError> {
         let is_stdin = path == Path::new("-");
         let name = if is_stdin { "standard input".to_owned() } else { path.display().to_string() };
-        let spooled = |source: &mut dyn Read| {
-            let mut spool = NamedTempFile::new()?;
-            io::copy(source, &mut spool).map(|_| spool)
-        };
-        let spool = match path.is_file() {
-            _ if is_stdin => Some(spooled(&mut io::stdin())),
-            true => None,
-            false => Some(File::open(path).and_then(|mut file| spooled(&mut file))),
+        let spool = if is_stdin {
+            Some(spool(io::stdin()))
+        } else if path.is_file() {
+            None
+        } else {
+            Some(File::open(path).and_then(spool))
         };
         let spool = spool.transpose().map_err(|error| unreadable(&name, &error))?;
         Ok(Self { path: spool.as_ref().map_or(path, NamedTempFile::path).to_owned(), name, _spool: spool })
     }
 }
 
-/// Is given what a line tells, or why it is skipped. Its error ends the reading.
-type Visit<'a> = &'a mut dyn FnMut(Result<SeenMetadata, String>) -> Result<(), UsageError>;
+fn spool(mut source: impl Read) -> io::Result<NamedTempFile> {
+    let mut copy = NamedTempFile::new()?;
+    io::copy(&mut source, &mut copy)?;
+    Ok(copy)
+}
 
+/// Is given what a line tells, or why it is skipped. Its error ends the reading.
+type Visit<'a> = &'a mut dyn FnMut(Result<ParsedLine, String>) -> Result<(), UsageError>;
+
+/// Visits every line that is not blank, file after file.
 pub fn each(inputs: &[Input], visit: Visit<'_>) -> Result<(), UsageError> {
-    let (mut reader, mut line) = (Reader::default(), Vec::new());
+    let mut reader = Reader::default();
+    let mut line = Vec::new();
     for input in inputs {
         let failed = |error: io::Error| unreadable(&input.name, &error);
         let decoded =
@@ -54,18 +61,20 @@ pub fn each(inputs: &[Input], visit: Visit<'_>) -> Result<(), UsageError> {
         for number in 1u64.. {
             line.clear();
             let read = source.by_ref().take(MAX_LINE_MIB << 20).read_until(b'\n', &mut line).map_err(failed)?;
+            if read == 0 {
+                break;
+            }
             // Files that were joined have a BOM in the middle.
             let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
-            let told = match read as u64 {
-                0 => break,
-                length if length == MAX_LINE_MIB << 20 && !line.ends_with(b"\n") => {
-                    source.skip_until(b'\n').map_err(failed)?;
-                    Err(format!("it is longer than {MAX_LINE_MIB} MiB"))
-                }
-                _ if text.is_empty() => continue,
-                _ => reader.read(text),
+            let parsed = if read as u64 == MAX_LINE_MIB << 20 && !line.ends_with(b"\n") {
+                source.skip_until(b'\n').map_err(failed)?;
+                Err(format!("it is longer than {MAX_LINE_MIB} MiB"))
+            } else if text.is_empty() {
+                continue;
+            } else {
+                reader.read(text)
             };
-            visit(told.map_err(|why| format!("{}, line {number}: skipped, since {why}", input.name)))?;
+            visit(parsed.map_err(|why| format!("{}, line {number}: skipped, since {why}", input.name)))?;
         }
     }
     Ok(())

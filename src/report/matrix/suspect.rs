@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::history::Event;
+use super::event::Event;
 
 /// `None` where one of the two runs does not say.
 #[derive(Default, Serialize)]
@@ -49,8 +49,12 @@ impl Changes {
     /// "the server went from 1 to 2, so suspect the deploy"
     pub fn words(&self, pass: &Event, failure: &Event) -> String {
         let mut facts = Vec::new();
-        facts.extend(compared("the server", pass.server_version.as_deref(), failure.server_version.as_deref()));
-        facts.extend(compared("the deploy id", pass.deploy_id.as_deref(), failure.deploy_id.as_deref()));
+        if let (Some(before), Some(after)) = (&pass.server_version, &failure.server_version) {
+            facts.push(compared("the server", before, after));
+        }
+        if let (Some(before), Some(after)) = (&pass.deploy_id, &failure.deploy_id) {
+            facts.push(compared("the deploy id", before, after));
+        }
         match self.catalogue_changed {
             Some(true) => facts.push("the tools changed".to_owned()),
             Some(false) => facts.push("the tools stayed the same".to_owned()),
@@ -85,13 +89,8 @@ fn catalogue_changed(pass: &Event, failure: &Event) -> Option<bool> {
     changed
 }
 
-fn compared(what: &str, before: Option<&str>, after: Option<&str>) -> Option<String> {
-    let (before, after) = before.zip(after)?;
-    Some(if before == after {
-        format!("{what} stayed at {before}")
-    } else {
-        format!("{what} went from {before} to {after}")
-    })
+fn compared(what: &str, before: &str, after: &str) -> String {
+    if before == after { format!("{what} stayed at {before}") } else { format!("{what} went from {before} to {after}") }
 }
 
 fn whom(party: &str) -> &str {

@@ -4,7 +4,9 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::base::secrets::public_parts;
 use crate::report::results::Target;
+use crate::testing::seeded;
 
 fn matrix_of(bytes: &[u8]) -> (Result<Matrix, UsageError>, Vec<String>) {
     let (file, mut notes) = (tempfile::NamedTempFile::new().unwrap(), Vec::new());
@@ -32,15 +34,26 @@ fn shown(view: fn(&Matrix, &mut dyn std::io::Write) -> std::io::Result<()>, matr
     String::from_utf8(out).unwrap()
 }
 
-fn old(day: u8, client: &str, dimension: &str, outcome: &str) -> Value {
-    json!({"scenario": "gate", "client": client, "dimension": dimension, "outcome": outcome, "client_runtime_version": "1", "failure_attribution": "proxy", "base_url": "https://a.test/mcp", "timestamp": format!("2026-11-{day:02}T10:00:00Z")})
+pub(super) fn old(day: u8, client: &str, dimension: &str, outcome: &str) -> Value {
+    json!({
+        "scenario": "gate",
+        "client": client,
+        "dimension": dimension,
+        "outcome": outcome,
+        "client_runtime_version": "1",
+        "failure_attribution": "proxy",
+        "base_url": "https://a.test/mcp",
+        "timestamp": format!("2026-11-{day:02}T10:00:00Z"),
+    })
 }
 
 fn run(day: u8, outcome: &str, version: &str) -> Value {
-    let stages = json!({"connect": "pass", "discovery": "pass", "initialize": outcome, "tools": if outcome == "pass" { "pass" } else { "skip" }});
+    let tools = if outcome == "pass" { "pass" } else { "skip" };
+    let stages = json!({"connect": "pass", "discovery": "pass", "initialize": outcome, "tools": tools});
     let mut line = old(day, "all", "release_gate", outcome);
-    (line["kind"], line["run_id"], line["server"]) =
-        (json!("summary"), json!(day.to_string()), json!({"name": "site", "version": version}));
+    line["kind"] = json!("summary");
+    line["run_id"] = json!(day.to_string());
+    line["server"] = json!({"name": "site", "version": version});
     line["failure_attribution"] = json!("unknown");
     line["clients"] = json!([{"client": "claude", "outcome": outcome, "tool_count": 7, "stages": stages}]);
     line
@@ -74,7 +87,8 @@ fn history_tells_a_deploy_from_a_change_elsewhere() {
 #[test]
 fn a_partial_or_incomplete_run_clears_no_failure_that_it_did_not_test() {
     let mut partial = run(2, "pass", "1");
-    (partial["dimension"], partial["clients"][0]["stages"]) = (json!("partial"), json!({"discovery": "pass"}));
+    partial["dimension"] = json!("partial");
+    partial["clients"][0]["stages"] = json!({"discovery": "pass"});
     assert_eq!(rows(&[partial.clone()])[0]["outcome"], "partial");
     assert_eq!(rows(&[run(1, "fail", "1"), partial, run(3, "incomplete", "1")])[0]["outcome"], "fail");
     assert_eq!(rows(&[run(1, "pass", "1"), run(3, "incomplete", "1")])[0]["outcome"], "incomplete");
@@ -166,6 +180,15 @@ fn a_lines_text_stays_text() {
 }
 
 #[test]
+fn wide_characters_in_a_clients_name_keep_the_columns_in_line() {
+    let text = shown(view::text, &matrix(&[old(1, "天気予報", "dns", "pass"), old(1, "claude", "dns", "pass")]));
+    for start in ["client    ", "claude    ", "天気予報  "] {
+        let rest = text.lines().find_map(|line| line.strip_prefix(start));
+        assert!(rest.is_some_and(|rest| !rest.starts_with(' ')), "{text}");
+    }
+}
+
+#[test]
 fn the_suspect_follows_the_deploy_but_never_against_the_attribution() {
     for (deploy, digest, party, suspect, words) in [
         (
@@ -182,11 +205,15 @@ fn the_suspect_follows_the_deploy_but_never_against_the_attribution() {
         ("b", "y", "tls", "attributed", "look at the certificate"),
     ] {
         let (mut pass, mut summary) = (run(1, "pass", "1"), run(2, "fail", "1"));
-        (pass["deploy_id"], pass["clients"][0]["catalogue_digest"]) = (json!("a"), json!("x"));
-        (summary["deploy_id"], summary["clients"][0]["catalogue_digest"]) = (json!(deploy), json!(digest));
+        pass["deploy_id"] = json!("a");
+        pass["clients"][0]["catalogue_digest"] = json!("x");
+        summary["deploy_id"] = json!(deploy);
+        summary["clients"][0]["catalogue_digest"] = json!(digest);
         let mut failure = old(2, "claude", "initialize.answered", "fail");
-        (failure["kind"], failure["run_id"]) = (json!("failure"), json!("2"));
-        (failure["stage"], failure["failure_attribution"]) = (json!("initialize"), json!(party));
+        failure["kind"] = json!("failure");
+        failure["run_id"] = json!("2");
+        failure["stage"] = json!("initialize");
+        failure["failure_attribution"] = json!(party);
         for lines in [[pass.clone(), failure.clone(), summary.clone()], [summary, failure, pass]] {
             assert_eq!(rows(&lines)[0]["history"]["suspect"], suspect, "{party}");
             assert!(shown(view::text, &matrix(&lines)).contains(words), "{words}");
@@ -206,7 +233,7 @@ fn an_untested_stage_is_not_shown_as_passed() {
 
 /// A run's line, with its `target`.
 fn at(day: u8, outcome: &str, path: &str, name: Option<&str>) -> Value {
-    let public = crate::base::secrets::public_parts(&format!("https://a.test{path}").parse().unwrap());
+    let public = public_parts(&format!("https://a.test{path}").parse().unwrap());
     let mut line = stored(day, outcome, &public.text);
     line["target"] = json!(Target { name: name.map(str::to_owned), ..Target::new(&public.private) });
     line
@@ -273,18 +300,13 @@ fn an_older_gates_origin_is_its_endpoint() {
     assert_eq!(histories(&[at(1, "pass", "/", None), at(2, "fail", "/mcp", None)]), ["-02", "01-"]);
 }
 
-#[test]
-fn a_matrix_past_its_limit_is_refused() {
-    let line = old(1, "claude", "release_gate", "pass").to_string();
-    let told = evidence::Reader::default().read(line.as_bytes()).unwrap();
-    let mut full = Sites { rows: MAX_ROWS, ..Sites::default() };
-    assert!(full.take(told).unwrap_err().0.contains("limit of 125000 rows"));
-}
-
 proptest! {
-    #![proptest_config(crate::testing::seeded())]
+    #![proptest_config(seeded())]
     #[test]
-    fn the_order_of_lines_makes_no_difference(passes in prop::collection::vec(any::<bool>(), 8), order in Just((0..8usize).collect::<Vec<_>>()).prop_shuffle()) {
+    fn the_order_of_lines_makes_no_difference(
+        passes in prop::collection::vec(any::<bool>(), 8),
+        order in Just((0..8usize).collect::<Vec<_>>()).prop_shuffle(),
+    ) {
         let line = |index: usize| run(index as u8 + 1, if passes[index] { "pass" } else { "fail" }, &index.to_string());
         let shuffled = rows(&order.into_iter().map(line).collect::<Vec<_>>());
         let last_pass = passes.iter().rposition(|passed| *passed).map_or(0, |index| index + 1);

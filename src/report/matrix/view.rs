@@ -5,7 +5,10 @@ use std::io::{self, Write};
 use askama::Template;
 use colored::Colorize;
 
-use super::{Matrix, Row, Server, Standing};
+use super::cells::Cell;
+use super::table::{Matrix, Row, Server, Standing};
+use crate::base::columns;
+use crate::base::text::list;
 use crate::model::profile::ANY;
 use crate::report::views::markdown::{self, escape};
 use crate::report::views::{terminal, words};
@@ -14,6 +17,8 @@ use crate::report::{Mark, Source};
 const HEAD: [&str; 10] =
     ["client", "result", "connect", "discovery", "OAuth", "handshake", "tools", "calls", "evidence", "date"];
 const NOT_TESTED: &str = "not tested";
+/// The cells between two columns.
+const GAP: usize = 2;
 
 /// One cell of a table.
 struct Entry {
@@ -26,8 +31,26 @@ impl Entry {
         Self { mark: None, words: words.into() }
     }
 
-    fn with(&self, sign: impl Fn(Mark) -> String, words: impl Fn(&str) -> String) -> String {
-        format!("{}{}", self.mark.map(|mark| sign(mark) + " ").unwrap_or_default(), words(&self.words))
+    /// Its words, after its mark if it has one.
+    fn render(&self, sign: impl Fn(Mark) -> String, words: impl Fn(&str) -> String) -> String {
+        match self.mark {
+            Some(mark) => format!("{} {}", sign(mark), words(&self.words)),
+            None => words(&self.words),
+        }
+    }
+
+    /// The cells that it takes at a terminal.
+    fn width(&self) -> usize {
+        columns::width(&self.render(|mark| mark.sign().to_owned(), str::to_owned))
+    }
+
+    fn for_terminal(&self) -> String {
+        let faint = |words: &str| if words == NOT_TESTED { words.dimmed().to_string() } else { words.to_owned() };
+        self.render(|mark| terminal::symbol(mark).to_string(), faint)
+    }
+
+    fn for_markdown(&self) -> String {
+        self.render(|mark| markdown::sign(mark).to_owned(), escape).trim_end().to_owned()
     }
 }
 
@@ -39,11 +62,11 @@ impl Row {
     fn label(&self) -> String {
         match self.client.as_str() {
             ANY => "server checks".to_owned(),
-
             name => words::label(name, &self.title),
         }
     }
 
+    /// One for each column of `HEAD`.
     fn entries(&self) -> Vec<Entry> {
         let timestamp = self.timestamp.map(|when| when.to_string()).unwrap_or_default();
         let date = day(&timestamp);
@@ -54,38 +77,57 @@ impl Row {
             Standing::Fail => (Some(Mark::Fail), "fail"),
             Standing::NotTested => (None, NOT_TESTED),
         };
-        let stages = self.stages.0.each_ref().map(|cell| match cell {
-            None => Entry::plain(if self.client == ANY || self.source.is_none() { "" } else { NOT_TESTED }),
-            Some(cell) => {
-                let older = Some(day(&cell.when.to_string()).to_owned())
-                    .filter(|own| own != date)
-                    .map(|own| format!("({own})"));
-                Entry {
-                    mark: Some(cell.outcome),
-                    words: cell.detail.iter().map(ToString::to_string).chain(older).collect::<Vec<_>>().join(" "),
-                }
-            }
-        });
-        let source = self.source.filter(|_| self.client != ANY).map(|source| source.to_string());
-        let version = self.client_runtime_version.as_deref().map(str::to_owned);
-        let evidence = source.into_iter().chain(version).collect::<Vec<_>>().join(" ");
-        let first = [Entry::plain(self.label()), Entry { mark, words: result.to_owned() }];
-        first.into_iter().chain(stages).chain([Entry::plain(evidence), Entry::plain(date)]).collect()
+        let mut entries = vec![Entry::plain(self.label()), Entry { mark, words: result.to_owned() }];
+        entries.extend(self.stages.0.iter().map(|cell| self.stage_entry(cell.as_ref(), date)));
+        entries.push(Entry::plain(self.evidence()));
+        entries.push(Entry::plain(date));
+        entries
     }
 
+    /// A cell that is not of the row's `date` shows its own.
+    fn stage_entry(&self, cell: Option<&Cell>, date: &str) -> Entry {
+        let Some(cell) = cell else {
+            return Entry::plain(if self.client == ANY || self.source.is_none() { "" } else { NOT_TESTED });
+        };
+        let mut words = Vec::new();
+        if let Some(detail) = &cell.detail {
+            words.push(detail.to_string());
+        }
+        let timestamp = cell.when.to_string();
+        if day(&timestamp) != date {
+            words.push(format!("({})", day(&timestamp)));
+        }
+        Entry { mark: Some(cell.outcome), words: words.join(" ") }
+    }
+
+    /// "real 2.1.0"
+    fn evidence(&self) -> String {
+        let mut words = Vec::new();
+        if self.client != ANY
+            && let Some(source) = self.source
+        {
+            words.push(source.to_string());
+        }
+        if let Some(version) = &self.client_runtime_version {
+            words.push(version.to_string());
+        }
+        words.join(" ")
+    }
+
+    /// The last pass, the first failure, and what changed between them.
     fn story(&self) -> Option<String> {
         let history = &self.history;
         let passed = history.last_pass.as_ref().map(|pass| format!("last pass {}", pass.when));
         let Some(failure) = &history.first_failure else { return passed };
-        let cause = crate::base::text::list(failure.dimension.iter().chain(&failure.failure_attribution));
-        let cause = if cause.is_empty() { cause } else { format!(" ({cause})") };
-        let reading = history.last_pass.as_ref().map(|pass| format!("; {}", history.changes.words(pass, failure)));
-        Some(format!(
-            "{}, first failure {}{cause}{}",
-            passed.as_deref().unwrap_or("no pass on record"),
-            failure.when,
-            reading.unwrap_or_default()
-        ))
+        let mut story = format!("{}, first failure {}", passed.as_deref().unwrap_or("no pass on record"), failure.when);
+        let cause = list(failure.dimension.iter().chain(&failure.failure_attribution));
+        if !cause.is_empty() {
+            story += &format!(" ({cause})");
+        }
+        if let Some(pass) = &history.last_pass {
+            story += &format!("; {}", history.changes.words(pass, failure));
+        }
+        Some(story)
     }
 }
 
@@ -106,19 +148,28 @@ impl Server {
     }
 
     fn by_scope(&self) -> String {
-        let counts = self.scopes.iter().map(|scope| {
-            format!("{} {}", scope.scope, scope.tool_count.map_or("not listed".to_owned(), |count| count.to_string()))
+        if self.scopes.is_empty() {
+            return format!("tools by scope: {NOT_TESTED}");
+        }
+        let counts = self.scopes.iter().map(|scope| match scope.tool_count {
+            Some(count) => format!("{} {count}", scope.scope),
+            None => format!("{} not listed", scope.scope),
         });
-        format!(
-            "tools by scope: {}",
-            if self.scopes.is_empty() { NOT_TESTED.to_owned() } else { crate::base::text::list(counts) }
-        )
+        format!("tools by scope: {}", list(counts))
+    }
+
+    /// The lines below its table.
+    fn notes(&self) -> Vec<String> {
+        let mut notes = vec![self.by_scope()];
+        notes.extend(self.history());
+        notes
     }
 
     /// Clients with the same history share a line.
     fn history(&self) -> Vec<String> {
         let mut stories: Vec<(String, Vec<String>)> = Vec::new();
-        for (row, story) in self.clients.iter().filter_map(|row| Some((row, row.story()?))) {
+        for row in &self.clients {
+            let Some(story) = row.story() else { continue };
             let name = if row.source == Some(Source::Real) { format!("{}, real", row.label()) } else { row.label() };
             match stories.iter_mut().find(|(known, _)| *known == story) {
                 Some((_, names)) => names.push(name),
@@ -130,43 +181,46 @@ impl Server {
 }
 
 pub fn text(matrix: &Matrix, out: &mut dyn Write) -> io::Result<()> {
-    let block = |server: &Server| {
-        let rows: Vec<Vec<Entry>> =
-            [HEAD.map(Entry::plain).into()].into_iter().chain(server.clients.iter().map(Row::entries)).collect();
-        let length = |entry: &Entry| entry.with(|mark| mark.sign().to_owned(), str::to_owned).chars().count();
-        let width = |column: usize| rows.iter().map(|row| length(&row[column])).max().unwrap_or_default() + 2;
-        let cell = |(column, entry): (usize, &Entry)| {
-            let faint = |words: &str| if words == NOT_TESTED { words.dimmed().to_string() } else { words.to_owned() };
-            entry.with(|mark| terminal::symbol(mark).to_string(), faint) + &" ".repeat(width(column) - length(entry))
-        };
-        let table: Vec<String> =
-            rows.iter().map(|row| row.iter().enumerate().map(cell).collect::<String>().trim_end().to_owned()).collect();
-        let below: Vec<String> = [server.by_scope()].into_iter().chain(server.history()).collect();
-        format!("{}\n\n{}\n\n{}", server.title().bold(), table.join("\n"), below.join("\n"))
-    };
     for (index, server) in matrix.servers.iter().enumerate() {
-        writeln!(out, "{}{}", if index == 0 { "" } else { "\n\n" }, block(server))?;
+        if index > 0 {
+            write!(out, "\n\n")?;
+        }
+        writeln!(out, "{}\n\n{}\n\n{}", server.title().bold(), text_table(server), server.notes().join("\n"))?;
     }
     Ok(())
 }
 
+fn text_table(server: &Server) -> String {
+    let mut rows: Vec<Vec<Entry>> = vec![HEAD.map(Entry::plain).into()];
+    rows.extend(server.clients.iter().map(Row::entries));
+    let mut widths = [0; HEAD.len()];
+    for row in &rows {
+        for (width, entry) in widths.iter_mut().zip(row) {
+            *width = entry.width().max(*width);
+        }
+    }
+    let mut lines = Vec::new();
+    for row in &rows {
+        let mut line = String::new();
+        for (width, entry) in widths.iter().zip(row) {
+            // Colour codes take no cells, so the entry is measured without them.
+            line += &entry.for_terminal();
+            line += &" ".repeat(width - entry.width() + GAP);
+        }
+        lines.push(line.trim_end().to_owned());
+    }
+    lines.join("\n")
+}
+
 pub fn markdown(matrix: &Matrix, out: &mut dyn Write) -> io::Result<()> {
-    let block = |server: &Server| {
-        let cell = |entry: &Entry| entry.with(|mark| markdown::sign(mark).to_owned(), escape).trim_end().to_owned();
-        let table = markdown::table(
-            &HEAD.map(str::to_owned),
-            server.clients.iter().map(|row| row.entries().iter().map(cell).collect()),
-        );
-        let below: String = [server.by_scope()]
-            .into_iter()
-            .chain(server.history())
-            .map(|line| format!("- {}\n", escape(&line)))
-            .collect();
-        format!("\n## {}\n\n{table}\n\n{below}", escape(&server.title()))
-    };
     writeln!(out, "# Compatibility matrix")?;
     for server in &matrix.servers {
-        write!(out, "{}", block(server))?;
+        let rows = server.clients.iter().map(|row| row.entries().iter().map(Entry::for_markdown).collect());
+        let table = markdown::table(&HEAD.map(str::to_owned), rows);
+        write!(out, "\n## {}\n\n{table}\n\n", escape(&server.title()))?;
+        for note in server.notes() {
+            writeln!(out, "- {}", escape(&note))?;
+        }
     }
     Ok(())
 }

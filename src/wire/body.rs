@@ -1,19 +1,20 @@
 //! An answer whose body is still arriving.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::Wire;
 use super::decode::Decoder;
 use super::pace::Turn;
+use super::{Wire, grace};
 use crate::model::exchange::{Exchange, ExchangeRef, Fetched, MAX_MESSAGE, Request, WireError};
 
 /// How long a stream is given to close after its answer, so that the connection can be reused.
 const LINGER: Duration = Duration::from_millis(250);
 
+/// An exchange that is under way. It enters the record when it is finished.
 pub struct Open {
     pub exchange: Exchange,
     wire: Arc<Wire>,
@@ -21,15 +22,16 @@ pub struct Open {
     pub(super) decoder: Option<Decoder>,
     pub(super) turn: Option<Turn>,
     pub(super) began: Instant,
+    /// `None` for a listening stream.
     time_limit: Option<Duration>,
     /// Held while the reader holds much of the body.
-    place: Option<OwnedSemaphorePermit>,
+    memory_permit: Option<OwnedSemaphorePermit>,
 }
 
 impl Open {
     pub fn new(wire: &Arc<Wire>, request: Request) -> Self {
         let time_limit = Some(wire.time_limit(&request));
-        let exchange = Exchange::begin(request, std::time::SystemTime::now());
+        let exchange = Exchange::begin(request, SystemTime::now());
         Self {
             exchange,
             wire: wire.clone(),
@@ -38,7 +40,7 @@ impl Open {
             turn: None,
             began: Instant::now(),
             time_limit,
-            place: None,
+            memory_permit: None,
         }
     }
 
@@ -65,41 +67,36 @@ impl Open {
 
     async fn read(&mut self, held: usize) -> Result<Option<Vec<u8>>, WireError> {
         let Some(source) = &mut self.source else { return Ok(None) };
-        let (began, time_limit) = (self.began, self.time_limit);
-        let work = async {
-            self.wire.memory.make_room(&mut self.place, held).await;
+        let next = async {
+            self.wire.memory.update_permit(&mut self.memory_permit, held).await;
             let chunk = source.chunk().await;
             // A small chunk may decode to a whole message.
             if self.decoder.is_some() {
-                self.wire.memory.make_room(&mut self.place, usize::MAX).await;
+                self.wire.memory.update_permit(&mut self.memory_permit, usize::MAX).await;
             }
             chunk
         };
-        let next = async {
-            match time_limit {
-                // A timeout polls its work first, so a body that never pauses must be stopped here.
-                Some(time_limit) if began.elapsed() >= time_limit => Err(WireError::Timeout(time_limit)),
-                Some(time_limit) => {
-                    timeout_at(began + time_limit, work).await.map_err(|_| WireError::Timeout(time_limit))
-                }
-                None => Ok(work.await),
-            }
-        };
-        let chunk = self.wire.clock.with_grace(super::grace(&self.exchange.request), next).await??;
+        let next = within_time_limit(self.began, self.time_limit, next);
+        let chunk = self.wire.clock.with_grace(grace(&self.exchange.request), next).await??;
         let chunk = chunk.map_err(|error| self.wire.classify(&error, self.exchange.final_url()))?;
-        chunk
-            .map(|chunk| self.decoder.as_mut().map_or_else(|| Ok(chunk.to_vec()), |decoder| decoder.push(&chunk)))
-            .transpose()
+        let Some(chunk) = chunk else { return Ok(None) };
+        match &mut self.decoder {
+            Some(decoder) => decoder.push(&chunk).map(Some),
+            None => Ok(Some(chunk.to_vec())),
+        }
     }
 
+    /// Stops reading, and notes why in the exchange.
     pub fn fail(&mut self, error: WireError) {
         self.source = None;
         self.exchange.error = Some(error);
     }
 
-    /// Gives up this request's place among those in flight.
+    /// Stops counting this request as in flight, so that another may start.
     pub fn release(&mut self) {
-        self.exchange.overlapped |= self.turn.take().is_some_and(|turn| turn.overlapped());
+        if let Some(turn) = self.turn.take() {
+            self.exchange.overlapped |= turn.overlapped();
+        }
     }
 
     /// Turns a request into a listening stream: it no longer counts as in flight, or times out.
@@ -108,6 +105,7 @@ impl Open {
         self.record()
     }
 
+    /// Reads the rest of the body, up to the message limit, and records the exchange.
     pub async fn read_all(mut self) -> Fetched {
         let mut body = Vec::new();
         while let Some(chunk) = self.chunk(body.len()).await {
@@ -121,6 +119,7 @@ impl Open {
         Fetched { exchange: self.finish(), body }
     }
 
+    /// Records the exchange without waiting for the rest of the body.
     pub fn finish(mut self) -> ExchangeRef {
         if let Some(mut source) = self.source.take() {
             tokio::spawn(timeout(LINGER, async move { while let Ok(Some(_)) = source.chunk().await {} }));
@@ -133,4 +132,18 @@ impl Open {
         self.release();
         self.wire.record(self.exchange.clone())
     }
+}
+
+/// Runs `work` until `time_limit` after `began`.
+async fn within_time_limit<T>(
+    began: Instant,
+    time_limit: Option<Duration>,
+    work: impl Future<Output = T>,
+) -> Result<T, WireError> {
+    let Some(time_limit) = time_limit else { return Ok(work.await) };
+    // A timeout polls its work first, so a body that never pauses must be stopped here.
+    if began.elapsed() >= time_limit {
+        return Err(WireError::Timeout(time_limit));
+    }
+    timeout_at(began + time_limit, work).await.map_err(|_| WireError::Timeout(time_limit))
 }

@@ -8,18 +8,39 @@ use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use tokio::process::{Child, Command};
+use tokio::time::timeout;
 
-/// How long a process is given to go once its input is closed, and then once it is told to.
-const GRACE: [Duration; 2] = [Duration::from_millis(300), Duration::from_millis(700)];
-const WARDEN_TIME_LIMIT: Duration = Duration::from_secs(1);
+use crate::base::text;
+
+/// How long a process is given to exit once its input is closed.
+const GRACE_AFTER_EOF: Duration = Duration::from_millis(300);
+/// How long it is then given to exit after SIGTERM.
+const GRACE_AFTER_TERMINATE: Duration = Duration::from_millis(700);
+const REAPER_TIME_LIMIT: Duration = Duration::from_secs(1);
+/// With a random suffix, the name of the environment variable that marks one child and its descendants.
 const MARKER_PREFIX: &str = "MCP_SMOKE_CHILD_";
 
-/// Leads the child's process group. When its input closes, which even SIGKILL on us brings about, it kills those
-/// that have left the group but inherited the marker, and then the group.
+/// A shell script that kills a child and all its descendants when we end.
+///
+/// No destructor runs if we are killed with SIGKILL, so the cleanup must be the work of another process. One reaper is
+/// started before each child, as the leader of a new process group, which the child joins. As long as the reaper
+/// lives, the group's id cannot pass to an unrelated process. `$0` is the name of the child's marker variable.
+///
+/// 1. `trap` makes it ignore the signals that ask the group to stop, our own SIGTERM among them.
+/// 2. `read` blocks on a pipe that we hold and never write to. It returns when we close the pipe, or when the kernel
+///    does so because we have died.
+/// 3. The loop kills the descendants that have left the group, as daemons do. They have still inherited the marker,
+///    which shows in `/proc/PID/environ`. The second pass catches what was forked during the first. Where there is no
+///    `/proc`, as on macOS, it finds nothing.
+/// 4. `kill -9 0` kills the whole group. That includes the reaper, so it comes last.
 #[cfg(unix)]
-const WARDEN: &str = r#"trap '' HUP INT TERM; read -r _
-for _ in 1 2; do for file in $(grep -ls "$0=" /proc/[0-9]*/environ); do file=${file%/*}; kill -9 "${file##*/}"; done; done
-kill -9 0"#;
+const REAPER_SCRIPT: &str = concat!(
+    "trap '' HUP INT TERM; read -r _\n",
+    "for _ in 1 2; do ",
+    r#"for file in $(grep -ls "$0=" /proc/[0-9]*/environ); do file=${file%/*}; kill -9 "${file##*/}"; done; "#,
+    "done\n",
+    "kill -9 0",
+);
 
 /// A program, and all that it is started with.
 #[derive(Clone, Debug, Default)]
@@ -31,17 +52,9 @@ pub struct Launch {
     pub folder: Option<PathBuf>,
 }
 
-/// A child and all that it starts. Dropping it kills them.
-pub struct ProcessGroup {
-    pub child: Child,
-    /// Absent on Windows, and where there is no shell.
-    reaper: Option<std::process::Child>,
-    leader: u32,
-}
-
 impl Launch {
-    pub fn spawn(&self, [stdin, stdout, stderr]: [Stdio; 3]) -> io::Result<ProcessGroup> {
-        let marker = format!("{MARKER_PREFIX}{}", crate::base::text::random_id());
+    pub fn spawn(&self, stdin: Stdio, stdout: Stdio, stderr: Stdio) -> io::Result<ProcessGroup> {
+        let marker = format!("{MARKER_PREFIX}{}", text::random_id());
         let mut command = Command::new(&self.program);
         // The markers of a tester above us are passed on too.
         let markers = std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with(MARKER_PREFIX));
@@ -50,64 +63,35 @@ impl Launch {
         if let Some(folder) = &self.folder {
             command.current_dir(folder);
         }
-        let mut reaper = reaper(&marker);
-        let group = reaper.as_ref().map(std::process::Child::id);
+        let reaper = Reaper::start(&marker);
+        let group = reaper.as_ref().map(Reaper::id);
+        // Without a reaper, the child leads a group of its own.
         #[cfg(unix)]
         command.process_group(group.unwrap_or(0).cast_signed());
-        let child = command.spawn().inspect_err(|_| dismiss(&mut reaper))?;
+        let child = command.spawn()?;
         Ok(ProcessGroup { leader: group.or(child.id()).unwrap_or_default(), child, reaper })
     }
 
+    /// Starts it with a pipe for each of its standard streams.
     pub fn piped(&self) -> io::Result<ProcessGroup> {
-        self.spawn([Stdio::piped(), Stdio::piped(), Stdio::piped()])
+        self.spawn(Stdio::piped(), Stdio::piped(), Stdio::piped())
     }
 }
 
-#[cfg(unix)]
-fn reaper(marker: &str) -> Option<std::process::Child> {
-    use std::os::unix::process::CommandExt;
-    let mut shell = std::process::Command::new("/bin/sh");
-    shell.args(["-c", WARDEN, marker]).env_clear().env("PATH", "/usr/bin:/bin").current_dir("/").process_group(0);
-    shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()
-}
-
-#[cfg(not(unix))]
-fn reaper(_: &str) -> Option<std::process::Child> {
-    None
-}
-
-/// Has the reaper do its work, and waits for it.
-fn dismiss(reaper: &mut Option<std::process::Child>) {
-    let Some(mut reaper) = reaper.take() else { return };
-    drop(reaper.stdin.take());
-    let began = Instant::now();
-    while matches!(reaper.try_wait(), Ok(None)) {
-        if began.elapsed() > WARDEN_TIME_LIMIT {
-            signal(reaper.id(), true);
-        }
-        std::thread::sleep(Duration::from_millis(1));
-    }
-}
-
-#[cfg(unix)]
-fn signal(leader: u32, kill: bool) {
-    use rustix::process::{Pid, Signal, kill_process_group};
-    if let Some(group) = Pid::from_raw(leader.cast_signed()) {
-        kill_process_group(group, if kill { Signal::KILL } else { Signal::TERM }).ok();
-    }
-}
-
-#[cfg(not(unix))]
-fn signal(leader: u32, _: bool) {
-    std::process::Command::new("taskkill").args(["/T", "/F", "/PID", &leader.to_string()]).output().ok();
+/// A child and all that it starts. Dropping it kills them.
+pub struct ProcessGroup {
+    /// Absent on Windows, and where there is no shell. It comes first, so that it is dropped before the child.
+    reaper: Option<Reaper>,
+    pub child: Child,
+    leader: u32,
 }
 
 impl ProcessGroup {
     /// Ends it in the protocol's way. The caller has closed its input.
     pub async fn end(mut self) {
-        if tokio::time::timeout(GRACE[0], self.child.wait()).await.is_err() {
-            signal(self.leader, false);
-            tokio::time::timeout(GRACE[1], self.child.wait()).await.ok();
+        if timeout(GRACE_AFTER_EOF, self.child.wait()).await.is_err() {
+            signal_group(self.leader, Signal::Terminate);
+            timeout(GRACE_AFTER_TERMINATE, self.child.wait()).await.ok();
         }
     }
 }
@@ -116,8 +100,67 @@ impl Drop for ProcessGroup {
     fn drop(&mut self) {
         // A group whose leader has been reaped may have lost its number to another.
         if self.reaper.is_none() && self.child.id().is_some() {
-            signal(self.leader, true);
+            signal_group(self.leader, Signal::Kill);
         }
-        dismiss(&mut self.reaper);
     }
+}
+
+/// The shell that runs `REAPER_SCRIPT`. Dropping it has it do its work, and waits for that.
+struct Reaper(std::process::Child);
+
+impl Reaper {
+    #[cfg(unix)]
+    fn start(marker: &str) -> Option<Self> {
+        use std::os::unix::process::CommandExt;
+        let mut shell = std::process::Command::new("/bin/sh");
+        shell.args(["-c", REAPER_SCRIPT, marker]).env_clear().env("PATH", "/usr/bin:/bin");
+        shell.current_dir("/").process_group(0);
+        shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        shell.spawn().ok().map(Self)
+    }
+
+    #[cfg(not(unix))]
+    fn start(_: &str) -> Option<Self> {
+        None
+    }
+
+    fn id(&self) -> u32 {
+        self.0.id()
+    }
+}
+
+impl Drop for Reaper {
+    fn drop(&mut self) {
+        // This closes the pipe that the script waits on.
+        self.0.stdin = None;
+        let began = Instant::now();
+        while matches!(self.0.try_wait(), Ok(None)) {
+            if began.elapsed() > REAPER_TIME_LIMIT {
+                signal_group(self.id(), Signal::Kill);
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+}
+
+enum Signal {
+    Terminate,
+    Kill,
+}
+
+#[cfg(unix)]
+fn signal_group(leader: u32, signal: Signal) {
+    use rustix::process::{self, Pid};
+    let signal = match signal {
+        Signal::Terminate => process::Signal::TERM,
+        Signal::Kill => process::Signal::KILL,
+    };
+    if let Some(group) = Pid::from_raw(leader.cast_signed()) {
+        process::kill_process_group(group, signal).ok();
+    }
+}
+
+#[cfg(not(unix))]
+fn signal_group(leader: u32, _: Signal) {
+    std::process::Command::new("taskkill").args(["/T", "/F", "/PID", &leader.to_string()]).output().ok();
 }

@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-/// A body of more than this waits for one of a few places before it grows further.
+/// A body of more than this waits for one of a few permits before it grows further.
 pub const LARGE_BODY: usize = 1 << 20;
+/// How many large bodies may be held at once.
 const LARGE_BODIES: usize = 2;
 
+/// The permits to hold a large body.
 pub struct Memory {
     large: Arc<Semaphore>,
 }
@@ -19,12 +21,12 @@ impl Default for Memory {
 }
 
 impl Memory {
-    /// Takes or gives up a place, by how many bytes are `held`.
-    pub async fn make_room(&self, place: &mut Option<OwnedSemaphorePermit>, held: usize) {
+    /// Waits for a permit if the bytes `held` make a large body, and gives the permit back if they do not.
+    pub async fn update_permit(&self, permit: &mut Option<OwnedSemaphorePermit>, held: usize) {
         if held <= LARGE_BODY {
-            *place = None;
-        } else if place.is_none() {
-            *place = self.large.clone().acquire_owned().await.ok();
+            *permit = None;
+        } else if permit.is_none() {
+            *permit = self.large.clone().acquire_owned().await.ok();
         }
     }
 }

@@ -1,5 +1,6 @@
 //! A server as a local process: lines to its stdin, lines from its stdout, and the end of its stderr.
 
+use std::process::ExitStatus;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
@@ -21,30 +22,28 @@ const SETTLING: Duration = Duration::from_millis(200);
 const EXIT_POLL: Duration = Duration::from_millis(50);
 
 /// The last output on a pipe, which is drained so that the writer never blocks.
-pub struct Tail(Arc<Mutex<Vec<u8>>>, JoinHandle<()>);
+pub struct Tail {
+    kept: Arc<Mutex<Vec<u8>>>,
+    reader: JoinHandle<()>,
+}
 
 impl Tail {
     pub fn of(mut pipe: impl AsyncRead + Send + Unpin + 'static) -> Self {
         let kept: Arc<Mutex<Vec<u8>>> = Arc::default();
         let shared = kept.clone();
-        let task = tokio::spawn(async move {
+        let reader = tokio::spawn(async move {
             let mut buffer = vec![0; STDERR_BYTES];
             while let Ok(read @ 1..) = pipe.read(&mut buffer).await {
                 let mut kept = lock(&shared);
                 kept.extend_from_slice(&buffer[..read]);
-                // Cut at a space, so that no half of a secret is left that redaction would miss.
-                if let Some(excess) = kept.len().checked_sub(STDERR_BYTES) {
-                    let cut =
-                        kept[excess..].iter().position(u8::is_ascii_whitespace).map_or(kept.len(), |at| excess + at);
-                    kept.drain(..cut);
-                }
+                trim_front(&mut kept);
             }
         });
-        Self(kept, task)
+        Self { kept, reader }
     }
 
     pub fn text(&self) -> String {
-        String::from_utf8_lossy(&lock(&self.0)).into_owned()
+        String::from_utf8_lossy(&lock(&self.kept)).into_owned()
     }
 
     /// Its last lines, on one line. The frames of a stack trace would crowd out its message.
@@ -58,25 +57,41 @@ impl Tail {
         lines[lines.len().saturating_sub(STDERR_LINES)..].join(" | ")
     }
 
+    /// Waits a moment for the pipe to close, so that the last output is in.
     async fn settle(&self) {
-        timeout(SETTLING, async {
-            while !self.1.is_finished() {
-                sleep(Duration::from_millis(2)).await
+        let closed = async {
+            while !self.reader.is_finished() {
+                sleep(Duration::from_millis(2)).await;
             }
-        })
-        .await
-        .ok();
+        };
+        timeout(SETTLING, closed).await.ok();
     }
 }
 
 impl Drop for Tail {
     fn drop(&mut self) {
-        self.1.abort();
+        self.reader.abort();
     }
 }
 
+/// Drops all but the last `STDERR_BYTES`. It cuts at a space, so that no half of a secret is left that redaction would
+/// miss.
+fn trim_front(kept: &mut Vec<u8>) {
+    let Some(excess) = kept.len().checked_sub(STDERR_BYTES) else { return };
+    let space = kept[excess..].iter().position(u8::is_ascii_whitespace);
+    let cut = space.map_or(kept.len(), |at| excess + at);
+    kept.drain(..cut);
+}
+
+struct Running {
+    group: ProcessGroup,
+    turn: Turn,
+}
+
+/// A process that has been started. Its stdout is read through `Lines`.
 pub struct Process {
-    family: Mutex<Option<(ProcessGroup, Turn)>>,
+    /// `None` once we have ended it.
+    running: Mutex<Option<Running>>,
     stdin: tokio::sync::Mutex<Option<ChildStdin>>,
     pub stderr: Tail,
     /// Why no more answers will come.
@@ -85,21 +100,25 @@ pub struct Process {
     pub noise: OnceLock<String>,
 }
 
+/// The stdout of a `Process`.
 pub struct Lines(BufReader<ChildStdout>);
 
 impl Wire {
+    /// Starts the server under test.
     pub fn start_process(&self) -> Result<(Process, Lines), WireError> {
-        self.start(self.settings.command.as_ref().ok_or_else(|| WireError::Start("there is none".to_owned()))?)
+        let launch = self.settings.command.as_ref().ok_or_else(|| WireError::Start("there is none".to_owned()))?;
+        self.start(launch)
     }
 
+    /// Starts any program.
     pub fn start(&self, launch: &Launch) -> Result<(Process, Lines), WireError> {
-        let failed = |why: &dyn std::fmt::Display| WireError::Start(why.to_string());
-        let mut family = launch.piped().map_err(|error| failed(&error))?;
-        let (stdout, stderr) =
-            family.child.stdout.take().zip(family.child.stderr.take()).ok_or_else(|| failed(&"it has no pipes"))?;
+        let mut group = launch.piped().map_err(|error| WireError::Start(error.to_string()))?;
+        let (Some(stdout), Some(stderr)) = (group.child.stdout.take(), group.child.stderr.take()) else {
+            return Err(WireError::Start("it has no pipes".to_owned()));
+        };
         let process = Process {
-            stdin: family.child.stdin.take().into(),
-            family: Mutex::new(Some((family, self.processes.join()))),
+            stdin: group.child.stdin.take().into(),
+            running: Mutex::new(Some(Running { group, turn: self.processes.join() })),
             stderr: Tail::of(stderr),
             ended: OnceLock::new(),
             noise: OnceLock::new(),
@@ -118,14 +137,15 @@ impl Process {
 
     /// Whether another process of the server has run beside this one.
     pub fn overlapped(&self) -> bool {
-        lock(&self.family).as_ref().is_some_and(|(_, turn)| turn.overlapped())
+        lock(&self.running).as_ref().is_some_and(|running| running.turn.overlapped())
     }
 
-    fn status(&self) -> Option<std::process::ExitStatus> {
-        lock(&self.family).as_mut()?.0.child.try_wait().ok()?
+    fn status(&self) -> Option<ExitStatus> {
+        lock(&self.running).as_mut()?.group.child.try_wait().ok()?
     }
 
-    pub async fn exit(&self) -> std::process::ExitStatus {
+    /// Waits for it to exit.
+    pub async fn exit(&self) -> ExitStatus {
         loop {
             match self.status() {
                 Some(status) => return status,
@@ -136,22 +156,28 @@ impl Process {
 
     async fn exit_reason(&self) -> WireError {
         self.stderr.settle().await;
-        let how = timeout(SETTLING, self.exit())
-            .await
-            .map_or("closed its stdout".to_owned(), |status| format!("ended ({status})"));
-        let said = Some(self.stderr.words()).filter(|words| !words.is_empty());
-        WireError::Exited(format!(
-            "{how}{}",
-            said.map_or(", with nothing on stderr".to_owned(), |said| format!("; stderr: {said}"))
-        ))
+        let how = match timeout(SETTLING, self.exit()).await {
+            Ok(status) => format!("ended ({status})"),
+            Err(_) => "closed its stdout".to_owned(),
+        };
+        let stderr = self.stderr.words();
+        if stderr.is_empty() {
+            WireError::Exited(format!("{how}, with nothing on stderr"))
+        } else {
+            WireError::Exited(format!("{how}; stderr: {stderr}"))
+        }
     }
 
+    /// Closes its stdin, and then ends it and all that it has started.
     pub async fn end(&self) {
-        // Unless a write is stuck, and holds the pipe.
-        self.stdin.try_lock().map(|mut stdin| stdin.take()).ok();
-        let family = lock(&self.family).take();
-        if let Some((family, _turn)) = family {
-            family.end().await;
+        // A write that is stuck holds the pipe, which then stays open.
+        if let Ok(mut stdin) = self.stdin.try_lock() {
+            *stdin = None;
+        }
+        let running = lock(&self.running).take();
+        // It counts as under way until it has gone.
+        if let Some(Running { group, turn: _turn }) = running {
+            group.end().await;
         }
     }
 }
@@ -159,23 +185,25 @@ impl Process {
 impl Lines {
     /// The next line, or why there is none.
     pub async fn next(&mut self, wire: &Wire, process: &Process) -> Result<Vec<u8>, WireError> {
-        let (mut line, mut place) = (Vec::new(), None);
+        let mut line = Vec::new();
+        let mut memory_permit = None;
         loop {
-            wire.memory.make_room(&mut place, line.len()).await;
+            wire.memory.update_permit(&mut memory_permit, line.len()).await;
             // What the process has started may keep the pipe open after it.
             let bytes = tokio::select! {
                 biased;
                 bytes = self.0.fill_buf() => bytes.unwrap_or_default(),
                 () = async { process.exit().await; sleep(SETTLING).await } => &[],
             };
+            if bytes.is_empty() {
+                return if line.is_empty() { Err(process.exit_reason().await) } else { Ok(line) };
+            }
             let end = bytes.iter().position(|byte| *byte == b'\n');
             let piece = &bytes[..end.unwrap_or(bytes.len())];
-            match (bytes.is_empty(), line.len() + piece.len() > MAX_MESSAGE) {
-                (true, _) if !line.is_empty() => return Ok(line),
-                (true, _) => return Err(process.exit_reason().await),
-                (_, true) => return Err(WireError::TooLarge),
-                _ => line.extend_from_slice(piece),
+            if line.len() + piece.len() > MAX_MESSAGE {
+                return Err(WireError::TooLarge);
             }
+            line.extend_from_slice(piece);
             let taken = piece.len() + usize::from(end.is_some());
             self.0.consume(taken);
             if end.is_some() {

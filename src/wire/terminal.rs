@@ -14,8 +14,9 @@ const KEPT_BYTES: usize = 4 << 20;
 static ESCAPES: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?<>=]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|\r").ok());
 
+/// A program that is typed to and read from as a person would.
 pub struct Terminal {
-    family: ProcessGroup,
+    group: ProcessGroup,
     keyboard: File,
     screen: Arc<Mutex<Vec<u8>>>,
 }
@@ -43,23 +44,27 @@ fn open() -> io::Result<(File, File)> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
+/// Copies until the child's end is closed. Past `KEPT_BYTES`, the older half is dropped.
+fn copy_output(mut output: File, screen: &Mutex<Vec<u8>>) {
+    let mut buffer = [0; 8192];
+    while let Ok(read @ 1..) = output.read(&mut buffer) {
+        let mut screen = lock(screen);
+        screen.extend_from_slice(&buffer[..read]);
+        if screen.len() > KEPT_BYTES {
+            screen.drain(..KEPT_BYTES / 2);
+        }
+    }
+}
+
 impl Terminal {
     pub fn start(launch: &Launch) -> io::Result<Self> {
         let (keyboard, theirs) = open()?;
-        let family = launch.spawn([theirs.try_clone()?.into(), theirs.try_clone()?.into(), theirs.into()])?;
-        let (mut output, screen) = (keyboard.try_clone()?, Arc::<Mutex<Vec<u8>>>::default());
+        let group = launch.spawn(theirs.try_clone()?.into(), theirs.try_clone()?.into(), theirs.into())?;
+        let output = keyboard.try_clone()?;
+        let screen: Arc<Mutex<Vec<u8>>> = Arc::default();
         let shared = screen.clone();
-        std::thread::Builder::new().spawn(move || {
-            let mut buffer = [0; 8192];
-            while let Ok(read @ 1..) = output.read(&mut buffer) {
-                let mut screen = lock(&shared);
-                screen.extend_from_slice(&buffer[..read]);
-                if screen.len() > KEPT_BYTES {
-                    screen.drain(..KEPT_BYTES / 2);
-                }
-            }
-        })?;
-        Ok(Self { family, keyboard, screen })
+        std::thread::Builder::new().spawn(move || copy_output(output, &shared))?;
+        Ok(Self { group, keyboard, screen })
     }
 
     pub fn press(&mut self, keys: &str) {
@@ -69,7 +74,10 @@ impl Terminal {
     /// All that it has written since `clear`, without escape sequences.
     pub fn shown(&self) -> String {
         let text = String::from_utf8_lossy(&lock(&self.screen)).into_owned();
-        ESCAPES.as_ref().map(|escapes| escapes.replace_all(&text, "").into_owned()).unwrap_or(text)
+        match &*ESCAPES {
+            Some(escapes) => escapes.replace_all(&text, "").into_owned(),
+            None => text,
+        }
     }
 
     pub fn clear(&self) {
@@ -77,6 +85,6 @@ impl Terminal {
     }
 
     pub fn has_ended(&mut self) -> bool {
-        !matches!(self.family.child.try_wait(), Ok(None))
+        !matches!(self.group.child.try_wait(), Ok(None))
     }
 }

@@ -1,23 +1,26 @@
 //! Copies of the exchanges that cross the relay. The copies are bounded; the traffic itself is never held up.
 
+use std::borrow::Cow;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use http::Method;
 use tokio::sync::mpsc;
 use url::Url;
 
 use super::decode::Decoder;
-use super::sse::Parser;
+use super::sse::{Event, Parser};
 use crate::base::{json, lock};
 use crate::model::exchange::{Exchange, Headers, Kind, MAX_MESSAGE, Request, Response, WireError};
 
 pub const MAX_REQUEST: usize = 1 << 20;
 /// For the copies of all exchanges that are under way, or wait to be read.
 const MAX_HELD: usize = 48 << 20;
+/// What a decoder is reckoned to hold.
 const DECODER_BYTES: usize = 1 << 20;
 const SLICE: usize = 64 << 10;
+/// How many captured exchanges may wait to be read.
 const MAX_UNREAD: usize = 512;
 /// A client that hangs up sooner was not waiting for a slow server.
 const PATIENT: Duration = Duration::from_secs(2);
@@ -27,46 +30,55 @@ pub struct CapturedExchange {
     pub exchange: Exchange,
     /// The decoded body, or the event that answers the request. `None` if that could not be seen.
     pub answer: Option<Vec<u8>>,
-    _held: Held,
+    _reservation: Reservation,
 }
 
+/// Begins a `Capture` for each exchange, and sends the finished ones to a channel.
 pub struct Tap {
     origin: Url,
     out: mpsc::Sender<CapturedExchange>,
     captures: Mutex<Vec<Weak<Capture>>>,
-    held: Arc<AtomicUsize>,
+    /// The sum of all reservations.
+    reserved: Arc<AtomicUsize>,
     serial: AtomicUsize,
     /// Exchanges that came faster than they could be read.
     pub missed: Arc<AtomicUsize>,
 }
 
-struct Held(Arc<AtomicUsize>, usize);
+/// A share of the `MAX_HELD` budget, which is given back when this is dropped.
+struct Reservation {
+    total: Arc<AtomicUsize>,
+    bytes: usize,
+}
 
-impl Held {
-    /// Returns whether there is room for that much.
+impl Reservation {
+    /// Returns whether the budget allows that much. If it does not, nothing stays reserved.
     fn resize(&mut self, bytes: usize) -> bool {
-        let others = self.0.fetch_sub(self.1, Relaxed) - self.1;
-        self.1 = if others + bytes <= MAX_HELD { bytes } else { 0 };
-        self.0.fetch_add(self.1, Relaxed);
-        self.1 == bytes
+        let others = self.total.fetch_sub(self.bytes, Relaxed) - self.bytes;
+        self.bytes = if others + bytes <= MAX_HELD { bytes } else { 0 };
+        self.total.fetch_add(self.bytes, Relaxed);
+        self.bytes == bytes
     }
 }
 
-impl Drop for Held {
+impl Drop for Reservation {
     fn drop(&mut self) {
         self.resize(0);
     }
 }
 
+/// What has been copied of an exchange so far.
 struct Copying {
     exchange: Exchange,
     request: Vec<u8>,
     body: Vec<u8>,
     decoder: Option<Decoder>,
+    /// For an event stream, which is parsed instead of kept in `body`.
     events: Option<Parser>,
-    held: Held,
+    reservation: Reservation,
 }
 
+/// One exchange on its way through the relay.
 pub struct Capture {
     began: Instant,
     /// `None` once it has been reported.
@@ -78,17 +90,15 @@ pub struct Capture {
 impl Tap {
     pub fn new(origin: Url) -> (Arc<Self>, mpsc::Receiver<CapturedExchange>) {
         let (out, captured) = mpsc::channel(MAX_UNREAD);
-        (
-            Arc::new(Self {
-                origin,
-                out,
-                captures: Mutex::default(),
-                held: Arc::default(),
-                serial: AtomicUsize::new(1),
-                missed: Arc::default(),
-            }),
-            captured,
-        )
+        let tap = Self {
+            origin,
+            out,
+            captures: Mutex::default(),
+            reserved: Arc::default(),
+            serial: AtomicUsize::new(1),
+            missed: Arc::default(),
+        };
+        (Arc::new(tap), captured)
     }
 
     pub fn begin(&self, head: &http::request::Parts) -> Arc<Capture> {
@@ -97,17 +107,15 @@ impl Tap {
         url.set_query(head.uri.query());
         let request =
             Request { headers: Headers::from(&head.headers), ..Request::new("", Kind::Mcp, head.method.clone(), &url) };
-        let exchange = Exchange {
-            serial: self.serial.fetch_add(1, Relaxed),
-            ..Exchange::begin(request, std::time::SystemTime::now())
-        };
+        let exchange =
+            Exchange { serial: self.serial.fetch_add(1, Relaxed), ..Exchange::begin(request, SystemTime::now()) };
         let copying = Copying {
             exchange,
             request: Vec::new(),
             body: Vec::new(),
             decoder: None,
             events: None,
-            held: Held(self.held.clone(), 0),
+            reservation: Reservation { total: self.reserved.clone(), bytes: 0 },
         };
         let capture = Arc::new(Capture {
             began: Instant::now(),
@@ -128,12 +136,9 @@ impl Tap {
                 capture.end(Some(WireError::Timeout(time_limit)));
             }
             let copying = lock(&capture.copying);
-            agents.extend(
-                copying
-                    .iter()
-                    .map(|copying| copying.exchange.request.headers.get("user-agent").unwrap_or_default().to_owned()),
-            );
-            copying.is_some()
+            let Some(copying) = &*copying else { return false };
+            agents.push(copying.exchange.request.headers.get("user-agent").unwrap_or_default().to_owned());
+            true
         });
         agents
     }
@@ -143,18 +148,17 @@ impl Tap {
 enum End {
     Answered(Vec<u8>),
     Failed(WireError),
+    /// The answer cannot be seen: it is too large, or did not come by this exchange.
     Unseen,
 }
 
 impl Copying {
     fn take_in(&mut self, chunk: &[u8]) -> Result<(), End> {
-        let decoded =
-            self.decoder.as_mut().map(|decoder| decoder.push(chunk)).transpose().map_err(|error| match error {
-                WireError::TooLarge => End::Unseen,
-                other => End::Failed(other),
-            })?;
-        let bytes = decoded.as_deref().unwrap_or(chunk);
-        self.exchange.response.iter_mut().for_each(|response| response.keep(bytes));
+        let decoded = self.decode(chunk)?;
+        let bytes = decoded.as_ref();
+        if let Some(response) = &mut self.exchange.response {
+            response.keep(bytes);
+        }
         let Some(events) = &mut self.events else {
             self.body.extend_from_slice(bytes);
             return self.reserve();
@@ -162,9 +166,7 @@ impl Copying {
         for slice in bytes.chunks(SLICE) {
             events.push(slice).map_err(|_| End::Unseen)?;
             while let Some(event) = events.pop() {
-                let is_the_servers_own =
-                    json::message(&event.data, SLICE, None).is_ok_and(|message| message.value.get("method").is_some());
-                if !is_the_servers_own && ["", "message"].contains(&event.name.as_str()) {
+                if is_an_answer(&event) {
                     return Err(End::Answered(event.data));
                 }
             }
@@ -172,29 +174,62 @@ impl Copying {
         self.reserve()
     }
 
+    fn decode<'a>(&mut self, chunk: &'a [u8]) -> Result<Cow<'a, [u8]>, End> {
+        let Some(decoder) = &mut self.decoder else { return Ok(Cow::Borrowed(chunk)) };
+        match decoder.push(chunk) {
+            Ok(decoded) => Ok(Cow::Owned(decoded)),
+            Err(WireError::TooLarge) => Err(End::Unseen),
+            Err(other) => Err(End::Failed(other)),
+        }
+    }
+
+    /// Reserves memory for all that is held. Copying ends if that passes a limit.
     fn reserve(&mut self) -> Result<(), End> {
         let body = self.body.len() + self.events.as_ref().map_or(0, Parser::held);
-        let fits = self.held.resize(body + self.request.len() + usize::from(self.decoder.is_some()) * DECODER_BYTES);
+        let decoder = if self.decoder.is_some() { DECODER_BYTES } else { 0 };
+        let fits = self.reservation.resize(body + self.request.len() + decoder);
         if fits && body <= MAX_MESSAGE && self.request.len() <= MAX_REQUEST { Ok(()) } else { Err(End::Unseen) }
+    }
+
+    fn finish(self, end: End, elapsed: Duration) -> CapturedExchange {
+        let Self { mut exchange, request, mut reservation, .. } = self;
+        let answer = match end {
+            End::Answered(bytes) => {
+                let fits = reservation.resize(bytes.len() + request.len());
+                if fits { Some(bytes) } else { None }
+            }
+            End::Failed(error) => {
+                exchange.error = Some(error);
+                Some(Vec::new())
+            }
+            End::Unseen => None,
+        };
+        exchange.request.body = request.into();
+        exchange.elapsed = elapsed;
+        CapturedExchange { exchange, answer, _reservation: reservation }
     }
 }
 
+/// Whether an event is a message, and not a request or notification of the server's own.
+fn is_an_answer(event: &Event) -> bool {
+    let is_the_servers_own =
+        json::message(&event.data, SLICE, None).is_ok_and(|message| message.value.get("method").is_some());
+    !is_the_servers_own && ["", "message"].contains(&event.name.as_str())
+}
+
 impl Capture {
+    /// Does a step of the copying, and reports the exchange if that step ends it.
     fn update(&self, step: impl FnOnce(&mut Copying) -> Result<(), End>) {
         let mut slot = lock(&self.copying);
-        let Some(Err(end)) = slot.as_mut().map(step) else { return };
-        let Some(Copying { mut exchange, request, mut held, .. }) = slot.take() else { return };
-        let (answer, error) = match end {
-            End::Answered(bytes) => (Some(bytes).filter(|bytes| held.resize(bytes.len() + request.len())), None),
-            End::Failed(error) => (Some(Vec::new()), Some(error)),
-            End::Unseen => (None, None),
-        };
-        (exchange.request.body, exchange.error, exchange.elapsed) = (request.into(), error, self.began.elapsed());
-        if self.out.try_send(CapturedExchange { exchange, answer, _held: held }).is_err() {
+        let Some(copying) = slot.as_mut() else { return };
+        let Err(end) = step(copying) else { return };
+        let Some(copying) = slot.take() else { return };
+        if self.out.try_send(copying.finish(end, self.began.elapsed())).is_err() {
             self.missed.fetch_add(1, Relaxed);
         }
     }
 
+    /// Copies a piece of the request's body.
     pub fn sent(&self, chunk: &[u8]) {
         self.update(|copying| {
             copying.request.extend_from_slice(chunk);
@@ -202,6 +237,7 @@ impl Capture {
         });
     }
 
+    /// Copies the response's head. `is_empty` says that no body follows.
     pub fn answered(&self, head: &http::response::Parts, is_empty: bool) {
         self.update(|copying| {
             let exchange = &mut copying.exchange;
@@ -212,26 +248,31 @@ impl Capture {
             if is_empty || exchange.request.method == Method::HEAD || (streams && !asks) {
                 return Err(End::Answered(Vec::new()));
             }
-            copying.events = streams.then(Parser::default);
+            if streams {
+                copying.events = Some(Parser::default());
+            }
             copying.decoder =
                 Decoder::new(exchange.header("content-encoding").unwrap_or_default()).map_err(End::Failed)?;
             Ok(())
         });
     }
 
+    /// Copies a piece of the response's body.
     pub fn received(&self, chunk: &[u8]) {
         self.update(|copying| copying.take_in(chunk));
     }
 
+    /// The response has ended, or failed.
     pub fn end(&self, error: Option<WireError>) {
         self.update(|copying| {
             // The rest of a stream with ids may come by another request.
             let resumable = copying.events.as_ref().is_some_and(|events| events.last_id.is_some());
-            Err(match error {
+            let end = match error {
                 Some(error) => End::Failed(error),
                 None if resumable => End::Unseen,
                 None => End::Answered(std::mem::take(&mut copying.body)),
-            })
+            };
+            Err(end)
         });
     }
 
@@ -240,13 +281,13 @@ impl Capture {
         let waited = self.began.elapsed();
         self.update(|copying| {
             let refused = copying.exchange.status() >= Some(300);
-            Err(if refused {
-                End::Answered(std::mem::take(&mut copying.body))
+            if refused {
+                Err(End::Answered(std::mem::take(&mut copying.body)))
             } else if waited >= PATIENT {
-                End::Failed(WireError::Timeout(waited))
+                Err(End::Failed(WireError::Timeout(waited)))
             } else {
-                End::Unseen
-            })
+                Err(End::Unseen)
+            }
         });
     }
 }

@@ -23,6 +23,7 @@ pub enum Names {
 
 type Answer = Arc<OnceCell<Vec<IpAddr>>>;
 
+/// Resolves each name once, for the guard and for the HTTP client alike.
 #[derive(Clone, Debug)]
 pub struct Resolver {
     names: Arc<Names>,
@@ -34,6 +35,7 @@ impl Resolver {
         Self { names: Arc::new(names), answers: Arc::default() }
     }
 
+    /// The addresses of a URL's host; `None` if it does not resolve.
     pub async fn addresses(&self, url: &Url) -> Option<Vec<IpAddr>> {
         match url.host()? {
             Host::Ipv4(address) => Some(vec![address.into()]),
@@ -45,16 +47,16 @@ impl Resolver {
     async fn lookup(&self, name: &str) -> Option<Vec<IpAddr>> {
         let answer = lock(&self.answers).entry(name.to_owned()).or_default().clone();
         // A failure is not kept, so that `--wait` sees a name appear.
-        let found = answer.get_or_try_init(|| async {
-            let addresses = match &*self.names {
-                Names::Staged(table) => table.get(name).cloned().unwrap_or_default(),
-                Names::System => {
-                    tokio::net::lookup_host((name, 0)).await.map_err(drop)?.map(|socket| socket.ip()).collect()
-                }
-            };
-            if addresses.is_empty() { Err(()) } else { Ok(addresses) }
-        });
-        found.await.ok().cloned()
+        let found = answer.get_or_try_init(|| async { self.lookup_uncached(name).await.ok_or(()) }).await;
+        found.ok().cloned()
+    }
+
+    async fn lookup_uncached(&self, name: &str) -> Option<Vec<IpAddr>> {
+        let addresses: Vec<IpAddr> = match &*self.names {
+            Names::Staged(table) => table.get(name)?.clone(),
+            Names::System => tokio::net::lookup_host((name, 0)).await.ok()?.map(|socket| socket.ip()).collect(),
+        };
+        if addresses.is_empty() { None } else { Some(addresses) }
     }
 }
 
@@ -71,6 +73,7 @@ impl Resolve for Resolver {
     }
 }
 
+/// Whether an address is on the open internet, and not private, local or reserved.
 pub fn is_public(address: IpAddr) -> bool {
     match address.to_canonical() {
         IpAddr::V4(v4) => {
@@ -96,7 +99,8 @@ mod tests {
 
     #[test]
     fn inward_ranges_are_not_public() {
-        let inward = "10.1.2.3 127.0.0.1 169.254.1.1 172.31.0.1 192.168.0.1 100.64.0.1 0.0.0.0 255.255.255.255 :: ::1 fe80::1 fd00::1 ::ffff:10.0.0.1 64:ff9b::a00:1 2002:7f00:1::";
+        let inward = "10.1.2.3 127.0.0.1 169.254.1.1 172.31.0.1 192.168.0.1 100.64.0.1 0.0.0.0 \
+            255.255.255.255 :: ::1 fe80::1 fd00::1 ::ffff:10.0.0.1 64:ff9b::a00:1 2002:7f00:1::";
         for address in inward.split(' ') {
             assert!(!is_public(address.parse().unwrap()), "{address}");
         }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::sync::{Arc, Mutex};
 
-use crate::base::lock;
+use crate::base::{lock, text};
 use crate::model::exchange::{MAX_MESSAGE, WireError, codings};
 
 /// The 8 MiB that RFC 9659 allows.
@@ -32,6 +32,7 @@ impl Write for Capped {
 /// Each layer takes a window of memory, and no server needs more.
 const MAX_CODINGS: usize = 2;
 
+/// Undoes the codings of one body.
 pub struct Decoder(Vec<Layer>);
 
 impl Decoder {
@@ -39,12 +40,13 @@ impl Decoder {
     pub fn new(header: &str) -> Result<Option<Self>, WireError> {
         let codings = codings(header);
         if codings.len() > MAX_CODINGS {
-            return Err(WireError::Encoding(crate::base::text::excerpt(header)));
+            return Err(WireError::Encoding(text::excerpt(header)));
         }
         let layers: Vec<Layer> = codings.into_iter().map(Layer::new).collect::<Result<_, _>>()?;
-        Ok((!layers.is_empty()).then_some(Self(layers)))
+        if layers.is_empty() { Ok(None) } else { Ok(Some(Self(layers))) }
     }
 
+    /// Takes the next encoded bytes, and returns what they decode to.
     pub fn push(&mut self, chunk: &[u8]) -> Result<Vec<u8>, WireError> {
         let mut bytes = chunk.to_vec();
         for layer in &mut self.0 {
@@ -54,6 +56,7 @@ impl Decoder {
     }
 }
 
+/// One coding: what is written to `input` appears decoded in `output`.
 struct Layer {
     encoding: String,
     input: Box<dyn Write + Send + Sync>,
@@ -67,11 +70,7 @@ impl Layer {
         let input: Box<dyn Write + Send + Sync> = match encoding.as_str() {
             "deflate" => Box::new(flate2::write::ZlibDecoder::new(output.clone())),
             "br" => Box::new(brotli_decompressor::DecompressorWriter::new(output.clone(), 8192)),
-            "zstd" => Box::new(
-                zstd::stream::write::Decoder::new(output.clone())
-                    .and_then(|mut decoder| decoder.window_log_max(ZSTD_WINDOW_LOG).map(|()| decoder))
-                    .map_err(|_| WireError::Encoding(encoding.clone()))?,
-            ),
+            "zstd" => Box::new(zstd_decoder(output.clone()).map_err(|_| WireError::Encoding(encoding.clone()))?),
             _ => Box::new(flate2::write::MultiGzDecoder::new(output.clone())),
         };
         Ok(Self { encoding, input, output, started: false })
@@ -79,7 +78,8 @@ impl Layer {
 
     fn push(&mut self, chunk: &[u8]) -> Result<Vec<u8>, WireError> {
         let Some(first) = chunk.first() else { return Ok(Vec::new()) };
-        let is_the_start = !std::mem::replace(&mut self.started, true);
+        let is_the_start = !self.started;
+        self.started = true;
         if is_the_start && self.encoding == "br" && first & 0x7f == BROTLI_LARGE_WINDOW {
             return Err(WireError::Encoding(self.encoding.clone()));
         }
@@ -89,6 +89,12 @@ impl Layer {
             Err(_) => Err(WireError::Encoding(self.encoding.clone())),
         }
     }
+}
+
+fn zstd_decoder(output: Capped) -> io::Result<zstd::stream::write::Decoder<'static, Capped>> {
+    let mut decoder = zstd::stream::write::Decoder::new(output)?;
+    decoder.window_log_max(ZSTD_WINDOW_LOG)?;
+    Ok(decoder)
 }
 
 #[cfg(test)]

@@ -29,7 +29,8 @@ impl Wire {
     }
 
     pub(super) fn classify_cause(&self, error: &(dyn Error + 'static), while_connecting: bool, url: &Url) -> WireError {
-        let (host, root) = (url.host_str().unwrap_or_default(), root_cause(error));
+        let host = url.host_str().unwrap_or_default();
+        let root = root_cause(error);
         if let Some(tls) = causes(error).find_map(|cause| cause.downcast_ref::<rustls::Error>()) {
             return WireError::Tls(self.tls.describe(host, tls));
         }
@@ -39,8 +40,8 @@ impl Wire {
         if self.settings.proxies.for_url(url).is_some() {
             return WireError::ForwardProxy(root);
         }
-        let why = match causes(error).filter_map(|cause| cause.downcast_ref::<io::Error>()).last().map(io::Error::kind)
-        {
+        let innermost_io = causes(error).filter_map(|cause| cause.downcast_ref::<io::Error>()).last();
+        let why = match innermost_io.map(io::Error::kind) {
             Some(io::ErrorKind::ConnectionRefused) => "connection refused, nothing listens there",
             Some(io::ErrorKind::UnexpectedEof) => {
                 return WireError::Tls(format!("{host} closed the connection during the TLS handshake"));

@@ -17,6 +17,7 @@ pub struct Proxies {
 }
 
 impl Proxies {
+    /// `except` is the value of `NO_PROXY`.
     pub fn new(http: Option<Proxy>, https: Option<Proxy>, except: &str) -> Self {
         // The matcher's own `*` covers names but not addresses.
         if except.split(',').any(|host| host.trim() == "*") {
@@ -27,6 +28,7 @@ impl Proxies {
         Self { http, https, matcher: Some(Arc::new(matcher)) }
     }
 
+    /// The proxy that a request to `url` goes through, if any.
     pub fn for_url(&self, url: &Url) -> Option<Url> {
         self.chosen(url)?.clone().ok()
     }
@@ -40,8 +42,9 @@ impl Proxies {
     }
 
     fn chosen(&self, url: &Url) -> Option<&Proxy> {
-        let proxy = if url.scheme() == "https" { &self.https } else { &self.http }.as_ref()?;
-        self.matcher.as_ref()?.intercept(&url.origin().ascii_serialization().parse().ok()?)?;
-        Some(proxy)
+        let proxy = if url.scheme() == "https" { self.https.as_ref()? } else { self.http.as_ref()? };
+        let matcher = self.matcher.as_ref()?;
+        let origin = url.origin().ascii_serialization().parse().ok()?;
+        if matcher.intercept(&origin).is_some() { Some(proxy) } else { None }
     }
 }

@@ -32,6 +32,14 @@ impl Steadiness {
     }
 }
 
+/// What a host's throttle knows after an answer.
+struct HostLoad {
+    /// Whether the host is asked more slowly than when the request was sent.
+    slowed: bool,
+    /// How many requests it has served.
+    served: usize,
+}
+
 /// The tries of one request.
 #[derive(Default)]
 pub struct Tries {
@@ -58,14 +66,14 @@ impl Tries {
                 wire.note_recovery(&failure);
             }
         }
-        let (slower, served) = self.tell_throttle(wire, answer);
+        let load = self.tell_throttle(wire, answer);
         if request.options.once || self.sent == MAX_TRIES {
             return false;
         }
         if asks_to_wait(answer) {
-            return self.wait_out(wire, answer, served);
+            return self.wait_out(wire, answer, load.served);
         }
-        if !self.is_worth_repeating(answer, slower, served) {
+        if !self.is_worth_repeating(answer, &load) {
             return false;
         }
         // The clients share our pool, so a connection that is no good is not their fault.
@@ -74,21 +82,22 @@ impl Tries {
         true
     }
 
-    /// Returns whether the host is now asked more slowly, and how many requests it has served.
-    fn tell_throttle(&self, wire: &Wire, answer: &Exchange) -> (bool, usize) {
+    /// Tells the host's throttle of a refusal or a success.
+    fn tell_throttle(&self, wire: &Wire, answer: &Exchange) -> HostLoad {
         let queue = wire.settings.hosts.queue(&answer.request.url);
         let mut throttle = lock(&queue.throttle);
         let was_a_repeat = self.sent > 1;
         // nginx refuses excess requests with 503 unless it is told otherwise.
         let refused = answer.is_rate_limit() || answer.status_in(&[503]);
-        let mut slower = false;
+        let mut slowed = false;
         if refused && (was_a_repeat || answer.retry_after().is_none()) {
             let now = Instant::now();
-            slower = throttle.note_refusal(now.checked_sub(answer.elapsed).unwrap_or(now), was_a_repeat, now);
+            let sent = now.checked_sub(answer.elapsed).unwrap_or(now);
+            slowed = throttle.note_refusal(sent, was_a_repeat, now);
         } else if !answer.is_transient() {
             throttle.note_served();
         }
-        (slower, throttle.served)
+        HostLoad { slowed, served: throttle.served }
     }
 
     /// A rate limit turns a request away unread, so any may be sent again. A 503 promises no such thing.
@@ -97,7 +106,8 @@ impl Tries {
         let mut throttle = lock(&queue.throttle);
         // While others get through, this request may only have lost its turn. If it is refused at the slowest
         // pace too, the limit is meant for it, as one on failed sign-ins is.
-        let others_got_through = self.served_then.replace(served).is_some_and(|then| served > then);
+        let others_got_through = self.served_then.is_some_and(|then| served > then);
+        self.served_then = Some(served);
         let lost_its_turn = others_got_through && throttle.may_help();
         if !lost_its_turn {
             self.waits += 1;
@@ -105,8 +115,8 @@ impl Tries {
         let backoff = if others_got_through { FIRST_BACKOFF } else { FIRST_BACKOFF * (1 << (self.waits - 1)) };
         let wait = answer.retry_after().unwrap_or(backoff);
         // Once waiting has failed, the run is incomplete already. Tidying is still worth the time.
-        let most = if throttle.waited_in_vain && !answer.request.options.tidying { 1 } else { MAX_WAITS };
-        if self.waits > most {
+        let max_waits = if throttle.waited_in_vain && !answer.request.options.tidying { 1 } else { MAX_WAITS };
+        if self.waits > max_waits {
             throttle.waited_in_vain = true;
             return false;
         }
@@ -119,19 +129,27 @@ impl Tries {
         answer.is_rate_limit() || answer.request.is_idempotent()
     }
 
-    fn is_worth_repeating(&mut self, answer: &Exchange, slower: bool, served: usize) -> bool {
+    fn is_worth_repeating(&mut self, answer: &Exchange, load: &HostLoad) -> bool {
         let request = &answer.request;
-        let allowed = match &answer.error {
+        let never_left = matches!(answer.error, Some(WireError::Connect(_))) && answer.hops.is_empty();
+        let was_slow = answer.elapsed >= SLOW || matches!(answer.error, Some(WireError::Timeout(_)));
+        let allowed = if never_left && load.served > 0 {
             // It never left, so it does no harm. A host that has served nothing is simply not there.
-            Some(WireError::Connect(_)) if served > 0 && answer.hops.is_empty() => MAX_REPEATS,
-            _ if !request.is_idempotent() || !is_a_failure(answer) => 0,
-            _ if answer.elapsed >= SLOW || matches!(answer.error, Some(WireError::Timeout(_))) => {
-                u32::from(request.options.persistent)
-            }
+            MAX_REPEATS
+        } else if !request.is_idempotent() || !is_a_failure(answer) {
+            0
+        } else if was_slow {
+            u32::from(request.options.persistent)
+        } else if answer.error.is_some() {
+            MAX_REPEATS
+        } else if !answer.is_gateway_error() {
             // A crash is nearly always the request's doing.
-            None if !answer.is_gateway_error() => 1,
-            None if slower => return true,
-            _ => MAX_REPEATS,
+            1
+        } else if load.slowed {
+            // The slower pace gives it a better chance, so this try does not count.
+            return true;
+        } else {
+            MAX_REPEATS
         };
         self.repeats += 1;
         self.repeats <= allowed

@@ -31,14 +31,18 @@ pub struct Parser {
 }
 
 impl Parser {
+    /// Takes the next bytes of the stream. The events that they complete wait for `pop`.
     pub fn push(&mut self, chunk: &[u8]) -> Result<(), WireError> {
         for piece in chunk.split_inclusive(|byte| matches!(byte, b'\r' | b'\n')) {
-            let completes_crlf = std::mem::replace(&mut self.after_cr, piece.ends_with(b"\r")) && piece == b"\n";
+            let completes_crlf = self.after_cr && piece == b"\n";
+            self.after_cr = piece.ends_with(b"\r");
             if self.held() + piece.len() > MAX_MESSAGE {
                 return Err(WireError::TooLarge);
             }
+            if completes_crlf {
+                continue;
+            }
             match piece {
-                _ if completes_crlf => {}
                 [rest @ .., b'\r' | b'\n'] => {
                     self.line.extend_from_slice(rest);
                     self.end_line();
@@ -64,25 +68,40 @@ impl Parser {
         self.held() > 0
     }
 
+    /// How many bytes of an unfinished event are held.
     pub fn held(&self) -> usize {
         self.line.len() + self.building.data.len()
     }
 
     fn end_line(&mut self) {
         let whole = std::mem::take(&mut self.line);
-        let first = !std::mem::replace(&mut self.past_first_line, true);
-        let line = whole.strip_prefix("\u{feff}".as_bytes()).filter(|_| first).unwrap_or(&whole);
-        if line.is_empty() {
-            self.last_id.clone_from(&self.pending_id);
-            let mut event = std::mem::take(&mut self.building);
-            event.data.pop();
-            if !event.data.is_empty() {
-                self.ready.push_back(event);
-            }
-            return;
+        let mut line = whole.as_slice();
+        if !self.past_first_line {
+            self.past_first_line = true;
+            // A stream may begin with a byte order mark.
+            line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
         }
+        if line.is_empty() {
+            self.end_event();
+        } else {
+            self.read_field(line);
+        }
+    }
+
+    fn end_event(&mut self) {
+        self.last_id.clone_from(&self.pending_id);
+        let mut event = std::mem::take(&mut self.building);
+        // The line break after the last `data` line is no part of the data.
+        event.data.pop();
+        if !event.data.is_empty() {
+            self.ready.push_back(event);
+        }
+    }
+
+    fn read_field(&mut self, line: &[u8]) {
         let mut parts = line.splitn(2, |byte| *byte == b':');
-        let (field, value) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+        let field = parts.next().unwrap_or_default();
+        let value = parts.next().unwrap_or_default();
         let value = value.strip_prefix(b" ").unwrap_or(value);
         let text = || String::from_utf8_lossy(&value[..value.len().min(MAX_FIELD)]).into_owned();
         match field {
@@ -91,9 +110,12 @@ impl Parser {
                 self.building.data.push(b'\n');
             }
             b"event" => self.building.name = text(),
-            b"id" if !value.contains(&0) => self.pending_id = Some(text()).filter(|id| !id.is_empty()),
+            b"id" if value.is_empty() => self.pending_id = None,
+            b"id" if !value.contains(&0) => self.pending_id = Some(text()),
             b"retry" if value.iter().all(u8::is_ascii_digit) => {
-                self.retry = text().parse::<u32>().ok().map(|ms| Duration::from_millis(ms.into())).or(self.retry)
+                if let Ok(milliseconds) = text().parse::<u32>() {
+                    self.retry = Some(Duration::from_millis(milliseconds.into()));
+                }
             }
             _ => {}
         }
@@ -105,10 +127,13 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::testing::seeded;
 
     fn events(bytes: &[u8], piece: usize) -> Vec<Event> {
         let mut parser = Parser::default();
-        bytes.chunks(piece).for_each(|chunk| parser.push(chunk).unwrap());
+        for chunk in bytes.chunks(piece) {
+            parser.push(chunk).unwrap();
+        }
         std::iter::from_fn(|| parser.pop()).collect()
     }
 
@@ -142,11 +167,16 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::testing::seeded())]
+        #![proptest_config(seeded())]
         #[test]
-        fn messages_survive_any_line_ending_and_any_split(messages in prop::collection::vec("[^\r\n]{1,20}", 0..5), ending in "\r|\n|\r\n", piece in 1usize..30) {
+        fn messages_survive_any_line_ending_and_any_split(
+            messages in prop::collection::vec("[^\r\n]{1,20}", 0..5),
+            ending in "\r|\n|\r\n",
+            piece in 1usize..30,
+        ) {
             let stream: String = messages.iter().map(|data| format!("data: {data}{ending}{ending}")).collect();
-            let read: Vec<String> = events(stream.as_bytes(), piece).into_iter().map(|event| String::from_utf8(event.data).unwrap()).collect();
+            let events = events(stream.as_bytes(), piece);
+            let read: Vec<String> = events.into_iter().map(|event| String::from_utf8(event.data).unwrap()).collect();
             prop_assert_eq!(read, messages);
         }
 

@@ -10,7 +10,7 @@ const GAPS_MS: [u64; 6] = [0, 60, 120, 250, 550, 1100];
 
 #[derive(Debug, Default)]
 pub struct Throttle {
-    /// A place in `GAPS_MS`.
+    /// An index into `GAPS_MS`.
     step: usize,
     /// When the step last changed. Answers to earlier requests say nothing about it.
     changed: Option<Instant>,
@@ -27,20 +27,21 @@ pub struct Throttle {
 }
 
 impl Throttle {
+    /// The least time between two requests.
     pub fn gap(&self) -> Duration {
         Duration::from_millis(GAPS_MS[self.step])
     }
 
     /// Lets a request start, or says when to ask again. One that is not `paced` still honours a pause.
     pub fn admit(&mut self, now: Instant, paced: bool) -> Result<(), Instant> {
-        let after_gap = self.last_start.filter(|_| paced).map(|last| last + self.gap());
-        match after_gap.max(self.paused_until) {
-            Some(due) if due > now => Err(due),
-            _ => {
-                self.last_start = Some(now);
-                Ok(())
-            }
+        let after_gap = if paced { self.last_start.map(|last| last + self.gap()) } else { None };
+        if let Some(due) = after_gap.max(self.paused_until)
+            && due > now
+        {
+            return Err(due);
         }
+        self.last_start = Some(now);
+        Ok(())
     }
 
     /// Whether slowing down may still help.
@@ -93,9 +94,12 @@ mod tests {
 
     #[test]
     fn a_lone_refusal_slows_nothing_and_two_do() {
-        let (mut throttle, now) = (serving(), Instant::now());
+        let mut throttle = serving();
+        let now = Instant::now();
         assert!(!throttle.note_refusal(now, false, now));
-        (0..4).for_each(|_| throttle.note_served());
+        for _ in 0..4 {
+            throttle.note_served();
+        }
         assert!(!throttle.note_refusal(now, false, now));
         assert!(throttle.note_refusal(now, false, now));
         assert_eq!(throttle.admit(now, true), Ok(()));
@@ -105,7 +109,8 @@ mod tests {
 
     #[test]
     fn requests_that_were_refused_together_slow_it_by_one_step() {
-        let (mut throttle, sent) = (serving(), Instant::now());
+        let mut throttle = serving();
+        let sent = Instant::now();
         for _ in 0..8 {
             throttle.note_refusal(sent, false, sent + Duration::from_millis(1));
         }
@@ -114,7 +119,8 @@ mod tests {
 
     #[test]
     fn slowing_that_does_not_help_is_given_up() {
-        let (mut throttle, now) = (serving(), Instant::now());
+        let mut throttle = serving();
+        let now = Instant::now();
         let slowed: Vec<bool> = (0..7).map(|_| throttle.note_refusal(now, true, now)).collect();
         assert_eq!(slowed, [true, true, true, true, true, false, false]);
         assert_eq!(throttle.gap(), Duration::ZERO);

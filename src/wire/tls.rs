@@ -13,8 +13,10 @@ use x509_parser::extensions::GeneralName;
 use crate::base::{lock, text};
 use crate::model::record::Certificate;
 
+/// The system's verifier, once it has been loaded.
 type Platform = OnceLock<Result<rustls_platform_verifier::Verifier, Error>>;
 
+/// Verifies as the system does, with the roots of `--ca-cert` added, and keeps a summary of each host's certificate.
 #[derive(Debug)]
 pub struct Verifier {
     provider: Arc<CryptoProvider>,
@@ -27,11 +29,7 @@ pub struct Verifier {
 impl Verifier {
     pub fn new(extra_roots: Vec<CertificateDer<'static>>) -> Arc<Self> {
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-        // The runs of a fleet have the same roots, and load them once.
-        static LATEST: Mutex<Option<(Vec<CertificateDer<'static>>, Arc<Platform>)>> = Mutex::new(None);
-        let mut latest = lock(&LATEST);
-        latest.take_if(|(roots, _)| *roots != extra_roots);
-        let platform = latest.get_or_insert_with(|| (extra_roots.clone(), Arc::default())).1.clone();
+        let platform = shared_platform(&extra_roots);
         Arc::new(Self { provider, extra_roots, platform, seen: Mutex::default() })
     }
 
@@ -47,6 +45,7 @@ impl Verifier {
         lock(&self.seen).clone()
     }
 
+    /// Says why the handshake with `host` failed.
     pub fn describe(&self, host: &str, error: &Error) -> String {
         use CertificateError as Bad;
         let seen = lock(&self.seen).get(host.trim_matches(['[', ']'])).cloned();
@@ -72,6 +71,51 @@ impl Verifier {
         };
         format!("the certificate of {host} {problem}")
     }
+
+    /// `openssl req -x509` marks a certificate as a CA, which path building refuses as a leaf.
+    /// Given with `--ca-cert`, that very certificate is trusted while its name and dates hold.
+    ///
+    /// `refusal` is the system's verdict, which stands for any other certificate.
+    fn verify_pinned(
+        &self,
+        leaf: &CertificateDer<'_>,
+        name: &ServerName<'_>,
+        now: UnixTime,
+        refusal: Error,
+    ) -> Result<ServerCertVerified, Error> {
+        let is_pinned = self.extra_roots.iter().any(|root| root.as_ref() == leaf.as_ref());
+        if !is_pinned {
+            return Err(refusal);
+        }
+        let Ok((_, parsed)) = x509_parser::parse_x509_certificate(leaf) else { return Err(refusal) };
+        let now = i64::try_from(now.as_secs()).unwrap_or(i64::MAX);
+        if now >= parsed.validity().not_after.timestamp() {
+            return Err(refusal);
+        }
+        rustls::client::verify_server_name(&leaf.try_into()?, name)?;
+        Ok(ServerCertVerified::assertion())
+    }
+}
+
+/// The runs of a fleet have the same roots, and load them once.
+fn shared_platform(extra_roots: &[CertificateDer<'static>]) -> Arc<Platform> {
+    static LATEST: Mutex<Option<(Vec<CertificateDer<'static>>, Arc<Platform>)>> = Mutex::new(None);
+    let mut latest = lock(&LATEST);
+    if let Some((roots, platform)) = &*latest
+        && roots == extra_roots
+    {
+        return platform.clone();
+    }
+    let platform: Arc<Platform> = Arc::default();
+    *latest = Some((extra_roots.to_vec(), platform.clone()));
+    platform
+}
+
+fn name_as_text(name: &GeneralName<'_>) -> String {
+    match name {
+        GeneralName::DNSName(name) => (*name).to_owned(),
+        other => other.to_string(),
+    }
 }
 
 fn summarize(der: &[u8], intermediates: usize, trusted: bool) -> Option<Certificate> {
@@ -80,9 +124,7 @@ fn summarize(der: &[u8], intermediates: usize, trusted: bool) -> Option<Certific
     let names = alternatives.iter().flat_map(|extension| &extension.value.general_names);
     Some(Certificate {
         issuer: leaf.issuer().to_string(),
-        names: names
-            .map(|name| if let GeneralName::DNSName(name) = name { (*name).to_owned() } else { name.to_string() })
-            .collect(),
+        names: names.map(name_as_text).collect(),
         expires: Timestamp::from_second(leaf.validity().not_after.timestamp()).unwrap_or(Timestamp::MAX),
         self_signed: leaf.issuer() == leaf.subject(),
         intermediates,
@@ -102,18 +144,13 @@ impl ServerCertVerifier for Verifier {
         let platform = self.platform.get_or_init(|| {
             rustls_platform_verifier::Verifier::new_with_extra_roots(self.extra_roots.clone(), self.provider.clone())
         });
-        let mut verdict =
-            platform.as_ref().map_err(Clone::clone)?.verify_server_cert(leaf, intermediates, name, ocsp, now);
-        let summary = summarize(leaf, intermediates.len(), verdict.is_ok());
-        // `openssl req -x509` marks a certificate as a CA, which path building refuses as a leaf.
-        // Given with `--ca-cert`, that very certificate is trusted while its name and dates hold.
-        let pinned = self.extra_roots.iter().any(|root| root.as_ref() == leaf.as_ref());
-        if verdict.is_err() && pinned && summary.as_ref().is_some_and(|leaf| leaf.expires > Timestamp::now()) {
-            verdict =
-                rustls::client::verify_server_name(&leaf.try_into()?, name).map(|()| ServerCertVerified::assertion());
-        }
-        if let Some(summary) = summary {
-            lock(&self.seen).insert(name.to_str().into_owned(), Certificate { trusted: verdict.is_ok(), ..summary });
+        let platform = platform.as_ref().map_err(Clone::clone)?;
+        let verdict = match platform.verify_server_cert(leaf, intermediates, name, ocsp, now) {
+            Ok(verified) => Ok(verified),
+            Err(refusal) => self.verify_pinned(leaf, name, now, refusal),
+        };
+        if let Some(summary) = summarize(leaf, intermediates.len(), verdict.is_ok()) {
+            lock(&self.seen).insert(name.to_str().into_owned(), summary);
         }
         verdict
     }

@@ -92,6 +92,9 @@ impl Verifier {
         if now >= parsed.validity().not_after.timestamp() {
             return Err(refusal);
         }
+        if now < parsed.validity().not_before.timestamp() {
+            return Err(CertificateError::NotValidYet.into());
+        }
         rustls::client::verify_server_name(&leaf.try_into()?, name)?;
         Ok(ServerCertVerified::assertion())
     }
@@ -175,5 +178,45 @@ impl ServerCertVerifier for Verifier {
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         self.provider.signature_verification_algorithms.supported_schemes()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair, date_time_ymd};
+
+    use super::*;
+
+    /// Verifies on a date, for `host`, a pinned certificate for `a.test` that holds in 2030 and is marked as a CA.
+    fn verify_pinned_on(date: &str, host: &'static str) -> Result<(), String> {
+        let mut params = CertificateParams::new(["a.test".to_owned()]).unwrap();
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.not_before = date_time_ymd(2030, 1, 1);
+        params.not_after = date_time_ymd(2031, 1, 1);
+        let leaf = params.self_signed(&KeyPair::generate().unwrap()).unwrap().der().clone();
+        let now: Timestamp = format!("{date}T00:00:00Z").parse().unwrap();
+        let now = UnixTime::since_unix_epoch(Duration::from_secs(now.as_second().unsigned_abs()));
+
+        let verifier = Verifier::new(vec![leaf.clone()]);
+        let verdict = verifier.verify_server_cert(&leaf, &[], &host.try_into().unwrap(), &[], now);
+        assert_eq!(verifier.certificates()[host].trusted, verdict.is_ok());
+        match verdict {
+            Ok(_) => Ok(()),
+            Err(error) => Err(verifier.describe(host, &error)),
+        }
+    }
+
+    #[test]
+    fn a_pinned_certificate_that_is_not_valid_yet_is_refused() {
+        assert_eq!(verify_pinned_on("2029-12-31", "a.test").unwrap_err(), "the certificate of a.test is not valid yet");
+    }
+
+    #[test]
+    fn a_pinned_certificate_is_trusted_while_its_name_and_dates_hold() {
+        assert_eq!(verify_pinned_on("2030-01-01", "a.test"), Ok(()));
+        assert!(verify_pinned_on("2030-06-01", "b.test").unwrap_err().contains("is for another name: a.test"));
+        assert!(verify_pinned_on("2031-01-02", "a.test").unwrap_err().contains("expired on 2031-01-01"));
     }
 }

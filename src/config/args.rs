@@ -87,12 +87,17 @@ pub struct NetworkArgs {
 }
 
 fn seconds_or_zero(text: &str) -> Result<Duration, String> {
-    let seconds = text.trim().parse().ok().filter(|seconds| (0.0..=LONGEST_SECONDS).contains(seconds));
-    seconds.map(Duration::from_secs_f64).ok_or_else(|| format!("give a number of seconds, at most {LONGEST_SECONDS}"))
+    match text.trim().parse() {
+        Ok(seconds) if (0.0..=LONGEST_SECONDS).contains(&seconds) => Ok(Duration::from_secs_f64(seconds)),
+        _ => Err(format!("give a number of seconds, at most {LONGEST_SECONDS}")),
+    }
 }
 
+/// Parses a flag's value as a number of seconds above zero.
 pub fn seconds(text: &str) -> Result<Duration, String> {
-    Some(seconds_or_zero(text)?)
-        .filter(|duration| !duration.is_zero())
-        .ok_or_else(|| "give more than 0 seconds".to_owned())
+    let duration = seconds_or_zero(text)?;
+    if duration.is_zero() {
+        return Err("give more than 0 seconds".to_owned());
+    }
+    Ok(duration)
 }

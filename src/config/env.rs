@@ -21,10 +21,12 @@ impl Env {
         self.0.get(name).map(String::as_str).filter(|value| !value.trim().is_empty())
     }
 
+    /// A variable without the white space and the byte order mark that pasting it may have added.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.raw(name).map(|value| value.trim_start_matches('\u{feff}').trim())
     }
 
+    /// A variable that is on or off. Unset is off.
     pub fn flag(&self, name: &str) -> Result<bool, UsageError> {
         match self.get(name).map(str::to_ascii_lowercase).as_deref() {
             Some("1" | "true" | "yes" | "on") => Ok(true),
@@ -38,20 +40,24 @@ impl Env {
         self.raw("PATH").or_else(|| self.raw("Path"))
     }
 
+    /// The variables whose names pass `keep`.
     pub fn only(&self, keep: impl Fn(&str) -> bool) -> Self {
         self.0.iter().filter(|(name, _)| keep(name)).collect()
     }
 
+    /// The names of the variables that are set and not empty.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.0.keys().map(String::as_str).filter(|name| self.raw(name).is_some())
     }
 
     /// What any program needs in order to run, and no credential.
     pub fn basic(&self) -> Self {
-        const NAMES: &str = "APPDATA COMSPEC HOME HOMEDRIVE HOMEPATH LANG LOCALAPPDATA LOGNAME PATH PATHEXT PROGRAMFILES SHELL SYSTEMDRIVE SYSTEMROOT TEMP TERM TMPDIR USER USERNAME USERPROFILE";
+        const NAMES: &str = "APPDATA COMSPEC HOME HOMEDRIVE HOMEPATH LANG LOCALAPPDATA LOGNAME PATH PATHEXT \
+            PROGRAMFILES SHELL SYSTEMDRIVE SYSTEMROOT TEMP TERM TMPDIR USER USERNAME USERPROFILE";
         self.only(|name| NAMES.split(' ').any(|basic| basic.eq_ignore_ascii_case(name)))
     }
 
+    /// In the form that a child process is started with.
     pub fn for_child(&self) -> BTreeMap<OsString, OsString> {
         self.0.iter().map(|(name, value)| (name.into(), value.into())).collect()
     }
@@ -67,24 +73,36 @@ impl Env {
 
     /// Replaces `${NAME}` and `${NAME:-default}`. `$${` stands for `${`.
     pub fn interpolate(&self, text: &str) -> Result<String, String> {
-        let (mut done, mut rest) = (String::new(), text);
+        let mut done = String::new();
+        let mut rest = text;
         while let Some((before, after)) = rest.split_once("${") {
             if let Some(before) = before.strip_suffix('$') {
-                done.extend([before, "${"]);
+                done.push_str(before);
+                done.push_str("${");
                 rest = after;
                 continue;
             }
             let (inside, after) = after.split_once('}').ok_or("`${` is not closed; for a literal one, write `$${`")?;
-            let (name, default) =
-                inside.split_once(":-").map_or((inside, None), |(name, default)| (name, Some(default)));
-            if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
-                return Err("`${…}` must hold a variable's name; for a literal `${`, write `$${`".to_owned());
-            }
-            let value = self.raw(name).map(|value| value.trim_end_matches(['\r', '\n'])).or(default);
-            done.extend([before, value.ok_or_else(|| format!("the environment variable {name} is not set"))?]);
+            done.push_str(before);
+            done.push_str(self.expand(inside)?);
             rest = after;
         }
         Ok(done + rest)
+    }
+
+    /// The value of `NAME` or `NAME:-default`.
+    fn expand<'a>(&'a self, reference: &'a str) -> Result<&'a str, String> {
+        let (name, default) = match reference.split_once(":-") {
+            Some((name, default)) => (name, Some(default)),
+            None => (reference, None),
+        };
+        if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+            return Err("`${…}` must hold a variable's name; for a literal `${`, write `$${`".to_owned());
+        }
+        match self.raw(name) {
+            Some(value) => Ok(value.trim_end_matches(['\r', '\n'])),
+            None => default.ok_or_else(|| format!("the environment variable {name} is not set")),
+        }
     }
 }
 
@@ -99,6 +117,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::testing::seeded;
 
     #[test]
     fn values_are_taken_literally() {
@@ -108,7 +127,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::testing::seeded())]
+        #![proptest_config(seeded())]
         #[test]
         fn escaped_text_comes_back_whole(text in "[${}:Aé-]{0,20}") {
             prop_assert_eq!(Env::default().interpolate(&text.replace("${", "$${")), Ok(text));

@@ -79,6 +79,7 @@ pub struct ProbeEntry {
     pub witness: Option<Witness>,
 }
 
+/// A `smoke.toml` that has been read, with its variables filled in.
 pub struct File {
     pub source: Source,
     /// What paths in the file are relative to.
@@ -89,6 +90,7 @@ pub struct File {
 }
 
 impl File {
+    /// For a run without a file.
     pub fn none() -> Self {
         Self {
             source: Source::new(DEFAULT_NAME, ""),
@@ -111,8 +113,10 @@ impl File {
             return Ok(Self::none());
         }
         let source = Source::read(path)?;
-        if let Some(target) = target.filter(|_| named.is_none())
-            && let Some(own) = own_url(&source, env)?.filter(|own| own.origin() != target.origin())
+        if named.is_none()
+            && let Some(target) = target
+            && let Some(own) = own_url(&source, env)?
+            && own.origin() != target.origin()
         {
             notices.push(format!(
                 "{DEFAULT_NAME} is ignored: it is for {}; name it with --config to use it here",
@@ -133,12 +137,15 @@ impl File {
         for calls in ["call", "write_probe"].into_iter().filter_map(|name| table.get_ref().get(name)) {
             secrets_in("", calls.get_ref(), env, &mut secrets);
         }
-        table.get_mut().iter_mut().try_for_each(|(_, value)| interpolate(value, env, &source))?;
+        for (_, value) in table.get_mut().iter_mut() {
+            interpolate(value, env, &source)?;
+        }
         let entries: Entries = source.deserialize(table)?;
         source.check_format(entries.format.as_ref(), FORMAT)?;
         Ok(Self { source, folder: folder.to_owned(), entries, secrets })
     }
 
+    /// An error that shows the line of `entry`.
     pub fn error<T>(&self, entry: &Spanned<T>, problem: impl ToString) -> UsageError {
         self.source.error(entry.span().start, &problem.to_string())
     }
@@ -147,34 +154,49 @@ impl File {
 /// The file's `url` alone: an ignored file need not have its other variables set.
 pub fn own_url(source: &Source, env: &Env) -> Result<Option<Url>, UsageError> {
     let table = source.table()?;
-    let Some((entry, text)) = table.get_ref().get("url").and_then(|entry| Some((entry, entry.get_ref().as_str()?)))
-    else {
-        return Ok(None);
-    };
-    env.interpolate(text)
-        .and_then(|text| parse_target(&text).map_err(|error| error.0))
-        .map(Some)
-        .map_err(|problem| source.error(entry.span().start, &problem))
+    let Some(entry) = table.get_ref().get("url") else { return Ok(None) };
+    let Some(text) = entry.get_ref().as_str() else { return Ok(None) };
+    let at = entry.span().start;
+    let text = env.interpolate(text).map_err(|problem| source.error(at, &problem))?;
+    let url = parse_target(&text).map_err(|error| source.error(at, &error.0))?;
+    Ok(Some(url))
 }
 
 /// The values of variables and of keys that are named as credentials are.
 fn secrets_in(key: &str, value: &DeValue<'_>, env: &Env, found: &mut Vec<String>) {
     match value {
-        DeValue::String(text) => {
-            let variables = text.split("${").skip(1).filter_map(|rest| rest.split([':', '}']).next());
-            found.extend(
-                variables.filter(|name| names_a_secret(name)).filter_map(|name| env.get(name)).map(str::to_owned),
-            );
-            // A literal under `key` or `project_key` is an ordinary word.
-            let is_plain =
-                key.to_lowercase().ends_with("key") && !key.to_lowercase().contains("api") && !text.contains("${");
-            found.extend(env.interpolate(text).ok().filter(|_| names_a_secret(key) && !is_plain));
+        DeValue::String(text) => secrets_in_string(key, text, env, found),
+        DeValue::Array(items) => {
+            for item in items.iter() {
+                secrets_in(key, item.get_ref(), env, found);
+            }
         }
-        DeValue::Array(items) => items.iter().for_each(|item| secrets_in(key, item.get_ref(), env, found)),
         DeValue::Table(table) => {
-            table.iter().for_each(|(key, item)| secrets_in(key.get_ref(), item.get_ref(), env, found))
+            for (key, item) in table.iter() {
+                secrets_in(key.get_ref(), item.get_ref(), env, found);
+            }
         }
         _ => {}
+    }
+}
+
+fn secrets_in_string(key: &str, text: &str, env: &Env, found: &mut Vec<String>) {
+    let variables = text.split("${").skip(1).filter_map(|rest| rest.split([':', '}']).next());
+    for name in variables {
+        if names_a_secret(name)
+            && let Some(value) = env.get(name)
+        {
+            found.push(value.to_owned());
+        }
+    }
+    // A literal under `key` or `project_key` is an ordinary word.
+    let lowercase = key.to_lowercase();
+    let is_plain = lowercase.ends_with("key") && !lowercase.contains("api") && !text.contains("${");
+    if names_a_secret(key)
+        && !is_plain
+        && let Ok(value) = env.interpolate(text)
+    {
+        found.push(value);
     }
 }
 
@@ -183,8 +205,16 @@ fn interpolate(value: &mut Spanned<DeValue<'_>>, env: &Env, source: &Source) -> 
     let at = value.span().start;
     match value.get_mut() {
         DeValue::String(text) => *text = env.interpolate(text).map_err(|problem| source.error(at, &problem))?.into(),
-        DeValue::Array(items) => items.iter_mut().try_for_each(|item| interpolate(item, env, source))?,
-        DeValue::Table(table) => table.iter_mut().try_for_each(|(_, item)| interpolate(item, env, source))?,
+        DeValue::Array(items) => {
+            for item in items.iter_mut() {
+                interpolate(item, env, source)?;
+            }
+        }
+        DeValue::Table(table) => {
+            for (_, item) in table.iter_mut() {
+                interpolate(item, env, source)?;
+            }
+        }
         // JSON has no dates.
         DeValue::Datetime(date) => *value.get_mut() = DeValue::String(date.to_string().into()),
         _ => {}

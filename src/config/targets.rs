@@ -2,14 +2,16 @@
 
 use std::path::Path;
 
-use serde_json::Value;
+use serde_json::{Value, json};
+use url::Url;
 
 use super::env::Env;
 use super::network::parse_target;
 use super::server::Server;
-use crate::base::UsageError;
 use crate::base::json::commented::{self, Dialect};
 use crate::base::source::Source;
+use crate::base::{UsageError, json};
+use crate::config::text;
 
 /// Claude Code keeps its history in the same file as its servers.
 const MAX_MIB: u64 = 16;
@@ -17,7 +19,7 @@ const MAX_MIB: u64 = 16;
 /// A server as it is written. Its variables are read only if it falls to this shard.
 #[derive(Debug)]
 pub struct Entry {
-    /// For errors.
+    /// Where it is written, for errors.
     pub place: String,
     pub name: Option<String>,
     pub fields: Value,
@@ -25,49 +27,61 @@ pub struct Entry {
 
 impl Entry {
     pub fn url(place: String, url: &str) -> Self {
-        Self { place, name: None, fields: serde_json::json!({"url": url}) }
+        Self { place, name: None, fields: json!({"url": url}) }
     }
 
     /// `None` for a command.
-    pub fn address(&self, env: &Env) -> Option<Result<url::Url, UsageError>> {
+    pub fn address(&self, env: &Env) -> Option<Result<Url, UsageError>> {
         let written = ["httpUrl", "url", "serverUrl"].into_iter().find_map(|field| self.fields.get(field))?;
-        Some(filled(written, env).and_then(|url| parse_target(&url)))
+        Some(interpolated(written, env).and_then(|url| parse_target(&url)))
     }
 
     /// The server, and the headers that are for it alone.
     pub fn resolve(&self, env: &Env) -> Result<(Server, Vec<String>), UsageError> {
-        let text = |value: &Value| filled(value, env);
-        let pairs = |field: &str| -> Result<Vec<(&String, String)>, UsageError> {
-            match &self.fields[field] {
-                Value::Object(pairs) => pairs.iter().map(|(name, value)| Ok((name, text(value)?))).collect(),
-                Value::Null => Ok(Vec::new()),
-                _ => Err(UsageError(format!("`{field}` must be an object"))),
-            }
+        let Some(url) = self.address(env) else { return Ok((self.local_server(env)?, Vec::new())) };
+        let headers = self.pairs("headers", env)?.into_iter().map(|(name, value)| format!("{name}: {value}"));
+        Ok((url?.into(), headers.collect()))
+    }
+
+    fn local_server(&self, env: &Env) -> Result<Server, UsageError> {
+        let Some(command) = self.fields.get("command") else {
+            return Err(UsageError("it has neither a url nor a command".to_owned()));
         };
-        if let Some(url) = self.address(env) {
-            let headers = pairs("headers")?.into_iter().map(|(name, value)| format!("{name}: {value}"));
-            return Ok((url?.into(), headers.collect()));
-        }
-        let command =
-            self.fields.get("command").ok_or_else(|| UsageError("it has neither a url nor a command".to_owned()))?;
         if self.fields.get("args").is_some_and(|args| !args.is_array()) {
             return Err(UsageError("`args` must be an array".to_owned()));
         }
-        let words: Vec<String> = [command]
-            .into_iter()
-            .chain(crate::base::json::items(&self.fields["args"]))
-            .map(text)
-            .collect::<Result<_, _>>()?;
+        let mut words = vec![interpolated(command, env)?];
+        for argument in json::items(&self.fields["args"]) {
+            words.push(interpolated(argument, env)?);
+        }
         // The variables that hold the other servers' credentials stay behind.
-        let mut own = env.basic().for_child();
-        own.extend(pairs("env")?.into_iter().map(|(name, value)| (name.into(), value.into())));
-        let folder = self.fields.get("cwd").map(text).transpose()?.map(Into::into);
-        Ok((Server::local_or_missing(&words, own, folder)?, Vec::new()))
+        let mut variables = env.basic().for_child();
+        for (name, value) in self.pairs("env", env)? {
+            variables.insert(name.into(), value.into());
+        }
+        let folder = match self.fields.get("cwd") {
+            Some(folder) => Some(interpolated(folder, env)?.into()),
+            None => None,
+        };
+        Server::local_or_missing(&words, variables, folder)
+    }
+
+    /// The members of an object such as `headers` or `env`, with their variables filled in.
+    fn pairs(&self, field: &str, env: &Env) -> Result<Vec<(&String, String)>, UsageError> {
+        match &self.fields[field] {
+            Value::Object(pairs) => pairs.iter().map(|(name, value)| Ok((name, interpolated(value, env)?))).collect(),
+            Value::Null => Ok(Vec::new()),
+            _ => Err(UsageError(format!("`{field}` must be an object"))),
+        }
     }
 }
 
-fn filled(value: &Value, env: &Env) -> Result<String, UsageError> {
-    let written = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+/// A value as text, with `${NAME}` and `${env:NAME}` replaced.
+fn interpolated(value: &Value, env: &Env) -> Result<String, UsageError> {
+    let written = match value {
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    };
     if written.contains("${input:") {
         return Err(UsageError("it asks for an ${input:…}; use ${env:NAME}".to_owned()));
     }
@@ -81,38 +95,56 @@ pub fn read(path: &Path) -> Result<Vec<Entry>, UsageError> {
 pub fn parse(source: &Source) -> Result<Vec<Entry>, UsageError> {
     let is_json = source.text.trim_start().starts_with(['{', '[', '/']);
     let entries = if is_json { from_json(source)? } else { from_lines(source) };
-    Some(entries).filter(|entries| !entries.is_empty()).ok_or_else(|| {
-        UsageError(format!(
+    if entries.is_empty() {
+        return Err(UsageError(format!(
             "{} names no server: give a URL a line, or JSON with `mcpServers` or `servers`",
             source.name
-        ))
-    })
+        )));
+    }
+    Ok(entries)
 }
 
 fn from_lines(source: &Source) -> Vec<Entry> {
-    let entry = |(index, line): (usize, &str)| {
-        let line = line.trim_start_matches('\u{feff}').trim();
-        let url = line
-            .match_indices('#')
-            .find(|(at, _)| *at == 0 || line[..*at].ends_with([' ', '\t']))
-            .map_or(line, |(at, _)| &line[..at]);
-        (!url.is_empty()).then(|| Entry::url(format!("{}, line {}", source.name, index + 1), url.trim_end()))
-    };
-    source.text.lines().enumerate().filter_map(entry).collect()
+    let mut entries = Vec::new();
+    for (index, line) in source.text.lines().enumerate() {
+        // `Source` drops the first byte order mark. A list that was joined from several files has more.
+        let url = without_comment(line.trim_start_matches('\u{feff}').trim());
+        if !url.is_empty() {
+            entries.push(Entry::url(format!("{}, line {}", source.name, index + 1), url.trim_end()));
+        }
+    }
+    entries
+}
+
+/// A `#` begins a comment unless it is within a URL.
+fn without_comment(line: &str) -> &str {
+    for (at, _) in line.match_indices('#') {
+        let before = &line[..at];
+        if before.is_empty() || before.ends_with([' ', '\t']) {
+            return before;
+        }
+    }
+    line
 }
 
 fn from_json(source: &Source) -> Result<Vec<Entry>, UsageError> {
-    let text = commented::mend_surrogates(&source.text);
-    let parsed = commented::parse(&text, Dialect::CommentsAndTrailingCommas)
+    let mended = commented::mend_surrogates(&source.text);
+    let parsed = commented::parse(&mended, Dialect::CommentsAndTrailingCommas)
         .map_err(|(line, problem)| UsageError(format!("{}, line {line}: {problem}", source.name)))?;
     let document = parsed.value.map(Value::from).unwrap_or_default();
     let servers = ["mcpServers", "servers"].into_iter().filter_map(|field| document[field].as_object()).flatten();
-    let entry = |(name, fields): (&String, &Value)| Entry {
-        place: format!("{}, the server `{name}`", source.name),
-        name: Some(crate::base::text::printable(name)),
-        fields: fields.clone(),
-    };
-    Ok(servers.filter(|(_, fields)| fields["disabled"] != true && fields["enabled"] != false).map(entry).collect())
+    let mut entries = Vec::new();
+    for (name, fields) in servers {
+        if fields["disabled"] == true || fields["enabled"] == false {
+            continue;
+        }
+        entries.push(Entry {
+            place: format!("{}, the server `{name}`", source.name),
+            name: Some(text::printable(name)),
+            fields: fields.clone(),
+        });
+    }
+    Ok(entries)
 }
 
 #[cfg(test)]
@@ -120,6 +152,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::testing::seeded;
 
     fn resolved(text: &str) -> Result<Vec<String>, String> {
         let env = Env::from_iter([("KEY", "k")]);
@@ -137,8 +170,14 @@ mod tests {
             ["http://a/mcp", "http://b/mcp"]
         );
         let json = r#"// ours
-            {"servers": {"a": {"httpUrl": "http://a/", "headers": {"X-Key": "${env:KEY}"}}, "b": {"url": "x", "disabled": true},}}"#;
+            {"servers": {"a": {"httpUrl": "http://a/", "headers": {"X-Key": "${env:KEY}"}},
+            "b": {"url": "x", "disabled": true},}}"#;
         assert_eq!(resolved(json).unwrap(), ["http://a/ X-Key: k"]);
+    }
+
+    #[test]
+    fn a_list_may_be_joined_from_files_that_each_begin_with_a_bom() {
+        assert_eq!(resolved("\u{feff}http://a/\n\u{feff}# more\nhttp://b/\n").unwrap(), ["http://a/", "http://b/"]);
     }
 
     #[test]
@@ -155,10 +194,13 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::testing::seeded())]
+        #![proptest_config(seeded())]
         #[test]
-        fn comments_and_blank_lines_add_no_server(comments in prop::collection::vec("[ \t]{0,2}(#[^\r\n]{0,9})?", 0..5)) {
-            prop_assert_eq!(resolved(&format!("{0}\nhttp://a/ {0}", comments.join("\n"))), Ok(vec!["http://a/".to_owned()]));
+        fn comments_and_blank_lines_add_no_server(
+            comments in prop::collection::vec("[ \t]{0,2}(#[^\r\n]{0,9})?", 0..5),
+        ) {
+            let list = format!("{0}\nhttp://a/ {0}", comments.join("\n"));
+            prop_assert_eq!(resolved(&list), Ok(vec!["http://a/".to_owned()]));
         }
     }
 }

@@ -3,17 +3,16 @@
 use std::path::PathBuf;
 
 use serde::Serialize;
-use serde_json::Value;
 
 use super::app::App;
-use super::edit::{Document, Edit, Syntax};
-use super::entry::{self, Connection};
-use super::file::ClientFile;
-use super::ledger::{Installed, InstalledEntries};
+use super::entry::Connection;
+use super::ledger::InstalledEntries;
 use super::machine::Machine;
+use super::plan::Work;
 use crate::base::UsageError;
 use crate::protocol::store;
 
+/// What the user asks for. The text is the entry's name.
 pub enum Wish<'a> {
     /// Only to see what is there.
     Look,
@@ -36,6 +35,7 @@ pub enum Action {
     Error,
 }
 
+/// What is done, or would be done, to one client's file.
 #[derive(Debug, Default, Serialize)]
 pub struct Change {
     pub client: &'static str,
@@ -58,18 +58,19 @@ pub struct Change {
     pub restart: Option<String>,
 }
 
+/// What else is in the file, and stays as it is.
 #[derive(Debug, Default, Serialize)]
 pub struct Kept {
     pub servers: Vec<String>,
     pub settings: Vec<String>,
 }
 
-/// What carrying a change out takes.
-struct Work {
-    file: ClientFile,
-    text: Option<String>,
-    before: Option<Installed>,
-    after: Option<Installed>,
+/// Why a client's file is left alone.
+pub(super) enum Refusal {
+    NotDetected,
+    /// The name belongs to an entry that is not ours.
+    Conflict(String),
+    Error(String),
 }
 
 /// With `apply`, the changes are made. One client's trouble does not stop the others.
@@ -79,47 +80,47 @@ pub async fn carry_out(
     apply: bool,
     machine: &Machine,
 ) -> Result<Vec<Change>, UsageError> {
-    let everyone = clients.iter().any(|name| name == "all");
-    let named = clients.iter().filter(|name| *name != "all").map(|name| App::named(name)).collect::<Result<_, _>>()?;
-    let mut apps = if everyone { App::all()? } else { named };
-    let mut seen = std::collections::HashSet::new();
-    apps.retain(|app| seen.insert(app.name));
+    let apps = chosen_apps(clients)?;
     let mut changes: Vec<Change> = apps.iter().map(|app| Change::new(app, machine)).collect::<Result<_, _>>()?;
-    let place = InstalledEntries::place(machine.env.state_folder())?;
-    let _lock = if apply { Some(store::lock_beside(&place).await.map_err(UsageError)?) } else { None };
-    let mut ledger = InstalledEntries::read(&place)?;
+    let ledger_path = InstalledEntries::path_in(machine.env.state_folder())?;
+    let _lock = if apply { Some(store::lock_beside(&ledger_path).await.map_err(UsageError)?) } else { None };
+    let mut ledger = InstalledEntries::read(&ledger_path)?;
     for (app, change) in apps.iter().zip(&mut changes) {
-        let wanted = clients.iter().any(|name| name == app.name)
-            || change.detected
-            || match wish {
-                Wish::Look => true,
-                Wish::Install(..) => false,
-                Wish::Remove(name) => ledger.in_file(app.name, &change.path).any(|record| record.name == *name),
-            };
-        let done = match change.plan(app, wish, &ledger) {
-            _ if !wanted => Err((Action::Skip, "it is not detected".to_owned())),
-            Ok(work) if apply => change.apply(work, &mut ledger),
-            planned => planned.map(drop),
-        };
-        if let Err((action, reason)) = done {
-            (change.action, change.reason) = (action, Some(reason));
-            if !change.changed {
-                (change.diff, change.backup, change.restore, change.restart) = (None, None, None, None);
+        // A client that is skipped is planned too, so that its servers are listed.
+        let planned = change.plan(app, wish, &ledger);
+        let is_named = clients.iter().any(|name| name == app.name);
+        if !is_named && !change.is_covered_by_all(wish, &ledger) {
+            change.refuse(Refusal::NotDetected);
+            continue;
+        }
+        match planned {
+            Ok(work) if apply => {
+                if let Err(why) = change.apply(work, &mut ledger) {
+                    change.refuse(Refusal::Error(why));
+                }
             }
+            Ok(_) => {}
+            Err(refusal) => change.refuse(refusal),
         }
     }
     Ok(changes)
 }
 
-type Refusal = (Action, String);
-
-fn error(reason: String) -> Refusal {
-    (Action::Error, reason)
+/// The clients that are named, each once. A wrong name is an error even beside `all`.
+fn chosen_apps(clients: &[String]) -> Result<Vec<App>, UsageError> {
+    let mut apps: Vec<App> = Vec::new();
+    for name in clients {
+        if name != "all" && !apps.iter().any(|app| app.name == name) {
+            apps.push(App::named(name)?);
+        }
+    }
+    if clients.iter().any(|name| name == "all") { App::all() } else { Ok(apps) }
 }
 
 impl Change {
     fn new(app: &App, machine: &Machine) -> Result<Self, UsageError> {
-        let (detected_by, path) = (app.detect(machine), app.file(machine)?);
+        let detected_by = app.detect(machine);
+        let path = app.file(machine)?;
         Ok(Self {
             client: app.name,
             title: app.title.clone(),
@@ -131,109 +132,45 @@ impl Change {
         })
     }
 
-    fn plan(&mut self, app: &App, wish: &Wish<'_>, ledger: &InstalledEntries) -> Result<Work, Refusal> {
-        let file = ClientFile::read(&self.path).map_err(error)?;
-        // No file is ever deleted, so one that we create must still be valid once its entry is gone.
-        let blank = if app.syntax == Syntax::Toml { "" } else { "{}\n" };
-        let document =
-            Document::parse(file.text.as_deref().unwrap_or(blank), app.syntax, &app.container).map_err(error)?;
-        let records: Vec<Installed> = ledger.in_file(app.name, &self.path).cloned().collect();
-        let record = |name: &str| records.iter().find(|record| record.name == name);
-        let is_ours = |(name, entry): &(&String, &Value)| record(name).is_some_and(|record| record.wrote(entry));
-        self.servers = document.servers().map(|(name, _)| name.clone()).collect();
-        self.managed = document.servers().filter(is_ours).map(|(name, _)| name.clone()).collect();
-        let (name, connection) = match *wish {
-            Wish::Look => return Ok(Work { file, text: None, before: None, after: None }),
-            Wish::Install(name, connection) => (name, Some(connection)),
-            Wish::Remove(name) => (name, None),
-        };
-        let (present, before) = (document.server(name), record(name).cloned());
-        let is_foreign = present.is_some() && !self.managed.iter().any(|ours| ours == name);
-        self.kept = Kept {
-            servers: self.servers.iter().filter(|other| *other != name || is_foreign).cloned().collect(),
-            settings: document.settings().cloned().collect(),
-        };
-        if is_foreign {
-            let why = if before.is_some() {
-                "has been edited since mcp-smoke wrote it"
-            } else {
-                "was not written by mcp-smoke"
-            };
-            return Err((
-                Action::Conflict,
-                format!("the entry `{name}` {why}; choose another --name, or take it out by hand"),
-            ));
-        }
-        let wanted = connection.map(|connection| app.entry.entry(connection)).transpose().map_err(error)?;
-        // The scaffold is the file's, and is handed on among the entries that are in it.
-        let scaffold = records
-            .iter()
-            .find(|record| self.managed.contains(&record.name))
-            .map(|record| record.scaffold.clone())
-            .unwrap_or_default();
-        let (action, edit) = match (present, &wanted) {
-            (None, Some(wanted)) => (Action::Add, Some(document.put(name, wanted))),
-            (Some(present), Some(wanted)) if !entry::same(present, wanted) => {
-                (Action::Update, Some(document.put(name, wanted)))
-            }
-            (Some(_), None) => (Action::Remove, Some(document.remove(name, &scaffold))),
-            _ => (Action::None, None),
-        };
-        let edit = edit.transpose().map_err(error)?;
-        if edit.is_some() && file.is_read_only() {
-            return Err(error("the file is read-only".to_owned()));
-        }
-        let scaffold = edit.as_ref().and_then(|edit| edit.scaffold.clone()).unwrap_or(scaffold);
-        self.action = action;
-        match &edit {
-            Some(edit) => self.describe(app, &file, edit),
-            None => {
-                self.reason =
-                    Some(if present.is_some() { "it is installed already" } else { "it is not there" }.to_owned())
+    /// Whether `all` includes this client. An entry of ours is removed even if its client has gone.
+    fn is_covered_by_all(&self, wish: &Wish<'_>, ledger: &InstalledEntries) -> bool {
+        match wish {
+            Wish::Look => true,
+            Wish::Install(..) => self.detected,
+            Wish::Remove(name) => {
+                self.detected || ledger.in_file(self.client, &self.path).any(|record| record.name == *name)
             }
         }
-        let after = wanted.map(|entry| Installed {
-            client: app.name.to_owned(),
-            path: self.path.clone(),
-            name: name.to_owned(),
-            entries: vec![entry],
-            scaffold,
-        });
-        Ok(Work { text: edit.map(|edit| edit.text), file, before, after })
     }
 
-    fn describe(&mut self, app: &App, file: &ClientFile, edit: &Edit) {
-        (self.diff, self.backup, self.restart) =
-            (Some(edit.diff.clone()), file.backup_path(), Some(app.restart.clone()));
-        self.restore = self.backup.as_ref().map(|backup| {
-            let [from, to] = [backup, &self.path].map(|path| path.display().to_string());
-            let quoted = |path: &str| shlex::try_quote(path).unwrap_or_default().into_owned();
-            let copy = if cfg!(windows) {
-                format!("copy \"{from}\" \"{to}\"")
-            } else {
-                format!("cp {} {}", quoted(&from), quoted(&to))
-            };
-            format!("close {}, then: {copy}", app.title)
-        });
+    fn refuse(&mut self, refusal: Refusal) {
+        let (action, reason) = match refusal {
+            Refusal::NotDetected => (Action::Skip, "it is not detected".to_owned()),
+            Refusal::Conflict(reason) => (Action::Conflict, reason),
+            Refusal::Error(reason) => (Action::Error, reason),
+        };
+        self.action = action;
+        self.reason = Some(reason);
+        if !self.changed {
+            self.diff = None;
+            self.backup = None;
+            self.restore = None;
+            self.restart = None;
+        }
     }
 
     /// The ledger knows of an entry before the file has it, and until the file has it no more.
-    fn apply(
-        &mut self,
-        Work { file, text, before, after }: Work,
-        ledger: &mut InstalledEntries,
-    ) -> Result<(), Refusal> {
-        let mut meanwhile = after.clone().or(before.clone());
-        if let Some((record, before)) =
-            meanwhile.as_mut().zip(before.as_ref()).filter(|(record, before)| record.entries != before.entries)
-        {
-            record.entries.extend(before.entries.iter().cloned());
+    fn apply(&mut self, work: Work, ledger: &mut InstalledEntries) -> Result<(), String> {
+        let meanwhile = work.interim_record();
+        ledger.replace(work.before.as_ref(), meanwhile.as_ref())?;
+        if let Some(text) = &work.text {
+            if let Err(why) = work.file.replace(text, self.backup.as_deref()) {
+                // If this fails too, the file's error is still the one to tell.
+                ledger.replace(meanwhile.as_ref(), work.before.as_ref()).ok();
+                return Err(format!("it was not written: {why}"));
+            }
+            self.changed = true;
         }
-        ledger.exchange(before.as_ref(), meanwhile.as_ref()).map_err(error)?;
-        let written = text.as_ref().map_or(Ok(()), |text| file.replace(text, self.backup.as_deref()));
-        self.changed = text.is_some() && written.is_ok();
-        let recorded =
-            ledger.exchange(meanwhile.as_ref(), if written.is_ok() { after.as_ref() } else { before.as_ref() });
-        written.map_err(|why| format!("it was not written: {why}")).and(recorded).map_err(error)
+        ledger.replace(meanwhile.as_ref(), work.after.as_ref())
     }
 }

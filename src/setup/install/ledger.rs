@@ -12,6 +12,7 @@ use crate::protocol::store;
 
 const FORMAT: u32 = 1;
 
+/// The record of one entry that we wrote.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Installed {
     pub client: String,
@@ -23,11 +24,13 @@ pub struct Installed {
 }
 
 impl Installed {
+    /// Whether an entry in the client's file still says what we wrote.
     pub fn wrote(&self, entry: &Value) -> bool {
         self.entries.iter().any(|ours| entry::same(ours, entry))
     }
 }
 
+/// The ledger, `installed.json`.
 #[derive(Deserialize, Serialize)]
 pub struct InstalledEntries {
     format: u32,
@@ -37,14 +40,17 @@ pub struct InstalledEntries {
 }
 
 impl InstalledEntries {
-    pub fn place(folder: Option<PathBuf>) -> Result<PathBuf, UsageError> {
+    /// The ledger's file in the state folder.
+    pub fn path_in(folder: Option<PathBuf>) -> Result<PathBuf, UsageError> {
         folder
             .map(|folder| folder.join("installed.json"))
             .ok_or_else(|| UsageError("the ledger needs a folder: set HOME or MCP_SMOKE_STATE_DIR".to_owned()))
     }
 
     pub fn read(path: &Path) -> Result<Self, UsageError> {
-        let stored: Option<Self> = store::read(path, FORMAT).map_err(|why| UsageError(format!("{why}\nwithout that file, the entries that it lists must be taken out by hand; to go on so, move it away")))?;
+        const ADVICE: &str =
+            "without that file, the entries that it lists must be taken out by hand; to go on so, move it away";
+        let stored: Option<Self> = store::read(path, FORMAT).map_err(|why| UsageError(format!("{why}\n{ADVICE}")))?;
         Ok(Self {
             format: FORMAT,
             installed: stored.map(|stored| stored.installed).unwrap_or_default(),
@@ -52,7 +58,7 @@ impl InstalledEntries {
         })
     }
 
-    /// A home may be reached by more than one path.
+    /// The records of one client's file. A home may be reached by more than one path.
     pub fn in_file<'a>(&'a self, client: &'a str, path: &'a Path) -> impl Iterator<Item = &'a Installed> {
         let real = path.canonicalize().ok();
         self.installed.iter().filter(move |record| {
@@ -62,12 +68,14 @@ impl InstalledEntries {
     }
 
     /// Puts one record in place of another, and saves.
-    pub fn exchange(&mut self, old: Option<&Installed>, new: Option<&Installed>) -> Result<(), String> {
+    pub fn replace(&mut self, old: Option<&Installed>, new: Option<&Installed>) -> Result<(), String> {
         if old == new {
             return Ok(());
         }
         self.installed.retain(|record| Some(record) != old);
-        self.installed.extend(new.cloned());
+        if let Some(new) = new {
+            self.installed.push(new.clone());
+        }
         store::write(&self.path, self)
     }
 }

@@ -7,6 +7,7 @@ pub mod entry;
 mod file;
 mod ledger;
 pub mod machine;
+mod plan;
 #[cfg(test)]
 mod tests;
 pub mod view;

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::edit::Syntax;
 use super::entry::Templates;
-use super::machine::{Machine, Place};
+use super::machine::{Location, Machine};
 use crate::base::source::Source;
 use crate::base::{UsageError, text};
 
@@ -16,6 +16,7 @@ macro_rules! built_in {
 
 const BUILT_IN: [(&str, &str); 6] = built_in!("claude-desktop", "codex", "claude-code", "gemini", "cursor", "vscode");
 
+/// A client that a server can be installed into.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct App {
@@ -25,11 +26,13 @@ pub struct App {
     pub syntax: Syntax,
     /// The key of the table of servers.
     pub container: String,
+    /// What the user must do for a change to take effect.
     pub restart: String,
-    files: Vec<Place>,
+    /// Where its file may be. The first that applies is taken.
+    files: Vec<Location>,
     programs: Vec<String>,
     #[serde(default)]
-    applications: Vec<Place>,
+    applications: Vec<Location>,
     pub entry: Templates,
 }
 
@@ -51,15 +54,17 @@ impl App {
         Ok(Self { name, ..source.deserialize(source.table()?)? })
     }
 
+    /// The file that holds its servers.
     pub fn file(&self, machine: &Machine) -> Result<PathBuf, UsageError> {
-        self.files.iter().find_map(|place| machine.locate(place)).ok_or_else(|| {
+        self.files.iter().find_map(|location| machine.locate(location)).ok_or_else(|| {
             UsageError(format!("cannot tell where {} keeps its settings: set HOME or USERPROFILE", self.title))
         })
     }
 
     /// The executable or the bundle that shows it to be installed.
     pub fn detect(&self, machine: &Machine) -> Option<PathBuf> {
-        let installed = self.applications.iter().filter_map(|place| machine.locate(place)).filter(|path| path.exists());
+        let installed =
+            self.applications.iter().filter_map(|location| machine.locate(location)).filter(|path| path.exists());
         self.programs.iter().filter_map(|program| machine.program(program)).chain(installed).next()
     }
 }

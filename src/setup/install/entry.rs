@@ -3,13 +3,17 @@
 use std::path::Path;
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use url::Url;
 
-use crate::base::UsageError;
 use crate::base::secrets::{credentials_among, credentials_in};
+use crate::base::{UsageError, json};
 use crate::config::network::parse_target;
 
+const NO_VARIABLES: &str =
+    "its file has no way to name a variable; have the command read its secret from a file of its own";
+
+/// How a client reaches the server. `bearer` and `variables` are the names of environment variables.
 #[derive(Clone, Debug)]
 pub enum Connection {
     Url { url: Url, bearer: Option<String> },
@@ -24,54 +28,79 @@ impl Connection {
         bearer: Option<String>,
         variables: Vec<String>,
     ) -> Result<Self, UsageError> {
-        let refuse = |problem: &str| Err(UsageError(problem.to_owned()));
-        let is_name = |name: &String| {
-            name.starts_with(|c: char| c.is_ascii_uppercase() || c == '_')
-                && name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
-        };
-        if !bearer.iter().chain(&variables).all(is_name) {
-            return refuse("--bearer-env and --env take the name of a variable, in capitals, and never its value");
+        if !bearer.iter().chain(&variables).all(|name| is_variable_name(name)) {
+            let problem = "--bearer-env and --env take the name of a variable, in capitals, and never its value";
+            return Err(UsageError(problem.to_owned()));
         }
         match (url.map(parse_target).transpose()?, command) {
-            (Some(url), []) if let Some(part) = credential_in(&url) => refuse(&format!(
-                "{part} seems to hold a credential, and none is written into a client's file; name a variable with --bearer-env"
-            )),
-            (Some(url), []) if variables.is_empty() => Ok(Self::Url { url, bearer }),
-            (None, [_, ..]) if let Some(found) = credentials_among(command).first() => refuse(&format!(
-                "word {} of the command seems to hold a credential, and none is written into a client's file; pass a variable on with --env",
-                command.iter().position(|word| word.contains(found)).unwrap_or(0) + 1
-            )),
-            (None, [program, arguments @ ..]) if bearer.is_none() => Ok(Self::Command {
-                program: if program.contains(['/', '\\']) { anchored(program) } else { program.clone() },
-                arguments: arguments.iter().map(|argument| anchored(argument)).collect(),
-                variables,
-            }),
-            _ => refuse("give a URL, perhaps with --bearer-env; or `-- COMMAND`, perhaps with --env"),
+            (Some(url), []) => {
+                refuse_credential_in_url(&url)?;
+                if variables.is_empty() {
+                    return Ok(Self::Url { url, bearer });
+                }
+            }
+            (None, [program, arguments @ ..]) => {
+                refuse_credential_in_command(command)?;
+                if bearer.is_none() {
+                    return Ok(Self::Command {
+                        program: if program.contains(['/', '\\']) { anchored(program) } else { program.clone() },
+                        arguments: arguments.iter().map(|argument| anchored(argument)).collect(),
+                        variables,
+                    });
+                }
+            }
+            _ => {}
         }
+        Err(UsageError("give a URL, perhaps with --bearer-env; or `-- COMMAND`, perhaps with --env".to_owned()))
     }
+}
+
+fn is_variable_name(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_uppercase() || c == '_')
+        && name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
+}
+
+fn refuse_credential_in_url(url: &Url) -> Result<(), UsageError> {
+    let Some(part) = credential_in(url) else { return Ok(()) };
+    Err(UsageError(format!(
+        "{part} seems to hold a credential, and none is written into a client's file; \
+         name a variable with --bearer-env"
+    )))
+}
+
+fn refuse_credential_in_command(command: &[String]) -> Result<(), UsageError> {
+    let credentials = credentials_among(command);
+    let Some(found) = credentials.first() else { return Ok(()) };
+    let number = command.iter().position(|word| word.contains(found)).unwrap_or(0) + 1;
+    Err(UsageError(format!(
+        "word {number} of the command seems to hold a credential, and none is written into a client's file; \
+         pass a variable on with --env"
+    )))
 }
 
 /// The part of a URL that has one. An id after a word such as `accounts` is taken to be public.
 fn credential_in(url: &Url) -> Option<&'static str> {
     const OWNERS: [&str; 8] = ["account", "tenant", "org", "organization", "project", "workspace", "team", "zone"];
+    if !url.username().is_empty() || url.password().is_some() {
+        return Some("what the URL has before its @");
+    }
     let segments: Vec<&str> = url.path().split('/').collect();
     let is_an_id =
         |part: &str| segments.windows(2).any(|pair| pair[1] == part && OWNERS.contains(&pair[0].trim_end_matches('s')));
-    match credentials_in(url).into_iter().find(|part| !is_an_id(part)) {
-        _ if !url.username().is_empty() || url.password().is_some() => Some("what the URL has before its @"),
-        Some(part) if url.path().contains(&part) => Some("the URL's path"),
-        found => found.map(|_| "the URL's query"),
-    }
+    let part = credentials_in(url).into_iter().find(|part| !is_an_id(part))?;
+    if url.path().contains(&part) { Some("the URL's path") } else { Some("the URL's query") }
 }
 
 /// A client starts the command in some other folder, so a word that names a file here gets its whole path.
 fn anchored(word: &str) -> String {
     let is_a_path = word.contains(['/', '\\', '.']) && Path::new(word).is_relative() && Path::new(word).exists();
-    std::path::absolute(word)
-        .ok()
-        .filter(|_| is_a_path)
-        .and_then(|path| path.to_str().map(str::to_owned))
-        .unwrap_or_else(|| word.to_owned())
+    if is_a_path
+        && let Ok(path) = std::path::absolute(word)
+        && let Some(path) = path.to_str()
+    {
+        return path.to_owned();
+    }
+    word.to_owned()
 }
 
 /// The parts of an entry. Those that apply are merged.
@@ -94,8 +123,12 @@ impl Templates {
             Connection::Url { url, bearer } => {
                 add(&self.url, &[("<url>", url.as_str().into())]);
                 let exposed = url.scheme() == "http" && !matches!(url.host_str(), Some("localhost" | "127.0.0.1"));
-                self.plain_http.iter().filter(|_| exposed).for_each(|template| add(template, &[]));
-                bearer.iter().for_each(|name| add(&self.bearer, &[("<variable>", name.as_str().into())]));
+                if exposed && let Some(template) = &self.plain_http {
+                    add(template, &[]);
+                }
+                if let Some(name) = bearer {
+                    add(&self.bearer, &[("<variable>", name.as_str().into())]);
+                }
             }
             Connection::Command { program, arguments, variables } => {
                 add(
@@ -103,39 +136,57 @@ impl Templates {
                     &[("<program>", program.as_str().into()), ("<arguments>", arguments.clone().into())],
                 );
                 for name in variables {
-                    let template = self.variable.as_ref().ok_or("its file has no way to name a variable; have the command read its secret from a file of its own")?;
+                    let template = self.variable.as_ref().ok_or(NO_VARIABLES)?;
                     add(template, &[("<variable>", name.as_str().into())]);
                 }
             }
         }
-        // As people write an entry.
-        let leading = ["type", "command", "url", "httpUrl"]
-            .into_iter()
-            .filter_map(|key| Some((key.to_owned(), entry.get(key)?.clone())));
-        Ok(leading.chain(entry.as_object().cloned().unwrap_or_default()).collect())
+        Ok(in_usual_order(&entry))
     }
 }
 
-fn fill(template: &Value, values: &[(&str, Value)]) -> Value {
-    let within = |text: &str| {
-        values
-            .iter()
-            .fold(text.to_owned(), |text, (mark, value)| text.replace(mark, value.as_str().unwrap_or_default()))
-    };
-    match template {
-        Value::String(text) => {
-            values.iter().find(|(mark, _)| mark == text).map_or_else(|| within(text).into(), |(_, value)| value.clone())
+/// With the keys first that people write first.
+fn in_usual_order(entry: &Value) -> Value {
+    let mut ordered = Map::new();
+    for key in ["type", "command", "url", "httpUrl"] {
+        if let Some(value) = entry.get(key) {
+            ordered.insert(key.to_owned(), value.clone());
         }
+    }
+    ordered.extend(entry.as_object().cloned().unwrap_or_default());
+    ordered.into()
+}
+
+/// Replaces the placeholders in a template. A string that is only a placeholder becomes its value, of whatever type.
+fn fill(template: &Value, values: &[(&str, Value)]) -> Value {
+    match template {
+        Value::String(text) => match values.iter().find(|(placeholder, _)| placeholder == text) {
+            Some((_, value)) => value.clone(),
+            None => fill_text(text, values).into(),
+        },
         Value::Array(items) => items.iter().map(|item| fill(item, values)).collect(),
-        Value::Object(fields) => fields.iter().map(|(name, value)| (within(name), fill(value, values))).collect(),
+        Value::Object(fields) => {
+            fields.iter().map(|(name, value)| (fill_text(name, values), fill(value, values))).collect()
+        }
         other => other.clone(),
     }
 }
 
+fn fill_text(text: &str, values: &[(&str, Value)]) -> String {
+    let mut text = text.to_owned();
+    for (placeholder, value) in values {
+        text = text.replace(placeholder, value.as_str().unwrap_or_default());
+    }
+    text
+}
+
+/// Objects are merged key by key, and arrays are joined. Anything else is replaced.
 pub fn merge(whole: &mut Value, part: Value) {
     match (whole, part) {
         (Value::Object(whole), Value::Object(part)) => {
-            part.into_iter().for_each(|(name, value)| merge(whole.entry(name).or_insert(Value::Null), value))
+            for (name, value) in part {
+                merge(whole.entry(name).or_insert(Value::Null), value);
+            }
         }
         (Value::Array(whole), Value::Array(part)) => whole.extend(part),
         (whole, part) => *whole = part,
@@ -144,12 +195,13 @@ pub fn merge(whole: &mut Value, part: Value) {
 
 /// Whether two entries say the same. A client that rewrites its file adds and drops empty lists and tables.
 pub fn same(a: &Value, b: &Value) -> bool {
-    let essence = |entry: &Value| -> Value {
-        let says_something = |value: &Value| {
-            !(value.as_array().is_some_and(Vec::is_empty) || value.as_object().is_some_and(|table| table.is_empty()))
-        };
-        let fields = entry.as_object().into_iter().flatten().filter(|(_, value)| says_something(value));
-        fields.map(|(name, value)| (name.clone(), value.clone())).collect()
-    };
-    crate::base::json::same(&essence(a), &essence(b))
+    json::same(&without_empty_fields(a), &without_empty_fields(b))
+}
+
+fn without_empty_fields(entry: &Value) -> Value {
+    let is_empty =
+        |value: &Value| value.as_array().is_some_and(Vec::is_empty) || value.as_object().is_some_and(Map::is_empty);
+    let mut fields = entry.as_object().cloned().unwrap_or_default();
+    fields.retain(|_, value| !is_empty(value));
+    fields.into()
 }

@@ -4,6 +4,9 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
+use tempfile::NamedTempFile;
+
 use crate::base::disk;
 
 const MAX_MIB: u64 = 64;
@@ -25,13 +28,18 @@ fn content(path: &Path) -> io::Result<Option<Vec<u8>>> {
     }
 }
 
+fn utf8(bytes: Vec<u8>) -> Result<String, String> {
+    String::from_utf8(bytes).map_err(|error| {
+        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = valid.split(|byte| *byte == b'\n').count();
+        format!("line {line}: this is not UTF-8 text")
+    })
+}
+
 impl ClientFile {
     pub fn read(path: &Path) -> Result<Self, String> {
         let bytes = content(path).map_err(|error| format!("it cannot be read: {error}"))?;
-        let text = bytes.map(String::from_utf8).transpose().map_err(|error| {
-            let line = error.as_bytes()[..error.utf8_error().valid_up_to()].split(|byte| *byte == b'\n').count();
-            format!("line {line}: this is not UTF-8 text")
-        })?;
+        let text = bytes.map(utf8).transpose()?;
         Ok(Self { path: path.to_owned(), text })
     }
 
@@ -42,34 +50,50 @@ impl ClientFile {
 
     /// A free name beside the file; `None` for a file that is not there.
     pub fn backup_path(&self) -> Option<PathBuf> {
-        let stamp = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ").to_string();
+        let stamp = Timestamp::now().strftime("%Y%m%dT%H%M%SZ").to_string();
         let numbered = |number: usize| {
             let suffix = if number > 1 { format!("-{number}") } else { String::new() };
             self.path.with_added_extension(format!("mcp-smoke-{stamp}{suffix}.bak"))
         };
-        self.text.as_ref().and_then(|_| (1..).map(numbered).find(|path| path.symlink_metadata().is_err()))
+        if self.text.is_some() { (1..).map(numbered).find(|path| path.symlink_metadata().is_err()) } else { None }
     }
 
+    /// Writes the backup, and then the new text. If the file cannot be replaced, no backup is left either.
     pub fn replace(&self, new: &str, backup: Option<&Path>) -> io::Result<()> {
         let target = disk::resolve(&self.path)?;
         // The client may come to keep its own secrets in a file that we create.
         let staged = disk::stage(&target, new.as_bytes(), true)?;
-        let copy = self.text.as_ref().zip(backup).map(|(old, backup)| {
-            let mut copy = tempfile::NamedTempFile::new_in(disk::folder_of(backup))?;
-            copy.write_all(old.as_bytes())?;
-            disk::match_owner_and_permissions(copy.as_file(), &fs::metadata(&target)?)?;
-            copy.as_file().sync_all()?;
-            copy.persist_noclobber(backup).map(|_| backup).map_err(|error| error.error)
-        });
-        let copy = copy.transpose()?;
-        // Clients know nothing of our lock, so this look comes as late as it can.
-        let replaced = content(&target).and_then(|now| match self.text.as_deref() {
-            then if then.map(str::as_bytes) != now.as_deref() => {
-                Err(io::Error::other("it has changed since it was read; close the client, and run this again"))
-            }
-            Some(_) => staged.persist(&target).map(drop).map_err(|error| error.error),
-            None => staged.persist_noclobber(&target).map(drop).map_err(|error| error.error),
-        });
-        replaced.inspect_err(|_| drop(copy.map(fs::remove_file)))
+        let (Some(old), Some(backup)) = (&self.text, backup) else {
+            return self.persist_if_unchanged(staged, &target);
+        };
+        write_backup(backup, old, &target)?;
+        let replaced = self.persist_if_unchanged(staged, &target);
+        if replaced.is_err() {
+            fs::remove_file(backup).ok();
+        }
+        replaced
     }
+
+    /// Clients know nothing of our lock, so this look comes as late as it can.
+    fn persist_if_unchanged(&self, staged: NamedTempFile, target: &Path) -> io::Result<()> {
+        if content(target)?.as_deref() != self.text.as_deref().map(str::as_bytes) {
+            return Err(io::Error::other("it has changed since it was read; close the client, and run this again"));
+        }
+        if self.text.is_some() {
+            staged.persist(target)?;
+        } else {
+            staged.persist_noclobber(target)?;
+        }
+        Ok(())
+    }
+}
+
+/// The backup may hold secrets, so it gets the owner and the permissions of the `original`.
+fn write_backup(backup: &Path, text: &str, original: &Path) -> io::Result<()> {
+    let mut copy = NamedTempFile::new_in(disk::folder_of(backup))?;
+    copy.write_all(text.as_bytes())?;
+    disk::match_owner_and_permissions(copy.as_file(), &fs::metadata(original)?)?;
+    copy.as_file().sync_all()?;
+    copy.persist_noclobber(backup)?;
+    Ok(())
 }

@@ -14,9 +14,10 @@ pub enum Os {
     Windows,
 }
 
+/// A path, and the machines on which it applies.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Place {
+pub struct Location {
     os: Option<Os>,
     /// It begins with `/`, `~` or `${VARIABLE}`.
     path: String,
@@ -30,6 +31,7 @@ pub struct Machine {
 }
 
 impl Machine {
+    /// The machine that we run on.
     pub fn this(env: &Env) -> Self {
         let os = match std::env::consts::OS {
             "macos" => Os::Macos,
@@ -39,33 +41,47 @@ impl Machine {
         Self { os, env: env.clone(), root: "/".into() }
     }
 
-    /// `None` if the place does not apply here.
-    pub fn locate(&self, place: &Place) -> Option<PathBuf> {
-        let exists = |path: &String| self.expand(path).is_some_and(|path| path.exists());
-        self.expand(&place.path)
-            .filter(|_| place.os.is_none_or(|os| os == self.os) && place.if_exists.iter().all(exists))
+    /// `None` if the location does not apply here.
+    pub fn locate(&self, location: &Location) -> Option<PathBuf> {
+        if location.os.is_some_and(|os| os != self.os) {
+            return None;
+        }
+        if let Some(required) = &location.if_exists
+            && !self.expand(required)?.exists()
+        {
+            return None;
+        }
+        self.expand(&location.path)
     }
 
+    /// Finds an executable on the `PATH`.
     pub fn program(&self, name: &str) -> Option<PathBuf> {
         which::which_in_global(name, self.env.path()).ok()?.next()
     }
 
     fn expand(&self, path: &str) -> Option<PathBuf> {
         let (start, rest) = path.split_once('/')?;
-        let variable = |name: &str| std::path::absolute(self.env.get(name)?).ok();
-        let base = match start.trim_matches(['$', '{', '}']) {
-            "" => Some(self.root.clone()),
-            "~" if self.os == Os::Windows => variable("USERPROFILE").or_else(|| variable("HOME")),
-            "~" => variable("HOME"),
-            name => variable(name).or_else(|| {
-                self.expand(match name {
-                    "XDG_CONFIG_HOME" => "~/.config",
-                    "APPDATA" => "~/AppData/Roaming",
-                    "LOCALAPPDATA" => "~/AppData/Local",
-                    _ => return None,
-                })
-            }),
+        let mut expanded = match start.trim_matches(['$', '{', '}']) {
+            "" => self.root.clone(),
+            "~" if self.os == Os::Windows => self.folder_in("USERPROFILE").or_else(|| self.folder_in("HOME"))?,
+            "~" => self.folder_in("HOME")?,
+            variable => self.folder_in(variable).or_else(|| self.expand(default_of(variable)?))?,
         };
-        Some(rest.split('/').fold(base?, |path, part| path.join(part)))
+        expanded.extend(rest.split('/'));
+        Some(expanded)
+    }
+
+    fn folder_in(&self, variable: &str) -> Option<PathBuf> {
+        std::path::absolute(self.env.get(variable)?).ok()
+    }
+}
+
+/// The folder that a variable stands for when it is not set.
+fn default_of(variable: &str) -> Option<&'static str> {
+    match variable {
+        "XDG_CONFIG_HOME" => Some("~/.config"),
+        "APPDATA" => Some("~/AppData/Roaming"),
+        "LOCALAPPDATA" => Some("~/AppData/Local"),
+        _ => None,
     }
 }

@@ -1,3 +1,5 @@
+//! Tests of detecting, installing and removing, in scratch homes.
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -9,11 +11,15 @@ use super::change::{Action, Change, Wish, carry_out};
 use super::entry::Connection;
 use super::file::ClientFile;
 use super::machine::{Machine, Os};
+use crate::base::disk;
 use crate::config::env::Env;
 
 const THEIRS: &str = "\u{feff}{\r\n\t// mine\r\n\t\"mcpServers\": {\r\n\t\t\"other\": {\"url\": \"u\"}\r\n\t}\r\n}";
 
-struct Scratch(TempDir, Machine);
+struct Scratch {
+    root: TempDir,
+    machine: Machine,
+}
 
 fn at(url: &str) -> Connection {
     Connection::given(Some(url), &[], None, Vec::new()).unwrap()
@@ -28,7 +34,7 @@ impl Scratch {
             .chain(variables.iter().map(|name| (*name, *name)));
         let env: Env = folders.map(|(name, folder)| (name, root.path().join(folder).display().to_string())).collect();
         let machine = Machine { os, env, root: root.path().to_owned() };
-        Self(root, machine)
+        Self { root, machine }
     }
 
     fn with_cursor_file(text: &str) -> (Self, PathBuf) {
@@ -38,20 +44,26 @@ impl Scratch {
     }
 
     fn write(&self, name: &str, text: &str) -> PathBuf {
-        let path = self.0.path().join(name);
-        crate::base::disk::save(&path, text).unwrap();
+        let path = self.root.path().join(name);
+        disk::save(&path, text).unwrap();
         path
     }
 
     fn files(&self) -> Vec<String> {
         let relative = |app: &App| {
-            app.file(&self.1).unwrap().strip_prefix(self.0.path()).unwrap().display().to_string().replace('\\', "/")
+            app.file(&self.machine)
+                .unwrap()
+                .strip_prefix(self.root.path())
+                .unwrap()
+                .display()
+                .to_string()
+                .replace('\\', "/")
         };
         App::all().unwrap().iter().map(relative).collect()
     }
 
     async fn all(&self, client: &str, wish: Wish<'_>, apply: bool) -> Vec<Change> {
-        carry_out(&[client.to_owned()], &wish, apply, &self.1).await.unwrap()
+        carry_out(&[client.to_owned()], &wish, apply, &self.machine).await.unwrap()
     }
 
     async fn install(&self, url: &str) -> Change {
@@ -101,7 +113,9 @@ async fn a_bundle_or_a_binary_is_detected_and_a_config_file_is_not() {
         [(Os::Macos, "Applications/Cursor.app/x"), (Os::Windows, "me/AppData/Local/Programs/cursor/Cursor.exe")]
     {
         let scratch = Scratch::new(os, &[]);
-        scratch.files().iter().for_each(|file| drop(scratch.write(file, "")));
+        for file in scratch.files() {
+            scratch.write(&file, "");
+        }
         scratch.write(sign, "");
         let changes = scratch.all("all", Wish::Install("ours", &at("https://a.test/")), true).await;
         let touched: Vec<_> = changes
@@ -123,7 +137,7 @@ async fn a_plan_writes_nothing_anywhere() {
             && plan.backup.is_some()
             && plan.diff.unwrap().contains("https://a.test/")
     );
-    assert_eq!((read(&path).as_str(), beside(&path), beside(&scratch.0.path().join("me"))), (THEIRS, 1, 1));
+    assert_eq!((read(&path).as_str(), beside(&path), beside(&scratch.root.path().join("me"))), (THEIRS, 1, 1));
 }
 
 #[tokio::test]
@@ -159,7 +173,7 @@ async fn a_foreign_or_edited_entry_is_a_conflict() {
     edited.install("https://a.test/").await;
     fs::write(&path, read(&path).replace("a.test", "mine.test")).unwrap();
     for (scratch, words) in [(foreign, "not written by"), (edited, "has been edited")] {
-        let before = read(&scratch.0.path().join("me/.cursor/mcp.json"));
+        let before = read(&scratch.root.path().join("me/.cursor/mcp.json"));
         for change in [scratch.install("https://a.test/").await, scratch.remove().await] {
             assert!(
                 change.action == Action::Conflict
@@ -184,7 +198,7 @@ async fn a_broken_file_or_ledger_stops_everything() {
     assert!(scratch.install("https://a.test/").await.reason.unwrap().starts_with("line 2") && beside(&path) == 1);
     scratch.write("state/installed.json", r#"{"format": 2}"#);
     assert!(
-        carry_out(&["cursor".to_owned()], &Wish::Remove("ours"), true, &scratch.1)
+        carry_out(&["cursor".to_owned()], &Wish::Remove("ours"), true, &scratch.machine)
             .await
             .unwrap_err()
             .0
@@ -222,7 +236,10 @@ fn each_client_names_a_variable_in_its_own_way() {
     let entries: Vec<Value> = App::all().unwrap().iter().map(|app| app.entry.entry(&url).unwrap()).collect();
     assert_eq!(
         entries[0],
-        json!({"command": "npx", "args": ["-y", "mcp-remote", "http://a.test/mcp", "--allow-http", "--header", "Authorization:Bearer ${T}"]})
+        json!({
+            "command": "npx",
+            "args": ["-y", "mcp-remote", "http://a.test/mcp", "--allow-http", "--header", "Authorization:Bearer ${T}"],
+        })
     );
     assert_eq!(entries[1], json!({"url": "http://a.test/mcp", "bearer_token_env_var": "T"}));
     assert_eq!(entries[3], json!({"httpUrl": "http://a.test/mcp", "headers": {"Authorization": "Bearer ${T}"}}));

@@ -8,7 +8,9 @@ use super::{Splice, line_start};
 /// The splices are in order. Only the lines from the first to the last are compared, since the file may be huge.
 pub fn unified(text: &str, splices: &[Splice]) -> Option<String> {
     let start = line_start(text, splices.first()?.0.start);
-    let (mut old, mut new, mut copied) = (String::new(), String::new(), start);
+    let mut old = String::new();
+    let mut new = String::new();
+    let mut copied = start;
     for (range, replacement) in splices {
         let between = elided(text.get(copied..range.start)?);
         old += &between;
@@ -21,7 +23,12 @@ pub fn unified(text: &str, splices: &[Splice]) -> Option<String> {
     let [old, new] = [old, new].map(|lines| (lines + &end_of_line).replace('\r', ""));
 
     let lines_before = text[..start].matches('\n').count();
-    let changes = TextDiff::from_lines(&old, &new);
+    Some(hunks(&old, &new, lines_before))
+}
+
+/// The changed lines without context, numbered as if `lines_before` lines came first.
+fn hunks(old: &str, new: &str, lines_before: usize) -> String {
+    let changes = TextDiff::from_lines(old, new);
     let mut diff = String::new();
     for op in changes.ops() {
         if matches!(op, DiffOp::Equal { .. }) {
@@ -38,15 +45,21 @@ pub fn unified(text: &str, splices: &[Splice]) -> Option<String> {
             diff += &format!("{}{change}", change.tag());
         }
     }
-    Some(diff)
+    diff
 }
 
 /// Only the punctuation at each line's ends: what is not ours may be another server's secret.
 fn elided(text: &str) -> String {
-    let plain = |c: char| c.is_whitespace() || "{}[],".contains(c);
-    let line = |line: &str| match line.trim_start_matches(plain) {
-        "" => line.to_owned(),
-        rest => format!("{}…{}", &line[..line.len() - rest.len()], &rest[rest.trim_end_matches(plain).len()..]),
-    };
-    text.split_inclusive('\n').map(line).collect()
+    text.split_inclusive('\n').map(elided_line).collect()
+}
+
+fn elided_line(line: &str) -> String {
+    let is_punctuation = |c: char| c.is_whitespace() || "{}[],".contains(c);
+    let rest = line.trim_start_matches(is_punctuation);
+    if rest.is_empty() {
+        return line.to_owned();
+    }
+    let leading = &line[..line.len() - rest.len()];
+    let trailing = &rest[rest.trim_end_matches(is_punctuation).len()..];
+    format!("{leading}…{trailing}")
 }

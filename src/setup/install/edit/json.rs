@@ -1,5 +1,7 @@
 //! Splices for JSON, with or without comments. Each removal undoes the insertion that it mirrors.
 
+use std::collections::HashSet;
+
 use jsonc_parser::ast::{self, Object, ObjectProp};
 use jsonc_parser::common::Ranged;
 use jsonc_parser::tokens::{Token, TokenAndRange};
@@ -18,21 +20,31 @@ pub fn read(text: &str, dialect: Dialect, container: &str) -> Result<Value, Prob
         Some(ast::Value::Object(root)) => root,
         Some(other) => return Err((other.start(), "the file must hold an object".to_owned())),
     };
-    // Of two members with one name, clients differ in which they take.
-    let mut containers = root.properties.iter().filter(|member| member.name.as_str() == container);
-    if let Some(first) = containers.next() {
-        let servers =
-            first.value.as_object().ok_or_else(|| (first.start(), format!("`{container}` must be an object")))?;
-        let mut names = std::collections::HashSet::new();
-        if let Some(twin) =
-            containers.chain(servers.properties.iter().filter(|member| !names.insert(member.name.as_str()))).next()
-        {
-            return Err((twin.start(), format!("`{}` is there twice", twin.name.as_str())));
-        }
-    }
+    check_container(&root, container)?;
     Ok(ast::Value::Object(root).into())
 }
 
+/// The servers must be in one object, each once: of two members with one name, clients differ in which they take.
+fn check_container(root: &Object<'_>, container: &str) -> Result<(), Problem> {
+    let twice = |member: &ObjectProp<'_>| (member.start(), format!("`{}` is there twice", member.name.as_str()));
+    let mut containers = root.properties.iter().filter(|member| member.name.as_str() == container);
+    let Some(first) = containers.next() else { return Ok(()) };
+    let Some(servers) = first.value.as_object() else {
+        return Err((first.start(), format!("`{container}` must be an object")));
+    };
+    if let Some(second) = containers.next() {
+        return Err(twice(second));
+    }
+    let mut names = HashSet::new();
+    for server in &servers.properties {
+        if !names.insert(server.name.as_str()) {
+            return Err(twice(server));
+        }
+    }
+    Ok(())
+}
+
+/// Where things are in a file, and how it is indented.
 struct Layout<'a> {
     text: &'a str,
     tokens: Vec<TokenAndRange<'a>>,
@@ -68,45 +80,62 @@ impl<'a> Layout<'a> {
         };
         let all_on_one = self.root.as_ref().is_some_and(|root| !root.properties.is_empty() && !spans_lines(root));
         let compact = !spans_lines(object) && (!object.properties.is_empty() || all_on_one);
-        let own = object.properties.iter().find(on_own_line).map(|member| self.indent_at(member.start()).to_owned());
-        (!compact).then(|| own.unwrap_or_else(|| format!("{}{}", self.indent_at(object.start()), self.unit())))
+        if compact {
+            return None;
+        }
+        match object.properties.iter().find(on_own_line) {
+            Some(member) => Some(self.indent_at(member.start()).to_owned()),
+            None => Some(format!("{}{}", self.indent_at(object.start()), self.unit())),
+        }
     }
 
+    /// One level of the file's indentation.
     fn unit(&self) -> &'a str {
-        let first = self
-            .root
-            .iter()
-            .flat_map(|root| &root.properties)
-            .map(|member| self.indent_at(member.start()))
-            .find(|indent| !indent.is_empty());
-        first.unwrap_or("  ")
+        let members = self.root.as_ref().map(|root| root.properties.as_slice()).unwrap_or_default();
+        let mut indents = members.iter().map(|member| self.indent_at(member.start()));
+        indents.find(|indent| !indent.is_empty()).unwrap_or("  ")
     }
 
+    /// A value in the file's own style: on one line, or on several that continue at `indent`.
     fn written(&self, value: &Value, indent: Option<&str>) -> String {
         let Some(indent) = indent else { return value.to_string() };
-        let line = |line: &str| self.unit().repeat((line.len() - line.trim_start().len()) / 2) + line.trim_start();
-        format!("{value:#}").lines().map(line).collect::<Vec<_>>().join(&format!("{}{indent}", newline(self.text)))
+        let mut lines = Vec::new();
+        for line in format!("{value:#}").lines() {
+            let content = line.trim_start();
+            // serde_json indents by two spaces.
+            let depth = (line.len() - content.len()) / 2;
+            lines.push(self.unit().repeat(depth) + content);
+        }
+        lines.join(&format!("{}{indent}", newline(self.text)))
     }
 
     /// Adds a last member, after any comments. Returns the padding too.
     fn append(&self, object: &Object<'_>, name: &str, value: &Value) -> (Vec<Splice>, String) {
-        let (close, indent, last) = (object.end() - 1, self.indent_in(object), object.properties.last());
+        let close = object.end() - 1;
         let at = self.after_content(close);
-        let trailing_comma = last.and_then(|last| self.comma_after(last)).is_some();
-        let lead = indent.as_ref().map_or(if last.is_some() { " " } else { "" }.to_owned(), |indent| {
-            format!("{}{indent}", newline(self.text))
-        });
-        let pads = last.is_none() && indent.is_some() && !self.text[at..close].contains('\n');
-        let padding =
-            if pads { format!("{}{}", newline(self.text), self.indent_at(object.start())) } else { String::new() };
-        let member = format!(
-            "{lead}{}: {}{}{padding}",
-            json!(name),
-            self.written(value, indent.as_deref()),
-            if trailing_comma { "," } else { "" }
-        );
-        let comma = last.filter(|_| !trailing_comma).map(|last| insert(last.end(), ","));
-        (comma.into_iter().chain([insert(at, member)]).collect(), padding)
+        let indent = self.indent_in(object);
+        let last = object.properties.last();
+
+        let lead = match &indent {
+            Some(indent) => format!("{}{indent}", newline(self.text)),
+            None if last.is_some() => " ".to_owned(),
+            None => String::new(),
+        };
+        let mut member = format!("{lead}{}: {}", json!(name), self.written(value, indent.as_deref()));
+        let mut splices = Vec::new();
+        let mut padding = String::new();
+        if let Some(last) = last {
+            // A file with trailing commas keeps its style.
+            if self.comma_after(last).is_some() {
+                member.push(',');
+            } else {
+                splices.push(insert(last.end(), ","));
+            }
+        } else if indent.is_some() && !self.text[at..close].contains('\n') {
+            padding = format!("{}{}", newline(self.text), self.indent_at(object.start()));
+        }
+        splices.push(insert(at, member + &padding));
+        (splices, padding)
     }
 
     /// Where the white space before `at` begins. That at the end of an earlier line stays with the line.
@@ -115,23 +144,33 @@ impl<'a> Layout<'a> {
         self.text[end..at].find(['\r', '\n']).map_or(end, |offset| end + offset)
     }
 
+    /// Takes a member out with one comma, and the only member with the `padding` that came with it.
     fn cut(&self, object: &Object<'_>, name: &str, padding: &str) -> Option<Vec<Splice>> {
         let index = object.properties.iter().position(|member| member.name.as_str() == name)?;
         let member = &object.properties[index];
-        let comma = self.comma_after(member).or_else(|| self.comma_after(&object.properties[index.checked_sub(1)?]));
         let closes = |rest: &str| rest.trim_start_matches([' ', '\t']).starts_with('}');
-        let padded = object.properties.len() == 1
-            && !padding.is_empty()
-            && self.text[member.end()..].strip_prefix(padding).is_some_and(closes);
-        let end = member.end() + if padded { padding.len() } else { 0 };
+        let mut end = member.end();
+        if object.properties.len() == 1 && self.text[end..].strip_prefix(padding).is_some_and(closes) {
+            end += padding.len();
+        }
+
         // What follows on the entry's line must not be pulled up into a comment.
         let space = self.after_content(member.start());
         let ends_line = self.text[end..].trim_start_matches([',', ' ', '\t']).starts_with(['\r', '\n']);
-        let gap = &self.text[self.tokens.get(self.tokens_before(member.start()).checked_sub(1)?)?.end()..space];
+        let previous_token = self.tokens.get(self.tokens_before(member.start()).checked_sub(1)?)?;
+        let gap = &self.text[previous_token.end()..space];
         let start = if ends_in_line_comment(gap) && !ends_line { member.start() } else { space };
-        Some(comma.map(|at| delete(at..at + 1)).into_iter().chain([delete(start..end)]).collect())
+
+        let mut splices = Vec::new();
+        let previous_member = object.properties[..index].last();
+        if let Some(comma) = self.comma_after(member).or_else(|| self.comma_after(previous_member?)) {
+            splices.push(delete(comma..comma + 1));
+        }
+        splices.push(delete(start..end));
+        Some(splices)
     }
 
+    /// Whether there is nothing else between the braces, not even a comment.
     fn holds_only(&self, object: &Object<'_>, member: &ObjectProp<'_>) -> bool {
         let around = [&self.text[object.start() + 1..member.start()], &self.text[member.end()..object.end() - 1]];
         around.iter().all(|text| text.trim_matches(|c: char| c.is_whitespace() || c == ',').is_empty())
@@ -140,13 +179,15 @@ impl<'a> Layout<'a> {
 
 /// `gap` holds only comments and white space.
 fn ends_in_line_comment(mut gap: &str) -> bool {
-    while let Some(end) = gap.trim_start().get(..2).map(|opening| if opening == "//" { "\n" } else { "*/" }) {
-        let Some((_, rest)) = gap.trim_start()[2..].split_once(end) else { return true };
+    while let Some((opening, comment)) = gap.trim_start().split_at_checked(2) {
+        let closing = if opening == "//" { "\n" } else { "*/" };
+        let Some((_, rest)) = comment.split_once(closing) else { return true };
         gap = rest;
     }
     false
 }
 
+/// Adds or replaces an entry. A first entry comes with the scaffold that it needed.
 pub fn put(
     text: &str,
     dialect: Dialect,
@@ -167,25 +208,28 @@ pub fn put(
         return Some((splices, Some(Scaffold { root: false, container: true, padding })));
     };
     if let Some(old) = servers.get(name) {
-        return Some((
-            vec![(old.value.start()..old.value.end(), layout.written(entry, layout.indent_in(servers).as_deref()))],
-            None,
-        ));
+        let written = layout.written(entry, layout.indent_in(servers).as_deref());
+        return Some((vec![(old.value.start()..old.value.end(), written)], None));
     }
     let (splices, padding) = layout.append(servers, name, entry);
-    Some((splices, servers.properties.is_empty().then(|| Scaffold { padding, ..Scaffold::default() })))
+    let scaffold = if servers.properties.is_empty() { Some(Scaffold { padding, ..Scaffold::default() }) } else { None };
+    Some((splices, scaffold))
 }
 
+/// Takes an entry out, and with the last one the scaffold.
 pub fn remove(text: &str, dialect: Dialect, container: &str, name: &str, scaffold: &Scaffold) -> Option<Vec<Splice>> {
     let outline = outline(text, container).ok()?;
     let layout = Layout::new(text, &outline, dialect)?;
     let root = layout.root.as_ref()?;
     let servers = root.get_object(container)?;
-    if !(scaffold.container && layout.holds_only(servers, servers.get(name)?)) {
-        return layout.cut(servers, name, if scaffold.container { "" } else { &scaffold.padding });
+    if !scaffold.container {
+        return layout.cut(servers, name, &scaffold.padding);
+    }
+    if !layout.holds_only(servers, servers.get(name)?) {
+        return layout.cut(servers, name, "");
     }
     if scaffold.root && layout.holds_only(root, root.get(container)?) {
-        let ending = Some(newline(text)).filter(|ending| text[root.end()..].starts_with(ending)).unwrap_or_default();
+        let ending = if text[root.end()..].starts_with(newline(text)) { newline(text) } else { "" };
         return Some(vec![delete(root.start()..root.end() + ending.len())]);
     }
     layout.cut(root, container, &scaffold.padding)

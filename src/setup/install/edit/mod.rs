@@ -9,6 +9,7 @@ mod outline;
 mod tests;
 mod toml;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -16,6 +17,9 @@ use serde_json::{Map, Value};
 
 use crate::base::json::commented::Dialect;
 
+const BOM: &str = "\u{feff}";
+const CANNOT_SPLICE: &str =
+    "it is laid out so that the entry cannot be changed without touching the rest; edit it by hand";
 /// TOML is parsed whole, into a tree of many times its size.
 const MAX_TOML_MIB: usize = 1;
 
@@ -38,18 +42,22 @@ pub struct Scaffold {
     pub padding: String,
 }
 
+/// A range of the text, and what takes its place.
 pub type Splice = (Range<usize>, String);
 /// An offset, and what is wrong there.
 type Problem = (usize, String);
 
+/// A client's file, parsed. `container` is the key of its table of servers.
 pub struct Document<'a> {
     syntax: Syntax,
     container: &'a str,
+    /// The byte order mark, if the file has one. No parser sees it, and it is written back.
     bom: &'a str,
     text: &'a str,
     value: Value,
 }
 
+/// A file's whole new text, and how it differs from the old.
 pub struct Edit {
     pub text: String,
     pub diff: String,
@@ -60,7 +68,7 @@ pub struct Edit {
 impl<'a> Document<'a> {
     /// An error in the text begins with the line.
     pub fn parse(whole: &'a str, syntax: Syntax, container: &'a str) -> Result<Self, String> {
-        let (bom, text) = whole.split_at(if whole.starts_with('\u{feff}') { 3 } else { 0 });
+        let (bom, text) = whole.split_at(if whole.starts_with(BOM) { BOM.len() } else { 0 });
         let value = match syntax {
             Syntax::Json(dialect) => json::read(text, dialect, container),
             Syntax::Toml if text.len() > MAX_TOML_MIB << 20 => {
@@ -87,14 +95,15 @@ impl<'a> Document<'a> {
         self.value.as_object().into_iter().flat_map(Map::keys).filter(|key| *key != self.container)
     }
 
+    /// Adds an entry, or replaces the one of that name.
     pub fn put(&self, name: &str, entry: &Value) -> Result<Edit, String> {
         let spliced = match self.syntax {
             Syntax::Json(dialect) => json::put(self.text, dialect, self.container, name, entry),
             Syntax::Toml => toml::put(self.text, self.container, name, entry).map(|splices| (splices, None)),
         };
-        spliced
-            .and_then(|(splices, scaffold)| Some(Edit { scaffold, ..self.checked(splices, name, Some(entry))? }))
-            .ok_or_else(|| UNSAFE.to_owned())
+        let (splices, scaffold) = spliced.ok_or(CANNOT_SPLICE)?;
+        let edit = self.checked(splices, name, Some(entry)).ok_or(CANNOT_SPLICE)?;
+        Ok(Edit { scaffold, ..edit })
     }
 
     pub fn remove(&self, name: &str, scaffold: &Scaffold) -> Result<Edit, String> {
@@ -102,7 +111,7 @@ impl<'a> Document<'a> {
             Syntax::Json(dialect) => json::remove(self.text, dialect, self.container, name, scaffold),
             Syntax::Toml => toml::remove(self.text, self.container, name),
         };
-        splices.and_then(|splices| self.checked(splices, name, None)).ok_or_else(|| UNSAFE.to_owned())
+        splices.and_then(|splices| self.checked(splices, name, None)).ok_or_else(|| CANNOT_SPLICE.to_owned())
     }
 
     /// Applies splices, and reads the result back: it must have `entry` under the name, and mean the same otherwise.
@@ -110,18 +119,17 @@ impl<'a> Document<'a> {
         splices.sort_by_key(|(range, _)| range.start);
         let text = self.spliced(&splices)?;
         let after = Document::parse(&text, self.syntax, self.container).ok()?;
-        let others = |document: &Document<'_>| {
-            let servers = document.servers().filter(|(other, _)| *other != name);
-            let settings = document.settings().map(|key| (key, &document.value[key]));
-            servers
-                .chain(settings)
-                .map(|(key, value)| format!("{key} {value}"))
-                .collect::<std::collections::BTreeSet<_>>()
-        };
-        if after.server(name) != entry || others(&after) != others(self) {
+        if after.server(name) != entry || after.all_but(name) != self.all_but(name) {
             return None;
         }
         Some(Edit { text, diff: diff::unified(self.text, &splices)?, scaffold: None })
+    }
+
+    /// Every setting, and every server but `name`, in a form that can be compared.
+    fn all_but(&self, name: &str) -> BTreeSet<String> {
+        let servers = self.servers().filter(|(other, _)| *other != name);
+        let settings = self.settings().map(|key| (key, &self.value[key]));
+        servers.chain(settings).map(|(key, value)| format!("{key} {value}")).collect()
     }
 
     fn spliced(&self, splices: &[Splice]) -> Option<String> {
@@ -139,8 +147,7 @@ impl<'a> Document<'a> {
     }
 }
 
-const UNSAFE: &str = "it is laid out so that the entry cannot be changed without touching the rest; edit it by hand";
-
+/// The line break that the text uses, going by its first.
 fn newline(text: &str) -> &'static str {
     if text.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r')) { "\r\n" } else { "\n" }
 }

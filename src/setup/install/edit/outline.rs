@@ -38,8 +38,10 @@ pub fn outline(text: &str, container: &str) -> Result<String, Problem> {
 /// Anything else stays, for the parser to judge by the client's dialect.
 fn foreign_insides(text: &str, container: &str) -> Result<Vec<Range<usize>>, Problem> {
     let mut scanner = Scanner::new(text, &ScannerOptions::default());
-    let (mut insides, mut size) = (Vec::new(), Size::default());
-    let (mut depth, mut is_container) = (0_usize, false);
+    let mut insides = Vec::new();
+    let mut size = Size::default();
+    let mut depth = 0_usize;
+    let mut is_container = false;
     // Where the setting's bracket is, and the size up to there.
     let mut opened: Option<(usize, Size)> = None;
     while let Some(token) = scanner.scan().map_err(|error| (error.range().start, error.kind().to_string()))? {

@@ -1,7 +1,10 @@
+//! Tests that an edit changes one entry, and that undoing it gives back every byte.
+
 use proptest::prelude::*;
 use serde_json::json;
 
 use super::*;
+use crate::testing::seeded;
 
 const JSONC: Syntax = Syntax::Json(Dialect::CommentsAndTrailingCommas);
 
@@ -96,7 +99,7 @@ fn toml_files() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(crate::testing::seeded())]
+    #![proptest_config(seeded())]
     #[test]
     fn json_comes_back_byte_for_byte(text in json_files(false)) {
         round_trip(&text, Syntax::Json(Dialect::Strict))?;

@@ -1,5 +1,6 @@
 //! Splices for TOML. An entry is a table at the end of the file, unless the servers are an inline table.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use serde_json::Value;
@@ -8,12 +9,14 @@ use toml::de::{DeTable, DeValue};
 
 use super::{Problem, Splice, delete, insert, line_start, newline};
 
-type Member<'a, 'b> = (&'a Spanned<std::borrow::Cow<'b, str>>, &'a Spanned<DeValue<'b>>);
+type Member<'a, 'b> = (&'a Spanned<Cow<'b, str>>, &'a Spanned<DeValue<'b>>);
 
 pub fn read(text: &str, container: &str) -> Result<Value, Problem> {
     let located = |error: toml::de::Error| (error.span().map_or(0, |span| span.start), error.message().to_owned());
     let root = DeTable::parse(text).map_err(located)?;
-    if let Some((key, _)) = member(root.get_ref(), container).filter(|(_, servers)| !servers.get_ref().is_table()) {
+    if let Some((key, servers)) = member(root.get_ref(), container)
+        && !servers.get_ref().is_table()
+    {
         return Err((key.span().start, format!("`{container}` must be a table")));
     }
     serde::Deserialize::deserialize(toml::de::Deserializer::from(root)).map_err(located)
@@ -32,10 +35,17 @@ fn statements(text: &str, (key, value): Member<'_, '_>, found: &mut Vec<Range<us
     let line_end = |at: usize| text[at..].find(['\r', '\n']).map_or(text.len(), |offset| at + offset);
     let start = value.span().start;
     if is_inline(text, value) {
-        return found.push(line_start(text, key.span().start)..line_end(value.span().end));
+        found.push(line_start(text, key.span().start)..line_end(value.span().end));
+        return;
     }
-    found.extend(text[start..].starts_with('[').then(|| line_start(text, start)..line_end(start)));
-    value.get_ref().as_table().into_iter().flatten().for_each(|inner| statements(text, inner, found));
+    if text[start..].starts_with('[') {
+        found.push(line_start(text, start)..line_end(start));
+    }
+    if let Some(table) = value.get_ref().as_table() {
+        for inner in table {
+            statements(text, inner, found);
+        }
+    }
 }
 
 /// Runs of statements with only white space between them.
@@ -43,12 +53,17 @@ fn blocks(text: &str, entry: Member<'_, '_>) -> Vec<Range<usize>> {
     let mut found = Vec::new();
     statements(text, entry, &mut found);
     found.sort_by_key(|range| range.start);
-    found.dedup_by(|next, block| {
-        let adjoins = text.get(block.end..next.start).is_none_or(|between| between.trim().is_empty());
-        block.end = if adjoins { next.end.max(block.end) } else { block.end };
-        adjoins
-    });
-    found
+    let mut blocks: Vec<Range<usize>> = Vec::new();
+    for next in found {
+        if let Some(block) = blocks.last_mut()
+            && text.get(block.end..next.start).is_none_or(|between| between.trim().is_empty())
+        {
+            block.end = block.end.max(next.end);
+        } else {
+            blocks.push(next);
+        }
+    }
+    blocks
 }
 
 fn has_header(text: &str, block: &Range<usize>) -> bool {
@@ -59,11 +74,22 @@ fn has_header(text: &str, block: &Range<usize>) -> bool {
 fn cut(text: &str, block: &Range<usize>) -> Splice {
     let breaks = if has_header(text, block) { 2 } else { 1 };
     if block.start == 0 {
-        let after = (0..breaks)
-            .fold(&text[block.end..], |rest, _| rest.strip_prefix("\r\n").or(rest.strip_prefix('\n')).unwrap_or(rest));
+        // Nothing comes before it, so it goes with the line breaks after it.
+        let mut after = &text[block.end..];
+        for _ in 0..breaks {
+            after = without_first_break(after);
+        }
         return delete(0..text.len() - after.len());
     }
-    delete((0..breaks).fold(&text[..block.start], |rest, _| without_last_break(rest)).len()..block.end)
+    let mut before = &text[..block.start];
+    for _ in 0..breaks {
+        before = without_last_break(before);
+    }
+    delete(before.len()..block.end)
+}
+
+fn without_first_break(text: &str) -> &str {
+    text.strip_prefix("\r\n").or(text.strip_prefix('\n')).unwrap_or(text)
 }
 
 fn without_last_break(text: &str) -> &str {
@@ -83,30 +109,38 @@ fn pairs(table: &Value) -> Vec<String> {
     table.as_object().into_iter().flatten().map(|(key, value)| format!("{key} = {}", literal(value))).collect()
 }
 
+/// Adds an entry, or replaces it where its table is.
 pub fn put(text: &str, container: &str, name: &str, entry: &Value) -> Option<Vec<Splice>> {
-    let (root, nl) = (DeTable::parse(text).ok()?, newline(text));
+    let root = DeTable::parse(text).ok()?;
+    let nl = newline(text);
     let servers = member(root.get_ref(), container).map(|(_, servers)| servers);
     let old = servers.and_then(|servers| member(servers.get_ref().as_table()?, name));
-    if let Some((_, value)) = old.filter(|(_, value)| is_inline(text, value)) {
+    if let Some((_, value)) = old
+        && is_inline(text, value)
+    {
         return Some(vec![(value.span(), literal(entry))]);
     }
-    if let Some(servers) = servers.filter(|servers| is_inline(text, servers)) {
+    if let Some(servers) = servers
+        && is_inline(text, servers)
+    {
         let comma = if servers.get_ref().as_table()?.is_empty() { "" } else { "," };
         return Some(vec![insert(servers.span().start + 1, format!(" {name} = {}{comma}", literal(entry)))]);
     }
     let table = format!("[{container}.{name}]{nl}{}", pairs(entry).join(nl));
-    let old = old.map(|old| blocks(text, old)).unwrap_or_default();
-    let in_place = old.first().filter(|first| has_header(text, first));
-    let mut splices: Vec<Splice> =
-        old.iter().skip(usize::from(in_place.is_some())).map(|block| cut(text, block)).collect();
-    splices.push(match in_place {
-        Some(first) => (first.clone(), table),
-        None if text.is_empty() => insert(0, table + nl),
-        None => insert(without_last_break(text).len(), format!("{nl}{nl}{table}")),
-    });
+    let mut old = old.map(|old| blocks(text, old)).unwrap_or_default();
+    let new = if old.first().is_some_and(|first| has_header(text, first)) {
+        (old.remove(0), table)
+    } else if text.is_empty() {
+        insert(0, table + nl)
+    } else {
+        insert(without_last_break(text).len(), format!("{nl}{nl}{table}"))
+    };
+    let mut splices: Vec<Splice> = old.iter().map(|block| cut(text, block)).collect();
+    splices.push(new);
     Some(splices)
 }
 
+/// Takes an entry out, with the tables that are nested in it.
 pub fn remove(text: &str, container: &str, name: &str) -> Option<Vec<Splice>> {
     let root = DeTable::parse(text).ok()?;
     let (_, servers) = member(root.get_ref(), container)?;
@@ -114,9 +148,13 @@ pub fn remove(text: &str, container: &str, name: &str) -> Option<Vec<Splice>> {
     if !is_inline(text, servers) {
         return Some(blocks(text, entry).iter().map(|block| cut(text, block)).collect());
     }
-    let (before, end) = (text[..entry.0.span().start].trim_end_matches(' '), entry.1.span().end);
-    Some(vec![match text[end..].trim_start().strip_prefix(',') {
+    let (key, value) = entry;
+    let before = text[..key.span().start].trim_end_matches(' ');
+    let end = value.span().end;
+    // It goes with the comma after it, or else with the one before.
+    let splice = match text[end..].trim_start().strip_prefix(',') {
         Some(after) => delete(before.len()..text.len() - after.len()),
         None => delete(before.strip_suffix(',').unwrap_or(before).len()..end),
-    }])
+    };
+    Some(vec![splice])
 }

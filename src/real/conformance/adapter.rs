@@ -7,14 +7,16 @@ use url::Url;
 
 use crate::base::json;
 use crate::config::env::Env;
+use crate::model::mcp::MODERN;
 use crate::model::oauth::StaticClient;
-use crate::real::drive::{Ability, Driver, Executable, Listing, Setup};
+use crate::real::drive::{Ability, DriveError, Driver, Executable, Kind, Listing, Setup};
 use crate::setup::install::entry::Connection;
 use crate::wire::Wire;
 
 /// The document that the suite's `auth/basic-cimd` expects. It is never fetched.
 const DOCUMENT: &str = "https://conformance-test.local/client-metadata.json";
 
+/// What a client must be able to do for a scenario to be played.
 pub fn needs(scenario: &str) -> Ability {
     match scenario {
         "elicitation-sep1034-client-defaults" | "sep-2322-client-request-state" => Ability::Elicit,
@@ -26,45 +28,66 @@ pub fn needs(scenario: &str) -> Ability {
     }
 }
 
-/// The error is the client's.
+/// Plays the scenario that the environment names. The error is the client's.
 pub async fn play(executable: &Executable, url: Url, wire: &Arc<Wire>, env: &Env) -> Result<(), String> {
     // It calls every tool, which only the suite's own servers may be asked to bear.
     let is_local = matches!(url.host_str(), Some("localhost" | "127.0.0.1"));
-    let scenario = env
-        .get("MCP_CONFORMANCE_SCENARIO")
-        .filter(|_| is_local)
-        .ok_or("the adapter is for the conformance suite's own servers")?;
+    let name = match env.get("MCP_CONFORMANCE_SCENARIO") {
+        Some(name) if is_local => name,
+        _ => return Err("the adapter is for the conformance suite's own servers".to_owned()),
+    };
     let context = json::object(env.get("MCP_CONFORMANCE_CONTEXT").unwrap_or_default().as_bytes()).unwrap_or_default();
-    let field = |name: &str| context[name].as_str().map(str::to_owned);
-    let setup = Setup {
-        modern: env.get("MCP_CONFORMANCE_PROTOCOL_VERSION") == Some(crate::model::mcp::MODERN),
-        client: field("client_id").map(|client_id| StaticClient {
-            client_id,
-            client_secret: field("client_secret"),
-            redirect_uri: None,
-        }),
-        document: (scenario == "auth/basic-cimd").then(|| DOCUMENT.to_owned()),
-        ..Setup::new(Connection::Url { url, bearer: None })
-    };
-    let mut driver = Driver::new(executable, &setup, wire, env).await?;
-    // With nothing filled in, the defaults are the client's to apply.
-    let answer = if scenario.starts_with("elicitation") { json!({}) } else { json!({"confirmed": true}) };
-    // That scenario's server can only list.
-    let makes_calls = executable.kind.can(Ability::Call) && scenario != "json-schema-ref-no-deref";
-    let attempt = async |driver: &mut Driver| {
-        let (listing, mut outcome) = (driver.connect(None).await?, Ok(()));
-        for (tool, arguments) in calls(&listing, &context).into_iter().filter(|_| makes_calls) {
-            outcome = outcome.and(driver.call(&tool, &arguments, Some(&answer)).await.map(drop));
-        }
-        outcome
-    };
-    let mut outcome = attempt(&mut driver).await;
-    // SeenMetadata that a sign-in no longer holds, a user signs in once more.
+    let scenario = Scenario { name, context };
+    let mut driver = Driver::new(executable, &scenario.setup(url, env), wire, env).await?;
+    let mut outcome = scenario.attempt(&mut driver, executable.kind).await;
+    // Told that a sign-in no longer holds, a user signs in once more.
     if outcome.is_err() && driver.signed_in {
-        outcome = attempt(&mut driver).await;
+        outcome = scenario.attempt(&mut driver, executable.kind).await;
     }
     driver.close().await;
-    outcome
+    outcome.map_err(|error| error.to_string())
+}
+
+struct Scenario<'a> {
+    name: &'a str,
+    /// What the suite tells its client beside the URL, such as credentials.
+    context: Value,
+}
+
+impl Scenario<'_> {
+    fn setup(&self, url: Url, env: &Env) -> Setup {
+        let field = |name: &str| self.context[name].as_str().map(str::to_owned);
+        let mut setup = Setup::new(Connection::Url { url, bearer: None });
+        setup.modern = env.get("MCP_CONFORMANCE_PROTOCOL_VERSION") == Some(MODERN);
+        if let Some(client_id) = field("client_id") {
+            setup.client = Some(StaticClient { client_id, client_secret: field("client_secret"), redirect_uri: None });
+        }
+        if self.name == "auth/basic-cimd" {
+            setup.document = Some(DOCUMENT.to_owned());
+        }
+        setup
+    }
+
+    /// Connects, and makes all the calls even if one fails. The error is the first.
+    async fn attempt(&self, driver: &mut Driver, kind: Kind) -> Result<(), DriveError> {
+        let listing = driver.connect(None).await?;
+        // That scenario's server can only list.
+        if !kind.can(Ability::Call) || self.name == "json-schema-ref-no-deref" {
+            return Ok(());
+        }
+        // With nothing filled in, the defaults are the client's to apply.
+        let answer = if self.name.starts_with("elicitation") { json!({}) } else { json!({"confirmed": true}) };
+        let mut outcome = Ok(());
+        for (tool, arguments) in calls(&listing, &self.context) {
+            let called = driver.call(&tool, &arguments, Some(&answer)).await;
+            if outcome.is_ok()
+                && let Err(error) = called
+            {
+                outcome = Err(error);
+            }
+        }
+        outcome
+    }
 }
 
 /// Those that the scenario dictates; else every tool that the client offers.

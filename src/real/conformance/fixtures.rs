@@ -7,40 +7,49 @@ use crate::base::text::{count, excerpt};
 use crate::check::{Finding, Verdict, real};
 use crate::demo::Demo;
 use crate::demo::fixtures::{self, Fixture, LARGE, MANY_TOOLS, PROBE, Want};
+use crate::model::mcp::MODERN;
 use crate::model::stage::Party;
-use crate::real::drive::{Ability, Driver, Listing, NO_ANSWER, Setup};
+use crate::real::drive::{Ability, DriveError, Driver, Listing, Setup};
 use crate::setup::install::entry::Connection;
 
 const TRANSPORTS: [&str; 3] = ["http", "oauth", "stdio"];
+const GIVES_UP: &str = "it gives up, with an error";
 
+/// Plays every fixture, in each mode and over each transport.
 pub async fn run(bench: &Bench<'_>) -> Vec<Case> {
     let lanes = bench.suites.modes.iter().flat_map(|mode| TRANSPORTS.map(|transport| (*mode, transport))).collect();
-    let lane = async |(mode, transport): (&'static str, &'static str)| {
-        let mut cases: Vec<Case> = Vec::new();
-        for fixture in fixtures::ALL.iter().filter(|fixture| fixture.applies(mode, transport == "stdio")) {
-            (bench.progress)(&format!("fixtures {mode} {transport} {}", fixture.name));
+    bench.each(lanes, |(mode, transport)| run_lane(bench, mode, transport)).await
+}
+
+/// The fixtures of one mode and transport, one after another.
+async fn run_lane(bench: &Bench<'_>, mode: &'static str, transport: &'static str) -> Vec<Case> {
+    let mut cases: Vec<Case> = Vec::new();
+    for fixture in fixtures::ALL.iter().filter(|fixture| fixture.applies(mode, transport == "stdio")) {
+        (bench.progress)(&format!("fixtures {mode} {transport} {}", fixture.name));
+        let finding = if bench.is_over() {
+            cut_short()
+        } else if let Some(first) = cases.first()
+            && first.verdict() != Verdict::Pass
+        {
             // A client that cannot connect at all would seem to refuse what it should refuse.
-            let finding = match cases.first().filter(|first| first.verdict() != Verdict::Pass) {
-                _ if bench.is_over() => cut_short(),
-                Some(first) => Finding::skip(format!("blocked by {}", first.name)),
-                None if !bench.suites.executable.kind.can(needs(fixture.want)) => cannot_be_driven(),
-                None => match play(bench, fixture, mode, transport).await {
-                    _ if bench.is_over() => cut_short(),
-                    Ok(words) => Finding::pass(words),
-                    Err(words) => Finding::fail(Party::Client, excerpt(&words)),
-                },
-            };
-            cases.push(Case {
-                check: &real::FIXTURE,
-                mode,
-                transport,
-                name: fixture.name.to_owned(),
-                findings: vec![finding],
-            });
-        }
-        cases
-    };
-    bench.each(lanes, &lane).await
+            Finding::skip(format!("blocked by {}", first.name))
+        } else if !bench.suites.executable.kind.can(needs(fixture.want)) {
+            cannot_be_driven()
+        } else {
+            let outcome = play(bench, fixture, mode, transport).await;
+            if bench.is_over() { cut_short() } else { finding_for(outcome) }
+        };
+        let name = fixture.name.to_owned();
+        cases.push(Case { check: &real::FIXTURE, mode, transport, name, findings: vec![finding] });
+    }
+    cases
+}
+
+fn finding_for(outcome: Result<String, String>) -> Finding {
+    match outcome {
+        Ok(message) => Finding::pass(message),
+        Err(message) => Finding::fail(Party::Client, excerpt(&message)),
+    }
 }
 
 fn needs(want: Want) -> Ability {
@@ -63,7 +72,7 @@ async fn play(bench: &Bench<'_>, fixture: &Fixture, mode: &'static str, transpor
         },
         _ => Connection::Url { url: demo.url.clone(), bearer: None },
     };
-    let setup = Setup { modern: mode == crate::model::mcp::MODERN, ..Setup::new(connection) };
+    let setup = Setup { modern: mode == MODERN, ..Setup::new(connection) };
     let mut driver = Driver::new(&bench.suites.executable, &setup, bench.wire, bench.env).await?;
     let listing = driver.connect(None).await;
     let verdict = judge(fixture.want, listing, &mut driver).await;
@@ -71,20 +80,13 @@ async fn play(bench: &Bench<'_>, fixture: &Fixture, mode: &'static str, transpor
     verdict
 }
 
-async fn judge(want: Want, listing: Result<Listing, String>, driver: &mut Driver) -> Result<String, String> {
-    let gave_up = |words: String| {
-        if words.starts_with(NO_ANSWER) { Err(words) } else { Ok("it gives up, with an error".to_owned()) }
-    };
+/// What the client did: `Ok` if that is what is wanted.
+async fn judge(want: Want, listing: Result<Listing, DriveError>, driver: &mut Driver) -> Result<String, String> {
     let listing = match (want, listing) {
-        (Want::Refusal | Want::ListEnds, Err(words)) => return gave_up(words),
+        (Want::Refusal | Want::ListEnds, Err(error)) => return judge_giving_up(error),
         (_, listing) => listing?,
     };
     let listed = count(listing.tools.len(), "tool");
-    let exact = |schema: &Value| match &schema["properties"]["n"]["maximum"] {
-        shown if shown.as_u64() == Some(LARGE) => Ok(format!("{LARGE} is exact")),
-        shown => Err(format!("the maximum {LARGE} is shown as {shown}")),
-    };
-    let mut call = async || driver.call(PROBE, &json!({}), Some(&json!({"n": 1}))).await;
     match want {
         Want::Tools(wanted) if listing.tools.len() == wanted => Ok(format!("it lists {listed}")),
         Want::Tools(wanted) => Err(format!("it lists {listed} of {wanted}")),
@@ -92,19 +94,53 @@ async fn judge(want: Want, listing: Result<Listing, String>, driver: &mut Driver
         Want::Refusal => Err(format!("it takes the answer, and lists {listed}")),
         Want::ListEnds if listing.tools.len() < MANY_TOOLS => Ok(format!("it stops, with {listed}")),
         Want::ListEnds => Err(format!("it follows the same cursor until it has {listed}")),
-        Want::ExactSchema => exact(&listing.tools.first().ok_or("it lists no tool")?["inputSchema"]),
-        Want::ExactQuestion => {
-            let called = call().await;
-            match driver.questions().first() {
-                Some(question) => exact(&question["requestedSchema"]).and_then(|words| called.map(|_| words)),
-                None => Err(called.err().unwrap_or_else(|| "it did not pass the question on".to_owned())),
+        Want::ExactSchema => judge_maximum(&listing.tools.first().ok_or("it lists no tool")?["inputSchema"]),
+        Want::ExactQuestion => judge_question(driver).await,
+        Want::Result => {
+            let result = call_probe(driver).await?;
+            if result.to_string().contains(fixtures::DONE) {
+                Ok("it has the result".to_owned())
+            } else {
+                Err("it shows another result than the server's last".to_owned())
             }
         }
-        Want::Result if call().await?.to_string().contains(fixtures::DONE) => Ok("it has the result".to_owned()),
-        Want::Result => Err("it shows another result than the server's last".to_owned()),
-        Want::CallEnds => match call().await {
-            Ok(result) if result["isError"] != true => Err("it takes a request for input for the result".to_owned()),
-            outcome => gave_up(outcome.err().unwrap_or_default()),
+        Want::CallEnds => match call_probe(driver).await {
+            Ok(result) if result["isError"] == true => Ok(GIVES_UP.to_owned()),
+            Ok(_) => Err("it takes a request for input for the result".to_owned()),
+            Err(error) => judge_giving_up(error),
         },
     }
+}
+
+async fn call_probe(driver: &mut Driver) -> Result<Value, DriveError> {
+    driver.call(PROBE, &json!({}), Some(&json!({"n": 1}))).await
+}
+
+/// Where a client should give up, any error of its own will do. Hanging will not.
+fn judge_giving_up(error: DriveError) -> Result<String, String> {
+    match error {
+        DriveError::Failed(_) => Ok(GIVES_UP.to_owned()),
+        DriveError::NoAnswer(message) => Err(message),
+    }
+}
+
+/// Whether the large integer in a schema came through unrounded.
+fn judge_maximum(schema: &Value) -> Result<String, String> {
+    let shown = &schema["properties"]["n"]["maximum"];
+    if shown.as_u64() == Some(LARGE) {
+        Ok(format!("{LARGE} is exact"))
+    } else {
+        Err(format!("the maximum {LARGE} is shown as {shown}"))
+    }
+}
+
+async fn judge_question(driver: &mut Driver) -> Result<String, String> {
+    let called = call_probe(driver).await;
+    let Some(question) = driver.questions().first() else {
+        called?;
+        return Err("it did not pass the question on".to_owned());
+    };
+    let message = judge_maximum(&question["requestedSchema"])?;
+    called?;
+    Ok(message)
 }

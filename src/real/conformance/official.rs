@@ -7,8 +7,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{Bench, Case, adapter, cannot_be_driven, cut_short};
-use crate::base::{UsageError, json, text};
-use crate::check::{self, Finding, real};
+use crate::base::{UsageError, disk, json, text};
+use crate::check::{Finding, Verdict, real};
 use crate::model::stage::Party;
 use crate::real::drive::{Sandbox, version_in};
 use crate::wire::{Settings, Wire};
@@ -18,58 +18,63 @@ const TIMED: [&str; 1] = ["sse-retry"];
 /// A scenario is several steps of the client's.
 const STEPS: u32 = 4;
 
-/// Returns the suite's version too.
+/// Plays the suite's scenarios for the chosen modes. Returns the suite's version too.
 pub async fn run(bench: &Bench<'_>, program: &Path) -> Result<(String, Vec<Case>), UsageError> {
-    let unusable = |why: String| {
-        UsageError(format!(
-            "--conformance-cli: {} is not the conformance suite: {}",
-            program.display(),
-            text::excerpt(&why)
-        ))
+    let unusable = |why: &str| {
+        let why = text::excerpt(why);
+        UsageError(format!("--conformance-cli: {} is not the conformance suite: {why}", program.display()))
     };
-    let ask = async |arguments: &[&str]| Sandbox::new(bench.wire, program, bench.env)?.start(arguments)?.finish().await;
-    let version = version_in(&ask(&["--version"]).await.map_err(unusable)?)
-        .ok_or_else(|| unusable("it prints no version".to_owned()))?;
-    let due = scenarios(&ask(&["list", "--client"]).await.map_err(unusable)?, &bench.suites.modes);
+    let printed = ask(bench, program, &["--version"]).await.map_err(|why| unusable(&why))?;
+    let version = version_in(&printed).ok_or_else(|| unusable("it prints no version"))?;
+    let listing = ask(bench, program, &["list", "--client"]).await.map_err(|why| unusable(&why))?;
+    let due = scenarios(&listing, &bench.suites.modes);
     if due.is_empty() {
-        return Err(unusable("it lists no scenario for these modes".to_owned()));
+        return Err(unusable("it lists no scenario for these modes"));
     }
     let settings = Settings { timeout: bench.wire.settings.timeout * (STEPS + 1), ..bench.wire.settings.clone() };
     let patient = Wire::new(settings, bench.wire.secrets.clone()).map_err(UsageError)?;
-    let one = async |(name, mode): (String, &'static str)| {
-        (bench.progress)(&format!("official {mode} {name}"));
-        let findings = match bench.wire.clock.within(false, play(bench, &patient, program, &name, mode)).await {
-            Ok(Ok(findings)) => findings,
-            Ok(Err(why)) => vec![
-                Finding::unfinished(format!("the suite gave no result: {}", text::excerpt(&why)))
-                    .fix("run the scenario by hand, and check --conformance-cli"),
-            ],
-            Err(_) => vec![cut_short()],
-        };
-        vec![Case {
-            check: &real::OFFICIAL,
-            mode,
-            transport: if name.starts_with("auth/") { "oauth" } else { "http" },
-            name,
-            findings,
-        }]
-    };
     let (timed, others): (Vec<_>, Vec<_>) = due.into_iter().partition(|(name, _)| TIMED.contains(&name.as_str()));
-    let mut cases = bench.each(others, &one).await;
-    for scenario in timed {
-        cases.extend(one(scenario).await);
+    let run_one = async |(name, mode)| vec![run_scenario(bench, &patient, program, name, mode).await];
+    let mut cases = bench.each(others, &run_one).await;
+    for (name, mode) in timed {
+        cases.push(run_scenario(bench, &patient, program, name, mode).await);
     }
     Ok((version, cases))
 }
 
+/// What the suite prints for these arguments.
+async fn ask(bench: &Bench<'_>, program: &Path, arguments: &[&str]) -> Result<String, String> {
+    let sandbox = Sandbox::new(bench.wire, program, bench.env)?;
+    Ok(sandbox.start(arguments)?.finish().await?)
+}
+
+async fn run_scenario(bench: &Bench<'_>, wire: &Arc<Wire>, program: &Path, name: String, mode: &'static str) -> Case {
+    (bench.progress)(&format!("official {mode} {name}"));
+    let findings = match bench.wire.clock.within(false, play(bench, wire, program, &name, mode)).await {
+        Ok(Ok(findings)) => findings,
+        Ok(Err(why)) => {
+            let unfinished = Finding::unfinished(format!("the suite gave no result: {}", text::excerpt(&why)));
+            vec![unfinished.fix("run the scenario by hand, and check --conformance-cli")]
+        }
+        Err(_) => vec![cut_short()],
+    };
+    let transport = if name.starts_with("auth/") { "oauth" } else { "http" };
+    Case { check: &real::OFFICIAL, mode, transport, name, findings }
+}
+
 /// From lines such as `  - tools_call [2025-06-18,2025-11-25]`.
 fn scenarios(listing: &str, modes: &[&'static str]) -> Vec<(String, &'static str)> {
-    let entries = listing.lines().filter_map(|line| line.trim().strip_prefix("- ")?.split_once(" ["));
-    entries
-        .flat_map(|(name, versions)| {
-            modes.iter().filter(|mode| versions.contains(**mode)).map(|mode| (name.to_owned(), *mode))
-        })
-        .collect()
+    let mut due = Vec::new();
+    for line in listing.lines() {
+        let Some(entry) = line.trim().strip_prefix("- ") else { continue };
+        let Some((name, versions)) = entry.split_once(" [") else { continue };
+        for mode in modes {
+            if versions.contains(mode) {
+                due.push((name.to_owned(), *mode));
+            }
+        }
+    }
+    due
 }
 
 async fn play(
@@ -79,7 +84,8 @@ async fn play(
     name: &str,
     mode: &str,
 ) -> Result<Vec<Finding>, String> {
-    let (executable, step) = (&bench.suites.executable, bench.wire.settings.timeout);
+    let executable = &bench.suites.executable;
+    let step = bench.wire.settings.timeout;
     if !executable.kind.can(adapter::needs(name)) {
         return Ok(vec![cannot_be_driven()]);
     }
@@ -91,7 +97,8 @@ async fn play(
         executable.kind.names().0,
         step.as_secs_f64()
     );
-    let (folder, limit) = (sandbox.path("results"), (step * STEPS).as_millis().to_string());
+    let folder = sandbox.path("results");
+    let limit = (step * STEPS).as_millis().to_string();
     let flags = [
         "client",
         "--scenario",
@@ -105,15 +112,19 @@ async fn play(
         "--output-dir",
         &folder.to_string_lossy(),
     ];
-    let (_, complaint) = sandbox.start(&flags)?.output().await?;
-    let written = crate::base::disk::files_under(&folder)
-        .into_iter()
-        .find(|path| path.ends_with("checks.json"))
-        .ok_or_else(|| complaint.clone().unwrap_or_else(|| "it wrote no checks.json".to_owned()))?;
-    let checks =
-        json::parse(&std::fs::read(&written).map_err(|error| error.to_string())?).map_err(|error| error.to_string())?;
-    let said = std::fs::read_to_string(written.with_file_name("stderr.txt")).unwrap_or_default();
-    Ok(findings(&checks, complaint.is_none(), &said))
+    let output = sandbox.start(&flags)?.output().await?;
+    read_results(&folder, output.complaint)
+}
+
+/// Reads what the suite wrote for one scenario. `complaint` is its error output, if it did not pass.
+fn read_results(folder: &Path, complaint: Option<String>) -> Result<Vec<Finding>, String> {
+    let Some(path) = disk::files_under(folder).into_iter().find(|path| path.ends_with("checks.json")) else {
+        return Err(complaint.unwrap_or_else(|| "it wrote no checks.json".to_owned()));
+    };
+    let bytes = std::fs::read(&path).map_err(|error| error.to_string())?;
+    let checks = json::parse(&bytes).map_err(|error| error.to_string())?;
+    let adapter_said = std::fs::read_to_string(path.with_file_name("stderr.txt")).unwrap_or_default();
+    Ok(findings(&checks, complaint.is_none(), &adapter_said))
 }
 
 /// The worst of each check id, and one finding for the scenario itself. Some scenarios want the client to fail.
@@ -133,12 +144,16 @@ fn findings(checks: &Value, suite_passed: bool, adapter_said: &str) -> Vec<Findi
             worst.insert(id, finding.about(id));
         }
     }
-    let is_explained = worst.values().any(|finding| finding.verdict >= check::Verdict::Warn);
-    let whole = match adapter_said.trim() {
-        "" if !suite_passed && !is_explained => Finding::fail(Party::Client, "the client did not finish the scenario"),
-        said if !suite_passed && !said.is_empty() => Finding::fail(Party::Client, text::excerpt(said)),
-        _ if worst.is_empty() => Finding::skip("the suite checked nothing"),
-        _ => Finding::pass("played to its end"),
+    let is_explained = worst.values().any(|finding| finding.verdict >= Verdict::Warn);
+    let adapter_said = adapter_said.trim();
+    let whole = if !suite_passed && !adapter_said.is_empty() {
+        Finding::fail(Party::Client, text::excerpt(adapter_said))
+    } else if !suite_passed && !is_explained {
+        Finding::fail(Party::Client, "the client did not finish the scenario")
+    } else if worst.is_empty() {
+        Finding::skip("the suite checked nothing")
+    } else {
+        Finding::pass("played to its end")
     };
     [whole].into_iter().chain(worst.into_values()).collect()
 }

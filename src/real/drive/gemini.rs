@@ -5,14 +5,18 @@ use std::time::Duration;
 use serde_json::json;
 use tokio::time::sleep;
 
+use super::sandbox::SECRET_VARIABLE;
 use super::talk::{POLL, step};
-use super::{Listing, SERVER, Sandbox, Setup, Status};
+use super::{DriveError, Listing, SERVER, Sandbox, Setup, Status};
 use crate::wire::terminal::Terminal;
 
 /// It takes a key that follows a burst of input for part of a paste.
 const KEY_PAUSE: Duration = Duration::from_millis(400);
 /// What it shows when it has taken a line for a prompt.
 const PROMPTED: [&str; 3] = ["Thinking", "Trying to reach", "API Error"];
+const ESCAPE: &str = "\u{1b}";
+/// Ctrl-U.
+const CLEAR_LINE: &str = "\u{15}";
 
 pub struct Gemini {
     terminal: Terminal,
@@ -21,17 +25,16 @@ pub struct Gemini {
 
 impl Gemini {
     pub fn new(sandbox: &mut Sandbox, setup: &Setup) -> Result<Self, String> {
-        // The key only selects a way of signing in to the model. Should a command be taken for a prompt, nothing listens.
-        sandbox.set([("GOOGLE_GEMINI_BASE_URL", "http://127.0.0.1:0")]);
+        // The key only selects a way of signing in to the model. Should a command be taken for a prompt, nothing
+        // listens.
         sandbox.set([
+            ("GOOGLE_GEMINI_BASE_URL", "http://127.0.0.1:0"),
             ("GEMINI_API_KEY", "placeholder"),
             ("GEMINI_CLI_NO_RELAUNCH", "true"),
             ("GEMINI_FORCE_FILE_STORAGE", "true"),
         ]);
-        sandbox.write(
-            ".gemini/trustedFolders.json",
-            &json!({sandbox.path("project").display().to_string(): "TRUST_FOLDER"}).to_string(),
-        )?;
+        let project = sandbox.path("project").display().to_string();
+        sandbox.write(".gemini/trustedFolders.json", &json!({project: "TRUST_FOLDER"}).to_string())?;
         let settings = json!({
             "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
             "privacy": {"usageStatisticsEnabled": false},
@@ -42,16 +45,16 @@ impl Gemini {
         let mut more = json!({});
         if let Some(client) = &setup.client {
             more["oauth"] = json!({"clientId": client.client_id});
-            client.redirect_uri.iter().for_each(|uri| more["oauth"]["redirectUri"] = json!(uri));
-            client.client_secret.iter().for_each(|_| {
-                more["oauth"]["clientSecret"] = json!(format!("${{{}}}", super::sandbox::SECRET_VARIABLE))
-            });
+            if let Some(uri) = &client.redirect_uri {
+                more["oauth"]["redirectUri"] = json!(uri);
+            }
+            if client.client_secret.is_some() {
+                more["oauth"]["clientSecret"] = json!(format!("${{{SECRET_VARIABLE}}}"));
+            }
         }
         sandbox.write(".gemini/settings.json", &setup.settings("gemini", settings, more)?.to_string())?;
-        Ok(Self {
-            terminal: Terminal::start(&sandbox.launch(&[])).map_err(|error| error.to_string())?,
-            has_prompt: false,
-        })
+        let terminal = Terminal::start(&sandbox.launch(&[])).map_err(|error| error.to_string())?;
+        Ok(Self { terminal, has_prompt: false })
     }
 
     /// Waits for any of the phrases, and returns all that has been shown since the last command.
@@ -62,17 +65,17 @@ impl Gemini {
                 return Ok(shown);
             }
             if self.terminal.has_ended() {
-                return Err(format!(
-                    "it ended: {}",
-                    shown.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default()
-                ));
+                let last_line = shown.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
+                return Err(format!("it ended: {last_line}"));
             }
             sleep(POLL).await;
         }
     }
 
+    /// Enters a command until it shows any of the phrases, and returns what it has shown.
     async fn command(&mut self, line: &str, phrases: &[&str]) -> Result<String, String> {
-        if !std::mem::replace(&mut self.has_prompt, true) {
+        if !self.has_prompt {
+            self.has_prompt = true;
             self.until(&["Type your message"]).await?;
         }
         loop {
@@ -82,7 +85,7 @@ impl Gemini {
                 return Ok(shown);
             }
             // Its commands load in the background. Until they have, a command is a prompt, which Escape cancels.
-            self.terminal.press("\u{1b}");
+            self.terminal.press(ESCAPE);
             sleep(KEY_PAUSE * 2).await;
         }
     }
@@ -91,9 +94,10 @@ impl Gemini {
     async fn type_in(&mut self, line: &str) -> Result<(), String> {
         loop {
             self.terminal.clear();
-            self.terminal.press(&format!("\u{15}{line} "));
+            self.terminal.press(&format!("{CLEAR_LINE}{line} "));
             if let Ok(typed) = tokio::time::timeout(KEY_PAUSE * 8, self.until(&[line])).await {
-                return typed.map(drop);
+                typed?;
+                return Ok(());
             }
         }
     }
@@ -105,19 +109,22 @@ impl Gemini {
         loop {
             self.terminal.press("\r");
             if let Ok(shown) = tokio::time::timeout(KEY_PAUSE * 3, self.until(phrases)).await {
-                break shown.map(drop)?;
+                shown?;
+                break;
             }
         }
         sleep(KEY_PAUSE).await;
         Ok(self.terminal.shown())
     }
 
-    pub async fn status(&mut self, sandbox: &Sandbox) -> Result<Status, String> {
+    pub async fn status(&mut self, sandbox: &Sandbox) -> Result<Status, DriveError> {
         step(&sandbox.wire, async {
             let heading = format!("{SERVER} - ");
             loop {
                 let shown = self.command("/mcp list", &[&heading, "Unknown command"]).await?;
-                if let Some(status) = shown.rsplit_once(&heading).and_then(|(_, listing)| read(listing)) {
+                if let Some((_, listing)) = shown.rsplit_once(&heading)
+                    && let Some(status) = read_status(listing)
+                {
                     return Ok(status);
                 }
             }
@@ -125,42 +132,36 @@ impl Gemini {
         .await
     }
 
-    pub async fn sign_in(&mut self, sandbox: &Sandbox) -> Result<(), String> {
+    pub async fn sign_in(&mut self, sandbox: &Sandbox) -> Result<(), DriveError> {
         const FAILED: &str = "Failed to auth";
         step(&sandbox.wire, async {
-            let shown = self
-                .command(
-                    &format!("/mcp auth {SERVER}"),
-                    &["Successfully authenticated and re", "Successfully re", FAILED],
-                )
-                .await?;
-            shown.lines().find(|line| line.contains(FAILED)).map_or(Ok(()), |line| Err(line.trim().to_owned()))
+            let endings = ["Successfully authenticated and re", "Successfully re", FAILED];
+            let shown = self.command(&format!("/mcp auth {SERVER}"), &endings).await?;
+            match shown.lines().find(|line| line.contains(FAILED)) {
+                Some(line) => Err(line.trim().to_owned()),
+                None => Ok(()),
+            }
         })
         .await
     }
-
-    pub async fn close(&mut self) {}
 }
 
 /// What follows the server's name in `/mcp list`; `None` while it is still connecting.
-fn read(listing: &str) -> Option<Status> {
+fn read_status(listing: &str) -> Option<Status> {
     let mut lines = listing.lines().map(str::trim);
     let state = lines.next()?;
     let error = lines.clone().take(4).find(|line| line.starts_with("Error"));
     let tools = lines.skip_while(|line| *line != "Tools:").skip(1).map_while(|line| line.strip_prefix("- "));
     let prefix = format!("mcp_{SERVER}_");
-    Some(match state.split_whitespace().next()? {
-        "Ready" => Status::Ready(Listing {
-            tools: tools.map(|name| json!({"name": name.strip_prefix(&prefix).unwrap_or(name)})).collect(),
-            ..Listing::default()
-        }),
-        "Disconnected"
-            if state.contains("OAuth")
-                || error.is_some_and(|error| error.contains("401") || error.contains("auth")) =>
-        {
-            Status::NeedsSignIn
+    let needs_sign_in =
+        state.contains("OAuth") || error.is_some_and(|error| error.contains("401") || error.contains("auth"));
+    match state.split_whitespace().next()? {
+        "Ready" => {
+            let tools = tools.map(|name| json!({"name": name.strip_prefix(&prefix).unwrap_or(name)})).collect();
+            Some(Status::Ready(Listing { tools, ..Listing::default() }))
         }
-        "Disconnected" => Status::Failed(error.unwrap_or(state).to_owned()),
-        _ => return None,
-    })
+        "Disconnected" if needs_sign_in => Some(Status::NeedsSignIn),
+        "Disconnected" => Some(Status::Failed(error.unwrap_or(state).to_owned())),
+        _ => None,
+    }
 }

@@ -1,12 +1,15 @@
 //! A scratch home, and an environment with nothing of the user's own but the way to the network.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use url::Url;
 
-use super::{SERVER, Talk};
+use super::{ClientProcess, SERVER};
+use crate::base::disk;
 use crate::config::env::Env;
 use crate::model::oauth::StaticClient;
 use crate::setup::install::app::App;
@@ -16,6 +19,8 @@ use crate::wire::child::Launch;
 
 pub const BEARER_VARIABLE: &str = "SMOKE_SERVER_BEARER";
 pub const SECRET_VARIABLE: &str = "MCP_CLIENT_SECRET";
+/// The user's variables that a client inherits, in either case.
+const INHERITED: [&str; 5] = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "NODE_COMPILE_CACHE"];
 /// The "browser" only notes the URL, for ours to follow.
 const OPENER: &str = "#!/bin/sh\nprintf '%s\\n' \"$1\" >>\"${0%/*}/../urls\"\n";
 
@@ -36,11 +41,12 @@ impl Setup {
         Self { connection, modern: false, bearer: None, client: None, document: None }
     }
 
+    /// The port of the static client's redirect URI.
     pub fn callback_port(&self) -> Option<u16> {
-        url::Url::parse(self.client.as_ref()?.redirect_uri.as_ref()?).ok()?.port()
+        Url::parse(self.client.as_ref()?.redirect_uri.as_ref()?).ok()?.port()
     }
 
-    /// A client's `settings`, with the server's entry and `more` in that.
+    /// A client's `settings` with the server's entry added. `more` is merged into that entry.
     pub fn settings(&self, app: &str, mut settings: Value, more: Value) -> Result<Value, String> {
         let app = App::named(app).map_err(|error| error.0)?;
         let mut connection = self.connection.clone();
@@ -54,6 +60,7 @@ impl Setup {
     }
 }
 
+/// Where a program runs. The folder is removed when this is dropped.
 pub struct Sandbox {
     pub wire: Arc<Wire>,
     home: TempDir,
@@ -66,23 +73,25 @@ impl Sandbox {
             .prefix("mcp-smoke-")
             .tempdir()
             .map_err(|error| format!("cannot make a scratch home: {error}"))?;
-        let network = outer.only(|name| {
-            ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "NODE_COMPILE_CACHE"]
-                .contains(&name.to_uppercase().as_str())
-        });
+        let inherited = outer.only(|name| INHERITED.contains(&name.to_uppercase().as_str()));
         let launch = Launch {
             program: program.to_owned(),
             arguments: Vec::new(),
-            env: network.for_child(),
+            env: inherited.for_child(),
             folder: Some(home.path().join("project")),
         };
         let mut sandbox = Self { wire: wire.clone(), home, launch };
         for (name, text) in [("project/.keep", ""), ("tmp/.keep", ""), ("bin/xdg-open", OPENER), ("bin/open", OPENER)] {
             sandbox.write(name, text)?;
         }
-        let at = |name: &str| sandbox.path(name).display().to_string();
+        sandbox.set_own_variables(outer);
+        Ok(sandbox)
+    }
+
+    fn set_own_variables(&mut self, outer: &Env) {
+        let at = |name: &str| self.path(name).display().to_string();
         let own = [
-            ("HOME", sandbox.home.path().display().to_string()),
+            ("HOME", self.home.path().display().to_string()),
             ("TMPDIR", at("tmp")),
             ("BROWSER", at("bin/xdg-open")),
             // Some clients bring their own xdg-open, which prefers a browser that it finds in these folders.
@@ -91,42 +100,48 @@ impl Sandbox {
             ("XDG_CURRENT_DESKTOP", "X-Generic".to_owned()),
             ("PATH", format!("{}:{}", at("bin"), outer.path().unwrap_or("/usr/bin:/bin"))),
         ];
-        sandbox.set(own);
+        self.set(own);
         // Without a display, clients open no browser. This one does not exist.
-        sandbox.set([
+        self.set([
             ("DISPLAY", ":9999"),
             ("TERM", "xterm-256color"),
             ("LANG", "C.UTF-8"),
             ("DO_NOT_TRACK", "1"),
             ("NO_UPDATE_NOTIFIER", "1"),
         ]);
-        if let Some(roots) = wire.settings.ca_file.as_ref().and_then(|file| std::path::absolute(file).ok()) {
-            sandbox.set(["NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE"].map(|name| (name, &roots)));
+        if let Some(file) = &self.wire.settings.ca_file
+            && let Ok(roots) = std::path::absolute(file)
+        {
+            self.set([("NODE_EXTRA_CA_CERTS", &roots), ("CODEX_CA_CERTIFICATE", &roots)]);
         }
-        Ok(sandbox)
     }
 
     /// Where a client can take them so, secrets go by the environment.
     pub fn pass_on(&mut self, setup: &Setup) {
-        let secret = setup.client.as_ref().and_then(|client| client.client_secret.as_ref());
-        self.set(
-            [(BEARER_VARIABLE, setup.bearer.as_ref()), (SECRET_VARIABLE, secret)]
-                .into_iter()
-                .filter_map(|(name, value)| Some((name, value?))),
-        );
+        if let Some(bearer) = &setup.bearer {
+            self.set([(BEARER_VARIABLE, bearer)]);
+        }
+        if let Some(client) = &setup.client
+            && let Some(secret) = &client.client_secret
+        {
+            self.set([(SECRET_VARIABLE, secret)]);
+        }
     }
 
-    pub fn set<V: Into<std::ffi::OsString>>(&mut self, variables: impl IntoIterator<Item = (&'static str, V)>) {
+    /// Sets environment variables for the processes that are started afterwards.
+    pub fn set<V: Into<OsString>>(&mut self, variables: impl IntoIterator<Item = (&'static str, V)>) {
         self.launch.env.extend(variables.into_iter().map(|(name, value)| (name.into(), value.into())));
     }
 
+    /// A path in the scratch home.
     pub fn path(&self, name: &str) -> PathBuf {
         self.home.path().join(name)
     }
 
+    /// Writes a file in the scratch home, for this user alone.
     pub fn write(&self, name: &str, text: &str) -> Result<(), String> {
         let path = self.path(name);
-        crate::base::disk::save(&path, text).map_err(|error| error.0)?;
+        disk::save(&path, text).map_err(|error| error.0)?;
         #[cfg(unix)]
         for path in [&path, self.home.path()] {
             std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o700))
@@ -141,7 +156,7 @@ impl Sandbox {
             path.extension().is_some_and(|extension| extension == "json")
                 && path.metadata().is_ok_and(|about| about.len() < 64 << 10)
         };
-        for path in crate::base::disk::files_under(self.home.path()).into_iter().filter(is_small_json) {
+        for path in disk::files_under(self.home.path()).into_iter().filter(is_small_json) {
             self.wire.secrets.learn_fields(&std::fs::read_to_string(path).unwrap_or_default());
         }
     }
@@ -150,7 +165,7 @@ impl Sandbox {
         Launch { arguments: arguments.iter().map(|argument| (*argument).to_owned()).collect(), ..self.launch.clone() }
     }
 
-    pub fn start(&self, arguments: &[&str]) -> Result<Talk, String> {
-        Talk::start(&self.wire, &self.launch(arguments))
+    pub fn start(&self, arguments: &[&str]) -> Result<ClientProcess, String> {
+        ClientProcess::start(&self.wire, &self.launch(arguments))
     }
 }

@@ -4,29 +4,42 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
+use tokio::time::timeout;
 
+use super::DriveError;
+use crate::base::json;
 use crate::model::exchange::{MAX_MESSAGE, WireError};
 use crate::wire::Wire;
 use crate::wire::child::Launch;
 use crate::wire::stdio::{Lines, Process};
 
-pub const NO_ANSWER: &str = "it did not finish within";
+/// The pause between two looks at something that gives no signal when it changes.
 pub const POLL: Duration = Duration::from_millis(50);
 
-pub struct Talk {
+pub struct ClientProcess {
     wire: Arc<Wire>,
     process: Process,
     lines: Lines,
 }
 
-/// Does one step within the limits of a request and of the run.
-pub async fn step<T>(wire: &Wire, work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
-    let limit = wire.settings.timeout;
-    let timed = wire.clock.within(false, tokio::time::timeout(limit, work)).await.map_err(|error| error.to_string())?;
-    timed.map_err(|_| format!("{NO_ANSWER} {:.0} s", limit.as_secs_f64()))?
+/// What a process that has exited wrote.
+pub struct Output {
+    pub stdout: String,
+    /// `None` if it succeeded. Else its stderr, or if that is blank, how it ended.
+    pub complaint: Option<String>,
 }
 
-impl Talk {
+/// Does one step within the limits of a request and of the run.
+pub async fn step<T>(wire: &Wire, work: impl Future<Output = Result<T, String>>) -> Result<T, DriveError> {
+    let limit = wire.settings.timeout;
+    let timed = wire.clock.within(false, timeout(limit, work)).await.map_err(|error| error.to_string())?;
+    match timed {
+        Ok(outcome) => outcome.map_err(DriveError::Failed),
+        Err(_) => Err(DriveError::NoAnswer(format!("it did not finish within {:.0} s", limit.as_secs_f64()))),
+    }
+}
+
+impl ClientProcess {
     pub fn start(wire: &Arc<Wire>, launch: &Launch) -> Result<Self, String> {
         let (process, lines) = wire.start(launch).map_err(|error| error.to_string())?;
         Ok(Self { wire: wire.clone(), process, lines })
@@ -40,41 +53,50 @@ impl Talk {
     pub async fn receive(&mut self) -> Result<Value, String> {
         loop {
             let line = self.lines.next(&self.wire, &self.process).await.map_err(|error| error.to_string())?;
-            if let Some(message) = crate::base::json::object(&line) {
+            if let Some(message) = json::object(&line) {
                 return Ok(message);
             }
             tokio::task::consume_budget().await;
         }
     }
 
-    /// Waits for it to exit, and returns its stdout and, unless it succeeded, its last words.
-    pub async fn output(mut self) -> Result<(String, Option<String>), String> {
-        let (wire, mut stdout) = (self.wire.clone(), String::new());
-        let work = async {
-            loop {
-                match self.lines.next(&self.wire, &self.process).await {
-                    Ok(_) if stdout.len() > MAX_MESSAGE => return Err(WireError::TooLarge.to_string()),
-                    Ok(line) => stdout.extend([&String::from_utf8_lossy(&line), "\n"]),
-                    Err(WireError::Exited(_)) if self.process.exit().await.success() => return Ok(None),
-                    Err(WireError::Exited(how)) => {
-                        return Ok(Some(
-                            Some(self.process.stderr.text()).filter(|said| !said.trim().is_empty()).unwrap_or(how),
-                        ));
-                    }
-                    Err(other) => return Err(other.to_string()),
-                }
-                tokio::task::consume_budget().await;
+    /// Waits for it to exit.
+    pub async fn output(mut self) -> Result<Output, DriveError> {
+        let wire = self.wire.clone();
+        step(&wire, self.read_to_exit()).await
+    }
+
+    async fn read_to_exit(&mut self) -> Result<Output, String> {
+        let mut stdout = String::new();
+        loop {
+            let line = match self.lines.next(&self.wire, &self.process).await {
+                Ok(line) => line,
+                Err(WireError::Exited(how)) => return Ok(Output { stdout, complaint: self.complaint(how).await }),
+                Err(other) => return Err(other.to_string()),
+            };
+            if stdout.len() > MAX_MESSAGE {
+                return Err(WireError::TooLarge.to_string());
             }
-        };
-        step(&wire, work).await.map(|complaint| (stdout, complaint))
+            stdout.push_str(&String::from_utf8_lossy(&line));
+            stdout.push('\n');
+            tokio::task::consume_budget().await;
+        }
+    }
+
+    async fn complaint(&self, how_it_ended: String) -> Option<String> {
+        if self.process.exit().await.success() {
+            return None;
+        }
+        let stderr = self.process.stderr.text();
+        if stderr.trim().is_empty() { Some(how_it_ended) } else { Some(stderr) }
     }
 
     /// Its stdout, if it succeeds.
-    pub async fn finish(self) -> Result<String, String> {
-        let (stdout, complaint) = self.output().await?;
-        complaint.map_or(Ok(stdout), |said| {
-            Err(said.lines().filter(|line| !line.starts_with("WARNING")).collect::<Vec<_>>().join(" "))
-        })
+    pub async fn finish(self) -> Result<String, DriveError> {
+        let Output { stdout, complaint } = self.output().await?;
+        let Some(complaint) = complaint else { return Ok(stdout) };
+        let lines: Vec<&str> = complaint.lines().filter(|line| !line.starts_with("WARNING")).collect();
+        Err(DriveError::Failed(lines.join(" ")))
     }
 
     pub async fn close(&self) {

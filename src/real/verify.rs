@@ -3,14 +3,16 @@
 //! Its traffic cannot be seen, so its profile walks first as a control: that names the party when both stop, and
 //! knows which tools are safe to call.
 
+use serde_json::Value;
 use std::sync::Arc;
 
-use super::drive::{Ability, Driver, Executable, Listing, NO_ANSWER, Setup};
+use super::drive::{Ability, DriveError, Driver, Executable, Listing, Setup};
 use crate::base::UsageError;
 use crate::base::text::{self, count};
 use crate::check;
 use crate::config::Plan;
 use crate::config::env::Env;
+use crate::model::record::Controls;
 use crate::model::record::{Call, CallOutcome, Cause, ClientRun, Journey, Observed, Reason, Record, ResultFit, Stop};
 use crate::model::side_effect::{Resource, SideEffect};
 use crate::model::stage::Stage;
@@ -22,152 +24,181 @@ use crate::run::control::Scheduler;
 use crate::run::publish::Publisher;
 use crate::run::{self, Context};
 use crate::setup::install::entry::Connection;
+use crate::wire::Wire;
 
 const WORDS_SHOWN: usize = 400;
 
+/// Where the real client failed, in its own words.
+struct Failure {
+    stage: Stage,
+    error: DriveError,
+}
+
+impl Failure {
+    fn quoted(&self) -> String {
+        let on_one_line = self.error.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
+        format!("the client says: {}", text::clip(&on_one_line, WORDS_SHOWN))
+    }
+}
+
+/// The second of the two is whether every result line was written.
 pub async fn verify(
     plan: &Plan,
     executable: &Executable,
     env: &Env,
     interrupt: impl Future<Output = ()>,
 ) -> Result<(Report, Result<(), UsageError>), UsageError> {
+    // A result file that cannot be opened is found before any request.
     plan.results.open()?;
     let wire = plan.wire()?;
-    let work = async {
-        let start = Start::now();
-        let mut notices = plan.notices.clone();
-        let version = executable.version(&wire, env).await?;
-        let context = Context::new(plan, &wire, &|_, _| {}, &mut notices).await;
-        let control =
-            Scheduler::new(1).walk(&context, &plan.policy.library.named(executable.kind.names().0)?).await.journey;
-        let mut side_effects = context.cleanup.tidy(&wire).await;
-        let mut setup = Setup::new(Connection::Url { url: context.endpoint.clone(), bearer: None });
-        setup.client = plan.static_clients.get(&control.profile.name).cloned();
-        setup.bearer = control.sign_in.bearer.as_ref().map(|bearer| bearer.token.clone());
-        notices.extend(
-            control
-                .sign_in
-                .bearer
-                .iter()
-                .map(|bearer| format!("sign-in needs a person, so the client was given {}", bearer.source)),
-        );
-        let mut driver = Driver::new(executable, &setup, &wire, env).await.map_err(UsageError)?;
-        let (real, failure) = drive(&context, &mut driver, executable, &control).await;
-        side_effects.extend(left_by(&driver, &control, setup.client.is_some()));
-        let stuck = driver.browsed.stop.take();
-        driver.close().await;
-        // The client's words may quote a token that we never saw.
-        if let Some((_, words)) = &failure {
-            wire.secrets.learn_likely(words);
-        }
-        for call in &real.calls {
-            wire.secrets.learn_likely(call.complaint.as_deref().unwrap_or_default());
-        }
-        let client = judge(control, Observed { version, ..real }, failure, stuck, wire.clock.remaining().is_zero());
-        let publisher = Publisher::new(plan, &wire.secrets, &context.endpoint, start);
-        let checks = publisher.findings(Some(&client), check::client(&plan.policy, &client));
-        let facts =
-            Facts { clients: &[client], record: &Record::default(), traffic: &wire.traffic(), side_effects, notices };
-        let mut report = publisher.report(facts, checks);
-        let written = publisher.conclude(&mut report);
-        Ok((report, written))
-    };
-    run::until_interrupted(&wire, interrupt, work).await
+    run::until_interrupted(&wire, interrupt, examine(plan, &wire, executable, env)).await
 }
 
-/// What the client got through; and where it failed, in its own words.
+async fn examine(
+    plan: &Plan,
+    wire: &Arc<Wire>,
+    executable: &Executable,
+    env: &Env,
+) -> Result<(Report, Result<(), UsageError>), UsageError> {
+    let start = Start::now();
+    let mut notices = plan.notices.clone();
+    let version = executable.version(wire, env).await?;
+    let context = Context::new(plan, wire, &|_, _| {}, &mut notices).await;
+    let profile = plan.policy.library.named(executable.kind.names().0)?;
+    let control = Box::pin(Scheduler::new(1).walk(&context, &profile)).await.journey;
+    let mut side_effects = context.cleanup.tidy(wire).await;
+
+    let mut setup = Setup::new(Connection::Url { url: context.endpoint.clone(), bearer: None });
+    setup.client = plan.static_clients.get(&profile.name).cloned();
+    if let Some(bearer) = &control.sign_in.bearer {
+        setup.bearer = Some(bearer.token.clone());
+        notices.push(format!("sign-in needs a person, so the client was given {}", bearer.source));
+    }
+    let mut driver = Driver::new(executable, &setup, wire, env).await.map_err(UsageError)?;
+    let mut observed = Observed { version, ..Observed::default() };
+    let failure = drive(&context, &mut driver, executable, &control, &mut observed).await.err();
+    side_effects.extend(left_by(&driver, &control, &setup));
+    let stuck = driver.browsed.stop.take();
+    driver.close().await;
+
+    // The client's words may quote a token that we never saw.
+    if let Some(failure) = &failure {
+        wire.secrets.learn_likely(&failure.error.to_string());
+    }
+    for call in &observed.calls {
+        wire.secrets.learn_likely(call.complaint.as_deref().unwrap_or_default());
+    }
+    let client = judge(control, observed, failure, stuck, wire.clock.remaining().is_zero());
+    let publisher = Publisher::new(plan, &wire.secrets, &context.endpoint, start);
+    let checks = publisher.findings(Some(&client), check::client(&plan.policy, &client));
+    let facts =
+        Facts { clients: &[client], record: &Record::default(), traffic: &wire.traffic(), side_effects, notices };
+    let mut report = publisher.report(facts, checks);
+    let written = publisher.conclude(&mut report);
+    Ok((report, written))
+}
+
+/// Takes the client along its path, and notes in `observed` what it gets through.
 async fn drive(
     context: &Context<'_>,
     driver: &mut Driver,
     executable: &Executable,
     control: &Journey,
-) -> (Observed, Option<(Stage, String)>) {
-    let outcome = driver.connect(context.login.as_ref()).await;
-    let (browsed, mut real) = (&driver.browsed, Observed::default());
-    let evidence = [
-        (
-            Stage::Connect,
-            driver.was_challenged || browsed.begun > 0 || outcome.is_ok(),
-            "the client reached the server",
-        ),
-        (Stage::Discovery, browsed.begun > 0, "the client opened the authorization endpoint"),
-        (Stage::Register, browsed.begun > 0, "the client has a client id"),
-        (Stage::Authorize, browsed.got_code, "the browser brought the client a code"),
-        (
-            Stage::Token,
-            browsed.got_code && (driver.signed_in || outcome.is_ok()),
-            "the client says that it is signed in",
-        ),
-        (Stage::Initialize, outcome.is_ok(), "the client says that it is connected"),
-    ];
-    real.passed
-        .extend(evidence.iter().filter(|(_, seen, _)| *seen).map(|(stage, _, words)| (*stage, (*words).to_owned())));
-    let listing = match outcome {
-        Ok(listing) => listing,
-        Err(words) => {
-            let stage = evidence.iter().find(|(_, seen, _)| !seen).map_or(Stage::Initialize, |(stage, ..)| *stage);
-            return (real, Some((stage, words)));
-        }
-    };
-    [real.server_name, real.server_version] =
-        ["name", "version"].map(|field| listing.server[field].as_str().map(text::excerpt));
-    real.tool_count = Some(listing.tools.len());
+    observed: &mut Observed,
+) -> Result<(), Failure> {
+    let listing = connect(context, driver, observed).await?;
+    observed.server_name = listing.server["name"].as_str().map(text::excerpt);
+    observed.server_version = listing.server["version"].as_str().map(text::excerpt);
+    observed.tool_count = Some(listing.tools.len());
     // Some clients say that all is well, and show nothing.
-    if listing.tools.is_empty()
-        && (control.failure().is_some_and(|stop| stop.stage <= Stage::Tools) || !control.tools().is_empty())
-    {
-        return (real, Some((Stage::Tools, "it is connected, but has no tools".to_owned())));
+    let should_have_tools =
+        !control.tools().is_empty() || control.failure().is_some_and(|stop| stop.stage <= Stage::Tools);
+    if listing.tools.is_empty() && should_have_tools {
+        let error = DriveError::Failed("it is connected, but has no tools".to_owned());
+        return Err(Failure { stage: Stage::Tools, error });
     }
-    real.passed.insert(Stage::Tools, format!("the client lists {}", count(listing.tools.len(), "tool")));
-    let mut unanswered = None;
-    for (definition, arguments) in
-        safe_calls(context, &listing, control).await.into_iter().filter(|_| executable.kind.can(Ability::Call))
-    {
-        let tool = definition.name.clone();
-        let outcome = driver.call(&tool, &arguments, None).await;
-        let controls_call = control.calls.iter().flatten().find(|call| call.tool == tool && call.sent().is_some());
-        let mut call =
-            CallOutcome { tool: definition.clone(), arguments, complaint: None, error_code: None, exchange: None };
-        match outcome {
-            Ok(result) if result["isError"] == true => {
-                let words = result["content"][0]["text"].as_str().unwrap_or_default();
-                call.complaint = Some(text::excerpt(&format!("isError: {words}")));
-            }
-            Ok(result) => {
-                let fit = context.validator.result_fit(&definition, &result).await;
-                real.results.push(ResultFit { tool, fit, exchange: None });
-            }
+    observed.passed.insert(Stage::Tools, format!("the client lists {}", count(listing.tools.len(), "tool")));
+    if !executable.kind.can(Ability::Call) {
+        return Ok(());
+    }
+
+    let mut lost = None;
+    for (tool, arguments) in safe_calls(context, &listing, control).await {
+        observed.call_count += 1;
+        if let Err(error) = call(context, driver, control, &tool, arguments, observed).await {
+            lost.get_or_insert(error.about(&tool.name));
+        }
+    }
+    if let Some(error) = lost {
+        observed.calls.clear();
+        observed.results.clear();
+        return Err(Failure { stage: Stage::Calls, error });
+    }
+    if observed.call_count > 0 {
+        observed.passed.insert(Stage::Calls, format!("{} answered", count(observed.call_count, "call")));
+    }
+    Ok(())
+}
+
+/// If the client does not connect, it has failed at the first stage for which there is no evidence.
+async fn connect(context: &Context<'_>, driver: &mut Driver, observed: &mut Observed) -> Result<Listing, Failure> {
+    let outcome = driver.connect(context.login.as_ref()).await;
+    let is_connected = outcome.is_ok();
+    let opened_a_browser = driver.browsed.begun > 0;
+    let got_code = driver.browsed.got_code;
+    let evidence = [
+        (Stage::Connect, driver.was_challenged || opened_a_browser || is_connected, "the client reached the server"),
+        (Stage::Discovery, opened_a_browser, "the client opened the authorization endpoint"),
+        (Stage::Register, opened_a_browser, "the client has a client id"),
+        (Stage::Authorize, got_code, "the browser brought the client a code"),
+        (Stage::Token, got_code && (driver.signed_in || is_connected), "the client says that it is signed in"),
+        (Stage::Initialize, is_connected, "the client says that it is connected"),
+    ];
+    let mut first_unseen = None;
+    for (stage, is_seen, words) in evidence {
+        if is_seen {
+            observed.passed.insert(stage, words.to_owned());
+        } else {
+            first_unseen.get_or_insert(stage);
+        }
+    }
+    outcome.map_err(|error| Failure { stage: first_unseen.unwrap_or(Stage::Initialize), error })
+}
+
+/// Has the client call a tool. The error is a call that was lost, and not one that the tool itself spoilt.
+async fn call(
+    context: &Context<'_>,
+    driver: &mut Driver,
+    control: &Journey,
+    tool: &Arc<Tool>,
+    arguments: Value,
+    observed: &mut Observed,
+) -> Result<(), DriveError> {
+    let answer = driver.call(&tool.name, &arguments, None).await;
+    let mut outcome = CallOutcome { tool: tool.clone(), arguments, complaint: None, error_code: None, exchange: None };
+    match answer {
+        Ok(result) if result["isError"] == true => {
+            let words = result["content"][0]["text"].as_str().unwrap_or_default();
+            outcome.complaint = Some(text::excerpt(&format!("isError: {words}")));
+        }
+        Ok(result) => {
+            let fit = context.validator.result_fit(tool, &result).await;
+            observed.results.push(ResultFit { tool: tool.name.clone(), fit, exchange: None });
+        }
+        Err(error) => {
             // A client does not say whether the tool erred or the call was lost. The control knows which is likely.
-            Err(words) => {
-                call.complaint = Some(text::excerpt(&words));
-                match controls_call.filter(|own| control.passed(Stage::Calls) && went_wrong(own)) {
-                    Some(own) => {
-                        real.results.extend(own.result());
-                        if let Some(seen) = own.outcome() {
-                            call.error_code = seen.error_code;
-                            call.exchange = seen.exchange;
-                        }
-                    }
-                    None => {
-                        unanswered.get_or_insert((Stage::Calls, format!("{tool}: {words}")));
-                    }
-                }
+            let is_spoilt = |own: &&Call| own.tool == tool.name && went_wrong(own) && control.passed(Stage::Calls);
+            let Some(own) = control.calls.iter().flatten().find(is_spoilt) else { return Err(error) };
+            observed.results.extend(own.result());
+            outcome = own.outcome().unwrap_or(outcome);
+            // A result that does not fit is one finding, and not also an error of the tool's.
+            if !matches!(own.result_fit, Some(Fit::Breaks(_))) {
+                outcome.complaint = Some(text::excerpt(&error.to_string()));
             }
         }
-        real.calls.push(call);
     }
-    real.call_count = real.calls.len();
-    match unanswered {
-        Some(_) => {
-            real.calls.clear();
-            real.results.clear();
-        }
-        None if real.call_count > 0 => {
-            drop(real.passed.insert(Stage::Calls, format!("{} answered", count(real.call_count, "call"))))
-        }
-        None => {}
-    }
-    (real, unanswered)
+    observed.calls.push(outcome);
+    Ok(())
 }
 
 /// Whether the tool's own answer was an error, a question, or a result that a client may refuse.
@@ -177,87 +208,100 @@ fn went_wrong(call: &Call) -> bool {
 }
 
 /// By the rule for unasked calls: from the definitions that the control saw, else from those that the client shows.
-async fn safe_calls(
-    context: &Context<'_>,
-    listing: &Listing,
-    control: &Journey,
-) -> Vec<(Arc<Tool>, serde_json::Value)> {
-    let tool_cache = ToolCache::default();
-    let shown: Vec<_> = listing
-        .tools
-        .iter()
-        .filter(|tool| tool["inputSchema"].is_object())
-        .filter_map(|tool| tool_cache.tool(&tool.to_string()).ok())
-        .collect();
-    let calls =
-        context.validator.unasked_calls(if control.tools().is_empty() { &shown } else { control.tools() }).await;
-    calls.into_iter().filter(|(tool, _)| listing.names().contains(&tool.name.as_str())).collect()
+async fn safe_calls(context: &Context<'_>, listing: &Listing, control: &Journey) -> Vec<(Arc<Tool>, Value)> {
+    let mut tools = control.tools().to_vec();
+    if tools.is_empty() {
+        let cache = ToolCache::default();
+        for shown in listing.tools.iter().filter(|tool| tool["inputSchema"].is_object()) {
+            tools.extend(cache.tool(&shown.to_string()).ok());
+        }
+    }
+    let mut calls = context.validator.unasked_calls(&tools).await;
+    calls.retain(|(tool, _)| listing.names().contains(&tool.name.as_str()));
+    calls
 }
 
 /// The control's journey, with the real client's ending. `stuck` is where the real client's browser stopped.
 fn judge(
     mut journey: Journey,
-    mut real: Observed,
-    failure: Option<(Stage, String)>,
+    mut observed: Observed,
+    failure: Option<Failure>,
     stuck: Option<Stop>,
-    cut_short: bool,
+    is_cut_short: bool,
 ) -> ClientRun {
     let predicted = journey.stop.take();
-    real.server_name =
-        real.server_name.or(journey.handshake.as_ref().and_then(|handshake| handshake.server_name.clone()));
-    real.server_version =
-        real.server_version.or(journey.handshake.as_ref().and_then(|handshake| handshake.server_version.clone()));
-    journey.stop = failure.map(|(stage, words)| {
-        let said = format!(
-            "the client says: {}",
-            text::clip(&words.split_whitespace().collect::<Vec<_>>().join(" "), WORDS_SHOWN)
-        );
-        // A client that shows no tools may have failed at the handshake without saying so.
-        let explains = |stop: &&Stop| {
-            !real.passed.contains_key(&stop.stage) || (stage == Stage::Tools && stop.stage == Stage::Initialize)
-        };
-        let on_the_way = predicted.as_ref().filter(|stop| stop.stage != Stage::Calls || stage == Stage::Calls);
-        match (on_the_way.filter(explains), stuck) {
-            _ if cut_short => Stop::new(stage, Reason::ClientCutShort, said),
-            (Some(stop), _) => {
-                real.control = Some(said);
-                stop.clone()
-            }
-            (None, Some(stuck)) => stuck,
-            // A slow machine looks the same as a client that hangs.
-            (None, None) if words.contains(NO_ANSWER) => Stop::new(stage, Reason::ClientCutShort, words),
-            (None, None) if on_the_way.is_none() => {
-                real.control = Some("the same path works when the client's profile walks it".to_owned());
-                Stop::new(stage, Cause::ClientStopped, said)
-            }
-            (None, None) => Stop::new(stage, Cause::Unknown, said),
-        }
-    });
-    let stage = |stop: &Option<Stop>| stop.as_ref().map(|stop| stop.stage);
-    let was_put_to_the_test = journey.stop.as_ref().is_none_or(|stop| !stop.is(Reason::ClientCutShort))
-        && (real.call_count > 0 || stage(&predicted) != Some(Stage::Calls));
-    if stage(&predicted) != stage(&journey.stop) && was_put_to_the_test {
-        let ending =
-            predicted.map_or("gets through".to_owned(), |stop| format!("stops at {}: {}", stop.stage, stop.detail));
-        real.differences.push(format!("the profile {ending}"));
-        journey.controls = Default::default();
+    if let Some(handshake) = &journey.handshake {
+        observed.server_name = observed.server_name.or(handshake.server_name.clone());
+        observed.server_version = observed.server_version.or(handshake.server_version.clone());
     }
-    real.passed.retain(|passed, _| journey.stop.as_ref().is_none_or(|stop| *passed < stop.stage));
+    journey.stop = match failure {
+        Some(failure) if is_cut_short => Some(Stop::new(failure.stage, Reason::ClientCutShort, failure.quoted())),
+        Some(failure) => Some(explain(&failure, predicted.as_ref(), stuck, &mut observed)),
+        None => None,
+    };
+
+    let predicted_stage = predicted.as_ref().map(|stop| stop.stage);
+    let stage = journey.stop.as_ref().map(|stop| stop.stage);
+    let had_time = journey.stop.as_ref().is_none_or(|stop| !stop.is(Reason::ClientCutShort));
+    let was_put_to_the_test = had_time && (observed.call_count > 0 || predicted_stage != Some(Stage::Calls));
+    if was_put_to_the_test && predicted_stage != stage {
+        observed.differences.push(match predicted {
+            Some(stop) => format!("the profile stops at {}: {}", stop.stage, stop.detail),
+            None => "the profile gets through".to_owned(),
+        });
+        journey.controls = Controls::default();
+    }
+    observed.passed.retain(|passed, _| stage.is_none_or(|stopped_at| *passed < stopped_at));
     // What the control met is no evidence about the real client.
     journey.catalogue = None;
     journey.quirks.sightings.clear();
-    ClientRun::real(journey, real)
+    ClientRun::real(journey, observed)
 }
 
-/// Their credentials were in the scratch home, and are gone with it.
-fn left_by(driver: &Driver, control: &Journey, is_static: bool) -> Vec<SideEffect> {
-    let id = driver.browsed.client_id.clone().filter(|id| !is_static && !id.starts_with("https://"));
+/// Why the real client failed: as its profile does, in its browser, or by its own doing.
+fn explain(failure: &Failure, predicted: Option<&Stop>, stuck: Option<Stop>, observed: &mut Observed) -> Stop {
+    let stage = failure.stage;
+    let on_the_way = predicted.filter(|stop| stop.stage != Stage::Calls || stage == Stage::Calls);
+    if let Some(stop) = on_the_way {
+        // A client that shows no tools may have failed at the handshake without saying so.
+        let may_be_hidden = stage == Stage::Tools && stop.stage == Stage::Initialize;
+        if may_be_hidden || !observed.passed.contains_key(&stop.stage) {
+            observed.control = Some(failure.quoted());
+            return stop.clone();
+        }
+    }
+    if let Some(stuck) = stuck {
+        return stuck;
+    }
+    // A slow machine looks the same as a client that hangs.
+    if let DriveError::NoAnswer(_) = failure.error {
+        return Stop::new(stage, Reason::ClientCutShort, failure.error.to_string());
+    }
+    if on_the_way.is_some() {
+        return Stop::new(stage, Cause::Unknown, failure.quoted());
+    }
+    observed.control = Some("the same path works when the client's profile walks it".to_owned());
+    Stop::new(stage, Cause::ClientStopped, failure.quoted())
+}
+
+/// Its credentials were in the scratch home, and are gone with it, so these cannot be removed.
+fn left_by(driver: &Driver, control: &Journey, setup: &Setup) -> Vec<SideEffect> {
     let effect = |kind: Resource, id: Option<String>| SideEffect {
         kind,
         client: control.profile.name.clone(),
         id,
         reason: "the real client's".to_owned(),
     };
-    let token = driver.browsed.got_code.then(|| effect(Resource::Token, None));
-    token.into_iter().chain(id.map(|id| effect(Resource::Registration, Some(id)))).collect()
+    let mut effects = Vec::new();
+    if driver.browsed.got_code {
+        effects.push(effect(Resource::Token, None));
+    }
+    // Neither a pre-registered client nor a metadata document is a registration.
+    if let Some(id) = &driver.browsed.client_id
+        && setup.client.is_none()
+        && !id.starts_with("https://")
+    {
+        effects.push(effect(Resource::Registration, Some(id.clone())));
+    }
+    effects
 }

@@ -1,6 +1,5 @@
 //! Faults of the authorization server that let in the wrong caller, or shut out the right one later.
 
-
 use super::{Fault, fails, remove, warns};
 use crate::demo::http::{Request, Response};
 use crate::demo::site::Site;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use super::Presence;
 use super::{Check, Finding, Rule, TOOLS, spec};
 use crate::base::json;
 use crate::base::text::{self, count};
@@ -23,6 +24,7 @@ pub const UNASKED: Check = Check {
     holds: "up to three read-only tools, called with what their schemas supply, work",
     fix: "look for these calls in the server's log; if a tool needs other arguments, give it `examples` or a [[call]]",
     reference: ERRORS,
+    presence: Presence::Always,
     rule: Rule::Client(|_, journey| vec![super::unasked::judge(journey)]),
 };
 
@@ -32,6 +34,7 @@ pub const CONTRACT: Check = Check {
     holds: "each [[call]] gives what it expects",
     fix: "mend the tool, or the [[call]] if the change is meant",
     reference: TOOLS,
+    presence: Presence::Always,
     rule: Rule::Client(|policy, journey| contracts(policy, Some(journey), None)),
 };
 
@@ -41,6 +44,7 @@ pub const UNKNOWN_TOOL: Check = Check {
     holds: "a call of an unknown tool draws a JSON-RPC error or isError",
     fix: "answer an unknown tool with the JSON-RPC error -32602",
     reference: ERRORS,
+    presence: Presence::Always,
     rule: Rule::Server(|_, record| vec![unknown_tool(record)]),
 };
 
@@ -50,6 +54,7 @@ pub const DESTRUCTIVE: Check = Check {
     holds: "no tool that smoke.toml vouches for with read_only is marked destructive by the server",
     fix: "take the call out of smoke.toml; or, if the tool really only reads, correct its annotations",
     reference: TOOLS,
+    presence: Presence::Occasional,
     rule: Rule::Server(destructive),
 };
 
@@ -59,6 +64,7 @@ pub const RESULT: Check = Check {
     holds: "results are well formed, and structuredContent fits the tool's outputSchema",
     fix: "return content, and structuredContent that fits the outputSchema; or correct that schema",
     reference: spec!("2026-07-28/server/tools#output-schema"),
+    presence: Presence::Always,
     rule: Rule::Client(|_, journey| {
         let finding = results_of(journey.calls.iter().flatten());
         vec![Finding { excused: super::unasked::withheld_a_tool(journey), ..finding }]
@@ -72,6 +78,7 @@ pub const CHECKS: &[Check] = &[
         holds: "each call draws a JSON-RPC answer",
         fix: "look for this call in the server's log; a tool's failure belongs in a result with isError",
         reference: ERRORS,
+        presence: Presence::Always,
         rule: Rule::Stage(|journey| {
             format!("{} answered", count(journey.calls.iter().flatten().filter_map(Call::sent).count(), "call"))
         }),
@@ -87,6 +94,7 @@ pub const CHECKS: &[Check] = &[
         holds: "where results carry meta.content_provenance, every tool's has a known value",
         fix: "tag this tool's results too, with server_generated_trusted, site_source_untrusted or site_rendered_public_untrusted",
         reference: spec!("2026-07-28/server/tools#security-considerations"),
+        presence: Presence::ForEachSample,
         rule: Rule::Server(provenance),
     },
 ];

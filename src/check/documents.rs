@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::Presence;
 use super::{Check, Finding, Rule, attribution, rfc};
 use crate::base::json;
 use crate::base::text::{self, json_excerpt};
@@ -18,6 +19,7 @@ pub const CONTRACT: Check = Check {
     holds: "each [[document]] is served, and says what is expected",
     fix: "publish the document anew, or mend the [[document]] if the change is meant",
     reference: rfc!("9535"),
+    presence: Presence::Always,
     rule: Rule::Server(contracts),
 };
 
@@ -27,6 +29,7 @@ pub const SERVER_CARD: Check = Check {
     holds: "a server card, if there is one, names this endpoint",
     fix: "put the endpoint's URL in the server card",
     reference: rfc!("8615"),
+    presence: Presence::Always,
     rule: Rule::Server(|_, record| server_cards(record)),
 };
 
@@ -36,6 +39,7 @@ pub const METADATA_COPIES: Check = Check {
     holds: "the root and path forms of the resource metadata agree, and neither is a web page",
     fix: "serve both forms from one source",
     reference: rfc!("9728#section-3.1"),
+    presence: Presence::Always,
     rule: Rule::Server(|_, record| vec![metadata_copies(record)]),
 };
 

@@ -1,5 +1,6 @@
 //! What a CDN, a gateway or a load balancer does to a client.
 
+use super::Presence;
 use super::attribution::{addressee, sender};
 use super::{AUTHORIZATION, Check, Finding, HTTP, Rule, SESSIONS, rfc};
 use crate::inspect::{challenge, signatures};
@@ -18,6 +19,7 @@ pub const BLOCKED: Check = Check {
     holds: "no firewall, bot rule or list of web origins turns the client away",
     fix: "exempt the MCP, OAuth and /.well-known/ paths from the firewall's rules",
     reference: rfc!("9110#section-15.5.4"),
+    presence: Presence::InPlaceOfStage,
     rule: Rule::Cause(blocked),
 };
 
@@ -29,6 +31,7 @@ pub const CHECKS: &[Check] = &[
         holds: "no bot challenge stands before the server",
         fix: "exempt the MCP, OAuth and /.well-known/ paths from the CDN's bot challenge: no client can solve one",
         reference: rfc!("9110#section-15.5.4"),
+        presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(|_, stop| {
             signatures::bot_check(answer(stop)?)
                 .map(|mark| Finding::fail(Party::Proxy, format!("a bot challenge answered ({mark}): {}", stop.detail)))
@@ -40,6 +43,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the gateway reaches the server behind it",
         fix: "check that the upstream server is running, and that the gateway points at its address and waits long enough",
         reference: rfc!("9110#section-15.6.3"),
+        presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(|journey, stop| {
             let exchange = answer(stop).filter(|exchange| {
                 exchange.is_gateway_error() && exchange.rpc_error().is_none() && journey.controls.culprit().is_none()
@@ -54,6 +58,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the server accepts its public Host header",
         fix: "add the public host name to the server's allowed hosts (its DNS-rebinding guard)",
         reference: rfc!("9110#section-15.5.20"),
+        presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(|journey, stop| {
             let exchange = answer(stop)?;
             // A host that has had its handshake is not refused.
@@ -68,6 +73,7 @@ pub const CHECKS: &[Check] = &[
         holds: "no cache serves outdated metadata",
         fix: "purge /.well-known/ from the CDN, and send Cache-Control with a short max-age",
         reference: rfc!("9111#section-4.2"),
+        presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(|journey, stop| {
             let (cached, fresh) = (stop.exchange.as_ref()?, journey.controls.uncached.as_ref()?);
             let hit = signatures::cache_hit(cached)
@@ -84,6 +90,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the Authorization header reaches the server",
         fix: "have the proxy pass the Authorization header on; if it does, check the token's audience and issuer in the server",
         reference: AUTHORIZATION,
+        presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(authorization_dropped),
     },
     Check {
@@ -92,6 +99,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the Mcp-Method, Mcp-Name and Mcp-Param headers reach the server",
         fix: "have the proxy pass on every header that begins with Mcp-",
         reference: HTTP,
+        presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(|_, stop| {
             let was_sent = answer(stop)?.request.headers.get("mcp-method").is_some();
             (was_sent && stop.is(Cause::RpcError(crate::model::mcp::HEADER_MISMATCH))).then(|| {
@@ -108,6 +116,7 @@ pub const CHECKS: &[Check] = &[
         holds: "no password prompt stands before the server",
         fix: "exempt the MCP, OAuth and /.well-known/ paths from Basic authentication; to test behind it, put user:password@ in the URL",
         reference: rfc!("7617#section-2"),
+        presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(|journey, stop| {
             let challenge = journey
                 .sign_in
@@ -134,6 +143,7 @@ pub const CHECKS: &[Check] = &[
         holds: "every replica knows the session",
         fix: AFFINITY_FIX,
         reference: SESSIONS,
+        presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(|journey, _| {
             journey.controls.shows_replicas().then(|| {
                 Finding::fail(
@@ -149,6 +159,7 @@ pub const CHECKS: &[Check] = &[
         holds: "Mcp-Session-Id passes both ways, and the session lasts",
         fix: "have the proxy pass the Mcp-Session-Id header in both directions",
         reference: SESSIONS,
+        presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(session_lost),
     },
     Check {
@@ -157,6 +168,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the URL is an MCP endpoint",
         fix: "give the URL of the MCP endpoint itself, often ending in /mcp; if this is it, check the proxy's route",
         reference: HTTP,
+        presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(not_an_endpoint),
     },
 ];

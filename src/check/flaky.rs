@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::Presence;
 use super::{Check, Finding, HTTP, Rule, attribution, rfc};
 use crate::base::text;
 use crate::model::describe;
@@ -19,6 +20,7 @@ pub const FLAKY: Check = Check {
     fix: "clients do not try again: look for a replica that is unhealthy or restarting, or for a keep-alive \
           time-out that is shorter in the server than in its proxy",
     reference: rfc!("9110#section-9.2.2"),
+    presence: Presence::Occasional,
     rule: Rule::Server(|policy, record| flaky(policy, record).into_iter().collect()),
 };
 
@@ -29,6 +31,7 @@ pub const CONCURRENCY: Check = Check {
     fix: "let requests and sessions overlap: look for a shared transport object, a lock, a small pool, or replicas \
           that do not share their clients, codes and tokens",
     reference: HTTP,
+    presence: Presence::InPlaceOfStage,
     rule: Rule::Client(|_, journey| journey.failed_only_concurrently.iter().map(failed_only_concurrently).collect()),
 };
 

@@ -1,5 +1,6 @@
 //! Whether the authorization server keeps its promises.
 
+use super::Presence;
 use super::{Check, Finding, Rule, SECURITY, rfc};
 use crate::base::text;
 use crate::inspect::signatures;
@@ -17,6 +18,7 @@ pub const PKCE: Check = Check {
     holds: "a code is redeemed only with its PKCE verifier",
     fix: "require code_challenge, and compare code_verifier with it at the token endpoint",
     reference: rfc!("7636#section-4.6"),
+    presence: Presence::Always,
     rule: Rule::Server(|_, record| vec![pkce(record)]),
 };
 
@@ -26,6 +28,7 @@ pub const CODE_REPLAY: Check = Check {
     holds: "a code is redeemed only once",
     fix: "delete a code when it is redeemed",
     reference: rfc!("6749#section-4.1.2"),
+    presence: Presence::Always,
     rule: Rule::Server(|_, record| {
         vec![must_be_refused(record, &record.grants.replayed_code, "an authorization code can be redeemed twice")]
     }),
@@ -37,6 +40,7 @@ pub const REDIRECT_URI: Check = Check {
     holds: "the browser is sent only to a registered redirect URI",
     fix: "compare redirect_uri with the registered ones, and show an error page when it differs",
     reference: SECURITY,
+    presence: Presence::Always,
     rule: Rule::Server(|_, record| vec![redirect_uri(record)]),
 };
 
@@ -46,6 +50,7 @@ pub const REFRESH: Check = Check {
     holds: "clients get a refresh token, and it works",
     fix: "accept the refresh_token grant, with `resource`, from every client that was given a refresh token",
     reference: rfc!("6749#section-6"),
+    presence: Presence::Always,
     rule: Rule::Server(|_, record| vec![refresh(record)]),
 };
 
@@ -56,6 +61,7 @@ pub const ROTATION: Check = Check {
     fix: "allow a few seconds in which a spent refresh token does not revoke its successor",
     // RFC 9700 has a reused token end the grant, and leaves open what counts as reuse. This is what clients meet.
     reference: "https://github.com/comet-ml/opik/pull/8287",
+    presence: Presence::Always,
     rule: Rule::Server(|_, record| {
         vec![match &record.grants.after_reuse {
             None => Finding::skip("no refresh token of our own client was rotated").excused(),

@@ -1,5 +1,6 @@
 //! Whether the MCP server keeps out those whom it should.
 
+use super::Presence;
 use super::transport::on;
 use super::{AUTHORIZATION, Check, Finding, HTTP, Rule, Verdict, rfc};
 use crate::inspect::{challenge, signatures};
@@ -17,6 +18,7 @@ pub const GARBAGE_TOKEN: Check = Check {
     holds: "a request that needs a token is refused with a made-up one",
     fix: "verify every token: its signature or its record, its audience and its expiry",
     reference: AUTHORIZATION,
+    presence: Presence::Always,
     rule: Rule::Server(|_, record| on(record, &garbage(record), NO_SIGN_IN, |replies| garbage_token(replies))),
 };
 
@@ -26,6 +28,7 @@ pub const BAD_TOKEN_STATUS: Check = Check {
     holds: "a bad token is answered with 401",
     fix: "answer an invalid or expired token with 401 and a challenge: only then do clients refresh it",
     reference: rfc!("6750#section-3.1"),
+    presence: Presence::Always,
     rule: Rule::Server(|_, record| on(record, &garbage(record), NO_SIGN_IN, |replies| bad_token_status(replies))),
 };
 
@@ -35,6 +38,7 @@ pub const EVERY_REQUEST: Check = Check {
     holds: "an answer that needed a token is not given without one, by a cache or by the session alone",
     fix: "check the token on every request: a session id is not a credential",
     reference: AUTHORIZATION,
+    presence: Presence::Always,
     rule: Rule::Server(|_, record| {
         on(record, &record.session.listing_without_token, "tools/list needs no token", |listing| {
             every_request(listing, record.session.call_without_token.as_ref())
@@ -48,6 +52,7 @@ pub const ORIGIN: Check = Check {
     holds: "a request from a foreign web origin is refused",
     fix: "answer an unknown Origin with 403, and allow those of web clients that you serve",
     reference: HTTP,
+    presence: Presence::Always,
     rule: Rule::Server(|_, record| on(record, &record.session.foreign_origin, "not probed", origin)),
 };
 
@@ -62,6 +67,7 @@ pub const CHECKS: &[Check] = &[
         holds: "an authenticated tools/list does not allow a shared cache to store it",
         fix: "send Cache-Control: no-store and Vary: Authorization",
         reference: rfc!("9111#section-3.5"),
+        presence: Presence::Always,
         rule: Rule::Server(|_, record| on(record, &record.session.listing, "no tools were listed", cache_headers)),
     },
 ];

@@ -58,6 +58,7 @@ pub struct Check {
     /// The usual fix; a finding may know a better one.
     pub fix: &'static str,
     pub reference: &'static str,
+    pub presence: Presence,
     pub rule: Rule,
 }
 
@@ -89,6 +90,7 @@ impl Check {
 }
 
 /// When a check's identity is in a report, which tells a gate what its absence means.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Presence {
     Always,
     /// Once if all is well, else once for each faulty subject.
@@ -97,22 +99,19 @@ pub enum Presence {
     ForEachSample,
     /// Only when the run gave occasion for it, so its absence means nothing.
     Occasional,
-    /// Only when it fires. Otherwise this check passes.
-    InPlaceOf(&'static str),
+    /// Only when it fires. Otherwise the check of the stage passes.
+    InPlaceOfStage,
 }
 
-pub fn presence(id: &str, stage: &str) -> Presence {
-    let gate =
-        || all().find(|check| matches!(check.rule, Rule::Stage(_)) && check.stage.map(Stage::name) == Some(stage));
-    match all().find(|check| check.id == id) {
-        _ if [flaky::FLAKY.id, calls::DESTRUCTIVE.id, token_endpoint::CHECK.id].contains(&id) => Presence::Occasional,
-        Some(check) if matches!(check.rule, Rule::Cause(_)) || check.stage.is_none() => {
-            Presence::InPlaceOf(gate().map_or(scopes::SESSION.id, |gate| gate.id))
-        }
-        Some(check) if !check.quirks().is_empty() || id == tools::SCHEMA_VALID => Presence::ForEachFault,
-        _ if id == calls::PROVENANCE => Presence::ForEachSample,
-        _ => Presence::Always,
-    }
+/// A baseline may name a check that this release does not know, and that one is missed like any other.
+pub fn presence(id: &str) -> Presence {
+    by_id(id).map_or(Presence::Always, |check| check.presence)
+}
+
+/// The check that passes at a stage, given by its name, when no cause stops a client or a scope there.
+pub fn passes_at(stage: &str) -> &'static str {
+    let stage = Stage::all().find(|known| known.name() == stage);
+    stage.and_then(stage_check).map_or(scopes::SESSION.id, |check| check.id)
 }
 
 /// Whether `--skip` leaves out part of a client's path.
@@ -188,5 +187,17 @@ mod tests {
     #[test]
     fn each_stage_of_a_journey_has_its_own_check() {
         assert!(Stage::JOURNEY.into_iter().all(|stage| stage_check(stage).is_some()));
+    }
+
+    #[test]
+    fn a_checks_presence_fits_its_rule() {
+        for check in all() {
+            match check.rule {
+                Rule::Cause(_) => assert_eq!(check.presence, Presence::InPlaceOfStage, "{}", check.id),
+                Rule::Quirks(_) => assert_eq!(check.presence, Presence::ForEachFault, "{}", check.id),
+                Rule::Stage(_) => assert_eq!(check.presence, Presence::Always, "{}", check.id),
+                Rule::Client(_) | Rule::Server(_) | Rule::Suite => {}
+            }
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Reaching the server at all, and answers that never come whole.
 
+use super::Presence;
 use super::attribution::{addressee, sender, was_cut_while_idle};
 use super::{Check, Finding, HTTP, Rule, SECURITY, rfc};
 use crate::model::describe;
@@ -14,6 +15,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the first request draws a JSON-RPC answer or a challenge",
         fix: "look for this request in the logs of the server and of whatever stands in front of it",
         reference: HTTP,
+        presence: Presence::Always,
         rule: Rule::Stage(|journey| {
             let told = |first: &Exchange| match first.http_status() {
                 Some(status) => format!("{} {} → {status}", first.request.method, first.request.url.path()),
@@ -28,6 +30,7 @@ pub const CHECKS: &[Check] = &[
         holds: "a hosted client can reach the address: public, IPv4, HTTPS, port 443",
         fix: "serve the endpoint on a public IPv4 address, over HTTPS on port 443",
         reference: "https://claude.com/docs/connectors/building/troubleshooting",
+        presence: Presence::ForEachFault,
         rule: Rule::Quirks(|journey| journey.address_waiver.is_none()),
     },
     Check {
@@ -36,6 +39,7 @@ pub const CHECKS: &[Check] = &[
         holds: "each host name resolves",
         fix: "check the name's spelling and its DNS records",
         reference: rfc!("9110#section-4.3.2"),
+        presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(|_, stop| by_error(stop, Party::Network, |error| matches!(error, WireError::UnknownHost(_)))),
     },
     Check {
@@ -44,6 +48,7 @@ pub const CHECKS: &[Check] = &[
         holds: "connections open, and stay open until the answer is whole",
         fix: "check that the server is running and listens on this address and port, and that no firewall cuts the connection",
         reference: rfc!("9112#section-9"),
+        presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(connection),
     },
     Check {
@@ -52,6 +57,7 @@ pub const CHECKS: &[Check] = &[
         holds: "a public server's metadata and redirects lead only to public addresses",
         fix: "publish the public URL; if the private one is meant, pass --allow-private",
         reference: SECURITY,
+        presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(|_, stop| by_error(stop, Party::Server, |error| matches!(error, WireError::Forbidden(_)))),
     },
     Check {
@@ -60,6 +66,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the certificate is in date, names the host, and comes with its chain",
         fix: "install a current certificate for this name, with its intermediates (the full chain); for a private CA, pass --ca-cert",
         reference: rfc!("9110#section-4.3.4"),
+        presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(|_, stop| by_error(stop, Party::Tls, |error| matches!(error, WireError::Tls(_)))),
     },
     Check {
@@ -68,6 +75,7 @@ pub const CHECKS: &[Check] = &[
         holds: "redirects end, and keep the method, the token and TLS",
         fix: "serve the endpoint at the URL that users are given; if it must move, use 307 or 308 on the same origin, and keep https",
         reference: rfc!("9110#section-15.4"),
+        presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(redirect),
     },
     Check {
@@ -76,6 +84,7 @@ pub const CHECKS: &[Check] = &[
         holds: "answers stay within the limits on size, nesting, pages and tools",
         fix: "send less: page long lists, and trim large results",
         reference: rfc!("9110#section-17.5"),
+        presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(|_, stop| {
             let exchange = stop.exchange.as_ref()?;
             (stop.is(Cause::Limit) || exchange.error == Some(WireError::TooLarge))
@@ -88,6 +97,7 @@ pub const CHECKS: &[Check] = &[
         holds: "a compressed answer can be decoded",
         fix: "make Content-Encoding say how the body is encoded; a proxy that decompresses must drop the header",
         reference: rfc!("9110#section-8.4"),
+        presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(|_, stop| {
             stop.exchange
                 .as_ref()
@@ -101,6 +111,7 @@ pub const CHECKS: &[Check] = &[
         holds: "an event stream's bytes arrive as they are sent",
         fix: "turn off buffering and compression for text/event-stream (nginx: proxy_buffering off, or X-Accel-Buffering: no from the server)",
         reference: HTTP,
+        presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(buffered),
     },
     Check {
@@ -109,6 +120,7 @@ pub const CHECKS: &[Check] = &[
         holds: "each answer comes in time",
         fix: "find where the request waits; if the server is only slow, raise --timeout",
         reference: HTTP,
+        presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(|journey, stop| {
             let exchange = stop.exchange.as_ref().filter(|exchange| {
                 matches!(exchange.error, Some(WireError::Timeout(_))) && journey.controls.culprit().is_none()
@@ -122,6 +134,7 @@ pub const CHECKS: &[Check] = &[
         holds: "answers are compressed only as the request allowed",
         fix: "compress only with an encoding that Accept-Encoding lists",
         reference: rfc!("9110#section-12.5.3"),
+        presence: Presence::ForEachFault,
         rule: Rule::Quirks(|journey| {
             journey.handshake.as_ref().is_some_and(|handshake| handshake.transport != Transport::Stdio)
         }),

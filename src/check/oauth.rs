@@ -1,5 +1,6 @@
 //! Sign-in, from the challenge to the token.
 
+use super::Presence;
 use super::{AUTHORIZATION, Check, Finding, Rule, SECURITY, rfc, spec};
 use crate::base::text;
 use crate::inspect::{challenge, token};
@@ -22,6 +23,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the client finds the authorization server's endpoints",
         fix: "serve resource metadata (RFC 9728) that lists the authorization server, and that server's own metadata (RFC 8414); a server that only takes a fixed token is tested with --header 'Authorization: Bearer …'",
         reference: DISCOVERY,
+        presence: Presence::Always,
         rule: Rule::Stage(|journey| {
             match journey.sign_in.discovery.as_ref().and_then(|discovery| discovery.server.as_ref()) {
                 Some(server) => format!("found {}", place(&server.exchange.request.url)),
@@ -35,6 +37,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the 401 carries a well-formed Bearer challenge",
         fix: "send WWW-Authenticate: Bearer with resource_metadata",
         reference: rfc!("9728#section-5.1"),
+        presence: Presence::ForEachFault,
         rule: Rule::Quirks(|journey| journey.passed(Stage::Discovery)),
     },
     Check {
@@ -43,6 +46,7 @@ pub const CHECKS: &[Check] = &[
         holds: "both metadata documents are where they should be",
         fix: "serve each document at its well-known URL",
         reference: DISCOVERY,
+        presence: Presence::ForEachFault,
         rule: Rule::Quirks(|journey| journey.passed(Stage::Discovery)),
     },
     Check {
@@ -51,6 +55,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the metadata's resource is the endpoint's URL",
         fix: "set `resource` to the endpoint's URL exactly as users type it",
         reference: rfc!("9728#section-3.3"),
+        presence: Presence::ForEachFault,
         rule: Rule::Quirks(has_resource_metadata),
     },
     Check {
@@ -59,6 +64,7 @@ pub const CHECKS: &[Check] = &[
         holds: "both documents name the same issuer",
         fix: "make `issuer` identical to the entry in `authorization_servers`",
         reference: rfc!("8414#section-3.3"),
+        presence: Presence::ForEachFault,
         rule: Rule::Quirks(|journey| has_resource_metadata(journey) && has_server_metadata(journey)),
     },
     Check {
@@ -67,6 +73,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the metadata advertises PKCE with S256",
         fix: "list S256 in code_challenge_methods_supported",
         reference: SECURITY,
+        presence: Presence::ForEachFault,
         rule: Rule::Quirks(has_server_metadata),
     },
     Check {
@@ -75,6 +82,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the metadata has its required fields, and no null",
         fix: "follow RFC 8414 and RFC 9728 in the metadata",
         reference: rfc!("8414#section-2"),
+        presence: Presence::ForEachFault,
         rule: Rule::Quirks(has_server_metadata),
     },
     Check {
@@ -83,6 +91,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the well-known URLs do not fall through to a web app",
         fix: "route /.well-known/oauth-* to the MCP server, ahead of the web app's catch-all",
         reference: rfc!("9728#section-3.2"),
+        presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(|_, stop| {
             let exchange = stop
                 .exchange
@@ -102,6 +111,7 @@ pub const CHECKS: &[Check] = &[
         holds: "behind TLS, the challenge and the metadata hold only https:// URLs",
         fix: "tell the server its public URL, or have it trust the proxy's X-Forwarded-Proto and X-Forwarded-Host",
         reference: SECURITY,
+        presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(|_, stop| {
             let party = if stop.exchange.as_ref().is_some_and(|exchange| exchange.request.kind == Kind::IssuerMetadata)
             {
@@ -118,6 +128,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the client gets a client id",
         fix: "allow dynamic registration (RFC 7591) with this client's redirect URI, or support metadata documents; or give a pre-registered client under [client.NAME]",
         reference: REGISTRATION,
+        presence: Presence::Always,
         rule: Rule::Stage(registered),
     },
     Check {
@@ -126,6 +137,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the registration's answer is well formed",
         fix: "answer 201 with all registered metadata, and leave unset fields out",
         reference: rfc!("7591#section-3.2.1"),
+        presence: Presence::ForEachFault,
         rule: Rule::Quirks(|journey| {
             journey
                 .sign_in
@@ -140,6 +152,7 @@ pub const CHECKS: &[Check] = &[
         holds: "a registration from an earlier run still works",
         fix: "keep registrations in storage that outlives a deploy; users who connected before must now connect again",
         reference: REGISTRATION,
+        presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(|journey, stop| {
             journey.controls.new_registration_passed.then(|| Finding::fail(Party::AuthServer, format!("the server has lost the client that an earlier run registered, and a new registration works: {}", stop.detail)))
         }),
@@ -150,6 +163,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the authorization request ends in a redirect with a code",
         fix: "look up this error in the authorization server's log; check the client's redirect URI, scopes and resource",
         reference: rfc!("6749#section-4.1.2"),
+        presence: Presence::Always,
         rule: Rule::Stage(|journey| {
             format!("got a code for the scope \"{}\"", journey.sign_in.scope.as_deref().unwrap_or_default())
         }),
@@ -160,6 +174,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the redirect returns the client's state",
         fix: "carry `state` through the login, and return it unchanged",
         reference: rfc!("6749#section-4.1.2"),
+        presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(|_, stop| because(stop, Cause::State, Party::AuthServer)),
     },
     Check {
@@ -168,6 +183,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the redirect's iss is the issuer, and is there if promised",
         fix: "send `iss`, identical to the metadata's issuer, with every redirect",
         reference: rfc!("9207#section-2.4"),
+        presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(|_, stop| because(stop, Cause::Iss, Party::AuthServer)),
     },
     Check {
@@ -176,6 +192,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the login form accepts the fields of [login]",
         fix: "check the names and values under [login] fields; the password was tried at most once",
         reference: rfc!("6749#section-3.1"),
+        presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(|_, stop| because(stop, Cause::LoginRefused, Party::Config)),
     },
     Check {
@@ -184,6 +201,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the consent page's Content-Security-Policy lets the browser go back to the client",
         fix: "add the client's redirect origin to form-action, or drop that directive on the login and consent pages",
         reference: "https://www.w3.org/TR/CSP3/#directive-form-action",
+        presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(|_, stop| because(stop, Cause::FormAction, Party::AuthServer)),
     },
     Check {
@@ -192,6 +210,7 @@ pub const CHECKS: &[Check] = &[
         holds: "a form is answered with 302 or 303, so that the browser does not post it on",
         fix: "answer the form with 303, not 307 or 308",
         reference: rfc!("9700#section-4.12"),
+        presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(|_, stop| because(stop, Cause::Repost, Party::AuthServer)),
     },
     Check {
@@ -200,6 +219,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the code is exchanged for an access token",
         fix: "look up this error in the authorization server's log; check client authentication, PKCE and the resource",
         reference: rfc!("6749#section-5.1"),
+        presence: Presence::Always,
         rule: Rule::Stage(|journey| {
             format!(
                 "got an access token{}",
@@ -217,6 +237,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the token answer is well formed",
         fix: "follow RFC 6749 in the token answer",
         reference: rfc!("6749#section-5.1"),
+        presence: Presence::ForEachFault,
         rule: Rule::Quirks(|journey| journey.sign_in.grant.is_some()),
     },
     Check {
@@ -225,6 +246,7 @@ pub const CHECKS: &[Check] = &[
         holds: "a new token works without a refresh",
         fix: "accept a token from the moment it is issued",
         reference: AUTHORIZATION,
+        presence: Presence::ForEachFault,
         rule: Rule::Quirks(|journey| journey.sign_in.grant.is_some() && journey.passed(Stage::Calls)),
     },
     Check {
@@ -233,6 +255,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the server accepts the token",
         fix: "make the server's expected issuer and audience those that the authorization server puts in its tokens",
         reference: AUTHORIZATION,
+        presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(token_refused),
     },
 ];

@@ -1,5 +1,6 @@
 //! The handshake, and the shape of what follows it.
 
+use super::Presence;
 use super::{Check, Finding, HTTP, Rule, spec};
 use crate::model::record::{Cause, Journey, Transport};
 use crate::model::stage::{Party, Stage};
@@ -13,6 +14,7 @@ pub const CHECKS: &[Check] = &[
         holds: "server/discover or initialize succeeds",
         fix: "look for this request in the server's log; the answer must be a JSON-RPC result, as application/json or text/event-stream",
         reference: VERSIONING,
+        presence: Presence::Always,
         rule: Rule::Stage(agreed),
     },
     Check {
@@ -21,6 +23,7 @@ pub const CHECKS: &[Check] = &[
         holds: "client and server share a protocol version",
         fix: "also serve a version that this client speaks; most speak 2025-11-25 or 2025-06-18, through initialize",
         reference: VERSIONING,
+        presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(|_, stop| (stop.is(Cause::Version)).then(|| Finding::fail(Party::Server, &stop.detail))),
     },
     Check {
@@ -29,6 +32,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the client needs no deprecated version or transport, and no recovery from a crash",
         fix: "upgrade the server's SDK",
         reference: VERSIONING,
+        presence: Presence::ForEachFault,
         rule: Rule::Quirks(|journey| journey.passed(Stage::Initialize)),
     },
     Check {
@@ -37,6 +41,7 @@ pub const CHECKS: &[Check] = &[
         holds: "notifications/initialized is answered with 202",
         fix: "answer a notification with 202 and no body",
         reference: HTTP,
+        presence: Presence::ForEachFault,
         rule: Rule::Quirks(|journey| {
             journey
                 .handshake
@@ -50,6 +55,7 @@ pub const CHECKS: &[Check] = &[
         holds: "results carry their request's id, and the fields and types that their version requires",
         fix: "follow the negotiated version's schema in every result",
         reference: spec!("2026-07-28/basic#responses"),
+        presence: Presence::ForEachFault,
         rule: Rule::Quirks(|journey| journey.passed(Stage::Tools)),
     },
     Check {
@@ -58,6 +64,7 @@ pub const CHECKS: &[Check] = &[
         holds: "GET is answered at once, with an event stream or 405",
         fix: "answer GET with an event stream, or with 405",
         reference: spec!("2025-11-25/basic/transports#listening-for-messages-from-the-server"),
+        presence: Presence::ForEachFault,
         rule: Rule::Quirks(|journey| {
             journey
                 .handshake

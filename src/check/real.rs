@@ -1,5 +1,6 @@
 //! Real clients. Only what was seen of them is judged: nothing passes because a profile would.
 
+use super::Presence;
 use super::{Check, Finding, Rule, Verdict, all, calls, judge, quirks, spec, tools, unasked};
 use crate::model::policy::Policy;
 use crate::model::record::{Cause, Journey, Observed};
@@ -11,6 +12,7 @@ pub const OFFICIAL: Check = Check {
     holds: "under `clients conformance`, the client passes a check of the official suite",
     fix: "report it to the client's makers; `conformance client --scenario NAME` plays the scenario by itself",
     reference: "https://github.com/modelcontextprotocol/conformance",
+    presence: Presence::Always,
     rule: Rule::Suite,
 };
 
@@ -20,6 +22,7 @@ pub const FIXTURE: Check = Check {
     holds: "under `clients conformance`, the client copes with one of our regression fixtures",
     fix: "report it to the client's makers; docs/real-clients.md describes the fixture",
     reference: spec!("2026-07-28/basic"),
+    presence: Presence::Always,
     rule: Rule::Suite,
 };
 
@@ -30,6 +33,7 @@ pub const CHECKS: &[Check] = &[
         holds: "a real client goes on after a right answer",
         fix: "another deploy will not help: remove and add the server in the client, and report this boundary to the client's makers",
         reference: spec!("2025-11-25/basic/lifecycle"),
+        presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(|_, stop| {
             (stop.is(Cause::ClientStopped)).then(|| Finding::fail(Party::Client, &stop.detail))
         }),

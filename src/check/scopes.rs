@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use wildmatch::WildMatch;
 
+use super::Presence;
 use super::{AUTHORIZATION, Check, Finding, Rule, Verdict, judge, rfc};
 use crate::base::json;
 use crate::base::text::{self, count};
@@ -21,6 +22,7 @@ pub const SESSION: Check = Check {
     holds: "each scope's credential opens a session and lists tools",
     fix: "check the scope's credential, and the server's log for this request",
     reference: AUTHORIZATION,
+    presence: Presence::Always,
     rule: Rule::Server(|policy, record| {
         each(policy, record, |_, visit| match (visit.tool_names(), &visit.journey.stop) {
             (Some(names), _) if visit.journey.failure().is_none() || names.is_empty() => {
@@ -38,6 +40,7 @@ pub const SESSION_BINDING: Check = Check {
     holds: "a session sent another scope's token does not keep the first scope's tools",
     fix: "decide by each request's token, or refuse a token that did not open the session",
     reference: AUTHORIZATION,
+    presence: Presence::Always,
     rule: Rule::Server(|_, record| vec![session_binding(record)]),
 };
 
@@ -49,6 +52,7 @@ pub const CHECKS: &[Check] = &[
         holds: "each scope sees the tools that it must, and none that it must not",
         fix: "mend the server's scope-to-tool mapping, or the expectation if the change is meant",
         reference: AUTHORIZATION,
+        presence: Presence::Always,
         rule: Rule::Server(|policy, record| {
             let expecting = policy.contract.scopes.iter().filter(|scope| scope.expects_tools());
             expecting
@@ -67,6 +71,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the scope that is granted is the one that was asked for",
         fix: "let dynamically registered clients have this scope, or give the scope a token of its own",
         reference: rfc!("6749#section-3.3"),
+        presence: Presence::Always,
         rule: Rule::Server(|policy, record| {
             each(policy, record, |scope, visit| {
                 let grant = visit.journey.sign_in.grant.as_ref()?;
@@ -83,6 +88,7 @@ pub const CHECKS: &[Check] = &[
         holds: "of anonymous, read, write and admin, each sees what the narrower ones see",
         fix: "let a wider scope imply the narrower ones",
         reference: AUTHORIZATION,
+        presence: Presence::Always,
         rule: Rule::Server(|_, record| order(record)),
     },
     SESSION_BINDING,

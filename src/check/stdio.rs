@@ -1,5 +1,6 @@
 //! A server that is a local process.
 
+use super::Presence;
 use super::attribution::sender;
 use super::{Check, Finding, Rule, spec};
 use crate::model::exchange::WireError;
@@ -15,6 +16,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the process starts, and runs until its stdin closes",
         fix: "read its stderr, and run the command by hand: check its arguments, variables and working folder",
         reference: STDIO,
+        presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(|_, stop| {
             by_error(stop, |error| matches!(error, WireError::Start(_) | WireError::Exited(_)))
         }),
@@ -25,6 +27,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the process answers each request in time",
         fix: "write each message as one line that ends in a newline, and flush stdout; if it is only slow to start, raise --timeout",
         reference: STDIO,
+        presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(|_, stop| by_error(stop, |error| matches!(error, WireError::Timeout(_)))),
     },
     Check {
@@ -33,6 +36,7 @@ pub const CHECKS: &[Check] = &[
         holds: "stdout holds only JSON-RPC messages",
         fix: "write logs to stderr",
         reference: STDIO,
+        presence: Presence::ForEachFault,
         rule: Rule::Quirks(is_local),
     },
     Check {
@@ -41,6 +45,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the process answers server/discover, if only with an error",
         fix: "answer an unknown method with a JSON-RPC error",
         reference: STDIO,
+        presence: Presence::ForEachFault,
         rule: Rule::Quirks(|journey| is_local(journey) && journey.profile.behaviour.stdio.probes),
     },
 ];

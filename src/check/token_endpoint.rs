@@ -1,5 +1,6 @@
 //! The token endpoint, where no real code could be had: a made-up one still shows whether it lives.
 
+use super::Presence;
 use super::{Check, Finding, Rule, attribution, rfc};
 use crate::inspect::challenge;
 use crate::model::describe;
@@ -19,6 +20,7 @@ pub const CHECK: Check = Check {
     fix: "nobody can sign in while the token endpoint fails: check its route and its log; an unknown code must draw \
           400 and invalid_grant",
     reference: rfc!("6749#section-5.2"),
+    presence: Presence::Occasional,
     rule: Rule::Client(|_, journey| journey.sign_in.made_up_code.iter().map(judge).collect()),
 };
 

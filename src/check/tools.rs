@@ -1,5 +1,6 @@
 //! The catalogue, by each client's rules.
 
+use super::Presence;
 use super::quirks::capped;
 use super::{Check, Finding, Rule, TOOLS, spec};
 use crate::base::text::{self, count};
@@ -20,6 +21,7 @@ pub const CHECKS: &[Check] = &[
         holds: "tools/list succeeds",
         fix: "look for this request in the server's log",
         reference: TOOLS,
+        presence: Presence::Always,
         rule: Rule::Stage(|journey| {
             format!(
                 "{} on {}",
@@ -34,6 +36,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the server's capabilities declare its tools",
         fix: "declare the tools capability",
         reference: TOOLS,
+        presence: Presence::ForEachFault,
         rule: Rule::Quirks(has_tools),
     },
     Check {
@@ -42,6 +45,7 @@ pub const CHECKS: &[Check] = &[
         holds: "paging comes to an end",
         fix: "honour `cursor`, and leave nextCursor out on the last page",
         reference: PAGINATION,
+        presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(|_, stop| (stop.is(Cause::CursorLoop)).then(|| Finding::fail(Party::Server, &stop.detail))),
     },
     Check {
@@ -50,6 +54,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the client sees every page, and knows the last",
         fix: "return all tools on one page, without nextCursor",
         reference: PAGINATION,
+        presence: Presence::ForEachFault,
         rule: Rule::Quirks(has_tools),
     },
     Check {
@@ -58,6 +63,7 @@ pub const CHECKS: &[Check] = &[
         holds: "each tool has the fields that the protocol requires",
         fix: "give each tool a name and an object inputSchema, and leave unset fields out",
         reference: TOOLS,
+        presence: Presence::ForEachFault,
         rule: Rule::Quirks(has_tools),
     },
     Check {
@@ -66,6 +72,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the client takes the names of tools and arguments",
         fix: "use distinct names of at most 64 letters, digits, _ and -",
         reference: spec!("2026-07-28/server/tools#tool-names"),
+        presence: Presence::ForEachFault,
         rule: Rule::Quirks(has_tools),
     },
     Check {
@@ -74,6 +81,7 @@ pub const CHECKS: &[Check] = &[
         holds: "each inputSchema and outputSchema is a JSON Schema",
         fix: "correct the schema at the place named; without $schema it is read as 2020-12",
         reference: SCHEMAS,
+        presence: Presence::ForEachFault,
         rule: Rule::Client(valid_schemas),
     },
     Check {
@@ -82,6 +90,7 @@ pub const CHECKS: &[Check] = &[
         holds: "the schemas stay within what the client's model takes",
         fix: "keep to plain objects, typed arrays and string enums",
         reference: SCHEMAS,
+        presence: Presence::ForEachFault,
         rule: Rule::Quirks(has_tools),
     },
     Check {
@@ -90,6 +99,7 @@ pub const CHECKS: &[Check] = &[
         holds: "there are tools, and no more than the client can offer",
         fix: "offer fewer tools, shorter names or shorter descriptions",
         reference: TOOLS,
+        presence: Presence::Always,
         rule: Rule::Client(size),
     },
 ];

@@ -1,5 +1,6 @@
 //! How the server behaves at the edges of the transport.
 
+use super::Presence;
 use super::{Check, Finding, Rule, SESSIONS, attribution, rfc, spec};
 use crate::base::text::{self, count};
 use crate::inspect::signatures;
@@ -20,6 +21,7 @@ pub const NEGOTIATION: Check = Check {
     holds: "an unknown protocol version is answered with one that the server has",
     fix: "answer an unknown version with one that you support; never echo it",
     reference: spec!("2025-11-25/basic/lifecycle#version-negotiation"),
+    presence: Presence::Always,
     rule: Rule::Server(|_, record| on(record, &record.session.unknown_version, "the session is HTTP+SSE", negotiation)),
 };
 
@@ -29,6 +31,7 @@ pub const STALE_SESSION: Check = Check {
     holds: "an unknown session id is answered with 404",
     fix: "answer an unknown Mcp-Session-Id with 404: only then do clients start a new session after a restart",
     reference: SESSIONS,
+    presence: Presence::Always,
     rule: Rule::Server(|_, record| {
         on(record, &record.session.stale_session, "the server has no sessions", stale_session)
     }),
@@ -40,6 +43,7 @@ pub const AFFINITY: Check = Check {
     holds: "a session works over fresh connections",
     fix: super::edge::AFFINITY_FIX,
     reference: SESSIONS,
+    presence: Presence::Always,
     rule: Rule::Server(|_, record| vec![affinity(record)]),
 };
 
@@ -49,6 +53,7 @@ pub const ANONYMOUS_GET: Check = Check {
     holds: "a GET without a token is not answered with a JSON banner",
     fix: "answer GET on the endpoint with the same 401 as POST",
     reference: "https://github.com/relaticle/relaticle/pull/451",
+    presence: Presence::Always,
     rule: Rule::Server(|policy, record| {
         on(record, &record.session.anonymous_get, "the endpoint asks for no sign-in", |answer| {
             anonymous_get(policy, answer)
@@ -62,6 +67,7 @@ pub const BURST: Check = Check {
     holds: "under --burst, a limit is a 429 with Retry-After, and the session survives it",
     fix: "answer excess requests with 429 and Retry-After, and keep the session",
     reference: rfc!("6585#section-4"),
+    presence: Presence::Always,
     rule: Rule::Server(|_, record| on(record, &record.session.burst, "not asked for (--burst)", burst)),
 };
 
@@ -77,6 +83,7 @@ pub const CHECKS: &[Check] = &[
         holds: "each certificate has at least 14 days left",
         fix: "renew the certificate, and check why it was not renewed by itself",
         reference: rfc!("5280#section-4.1.2.5"),
+        presence: Presence::Always,
         rule: Rule::Server(|_, record| vec![expiry(record)]),
     },
 ];

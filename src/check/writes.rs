@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::Presence;
 use super::calls::reply_to;
 use super::{Check, Finding, Rule, TOOLS, attribution};
 use crate::base::text;
@@ -22,6 +23,7 @@ pub const DRY_RUN: Check = Check {
     holds: "the tool declares a dry run, answers it as expected, and the witness does not change",
     fix: "mend the tool's dry run, or the [[write_probe]] if the change is meant",
     reference: TOOLS,
+    presence: Presence::Always,
     rule: Rule::Server(|policy, record| each(policy, record, |probe, outcome| dry_run(record, probe, outcome))),
 };
 
@@ -31,6 +33,7 @@ pub const READ_REFUSED: Check = Check {
     holds: "the same dry run is refused with the read credential",
     fix: "check the scope on tools/call too: hiding a tool from the list does not protect it",
     reference: super::AUTHORIZATION,
+    presence: Presence::Always,
     rule: Rule::Server(|policy, record| each(policy, record, |probe, outcome| as_reader(record, probe, outcome))),
 };
 

@@ -63,11 +63,11 @@ impl Outcomes<'_> {
     fn fate_of_absent_pass(&self, check: &Identity, excused: &BTreeSet<Identity>) -> Fate<'_> {
         let siblings = self.siblings(check);
         let is_excused = || excused.iter().any(|other| other.id == check.id);
-        match check::presence(&check.id, "") {
+        match check::presence(&check.id) {
             Presence::ForEachFault if !siblings.is_empty() => Fate::Worse(siblings),
             Presence::ForEachSample if !siblings.is_empty() || is_excused() => Fate::Holds,
             Presence::Occasional => Fate::Holds,
-            Presence::Always | Presence::ForEachFault | Presence::ForEachSample | Presence::InPlaceOf(_) => {
+            Presence::Always | Presence::ForEachFault | Presence::ForEachSample | Presence::InPlaceOfStage => {
                 Fate::Missing
             }
         }
@@ -75,11 +75,13 @@ impl Outcomes<'_> {
 
     /// Whether a failure that is no longer reported was seen to be gone. Silence alone is no evidence.
     fn cleared(&self, check: &Identity, stage: &str) -> bool {
-        match check::presence(&check.id, stage) {
+        match check::presence(&check.id) {
             Presence::Always => false,
             Presence::Occasional => true,
             Presence::ForEachFault | Presence::ForEachSample => !self.siblings(check).is_empty(),
-            Presence::InPlaceOf(id) => self.of(&Identity { id: id.to_owned(), ..check.clone() }) == Some(Mark::Pass),
+            Presence::InPlaceOfStage => {
+                self.of(&Identity { id: check::passes_at(stage).to_owned(), ..check.clone() }) == Some(Mark::Pass)
+            }
         }
     }
 }

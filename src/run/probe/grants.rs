@@ -1,14 +1,16 @@
 //! Probes of the authorization server, each on a grant of its own.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures_util::future::join_all;
 
 use super::session::replay;
 use crate::base::text::random_id;
-use crate::check::{Check, grants as checks};
+use crate::check::{Check, grants as checks, token_endpoint};
 use crate::inspect::challenge;
+use crate::model::exchange::WireError;
 use crate::model::exchange::{ExchangeRef, Request};
 use crate::model::oauth::{Grant, StaticClient};
 use crate::model::profile::Profile;
@@ -27,6 +29,8 @@ use crate::run::journey::Walk;
 const UNREGISTERED_REDIRECT: &str = "https://unregistered.invalid/callback";
 /// How often a probe is begun, each time on a new grant, while it gets no answer.
 const MAX_TRIES: usize = 5;
+/// About how many round trips the probes of a session add to their lane.
+const SESSION_PROBES_LOAD: usize = 3;
 const PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -58,25 +62,30 @@ pub fn share_out(context: &Context<'_>, journeys: &[Arc<Journey>], lead: Option<
         (Task::ForeignRedirect, &checks::REDIRECT_URI, 0),
     ];
     let mut lanes = vec![Vec::new(); journeys.len()];
-    let mut loads: Vec<usize> = (0..journeys.len()).map(|index| if Some(index) == lead { 3 } else { 0 }).collect();
+    let mut loads = vec![0; journeys.len()];
+    if let Some(lead) = lead {
+        loads[lead] = SESSION_PROBES_LOAD;
+    }
     for (task, _, requests) in tasks.into_iter().filter(|(_, check, _)| context.plan.wants(check)) {
-        let fits = |journey: &Journey| match (&journey.sign_in.client, &journey.sign_in.grant) {
-            (_, Some(grant)) if task == Task::RefreshedToken => grant.refresh.is_some() && journey.passed(Stage::Tools),
-            (Some(client), Some(grant)) => {
-                has_own_client(context, journey)
-                    && (task != Task::NoChallenge || client.secret.is_none())
-                    && (task != Task::ReusedRefresh || grant.refresh.is_some())
-            }
-            _ => false,
-        };
-        if let Some(index) =
-            (0..journeys.len()).filter(|index| fits(&journeys[*index])).min_by_key(|index| loads[*index])
-        {
+        let able = (0..journeys.len()).filter(|index| can_do(context, &journeys[*index], task));
+        if let Some(index) = able.min_by_key(|index| loads[*index]) {
             loads[index] += requests;
             lanes[index].push(task);
         }
     }
     lanes
+}
+
+fn can_do(context: &Context<'_>, journey: &Journey, task: Task) -> bool {
+    let Some(grant) = &journey.sign_in.grant else { return false };
+    let is_public = journey.sign_in.client.as_ref().is_some_and(|client| client.secret.is_none());
+    let may_start_grants = has_own_client(context, journey);
+    match task {
+        Task::RefreshedToken => grant.refresh.is_some() && journey.passed(Stage::Tools),
+        Task::ReusedRefresh => may_start_grants && grant.refresh.is_some(),
+        Task::NoChallenge => may_start_grants && is_public,
+        Task::WrongVerifier | Task::NoVerifier | Task::ReplayedCode | Task::ForeignRedirect => may_start_grants,
+    }
 }
 
 struct Prober<'a> {
@@ -93,7 +102,10 @@ pub async fn foreign_redirect(
     Walk { journey, browser, .. }: &Walk,
     tasks: &[Task],
 ) -> Option<Result<(bool, ExchangeRef), Stop>> {
-    let client = journey.sign_in.client.as_ref().filter(|_| tasks.contains(&Task::ForeignRedirect))?;
+    if !tasks.contains(&Task::ForeignRedirect) {
+        return None;
+    }
+    let client = journey.sign_in.client.as_ref()?;
     // The second shows a server that compares only the start.
     let uris = [UNREGISTERED_REDIRECT.to_owned(), format!("{}-unregistered", client.redirect_uri)];
     let tries =
@@ -138,13 +150,9 @@ pub async fn second_look(
 /// Whether a probe that has failed like this, in its `tries`th try, is begun again.
 fn may_try_again(stop: &Stop, tries: usize) -> bool {
     // The wire has waited for a rate limit as long as it may, and a time-out is too slow to be had thrice.
-    stop.exchange.as_ref().is_some_and(|answer| {
-        let is_slow = matches!(answer.error, Some(crate::model::exchange::WireError::Timeout(_)));
-        answer.is_transient()
-            && !answer.is_rate_limit()
-            && !answer.cut_short()
-            && tries < if is_slow { 2 } else { MAX_TRIES }
-    })
+    let Some(answer) = &stop.exchange else { return false };
+    let most = if matches!(answer.error, Some(WireError::Timeout(_))) { 2 } else { MAX_TRIES };
+    answer.is_transient() && !answer.is_rate_limit() && !answer.cut_short() && tries < most
 }
 
 fn note_recoveries(context: &Context<'_>, failures: &[Stop]) {
@@ -161,7 +169,7 @@ fn unprepared(stop: Stop) -> Stop {
 /// With a token from `--header` no client signs in, so the token endpoint is found and asked here. It gets a client
 /// id that is made up like the code, since nothing is registered.
 pub async fn made_up_code(context: &Context<'_>, tester: &Arc<Profile>, challenge: &ExchangeRef) -> Option<Redemption> {
-    if !challenge.status_in(&[401]) || !context.plan.wants(&crate::check::token_endpoint::CHECK) {
+    if !challenge.status_in(&[401]) || !context.plan.wants(&token_endpoint::CHECK) {
         return None;
     }
     let agent = Agent { persistent: true, ..Agent::new(&context.wire, tester) };
@@ -180,20 +188,22 @@ pub async fn probe(context: &Context<'_>, Walk { journey, browser, .. }: &Walk, 
     let mut probes = GrantProbes::default();
     let Some(mut prober) = Prober::new(context, journey, browser) else { return probes };
     let spent = journey.sign_in.grant.as_ref().and_then(|grant| grant.refresh.as_deref());
-    if let Some(token) = spent.filter(|_| context.plan.wants(&checks::REFRESH)) {
+    if let Some(token) = spent
+        && context.plan.wants(&checks::REFRESH)
+    {
         let outcome = prober.refresh(token).await;
-        let used = match outcome.as_ref().ok().filter(|_| tasks.contains(&Task::RefreshedToken)) {
-            Some(grant) => Some(prober.present(grant).await),
-            None => None,
-        };
+        let mut used = None;
+        if let Ok(grant) = &outcome
+            && tasks.contains(&Task::RefreshedToken)
+        {
+            used = Some(prober.present(grant).await);
+        }
         probes.refreshes.push(Refresh { client: journey.profile.name.clone(), outcome, used });
     }
     for task in tasks {
         match task {
             Task::ReusedRefresh => {
-                let Some((spent, grant)) =
-                    spent.zip(probes.refreshes.first().and_then(|refresh| refresh.outcome.as_ref().ok()))
-                else {
+                let (Some(spent), Some(Refresh { outcome: Ok(grant), .. })) = (spent, probes.refreshes.first()) else {
                     continue;
                 };
                 match grant.refresh.as_deref().filter(|successor| *successor != spent) {
@@ -221,8 +231,12 @@ impl<'a> Prober<'a> {
         Some(Self { context, flow, browser: browser.clone(), served })
     }
 
+    /// Has a grant that came of a probe tidied with the rest.
     fn noted(&self, outcome: Redemption) -> Redemption {
-        outcome.inspect(|grant| self.context.cleanup.grant(&self.flow, grant))
+        if let Ok(grant) = &outcome {
+            self.context.cleanup.grant(&self.flow, grant);
+        }
+        outcome
     }
 
     async fn refresh(&self, token: &str) -> Redemption {
@@ -240,7 +254,7 @@ impl<'a> Prober<'a> {
             Err(stop) if stop.is_transient() => Err(stop),
             Err(stop) => {
                 let is_dead = stop.exchange.is_some_and(|answer| answer.json()["error"] == "invalid_grant");
-                self.context.cleanup.refuses_replaced.store(is_dead, std::sync::atomic::Ordering::Relaxed);
+                self.context.cleanup.refuses_replaced.store(is_dead, Relaxed);
                 self.refresh(successor).await
             }
             tolerated => tolerated,
@@ -282,7 +296,10 @@ impl<'a> Prober<'a> {
         let mut used = None;
         if let Ok(grant) = &outcome {
             used = Some(self.present(grant).await);
-            if let Some(successor) = grant.refresh.as_deref().filter(|successor| reuses && *successor != token) {
+            if let Some(successor) = &grant.refresh
+                && reuses
+                && *successor != token
+            {
                 probes.after_reuse = Some(self.reuse(&token, successor).await);
             }
         }
@@ -342,7 +359,7 @@ impl GrantProbes {
     pub(super) fn has_refresh_trouble(&self) -> bool {
         let troubled = |refresh: &Refresh| {
             refresh.outcome.as_ref().is_err_and(|stop| !stop.is_unfinished())
-                || refresh.used.as_deref().is_some_and(crate::inspect::challenge::faults_the_token)
+                || refresh.used.as_deref().is_some_and(challenge::faults_the_token)
         };
         self.refreshes.iter().any(troubled) || matches!(&self.after_reuse, Some(Err(stop)) if !stop.is_unfinished())
     }

@@ -46,33 +46,22 @@ pub async fn examine(context: &Context<'_>, walks: Vec<Walk>, documents: Documen
         ..Record::default()
     };
     if context.plan.is_stdio() {
-        local::examine(context, &mut record).await
+        local::examine(context, &mut record).await;
     } else {
         so_far(&record);
-        Box::pin(over_http(context, walks, &mut record, so_far)).await
+        Box::pin(over_http(context, walks, &mut record, so_far)).await;
     }
     record.steadiness = context.wire.steadiness();
     record.cut_short = context.wire.clock.remaining().is_zero();
-    (record.certificates, record.now) = (context.wire.certificates(), jiff::Timestamp::now());
+    record.certificates = context.wire.certificates();
+    record.now = jiff::Timestamp::now();
     record
 }
 
 async fn over_http(context: &Context<'_>, mut walks: Vec<Walk>, record: &mut Record, so_far: SoFar<'_>) {
-    // A session is what most transport probes need. Of equals the last is taken: its session is the newest.
-    let working = walks.iter().enumerate().filter(|(_, walk)| {
-        walk.session.is_some() && walk.journey.passed(Stage::Tools) && walk.journey.failure().is_none()
-    });
-    let lead = working
-        .max_by_key(|(_, walk)| {
-            walk.journey.handshake.as_ref().map(|handshake| (handshake.session, handshake.exchange.started))
-        })
-        .map(|(index, _)| index);
-    let tester = tester(
-        context,
-        lead.map(|index| &walks[index])
-            .or(walks.iter().find(|walk| walk.journey.contact.is_some()))
-            .map(|walk| &*walk.journey.profile),
-    );
+    let lead = lead(&walks);
+    let reached = walks.iter().position(|walk| walk.journey.contact.is_some());
+    let tester = tester(context, lead.or(reached).map(|index| &*walks[index].journey.profile));
     let mut probed = None;
     if let Some(Walk { journey, session: Some(session), .. }) = lead.map(|index| &walks[index]) {
         record.fails_under_overlap = load::fails_under_overlap(context, session).await;
@@ -83,14 +72,16 @@ async fn over_http(context: &Context<'_>, mut walks: Vec<Walk>, record: &mut Rec
         }
     }
     let tasks = grants::share_out(context, &record.journeys, lead);
-    let lanes = walks.iter_mut().zip(&tasks).enumerate().map(|(index, (walk, tasks))| {
-        lane(context, walk, &record.journeys, tasks, Some(index) == lead && probed.is_none())
-    });
-    let done = join_all(lanes).await;
-    for (((session, mut grants), walk), tasks) in done.into_iter().zip(&walks).zip(&tasks) {
+    let mut lanes = Vec::new();
+    for (index, walk) in walks.iter_mut().enumerate() {
+        let probes_the_session = Some(index) == lead && probed.is_none();
+        lanes.push(lane(context, walk, &record.journeys, &tasks[index], probes_the_session));
+    }
+    for (index, (session, mut grants)) in join_all(lanes).await.into_iter().enumerate() {
+        let walk = &walks[index];
         probed = probed.or(session);
         if grants.has_refresh_trouble() && grants::has_own_client(context, &walk.journey) {
-            Box::pin(grants::second_look(context, walk, tasks, &mut grants)).await;
+            Box::pin(grants::second_look(context, walk, &tasks[index], &mut grants)).await;
         }
         record.grants.absorb(grants);
     }
@@ -101,39 +92,51 @@ async fn over_http(context: &Context<'_>, mut walks: Vec<Walk>, record: &mut Rec
     Box::pin(scopes::visit_all(context, &tester, record, so_far)).await;
 }
 
+/// The walk whose session is probed. A session id is what most transport probes need, and the newest is the likeliest
+/// to be alive still.
+fn lead(walks: &[Walk]) -> Option<usize> {
+    let works =
+        |walk: &Walk| walk.session.is_some() && walk.journey.passed(Stage::Tools) && walk.journey.failure().is_none();
+    let rank =
+        |walk: &Walk| walk.journey.handshake.as_ref().map(|handshake| (handshake.session, handshake.exchange.started));
+    (0..walks.len()).filter(|index| works(&walks[*index])).max_by_key(|index| rank(&walks[*index]))
+}
+
 /// One client's share, in order: a new grant may revoke the token that the steps before it need.
 async fn lane(
     context: &Context<'_>,
     walk: &mut Walk,
     journeys: &[Arc<Journey>],
     tasks: &[grants::Task],
-    leads: bool,
+    probes_the_session: bool,
 ) -> (Option<SessionProbes>, GrantProbes) {
-    let session = walk.session.take();
-    let journey = &walk.journey;
-    let probes = match session.as_ref().filter(|_| leads) {
-        Some(session) => Some(Box::pin(session::probe(context, journey, journeys, session)).await),
-        None => None,
-    };
-    drop(session);
-    context.cleanup.remove_own(&context.wire, &journey.profile.name, Resource::Session).await;
-    let (mut grants, name) = (Box::pin(grants::probe(context, walk, tasks)).await, &journey.profile.name);
-    (grants.foreign_redirect, ()) = tokio::join!(
-        grants::foreign_redirect(context, walk, tasks),
-        context.cleanup.remove_own(&context.wire, name, Resource::Token)
-    );
-    // A scope that signs in borrows a client's registration, and so does a second look.
-    if !grants.has_refresh_trouble()
-        && !context.plan.policy.contract.scopes.iter().any(|scope| matches!(scope.credential, Credential::OAuth(_)))
+    let mut probes = None;
+    if let Some(session) = walk.session.take()
+        && probes_the_session
     {
-        context.cleanup.remove_own(&context.wire, name, Resource::Registration).await;
+        probes = Some(Box::pin(session::probe(context, &walk.journey, journeys, &session)).await);
+    }
+    let remove = |kind: Resource| context.cleanup.remove_own(&context.wire, &walk.journey.profile.name, kind);
+    remove(Resource::Session).await;
+    let mut grants = Box::pin(grants::probe(context, walk, tasks)).await;
+    let (foreign_redirect, ()) = tokio::join!(grants::foreign_redirect(context, walk, tasks), remove(Resource::Token));
+    grants.foreign_redirect = foreign_redirect;
+    // A scope that signs in borrows a client's registration, and so does a second look.
+    let scopes = &context.plan.policy.contract.scopes;
+    let is_borrowed = scopes.iter().any(|scope| matches!(scope.credential, Credential::OAuth(_)));
+    if !is_borrowed && !grants.has_refresh_trouble() {
+        remove(Resource::Registration).await;
     }
     (probes, grants)
 }
 
 /// The tester, with the headers of a client that got through: an edge may let in only those that it knows.
 fn tester(context: &Context<'_>, model: Option<&Profile>) -> Arc<Profile> {
+    let tester = &context.plan.tester;
+    let Some(model) = model else { return tester.clone() };
     let keys = [Key::HttpUserAgent, Key::HttpDiscoveryUserAgent, Key::HttpOAuthUserAgent];
-    let dressed = model.and_then(|model| context.plan.tester.with(keys.map(|key| (key, model.fact(key).clone()))).ok());
-    dressed.map_or_else(|| context.plan.tester.clone(), Arc::new)
+    match tester.with(keys.map(|key| (key, model.fact(key).clone()))) {
+        Ok(dressed) => Arc::new(dressed),
+        Err(_) => tester.clone(),
+    }
 }

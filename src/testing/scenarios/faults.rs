@@ -1,13 +1,13 @@
 //! Every check is seen to fire, and to blame the right party. Every quirk is seen to be met.
 
 use std::collections::HashSet;
-use std::{fs, future};
+use std::fs;
 
 use futures_util::{StreamExt, stream};
 use tempfile::TempDir;
 use tokio::runtime::Builder;
 
-use super::{Played, named, play};
+use super::{Played, carry_out, named, play};
 use crate::check::{self, Verdict};
 use crate::config::args::RunArgs;
 use crate::config::env::Env;
@@ -15,7 +15,6 @@ use crate::demo::Demo;
 use crate::demo::faults::{self, Fault};
 use crate::model::quirk::Quirk;
 use crate::report::{CheckResult, Mark, Outcome, Report};
-use crate::run::{self, Finished};
 
 /// Legal quirks that no built-in profile minds. They are recorded, but make a finding only under a user's profile.
 const UNMINDED: [Quirk; 2] = [Quirk::ExclusiveBound, Quirk::OutputSchemaDraft07];
@@ -37,13 +36,6 @@ fn every_quirk_has_a_fault() {
     assert!(without.is_empty(), "no demo fault shows these: {without:?}");
 }
 
-/// A run of the fault that keeps its record.
-async fn execute(fault: &Fault, args: RunArgs) -> Finished {
-    let demo = Demo::start(fault, 0, false).await.unwrap();
-    let plan = demo.plan(args, &Env::default()).unwrap();
-    Box::pin(run::execute(&plan, &|_, _| {}, future::pending())).await.unwrap()
-}
-
 /// Whether a finding of the fault's check carries the quirk's fix.
 fn advises_on(report: &Report, fault: &Fault, quirk: Quirk) -> bool {
     let own_checks = report.checks.iter().filter(|check| check.id == fault.fires);
@@ -51,16 +43,13 @@ fn advises_on(report: &Report, fault: &Fault, quirk: Quirk) -> bool {
 }
 
 /// The fault's quirks that are not both recorded and reported. The report alone would not do: some share a fix.
-async fn quirks_not_shown(fault: &Fault) -> Vec<Quirk> {
-    if fault.shows.is_empty() {
-        return Vec::new();
-    }
-    let Finished { report, record, .. } = execute(fault, RunArgs::unrecorded()).await;
+fn quirks_not_shown(fault: &Fault, played: &Played) -> Vec<Quirk> {
+    let Played { report, record, .. } = played;
     let sightings = record.journeys.iter().flat_map(|journey| &journey.quirks.sightings);
     let recorded: HashSet<Quirk> = sightings.map(|sighting| sighting.quirk).collect();
     let mut missing = Vec::new();
     for &quirk in fault.shows {
-        let is_reported = UNMINDED.contains(&quirk) || advises_on(&report, fault, quirk);
+        let is_reported = UNMINDED.contains(&quirk) || advises_on(report, fault, quirk);
         if !recorded.contains(&quirk) || !is_reported {
             missing.push(quirk);
         }
@@ -101,7 +90,7 @@ async fn problem(fault: &Fault) -> Option<String> {
     if !fires_as_stated(fault, &played) || !has_stable_identities(&played) {
         return Some(format!("== {name} should fire {fires} and blame {blames}\n{}", played.text()));
     }
-    let missing = quirks_not_shown(fault).await;
+    let missing = quirks_not_shown(fault, &played);
     if !missing.is_empty() {
         return Some(format!("== {name} should show {missing:?}\n{}", played.text()));
     }
@@ -135,7 +124,8 @@ async fn a_quirk_that_no_built_in_profile_minds_fires_under_a_users_profile() {
         fs::write(&path, format!("extends = 'gemini'\n[reacts]\n{} = 'stops'", quirk.name())).unwrap();
         let mut args = RunArgs::unrecorded();
         args.profile = vec![path.display().to_string()];
-        let report = execute(&fault, args).await.report;
+        let demo = Demo::start(&fault, 0, false).await.unwrap();
+        let report = carry_out(&demo.plan(args, &Env::default()).unwrap(), &demo).await.report;
         assert!(advises_on(&report, &fault, quirk), "{quirk:?}");
     }
 }

@@ -10,6 +10,7 @@ mod flaky;
 mod guards;
 mod harm;
 mod journey;
+mod plans;
 mod safety;
 mod sign_in;
 mod sound;
@@ -28,16 +29,25 @@ use crate::demo::faults::Fault;
 use crate::demo::http::Request;
 use crate::demo::site::{PASSWORD, Site};
 use crate::demo::{BEARERS, Demo};
+use crate::model::record::Record;
 use crate::report::views::terminal;
 use crate::report::{CheckResult, Mark, Outcome, Report};
+use crate::run;
 
 struct Played {
     report: Report,
+    record: Record,
     site: Arc<Site>,
 }
 
 fn named(name: &str) -> Fault {
     *crate::demo::faults::all().find(|fault| fault.name == name).unwrap()
+}
+
+async fn carry_out(plan: &Plan, demo: &Demo) -> Played {
+    let finished = Box::pin(run::execute(plan, &|_, _| {}, std::future::pending())).await.unwrap();
+    finished.written.unwrap();
+    Played { report: finished.report, record: finished.record, site: demo.site.clone() }
 }
 
 async fn play(fault: Fault) -> Played {
@@ -50,8 +60,7 @@ async fn play_with(fault: Fault, adjust: impl FnOnce(&mut Plan)) -> Played {
     let mut plan = demo.plan(RunArgs::unrecorded(), &Env::default()).unwrap();
     plan.network.keep_traffic = true;
     adjust(&mut plan);
-    let report = Box::pin(crate::run(&plan)).await.unwrap();
-    let played = Played { report, site: demo.site.clone() };
+    let played = carry_out(&plan, &demo).await;
     let output = format!("{}{}{}", played.json(), terminal::render(&played.report, 2), played.views().concat());
     let sent: Vec<String> = played.site.state().issued.clone();
     for secret in sent.iter().map(String::as_str).chain(BEARERS.map(|(_, token)| token)).chain([PASSWORD]) {
@@ -77,7 +86,7 @@ async fn play_each(fault: Fault, notes: Vec<Value>, at_once: usize) -> Vec<(Valu
         let demo = Demo::start(&fault, 0, false).await.unwrap();
         demo.site.state().notes.insert("note".to_owned(), note.clone());
         let plan = demo.plan(RunArgs::unrecorded(), &Env::default()).unwrap();
-        (note, Played { report: Box::pin(crate::run(&plan)).await.unwrap(), site: demo.site.clone() })
+        (note, carry_out(&plan, &demo).await)
     };
     let apart = |note: Value| {
         tokio::task::spawn_blocking(move || {

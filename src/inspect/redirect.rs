@@ -13,7 +13,7 @@ pub fn parameter(url: &Url, name: &str) -> Option<String> {
     url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
 }
 
-/// The code in the redirect, if a client with these `rules` takes it. `state` is the one that it sent, if that is known.
+/// The code in the redirect, if a client with these `rules` takes it. `state` is the one that it sent, if known.
 pub fn read(callback: &Url, state: Option<&str>, server: Option<&Metadata>, rules: &OAuth) -> Result<String, Stop> {
     if let Some(error) = parameter(callback, "error") {
         let mut detail = format!("the redirect carries error={}", excerpt(&error));

@@ -80,7 +80,8 @@ fn a_clients_failures_stay_failures_and_its_baseline_pins_what_was_run() {
             json!([{"id": "good", "status": status}, {"id": "bad", "status": "FAILURE", "errorMessage": "it did not"}]);
         let script = format!(
             "case $1 in --version) echo {version} ;; list) echo '  - one [2025-06-18,2025-11-25]' ;;\n\
-             *) for last; do :; done; /bin/mkdir -p \"$last/run\"; echo '{checks}' >\"$last/run/checks.json\"; exit 1 ;; esac"
+             *) for last; do :; done; /bin/mkdir -p \"$last/run\"; echo '{checks}' \
+                 >\"$last/run/checks.json\"; exit 1 ;; esac"
         );
         home.program("suite", &script);
     };

@@ -30,14 +30,19 @@ impl Observer {
     /// As a scripted client. Returns the whole answer.
     fn post(&self, agent: &str, headers: &str, message: Value) -> String {
         let head = format!(
-            "POST /mcp HTTP/1.1\r\nhost: mcp.example.test\r\nuser-agent: {agent}\r\nauthorization: Bearer {READ_BEARER}{headers}"
+            "POST /mcp HTTP/1.1\r\nhost: mcp.example.test\r\nuser-agent: {agent}\r\n\
+                authorization: Bearer {READ_BEARER}{headers}"
         );
         std::io::read_to_string(self.send(&head, &message.to_string())).unwrap()
     }
 
     /// Returns the session's header.
     fn initialize(&self, agent: &str) -> String {
-        let params = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": agent, "version": "4.2"}});
+        let params = json!({
+            "protocolVersion": "2025-11-25",
+            "capabilities": {},
+            "clientInfo": {"name": agent, "version": "4.2"},
+        });
         let answer = self.post(agent, "", json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params}));
         answer
             .lines()
@@ -66,7 +71,16 @@ fn a_client_that_stops_after_a_right_answer_is_blamed_and_another_is_not() {
     let observer = Observer::start(&home, &server.url, &["--write-profile", "seen.toml", "--html", "run.html"]);
     observer.initialize("Claude-User");
     let session = observer.list_tools("in-house");
-    observer.post("in-house", &session, json!({"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": {"name": "get_page", "arguments": {"slug": "my-diary"}}}));
+    observer.post(
+        "in-house",
+        &session,
+        json!({
+            "jsonrpc": "2.0",
+            "id": 2,
+            "method": "tools/call",
+            "params": {"name": "get_page", "arguments": {"slug": "my-diary"}},
+        }),
+    );
     let ran = observer.verdict();
     ran.exits(1, "claude stops at initialize · fault: client · client.went-on")
         .exits(1, "200 and a valid `initialize` result; no `notifications/initialized` followed")

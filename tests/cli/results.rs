@@ -129,7 +129,13 @@ fn the_servers_own_failure_is_written_before_the_run_is_over() {
 #[test]
 fn an_older_gates_own_fields_do_no_harm() {
     let home = Home::new();
-    home.write("r.jsonl", r#"{"timestamp":"2026-01-02T03:04:05Z","base_url":"https://a.test/mcp","client":"claude","dimension":"oauth","outcome":"pass","run_id":7,"server":"eu-1"}"#);
+    home.write(
+        "r.jsonl",
+        concat!(
+            r#"{"timestamp":"2026-01-02T03:04:05Z","base_url":"https://a.test/mcp","client":"claude","#,
+            r#""dimension":"oauth","outcome":"pass","run_id":7,"server":"eu-1"}"#
+        ),
+    );
     assert_eq!(home.run(&["report", "r.jsonl"]).exits(0, "claude").stderr, "");
 }
 

@@ -55,7 +55,8 @@ async fn turned_away_the_anonymous_scope_sees_nothing() {
 
 #[tokio::test]
 async fn scopes_by_oauth_reuse_the_registrations() {
-    let config = "[scope.read]\noauth_scope = 'read'\nmin_tools = 3\n[scope.write]\noauth_scope = 'write'\nmin_tools = 4\n[scope.admin]\noauth_scope = 'admin'\nmin_tools = 5";
+    let config = "[scope.read]\noauth_scope = 'read'\nmin_tools = 3\n[scope.write]\n\
+        oauth_scope = 'write'\nmin_tools = 4\n[scope.admin]\noauth_scope = 'admin'\nmin_tools = 5";
     let played = play(Fault { config, ..PLAIN }).await;
     played.assert_clean();
     assert_eq!(played.requests(|request| request.path == "/register").len(), 4);
@@ -134,7 +135,8 @@ async fn a_dry_run_is_never_sent_twice() {
 
 #[tokio::test]
 async fn a_path_narrows_an_unsteady_witness() {
-    let config = "[[write_probe]]\ntool = 'create_page'\narguments = { slug = 'probe' }\nwitness = { tool = 'list_pages', path = '$.data' }";
+    let config = "[[write_probe]]\ntool = 'create_page'\narguments = { slug = 'probe' }\n\
+        witness = { tool = 'list_pages', path = '$.data' }";
     play(named("witness-unsteady").config(config)).await.assert_says(
         "any",
         "writes.dry-run",
@@ -145,7 +147,9 @@ async fn a_path_narrows_an_unsteady_witness() {
 
 #[tokio::test]
 async fn drifting_copies_are_caught() {
-    let config = "[[document]]\nurl = '/.well-known/oauth-protected-resource'\nsame_as = { url = '/.well-known/oauth-protected-resource/mcp', paths = ['$.resource', '$.scopes_supported', '$.typo'] }";
+    let config = "[[document]]\nurl = '/.well-known/oauth-protected-resource'\n\
+        same_as = { url = '/.well-known/oauth-protected-resource/mcp', paths = ['$.resource', \
+        '$.scopes_supported', '$.typo'] }";
     let played = play(named("metadata-copies-differ").config(config)).await;
     played.assert_says(
         "any",
@@ -165,7 +169,8 @@ async fn the_readers_dry_run_passes_only_on_a_refusal() {
         let answer = || Response::json(200, json!({"jsonrpc": "2.0", "id": request.json["id"], "result": result}));
         (request.tool() == "create_page" && request.bearer() == crate::demo::BEARERS[0].1).then(answer)
     }
-    const PROBE: &str = "[[write_probe]]\ntool = 'create_page'\narguments = { slug = 'a' }\nexpect = [{ path = '$.data.dry_run', equals = true }]";
+    const PROBE: &str = "[[write_probe]]\ntool = 'create_page'\narguments = { slug = 'a' }\n\
+        expect = [{ path = '$.data.dry_run', equals = true }]";
     let cases: [(Interceptor, _, _); 5] = [
         (|_, request| to_the_reader(request, json!({"structuredContent": {"created": "a"}})), Mark::Warn, "neither"),
         (

@@ -34,7 +34,13 @@ async fn the_clients_differ_on_the_wire() {
     assert_eq!(claude.header("user-agent"), "python-httpx/0.28.1");
     assert_eq!(
         claude.json,
-        json!({"client_name": "Claude", "redirect_uris": ["https://claude.ai/api/mcp/auth_callback"], "grant_types": ["authorization_code", "refresh_token"], "response_types": ["code"], "token_endpoint_auth_method": "client_secret_post"})
+        json!({
+            "client_name": "Claude",
+            "redirect_uris": ["https://claude.ai/api/mcp/auth_callback"],
+            "grant_types": ["authorization_code", "refresh_token"],
+            "response_types": ["code"],
+            "token_endpoint_auth_method": "client_secret_post",
+        })
     );
     assert_eq!(
         registration("ChatGPT").json["redirect_uris"],
@@ -184,8 +190,13 @@ async fn a_stream_that_the_server_closes_early_is_resumed() {
 #[tokio::test]
 async fn a_modern_server_may_ask_back() {
     let played = play(PLAIN.flags(|args| only(args, "claude")).intercept(|site, request| {
-        let first = request.json["params"]["requestState"] != "s" || request.json["params"]["inputResponses"]["r"]["roots"] != json!([]);
-        let asking = json!({"resultType": "input_required", "requestState": "s", "inputRequests": {"r": {"method": "roots/list"}}});
+        let first = request.json["params"]["requestState"] != "s"
+            || request.json["params"]["inputResponses"]["r"]["roots"] != json!([]);
+        let asking = json!({
+            "resultType": "input_required",
+            "requestState": "s",
+            "inputRequests": {"r": {"method": "roots/list"}},
+        });
         site.edit_result(request, "tools/call", |result| *result = asking).filter(|_| first)
     }))
     .await;

@@ -8,7 +8,8 @@ use crate::demo::http::Response;
 use crate::model::tool::schema::{Fit, Schema};
 use crate::report::views::terminal;
 
-const HOSTILE: &str = "::stop-commands::x <script>alert(1)</script>]]>\u{1b}[2J\u{ffff}\n::error::y ##[error]z | [a](https://evil.test) ``` @all";
+const HOSTILE: &str = "::stop-commands::x <script>alert(1)</script>]]>\u{1b}[2J\u{ffff}\n\
+    ::error::y ##[error]z | [a](https://evil.test) ``` @all";
 
 /// In the server's name, a tool's name, a header, an error and a page; beside the caller's own token.
 async fn hostile() -> Played {

@@ -1,14 +1,18 @@
 //! Documents beside the endpoint, and whether they agree with it and each other.
 
-use serde_json::Value;
+use std::collections::BTreeSet;
 
-use super::Presence;
-use super::{Check, Finding, Rule, attribution, rfc};
+use serde_json::Value;
+use url::Url;
+
+use super::{Check, Finding, Presence, Rule, attribution, rfc};
 use crate::base::json;
 use crate::base::text::{self, json_excerpt};
 use crate::inspect::server_card;
+use crate::model::contract::expect::{self, JsonPath};
 use crate::model::contract::{DocumentEntry, SameAs};
 use crate::model::describe::{self, place};
+use crate::model::exchange::ExchangeRef;
 use crate::model::policy::Policy;
 use crate::model::record::{Page, Record};
 use crate::model::stage::{Party, Stage};
@@ -45,8 +49,9 @@ pub const METADATA_COPIES: Check = Check {
 
 pub const CHECKS: &[Check] = &[CONTRACT, SERVER_CARD, METADATA_COPIES];
 
+/// The page as a JSON object, if it was served.
 fn document(page: &Page) -> Option<Value> {
-    json::object(page.text.as_bytes()).filter(|_| page.exchange.succeeded())
+    if page.exchange.succeeded() { json::object(page.text.as_bytes()) } else { None }
 }
 
 /// The page as JSON, else as text.
@@ -55,36 +60,38 @@ fn payload(page: &Page) -> Value {
 }
 
 fn contracts(policy: &Policy, record: &Record) -> Vec<Finding> {
-    let documents = policy.contract.documents.iter().enumerate();
-    documents
-        .map(|(index, (subject, entry))| {
-            record
-                .documents
-                .asked
-                .get(index)
-                .map_or_else(|| Finding::skip("not fetched"), |(page, other)| contract(entry, page, other.as_ref()))
-                .about(subject)
-        })
-        .collect()
+    let mut findings = Vec::new();
+    for (index, (subject, entry)) in policy.contract.documents.iter().enumerate() {
+        let finding = match record.documents.asked.get(index) {
+            Some((page, other)) => contract(entry, page, other.as_ref()),
+            None => Finding::skip("not fetched"),
+        };
+        findings.push(finding.about(subject));
+    }
+    findings
 }
 
+/// `other` is the copy that `same_as` names.
 fn contract(entry: &DocumentEntry, page: &Page, other: Option<&Page>) -> Finding {
-    if let Some(unserved) =
-        [page].into_iter().chain(other).map(|page| &page.exchange).find(|exchange| !exchange.succeeded())
+    if !page.exchange.succeeded() {
+        return not_served(&page.exchange);
+    }
+    if let Some(other) = other
+        && !other.exchange.succeeded()
     {
-        let message = format!("{} → {}", place(&unserved.request.url), describe::outcome(unserved));
-        return if unserved.cut_short() || unserved.is_rate_limit() {
-            Finding::unfinished(message).fix("run again")
-        } else {
-            Finding::fail(attribution::sender(unserved), message).at(unserved)
-        };
+        return not_served(&other.exchange);
     }
     let own = payload(page);
-    let lacking = entry.contains.iter().filter(|phrase| !page.text.contains(*phrase));
-    let mut problems: Vec<_> =
-        lacking.map(|phrase| (format!("contains {phrase}"), format!("it lacks \"{phrase}\""))).collect();
-    problems.extend(crate::model::contract::expect::unmet(&entry.expect, &own));
-    problems.extend(entry.same_as.iter().zip(other).flat_map(|(same_as, other)| drift(same_as, &own, &payload(other))));
+    let mut problems = Vec::new();
+    for phrase in &entry.contains {
+        if !page.text.contains(phrase) {
+            problems.push((format!("contains {phrase}"), format!("it lacks \"{phrase}\"")));
+        }
+    }
+    problems.extend(expect::unmet(&entry.expect, &own));
+    if let (Some(same_as), Some(other)) = (&entry.same_as, other) {
+        problems.extend(drift(same_as, &own, &payload(other)));
+    }
     if problems.is_empty() {
         Finding::pass("served, and as expected")
     } else {
@@ -92,50 +99,51 @@ fn contract(entry: &DocumentEntry, page: &Page, other: Option<&Page>) -> Finding
     }
 }
 
-fn drift(same_as: &SameAs, own: &Value, other: &Value) -> Vec<(String, String)> {
-    if same_as.paths.is_empty() {
-        return (!json::same(own, other))
-            .then(|| ("same_as".to_owned(), format!("it differs from {}", same_as.url)))
-            .into_iter()
-            .collect();
+fn not_served(exchange: &ExchangeRef) -> Finding {
+    let message = format!("{} → {}", place(&exchange.request.url), describe::outcome(exchange));
+    if exchange.cut_short() || exchange.is_rate_limit() {
+        Finding::unfinished(message).fix("run again")
+    } else {
+        Finding::fail(attribution::sender(exchange), message).at(exchange)
     }
-    let shown = |values: &[&Value]| {
-        if values.is_empty() {
-            "nothing".to_owned()
-        } else {
-            text::list(values.iter().map(|value| json_excerpt(value)))
+}
+
+/// Where a document differs from its copy: each part by its name, and the difference in words.
+fn drift(same_as: &SameAs, own: &Value, other: &Value) -> Vec<(String, String)> {
+    let mut problems = Vec::new();
+    if same_as.paths.is_empty() && !json::same(own, other) {
+        problems.push(("same_as".to_owned(), format!("it differs from {}", same_as.url)));
+    }
+    for path in &same_as.paths {
+        if let Some(difference) = difference_at(path, own, other, &same_as.url) {
+            problems.push((format!("same_as {path}"), difference));
         }
-    };
-    let difference = |path: &crate::model::contract::expect::JsonPath| match (path.select(own), path.select(other)) {
-        (here, there) if here.is_empty() && there.is_empty() => {
-            Some(format!("{path} matches nothing in either document"))
-        }
-        (here, there) if here.len() == there.len() && here.iter().zip(&there).all(|(a, b)| json::same(a, b)) => None,
-        (here, there) => Some(format!("{path} is {} here, but {} in {}", shown(&here), shown(&there), same_as.url)),
-    };
-    same_as.paths.iter().filter_map(|path| Some((format!("same_as {path}"), difference(path)?))).collect()
+    }
+    problems
+}
+
+fn difference_at(path: &JsonPath, own: &Value, other: &Value, other_url: &str) -> Option<String> {
+    let here = path.select(own);
+    let there = path.select(other);
+    if here.is_empty() && there.is_empty() {
+        return Some(format!("{path} matches nothing in either document"));
+    }
+    if here.len() == there.len() && here.iter().zip(&there).all(|(a, b)| json::same(a, b)) {
+        return None;
+    }
+    Some(format!("{path} is {} here, but {} in {other_url}", shown(&here), shown(&there)))
+}
+
+fn shown(values: &[&Value]) -> String {
+    if values.is_empty() { "nothing".to_owned() } else { text::list(values.iter().map(|value| json_excerpt(value))) }
 }
 
 fn server_cards(record: &Record) -> Vec<Finding> {
     let endpoint = record.journeys.iter().find_map(|journey| Some(&journey.contact.as_ref()?.request.url));
-    let judge = |page: &Page| {
-        let (card, endpoint, url) = (document(page)?, endpoint?, &page.exchange.request.url);
-        let named = server_card::endpoints(&card, url);
-        let finding = match text::list(named.iter().map(place)) {
-            _ if named
-                .iter()
-                .any(|named| place(named).trim_end_matches('/') == place(endpoint).trim_end_matches('/')) =>
-            {
-                Finding::pass("names this endpoint")
-            }
-            none if none.is_empty() => {
-                Finding::warn(Party::Server, format!("the server card names no endpoint, so not {}", place(endpoint)))
-            }
-            others => Finding::warn(Party::Server, format!("the server card names {others}, not {}", place(endpoint))),
-        };
-        Some(finding.at(&page.exchange).about(url.path()))
-    };
-    let mut findings: Vec<Finding> = record.documents.cards.iter().filter_map(judge).collect();
+    let mut findings = Vec::new();
+    if let Some(endpoint) = endpoint {
+        findings.extend(record.documents.cards.iter().filter_map(|page| server_card(page, endpoint)));
+    }
     if findings.is_empty() {
         findings.push(match unanswered(&record.documents.cards) {
             Some(finding) => finding,
@@ -144,6 +152,22 @@ fn server_cards(record: &Record) -> Vec<Finding> {
         });
     }
     findings
+}
+
+/// `None` if the page is no card.
+fn server_card(page: &Page, endpoint: &Url) -> Option<Finding> {
+    let url = &page.exchange.request.url;
+    let named: Vec<String> = server_card::endpoints(&document(page)?, url).iter().map(place).collect();
+    let endpoint = place(endpoint);
+    let others = text::list(&named);
+    let finding = if named.iter().any(|named| named.trim_end_matches('/') == endpoint.trim_end_matches('/')) {
+        Finding::pass("names this endpoint")
+    } else if others.is_empty() {
+        Finding::warn(Party::Server, format!("the server card names no endpoint, so not {endpoint}"))
+    } else {
+        Finding::warn(Party::Server, format!("the server card names {others}, not {endpoint}"))
+    };
+    Some(finding.at(&page.exchange).about(url.path()))
 }
 
 /// For a document that need not exist: no answer does not show that it does not. It is not worth an incomplete run.
@@ -157,10 +181,9 @@ fn metadata_copies(record: &Record) -> Finding {
         return Finding::skip("blocked: no client reached the server");
     };
     // With sign-in, discovery has met the page already.
-    let open = record.journeys.iter().all(|journey| journey.sign_in.challenge.is_none());
-    if let Some(page) =
-        [path_page, root_page].into_iter().find(|page| open && page.exchange.succeeded() && page.exchange.is_html())
-    {
+    let needs_no_sign_in = record.journeys.iter().all(|journey| journey.sign_in.challenge.is_none());
+    let web_page = [path_page, root_page].into_iter().find(|page| page.exchange.succeeded() && page.exchange.is_html());
+    if needs_no_sign_in && let Some(page) = web_page {
         let message = format!(
             "a web app answers the well-known URL with HTML, which a client may take for broken OAuth metadata: {}",
             describe::exchange(&page.exchange)
@@ -173,13 +196,6 @@ fn metadata_copies(record: &Record) -> Finding {
     let (Some(root), Some(path)) = (metadata(root_page), metadata(path_page)) else {
         return unanswered([root_page, path_page]).unwrap_or_else(|| Finding::skip("the two forms do not both exist"));
     };
-    let set = |value: &Value| {
-        json::strings(value)
-            .into_iter()
-            .chain(value.as_str())
-            .map(str::to_owned)
-            .collect::<std::collections::BTreeSet<_>>()
-    };
     // By RFC 9728 the root form describes the origin itself, which may differ in every field.
     let describes_origin = root["resource"].as_str().is_some_and(|resource| {
         resource.trim_end_matches('/') == root_page.exchange.request.url.origin().ascii_serialization()
@@ -187,23 +203,31 @@ fn metadata_copies(record: &Record) -> Finding {
     if describes_origin && root["resource"] != path["resource"] {
         return Finding::pass("the root form describes the origin, which is a resource of its own");
     }
-    let fields = ["resource", "authorization_servers", "scopes_supported"];
-    let differing = fields.into_iter().filter(|field| set(&root[*field]) != set(&path[*field]));
-    match differing
-        .map(|field| {
-            format!(
-                "{field} is {} at the root, but {} under the path",
-                json_excerpt(&root[field]),
-                json_excerpt(&path[field])
-            )
-        })
-        .collect::<Vec<_>>()
-    {
-        none if none.is_empty() => Finding::pass("the two forms agree"),
-        differences => Finding::warn(
-            Party::Server,
-            format!("the root and path forms of the resource metadata disagree: {}", differences.join("; ")),
-        )
-        .at(&root_page.exchange),
+    let differences = differing_fields(&root, &path);
+    if differences.is_empty() {
+        return Finding::pass("the two forms agree");
+    }
+    let message = format!("the root and path forms of the resource metadata disagree: {}", differences.join("; "));
+    Finding::warn(Party::Server, message).at(&root_page.exchange)
+}
+
+/// The fields in which the two forms of the resource metadata differ, in words.
+fn differing_fields(root: &Value, path: &Value) -> Vec<String> {
+    let mut differences = Vec::new();
+    for field in ["resource", "authorization_servers", "scopes_supported"] {
+        if string_set(&root[field]) != string_set(&path[field]) {
+            let at_root = json_excerpt(&root[field]);
+            let under_path = json_excerpt(&path[field]);
+            differences.push(format!("{field} is {at_root} at the root, but {under_path} under the path"));
+        }
+    }
+    differences
+}
+
+/// The strings of a field that holds one, or a list of them.
+fn string_set(value: &Value) -> BTreeSet<&str> {
+    match value.as_str() {
+        Some(only) => BTreeSet::from([only]),
+        None => json::strings(value).into_iter().collect(),
     }
 }

@@ -1,14 +1,14 @@
 //! Failures that went away when they were repeated: by chance, or because the repeat was alone.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::Presence;
-use super::{Check, Finding, HTTP, Rule, attribution, rfc};
+use super::{Check, Finding, HTTP, Presence, Rule, attribution, rfc};
 use crate::base::text;
 use crate::model::describe;
 use crate::model::exchange::{Exchange, ExchangeRef};
 use crate::model::policy::Policy;
-use crate::model::record::{Record, Stop};
+use crate::model::record::{Journey, Record, Stop};
 use crate::model::stage::{Party, Stage};
 
 const KINDS_SHOWN: usize = 3;
@@ -21,7 +21,7 @@ pub const FLAKY: Check = Check {
           time-out that is shorter in the server than in its proxy",
     reference: rfc!("9110#section-9.2.2"),
     presence: Presence::Occasional,
-    rule: Rule::Server(|policy, record| flaky(policy, record).into_iter().collect()),
+    rule: Rule::Server(flaky),
 };
 
 pub const CONCURRENCY: Check = Check {
@@ -32,10 +32,17 @@ pub const CONCURRENCY: Check = Check {
           that do not share their clients, codes and tokens",
     reference: HTTP,
     presence: Presence::InPlaceOfStage,
-    rule: Rule::Client(|_, journey| journey.failed_only_concurrently.iter().map(failed_only_concurrently).collect()),
+    rule: Rule::Client(concurrency),
 };
 
 pub const CHECKS: &[Check] = &[CONCURRENCY, FLAKY];
+
+fn concurrency(_: &Policy, journey: &Journey) -> Vec<Finding> {
+    match &journey.failed_only_concurrently {
+        Some(stop) => vec![failed_only_concurrently(stop)],
+        None => Vec::new(),
+    }
+}
 
 fn failed_only_concurrently(stop: &Stop) -> Finding {
     let message = format!("it passes alone, but fails under concurrency: {}", stop.detail);
@@ -48,32 +55,16 @@ pub(super) fn under_overlap(record: &Record) -> Option<(&'static Check, Finding)
     Some((&CONCURRENCY, failed_only_concurrently(&Stop::answer(Stage::Transport, failure))))
 }
 
-fn flaky(policy: &Policy, record: &Record) -> Option<Finding> {
+fn flaky(policy: &Policy, record: &Record) -> Vec<Finding> {
     let steadiness = &record.steadiness;
-    // Those that overlap explains are told there.
-    let overlap = record.fails_under_overlap.iter();
-    let crowded =
-        record.journeys.iter().filter_map(|journey| journey.failed_only_concurrently.as_ref()?.exchange.as_ref());
-    let explained: Vec<&ExchangeRef> = overlap.chain(crowded).collect();
-    let is_explained =
-        |failure: &Exchange| failure.overlapped && explained.iter().any(|known| known.status() == failure.status());
-    let failures: Vec<&ExchangeRef> = steadiness.recovered.iter().filter(|failure| !is_explained(failure)).collect();
-    let first = *failures.first()?;
-
-    let mut counts: BTreeMap<String, usize> = BTreeMap::new();
-    for failure in &failures {
-        *counts.entry(outcome(failure)).or_default() += 1;
-    }
-    let mut kinds: Vec<(String, usize)> = counts.into_iter().collect();
-    kinds.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
-    let kinds: Vec<String> =
-        kinds.iter().take(KINDS_SHOWN).map(|(outcome, count)| format!("{count} × {outcome}")).collect();
+    let failures = chance_failures(record);
+    let Some(&first) = failures.first() else { return Vec::new() };
     let of_all = if policy.is_stdio {
         text::count(failures.len(), "request")
     } else {
         format!("{} of {} requests", failures.len(), steadiness.requests)
     };
-    let mut message = format!("{of_all} failed, and passed when repeated: {}", kinds.join("; "));
+    let mut message = format!("{of_all} failed, and passed when repeated: {}", commonest_outcomes(&failures));
 
     let party = attribution::sender(first);
     let agree = failures.iter().all(|failure| attribution::sender(failure) == party);
@@ -88,7 +79,37 @@ fn flaky(policy: &Policy, record: &Record) -> Option<Finding> {
     }
     // A process has no transport stage.
     let stage = if policy.is_stdio { Stage::Connect } else { Stage::Transport };
-    Some(Finding { message, stage: Some(stage), ..finding })
+    vec![Finding { message, stage: Some(stage), ..finding }]
+}
+
+/// The failures that went away when repeated. Those that overlap explains are left to `http.concurrency`.
+fn chance_failures(record: &Record) -> Vec<&ExchangeRef> {
+    let mut overlap_statuses = Vec::new();
+    if let Some(failure) = &record.fails_under_overlap {
+        overlap_statuses.push(failure.status());
+    }
+    for journey in &record.journeys {
+        if let Some(stop) = &journey.failed_only_concurrently
+            && let Some(failure) = &stop.exchange
+        {
+            overlap_statuses.push(failure.status());
+        }
+    }
+    let is_explained = |failure: &Exchange| failure.overlapped && overlap_statuses.contains(&failure.status());
+    record.steadiness.recovered.iter().filter(|failure| !is_explained(failure)).collect()
+}
+
+/// The most frequent outcomes, each with its count.
+fn commonest_outcomes(failures: &[&ExchangeRef]) -> String {
+    let mut counts: BTreeMap<String, usize> = BTreeMap::new();
+    for failure in failures {
+        *counts.entry(outcome(failure)).or_default() += 1;
+    }
+    let mut kinds: Vec<(String, usize)> = counts.into_iter().collect();
+    kinds.sort_by_key(|(_, count)| Reverse(*count));
+    let shown: Vec<String> =
+        kinds.iter().take(KINDS_SHOWN).map(|(outcome, count)| format!("{count} × {outcome}")).collect();
+    shown.join("; ")
 }
 
 /// A tool's own error comes with a 200, which says nothing.

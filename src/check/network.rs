@@ -1,8 +1,7 @@
 //! Reaching the server at all, and answers that never come whole.
 
-use super::Presence;
 use super::attribution::{addressee, sender, was_cut_while_idle};
-use super::{Check, Finding, HTTP, Rule, SECURITY, rfc};
+use super::{Check, Finding, HTTP, Presence, Rule, SECURITY, rfc};
 use crate::model::describe;
 use crate::model::exchange::{Exchange, Kind, WireError};
 use crate::model::record::{Cause, Difference, Journey, Stop, Transport};
@@ -16,13 +15,7 @@ pub const CHECKS: &[Check] = &[
         fix: "look for this request in the logs of the server and of whatever stands in front of it",
         reference: HTTP,
         presence: Presence::Always,
-        rule: Rule::Stage(|journey| {
-            let told = |first: &Exchange| match first.http_status() {
-                Some(status) => format!("{} {} → {status}", first.request.method, first.request.url.path()),
-                None => "the process answers".to_owned(),
-            };
-            journey.contact.as_deref().map(told).unwrap_or_default()
-        }),
+        rule: Rule::Stage(first_answer),
     },
     Check {
         id: "connect.public",
@@ -46,7 +39,8 @@ pub const CHECKS: &[Check] = &[
         id: "network.connection",
         stage: None,
         holds: "connections open, and stay open until the answer is whole",
-        fix: "check that the server is running and listens on this address and port, and that no firewall cuts the connection",
+        fix: "check that the server is running and listens on this address and port, and that no \
+              firewall cuts the connection",
         reference: rfc!("9112#section-9"),
         presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(connection),
@@ -64,7 +58,8 @@ pub const CHECKS: &[Check] = &[
         id: "tls.handshake",
         stage: None,
         holds: "the certificate is in date, names the host, and comes with its chain",
-        fix: "install a current certificate for this name, with its intermediates (the full chain); for a private CA, pass --ca-cert",
+        fix: "install a current certificate for this name, with its intermediates (the full chain); \
+              for a private CA, pass --ca-cert",
         reference: rfc!("9110#section-4.3.4"),
         presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(|_, stop| by_error(stop, Party::Tls, |error| matches!(error, WireError::Tls(_)))),
@@ -73,7 +68,8 @@ pub const CHECKS: &[Check] = &[
         id: "http.redirect",
         stage: None,
         holds: "redirects end, and keep the method, the token and TLS",
-        fix: "serve the endpoint at the URL that users are given; if it must move, use 307 or 308 on the same origin, and keep https",
+        fix: "serve the endpoint at the URL that users are given; if it must move, use 307 or 308 on \
+              the same origin, and keep https",
         reference: rfc!("9110#section-15.4"),
         presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(redirect),
@@ -85,11 +81,7 @@ pub const CHECKS: &[Check] = &[
         fix: "send less: page long lists, and trim large results",
         reference: rfc!("9110#section-17.5"),
         presence: Presence::InPlaceOfStage,
-        rule: Rule::Cause(|_, stop| {
-            let exchange = stop.exchange.as_ref()?;
-            (stop.is(Cause::Limit) || exchange.error == Some(WireError::TooLarge))
-                .then(|| Finding::fail(addressee(exchange), &stop.detail))
-        }),
+        rule: Rule::Cause(over_limit),
     },
     Check {
         id: "http.undecodable",
@@ -98,18 +90,14 @@ pub const CHECKS: &[Check] = &[
         fix: "make Content-Encoding say how the body is encoded; a proxy that decompresses must drop the header",
         reference: rfc!("9110#section-8.4"),
         presence: Presence::InPlaceOfStage,
-        rule: Rule::Cause(|_, stop| {
-            stop.exchange
-                .as_ref()
-                .filter(|exchange| matches!(exchange.error, Some(WireError::Encoding(_))))
-                .map(|exchange| Finding::fail(sender(exchange), &stop.detail))
-        }),
+        rule: Rule::Cause(undecodable),
     },
     Check {
         id: "http.buffered",
         stage: None,
         holds: "an event stream's bytes arrive as they are sent",
-        fix: "turn off buffering and compression for text/event-stream (nginx: proxy_buffering off, or X-Accel-Buffering: no from the server)",
+        fix: "turn off buffering and compression for text/event-stream (nginx: proxy_buffering off, or \
+              X-Accel-Buffering: no from the server)",
         reference: HTTP,
         presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(buffered),
@@ -121,12 +109,7 @@ pub const CHECKS: &[Check] = &[
         fix: "find where the request waits; if the server is only slow, raise --timeout",
         reference: HTTP,
         presence: Presence::InPlaceOfStage,
-        rule: Rule::Cause(|journey, stop| {
-            let exchange = stop.exchange.as_ref().filter(|exchange| {
-                matches!(exchange.error, Some(WireError::Timeout(_))) && journey.controls.culprit().is_none()
-            })?;
-            Some(Finding::fail(sender(exchange), &stop.detail))
-        }),
+        rule: Rule::Cause(timeout),
     },
     Check {
         id: "http.encoding",
@@ -135,96 +118,126 @@ pub const CHECKS: &[Check] = &[
         fix: "compress only with an encoding that Accept-Encoding lists",
         reference: rfc!("9110#section-12.5.3"),
         presence: Presence::ForEachFault,
-        rule: Rule::Quirks(|journey| {
-            journey.handshake.as_ref().is_some_and(|handshake| handshake.transport != Transport::Stdio)
-        }),
+        rule: Rule::Quirks(connected_over_http),
     },
 ];
 
+fn first_answer(journey: &Journey) -> String {
+    let Some(first) = &journey.contact else { return String::new() };
+    match first.http_status() {
+        Some(status) => format!("{} {} → {status}", first.request.method, first.request.url.path()),
+        None => "the process answers".to_owned(),
+    }
+}
+
+fn connected_over_http(journey: &Journey) -> bool {
+    journey.handshake.as_ref().is_some_and(|handshake| handshake.transport != Transport::Stdio)
+}
+
+/// Blames `party`, in the error's words, if the request ended in an error of one kind.
 fn by_error(stop: &Stop, party: Party, applies: fn(&WireError) -> bool) -> Option<Finding> {
-    stop.exchange
-        .as_ref()?
-        .error
-        .as_ref()
-        .filter(|error| applies(error))
-        .map(|error| Finding::fail(party, error.to_string()))
+    let error = stop.exchange.as_ref()?.error.as_ref()?;
+    applies(error).then(|| Finding::fail(party, error.to_string()))
 }
 
 fn connection(journey: &Journey, stop: &Stop) -> Option<Finding> {
     let exchange = stop.exchange.as_ref()?;
-    match exchange.error.as_ref()? {
-        error @ WireError::Connect(_) => Some(Finding::fail(Party::Network, error.to_string())),
-        error @ WireError::ForwardProxy(_) => Some(
-            Finding::fail(Party::Network, error.to_string())
-                .fix("check HTTPS_PROXY and HTTP_PROXY, or list the host in NO_PROXY"),
-        ),
-        WireError::Broken(_) if journey.controls.culprit().is_some() => None,
-        WireError::Broken(_) if was_cut_while_idle(exchange) => {
-            let seconds = exchange.elapsed.as_secs_f64();
-            let message =
-                format!("the connection is cut after {seconds:.0} s without the answer, though quicker requests work");
-            Some(Finding::fail(sender(exchange), format!("{message}: {}", stop.detail)).fix(
-                "raise the idle or write time-out of the proxy or the server, or send progress while the request runs",
-            ))
+    let error = exchange.error.as_ref()?;
+    match error {
+        WireError::Connect(_) => Some(Finding::fail(Party::Network, error.to_string())),
+        WireError::ForwardProxy(_) => {
+            let fix = "check HTTPS_PROXY and HTTP_PROXY, or list the host in NO_PROXY";
+            Some(Finding::fail(Party::Network, error.to_string()).fix(fix))
         }
-        // The network has carried this client's other requests, and does not single out one, twice.
-        WireError::Broken(_) if journey.handshake.is_some() && journey.controls.repeat_passed == Some(false) => Some(
-            Finding::fail(Party::ServerOrProxy, format!("{}; the requests before it were answered", stop.detail))
-                .fix("look for a crash at this request in the server's log, and for a rule in the proxy that drops it"),
-        ),
-        WireError::Broken(_) => Some(Finding::fail(Party::Network, &stop.detail)),
+        WireError::Broken(_) if journey.controls.culprit().is_none() => Some(broken(journey, stop, exchange)),
         _ => None,
     }
 }
 
+fn broken(journey: &Journey, stop: &Stop, exchange: &Exchange) -> Finding {
+    if was_cut_while_idle(exchange) {
+        let seconds = exchange.elapsed.as_secs_f64();
+        let message =
+            format!("the connection is cut after {seconds:.0} s without the answer, though quicker requests work");
+        let fix =
+            "raise the idle or write time-out of the proxy or the server, or send progress while the request runs";
+        return Finding::fail(sender(exchange), format!("{message}: {}", stop.detail)).fix(fix);
+    }
+    // The network has carried this client's other requests, and does not single out one, twice.
+    if journey.handshake.is_some() && journey.controls.repeat_passed == Some(false) {
+        return Finding::fail(Party::ServerOrProxy, format!("{}; the requests before it were answered", stop.detail))
+            .fix("look for a crash at this request in the server's log, and for a rule in the proxy that drops it");
+    }
+    Finding::fail(Party::Network, &stop.detail)
+}
+
 fn redirect(_: &Journey, stop: &Stop) -> Option<Finding> {
-    let exchange = stop.exchange.as_ref().filter(|_| stop.needs_attribution())?;
+    let exchange = stop.exchange.as_ref()?;
+    if !stop.needs_attribution() {
+        return None;
+    }
     let party = if addressee(exchange) == Party::Server { Party::ServerOrProxy } else { Party::AuthServer };
     let asked = format!("{} {}", exchange.request.method, exchange.request.url.path());
     if let Some(error @ (WireError::RedirectLoop | WireError::Redirect(_))) = &exchange.error {
         return Some(Finding::fail(party, format!("{asked}: {error}")));
     }
-    let hop = exchange
-        .hops
-        .iter()
-        .find(|hop| hop.dropped_method || (hop.dropped_token && exchange.status_in(&[401, 403])))?;
+    let is_refused = exchange.status_in(&[401, 403]);
+    let hop = exchange.hops.iter().find(|hop| hop.dropped_method || (hop.dropped_token && is_refused))?;
     let loss = if hop.dropped_method { "turns the POST into a GET" } else { "drops the Authorization header" };
     let to_a_login =
         exchange.request.kind == Kind::Mcp && exchange.is_html() && hop.to.origin() != exchange.request.url.origin();
-    let finding = Finding::fail(
-        party,
-        format!(
-            "{asked} → {} redirect to {}, which {loss}; then {}",
-            hop.status,
-            describe::place(&hop.to),
-            describe::outcome(exchange)
-        ),
+    let message = format!(
+        "{asked} → {} redirect to {}, which {loss}; then {}",
+        hop.status,
+        describe::place(&hop.to),
+        describe::outcome(exchange)
     );
-    Some(if to_a_login {
-        finding.fix("exempt the endpoint from the gateway's own login, or pass its service token with --header")
-    } else {
-        finding
-    })
+    let mut finding = Finding::fail(party, message);
+    if to_a_login {
+        finding =
+            finding.fix("exempt the endpoint from the gateway's own login, or pass its service token with --header");
+    }
+    Some(finding)
+}
+
+fn over_limit(_: &Journey, stop: &Stop) -> Option<Finding> {
+    let exchange = stop.exchange.as_ref()?;
+    let is_over = stop.is(Cause::Limit) || exchange.error == Some(WireError::TooLarge);
+    is_over.then(|| Finding::fail(addressee(exchange), &stop.detail))
+}
+
+fn undecodable(_: &Journey, stop: &Stop) -> Option<Finding> {
+    let exchange = stop.exchange.as_ref()?;
+    matches!(exchange.error, Some(WireError::Encoding(_))).then(|| Finding::fail(sender(exchange), &stop.detail))
 }
 
 fn buffered(journey: &Journey, stop: &Stop) -> Option<Finding> {
-    let silent_stream = |exchange: &&std::sync::Arc<Exchange>| {
-        exchange.is_event_stream()
-            && matches!(exchange.error, Some(WireError::Timeout(_)))
-            && exchange.body().is_empty()
+    let exchange = stop.exchange.as_ref()?;
+    let is_silent_stream = exchange.is_event_stream() && timed_out(exchange) && exchange.body().is_empty();
+    if !is_silent_stream {
+        return None;
+    }
+    let Some(culprit) = journey.controls.culprit() else {
+        let message = format!(
+            "{}: the stream's headers came but not one byte of it, so it is buffered or never written",
+            stop.detail
+        );
+        return Some(Finding::fail(sender(exchange), message));
     };
-    let exchange = stop.exchange.as_ref().filter(silent_stream)?;
-    Some(match journey.controls.culprit() {
-        Some(culprit) if culprit.difference == Difference::AcceptEncoding => {
-            Finding::fail(Party::Proxy, format!("{}: compression buffers the stream", stop.detail)).decided_by(culprit)
-        }
-        Some(_) => return None,
-        None => Finding::fail(
-            sender(exchange),
-            format!(
-                "{}: the stream's headers came but not one byte of it, so it is buffered or never written",
-                stop.detail
-            ),
-        ),
-    })
+    if culprit.difference != Difference::AcceptEncoding {
+        return None;
+    }
+    Some(Finding::fail(Party::Proxy, format!("{}: compression buffers the stream", stop.detail)).decided_by(culprit))
+}
+
+fn timeout(journey: &Journey, stop: &Stop) -> Option<Finding> {
+    let exchange = stop.exchange.as_ref()?;
+    if !timed_out(exchange) || journey.controls.culprit().is_some() {
+        return None;
+    }
+    Some(Finding::fail(sender(exchange), &stop.detail))
+}
+
+fn timed_out(exchange: &Exchange) -> bool {
+    matches!(exchange.error, Some(WireError::Timeout(_)))
 }

@@ -1,7 +1,7 @@
 //! The handshake, and the shape of what follows it.
 
-use super::Presence;
-use super::{Check, Finding, HTTP, Rule, spec};
+use super::attribution::blame_for;
+use super::{Check, HTTP, Presence, Rule, spec};
 use crate::model::record::{Cause, Journey, Transport};
 use crate::model::stage::{Party, Stage};
 
@@ -12,7 +12,8 @@ pub const CHECKS: &[Check] = &[
         id: "initialize.handshake",
         stage: Some(Stage::Initialize),
         holds: "server/discover or initialize succeeds",
-        fix: "look for this request in the server's log; the answer must be a JSON-RPC result, as application/json or text/event-stream",
+        fix: "look for this request in the server's log; the answer must be a JSON-RPC result, as \
+              application/json or text/event-stream",
         reference: VERSIONING,
         presence: Presence::Always,
         rule: Rule::Stage(agreed),
@@ -24,7 +25,7 @@ pub const CHECKS: &[Check] = &[
         fix: "also serve a version that this client speaks; most speak 2025-11-25 or 2025-06-18, through initialize",
         reference: VERSIONING,
         presence: Presence::InPlaceOfStage,
-        rule: Rule::Cause(|_, stop| (stop.is(Cause::Version)).then(|| Finding::fail(Party::Server, &stop.detail))),
+        rule: Rule::Cause(|_, stop| blame_for(stop, Cause::Version, Party::Server)),
     },
     Check {
         id: "initialize.fallback",
@@ -42,12 +43,7 @@ pub const CHECKS: &[Check] = &[
         fix: "answer a notification with 202 and no body",
         reference: HTTP,
         presence: Presence::ForEachFault,
-        rule: Rule::Quirks(|journey| {
-            journey
-                .handshake
-                .as_ref()
-                .is_some_and(|handshake| handshake.notified && handshake.transport == Transport::StreamableHttp)
-        }),
+        rule: Rule::Quirks(notified_over_http),
     },
     Check {
         id: "protocol.results",
@@ -65,28 +61,34 @@ pub const CHECKS: &[Check] = &[
         fix: "answer GET with an event stream, or with 405",
         reference: spec!("2025-11-25/basic/transports#listening-for-messages-from-the-server"),
         presence: Presence::ForEachFault,
-        rule: Rule::Quirks(|journey| {
-            journey
-                .handshake
-                .as_ref()
-                .and_then(|handshake| handshake.stream.as_ref())
-                .is_some_and(|answer| answer.status_in(&[200, 405]))
-        }),
+        rule: Rule::Quirks(stream_was_answered),
     },
 ];
 
+/// The version that was agreed, and with which server.
 fn agreed(journey: &Journey) -> String {
     let Some(handshake) = &journey.handshake else { return String::new() };
-    let server = [&handshake.server_name, &handshake.server_version]
-        .into_iter()
-        .flatten()
-        .map(String::as_str)
-        .collect::<Vec<_>>()
-        .join(" ");
-    format!(
-        "{}{}{}",
-        handshake.version,
-        if handshake.session { ", with a session" } else { "" },
-        if server.is_empty() { server } else { format!(", {server}") }
-    )
+    let mut words = handshake.version.clone();
+    if handshake.session {
+        words += ", with a session";
+    }
+    let server = match (&handshake.server_name, &handshake.server_version) {
+        (Some(name), Some(version)) => format!("{name} {version}"),
+        (Some(only), None) | (None, Some(only)) => only.clone(),
+        (None, None) => String::new(),
+    };
+    if !server.is_empty() {
+        words += &format!(", {server}");
+    }
+    words
+}
+
+fn notified_over_http(journey: &Journey) -> bool {
+    let Some(handshake) = &journey.handshake else { return false };
+    handshake.notified && handshake.transport == Transport::StreamableHttp
+}
+
+fn stream_was_answered(journey: &Journey) -> bool {
+    let Some(handshake) = &journey.handshake else { return false };
+    handshake.stream.as_ref().is_some_and(|answer| answer.status_in(&[200, 405]))
 }

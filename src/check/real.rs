@@ -31,7 +31,8 @@ pub const CHECKS: &[Check] = &[
         id: "client.went-on",
         stage: None,
         holds: "a real client goes on after a right answer",
-        fix: "another deploy will not help: remove and add the server in the client, and report this boundary to the client's makers",
+        fix: "another deploy will not help: remove and add the server in the client, and report this \
+              boundary to the client's makers",
         reference: spec!("2025-11-25/basic/lifecycle"),
         presence: Presence::InPlaceOfStage,
         rule: Rule::Cause(|_, stop| {

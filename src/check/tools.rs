@@ -1,8 +1,10 @@
 //! The catalogue, by each client's rules.
 
-use super::Presence;
+use std::collections::HashSet;
+
+use super::attribution::blame_for;
 use super::quirks::capped;
-use super::{Check, Finding, Rule, TOOLS, spec};
+use super::{Check, Finding, Presence, Rule, TOOLS, spec};
 use crate::base::text::{self, count};
 use crate::model::policy::Policy;
 use crate::model::record::{Cause, Journey};
@@ -22,13 +24,7 @@ pub const CHECKS: &[Check] = &[
         fix: "look for this request in the server's log",
         reference: TOOLS,
         presence: Presence::Always,
-        rule: Rule::Stage(|journey| {
-            format!(
-                "{} on {}",
-                count(journey.tools().len(), "tool"),
-                count(journey.catalogue.as_ref().map_or(0, |catalogue| catalogue.pages), "page")
-            )
-        }),
+        rule: Rule::Stage(listed),
     },
     Check {
         id: "tools.declared",
@@ -46,7 +42,7 @@ pub const CHECKS: &[Check] = &[
         fix: "honour `cursor`, and leave nextCursor out on the last page",
         reference: PAGINATION,
         presence: Presence::InPlaceOfStage,
-        rule: Rule::Cause(|_, stop| (stop.is(Cause::CursorLoop)).then(|| Finding::fail(Party::Server, &stop.detail))),
+        rule: Rule::Cause(|_, stop| blame_for(stop, Cause::CursorLoop, Party::Server)),
     },
     Check {
         id: "tools.paging",
@@ -100,63 +96,84 @@ pub const CHECKS: &[Check] = &[
         fix: "offer fewer tools, shorter names or shorter descriptions",
         reference: TOOLS,
         presence: Presence::Always,
-        rule: Rule::Client(size),
+        rule: Rule::Client(|_, journey| vec![size(journey)]),
     },
 ];
+
+fn listed(journey: &Journey) -> String {
+    let pages = journey.catalogue.as_ref().map_or(0, |catalogue| catalogue.pages);
+    format!("{} on {}", count(journey.tools().len(), "tool"), count(pages, "page"))
+}
 
 fn has_tools(journey: &Journey) -> bool {
     journey.catalogue.as_ref().is_some_and(|catalogue| !catalogue.listed.is_empty())
 }
 
 fn valid_schemas(_: &Policy, journey: &Journey) -> Vec<Finding> {
-    let listed = journey.catalogue.iter().flat_map(|catalogue| &catalogue.listed);
-    let mut named = std::collections::HashSet::new();
-    let defects = listed.filter_map(|tool| {
-        Some(
-            Finding::fail(Party::Tool, format!("its schema is not a schema; {}", tool.defect.as_ref()?))
-                .about(&text::clip(&tool.name, 200)),
-        )
-    });
-    match capped(defects.filter(|finding| named.insert(finding.subject.clone())).collect()) {
-        none if none.is_empty() => vec![if has_tools(journey) {
-            Finding::pass("every schema is valid")
-        } else {
-            Finding::skip("no tools were listed")
-        }],
-        defects => defects,
+    let tools = match &journey.catalogue {
+        Some(catalogue) if !catalogue.listed.is_empty() => &catalogue.listed,
+        _ => return vec![Finding::skip("no tools were listed")],
+    };
+    let mut named = HashSet::new();
+    let mut findings = Vec::new();
+    for tool in tools {
+        let Some(defect) = &tool.defect else { continue };
+        let name = text::clip(&tool.name, 200);
+        if named.insert(name.clone()) {
+            findings.push(Finding::fail(Party::Tool, format!("its schema is not a schema; {defect}")).about(&name));
+        }
+    }
+    if findings.is_empty() {
+        return vec![Finding::pass("every schema is valid")];
+    }
+    capped(findings)
+}
+
+fn size(journey: &Journey) -> Finding {
+    let handshake = match &journey.handshake {
+        Some(handshake) if journey.passed(Stage::Tools) => handshake,
+        _ => return Finding::skip("no tools were listed"),
+    };
+    if journey.tools().is_empty() {
+        if !handshake.declares_tools {
+            return Finding::skip("the server offers no tools");
+        }
+        return Finding::warn(Party::Server, "the client connects, but has no tools")
+            .fix("check that the tools are registered, and that this client's scope may see them");
+    }
+    let problems = exceeded_limits(journey);
+    if problems.is_empty() {
+        Finding::pass("within the client's known limits")
+    } else {
+        Finding::warn(Party::Server, problems.join("; "))
     }
 }
 
-fn size(_: &Policy, journey: &Journey) -> Vec<Finding> {
-    let Some(handshake) = journey.handshake.as_ref().filter(|_| journey.passed(Stage::Tools)) else {
-        return vec![Finding::skip("no tools were listed")];
-    };
-    let (tools, limits) = (journey.tools(), &journey.profile.behaviour.limits);
-    let over = |amount: usize, limit: usize| limit > 0 && amount > limit;
+/// Each of the client's limits that the tools exceed, in words.
+fn exceeded_limits(journey: &Journey) -> Vec<String> {
+    let tools = journey.tools();
+    let limits = &journey.profile.behaviour.limits;
+    let mut problems = Vec::new();
+    if exceeds(tools.len(), limits.tools) {
+        problems.push(format!("{} tools are more than the client's {}", tools.len(), limits.tools));
+    }
     let tokens = tools.iter().map(|tool| tool.size()).sum::<usize>() / BYTES_PER_TOKEN;
-    let long_names =
-        text::list(tools.iter().map(|tool| &tool.name).filter(|name| over(name.chars().count(), limits.name_length)));
-    let problems: Vec<String> = [
-        over(tools.len(), limits.tools)
-            .then(|| format!("{} tools are more than the client's {}", tools.len(), limits.tools)),
-        over(tokens, limits.catalogue_tokens).then(|| {
-            format!(
-                "the definitions come to about {tokens} tokens, and the client may refuse more than {}",
-                limits.catalogue_tokens
-            )
-        }),
-        (!long_names.is_empty()).then(|| {
-            format!("the client takes names of up to {} characters, fewer than in {long_names}", limits.name_length)
-        }),
-    ]
-    .into_iter()
-    .flatten()
-    .collect();
-    vec![match tools {
-        [] if !handshake.declares_tools => Finding::skip("the server offers no tools"),
-        [] => Finding::warn(Party::Server, "the client connects, but has no tools")
-            .fix("check that the tools are registered, and that this client's scope may see them"),
-        _ if problems.is_empty() => Finding::pass("within the client's known limits"),
-        _ => Finding::warn(Party::Server, problems.join("; ")),
-    }]
+    if exceeds(tokens, limits.catalogue_tokens) {
+        problems.push(format!(
+            "the definitions come to about {tokens} tokens, and the client may refuse more than {}",
+            limits.catalogue_tokens
+        ));
+    }
+    let longest = limits.name_length;
+    let names = tools.iter().map(|tool| &tool.name);
+    let long_names = text::list(names.filter(|name| exceeds(name.chars().count(), longest)));
+    if !long_names.is_empty() {
+        problems.push(format!("the client takes names of up to {longest} characters, fewer than in {long_names}"));
+    }
+    problems
+}
+
+/// A limit of 0 is no limit.
+fn exceeds(amount: usize, limit: usize) -> bool {
+    limit > 0 && amount > limit
 }

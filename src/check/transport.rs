@@ -1,11 +1,11 @@
 //! How the server behaves at the edges of the transport.
 
-use super::Presence;
-use super::{Check, Finding, Rule, SESSIONS, attribution, rfc, spec};
+use super::{Check, Finding, Presence, Rule, SESSIONS, attribution, rfc, session, spec};
 use crate::base::text::{self, count};
 use crate::inspect::signatures;
 use crate::model::describe;
-use crate::model::mcp::{LEGACY, UNKNOWN_VERSION};
+use crate::model::exchange::ExchangeRef;
+use crate::model::mcp::{LEGACY, MODERN, UNKNOWN_VERSION};
 use crate::model::policy::Policy;
 use crate::model::profile::behaviour::ChallengeFrom;
 use crate::model::record::{Burst, Record};
@@ -22,7 +22,9 @@ pub const NEGOTIATION: Check = Check {
     fix: "answer an unknown version with one that you support; never echo it",
     reference: spec!("2025-11-25/basic/lifecycle#version-negotiation"),
     presence: Presence::Always,
-    rule: Rule::Server(|_, record| on(record, &record.session.unknown_version, "the session is HTTP+SSE", negotiation)),
+    rule: Rule::Server(|_, record| {
+        judge_probe(record, &record.session.unknown_version, "the session is HTTP+SSE", negotiation)
+    }),
 };
 
 pub const STALE_SESSION: Check = Check {
@@ -33,7 +35,7 @@ pub const STALE_SESSION: Check = Check {
     reference: SESSIONS,
     presence: Presence::Always,
     rule: Rule::Server(|_, record| {
-        on(record, &record.session.stale_session, "the server has no sessions", stale_session)
+        judge_probe(record, &record.session.stale_session, "the server has no sessions", stale_session)
     }),
 };
 
@@ -41,7 +43,7 @@ pub const AFFINITY: Check = Check {
     id: "transport.fresh-connections",
     stage: Some(Stage::Transport),
     holds: "a session works over fresh connections",
-    fix: super::edge::AFFINITY_FIX,
+    fix: session::AFFINITY_FIX,
     reference: SESSIONS,
     presence: Presence::Always,
     rule: Rule::Server(|_, record| vec![affinity(record)]),
@@ -54,11 +56,7 @@ pub const ANONYMOUS_GET: Check = Check {
     fix: "answer GET on the endpoint with the same 401 as POST",
     reference: "https://github.com/relaticle/relaticle/pull/451",
     presence: Presence::Always,
-    rule: Rule::Server(|policy, record| {
-        on(record, &record.session.anonymous_get, "the endpoint asks for no sign-in", |answer| {
-            anonymous_get(policy, answer)
-        })
-    }),
+    rule: Rule::Server(anonymous_get),
 };
 
 pub const BURST: Check = Check {
@@ -68,7 +66,7 @@ pub const BURST: Check = Check {
     fix: "answer excess requests with 429 and Retry-After, and keep the session",
     reference: rfc!("6585#section-4"),
     presence: Presence::Always,
-    rule: Rule::Server(|_, record| on(record, &record.session.burst, "not asked for (--burst)", burst)),
+    rule: Rule::Server(|_, record| judge_probe(record, &record.session.burst, "not asked for (--burst)", burst)),
 };
 
 pub const CHECKS: &[Check] = &[
@@ -89,44 +87,57 @@ pub const CHECKS: &[Check] = &[
 ];
 
 /// Judges a probe of the working session, or says why there was none.
-pub(super) fn on<T>(
+pub(super) fn judge_probe<T>(
     record: &Record,
     probe: &Option<T>,
     otherwise: &str,
     judge: impl FnOnce(&T) -> Finding,
 ) -> Vec<Finding> {
-    vec![probe.as_ref().map_or_else(
-        || Finding::skip(if record.session.ran { otherwise } else { "blocked: no client has a working session" }),
-        judge,
-    )]
+    match probe {
+        Some(probe) => vec![judge(probe)],
+        None => vec![not_probed(record, otherwise)],
+    }
+}
+
+/// The skip for a probe that was not sent. `reason` applies if there was a session to send it in.
+pub(super) fn not_probed(record: &Record, reason: &str) -> Finding {
+    Finding::skip(if record.session.ran { reason } else { "blocked: no client has a working session" })
 }
 
 fn negotiation(reply: &Reply) -> Finding {
     let exchange = &reply.exchange;
-    let warn = |message: String| Finding::warn(Party::Server, message).at(exchange);
-    match (reply.result().map(|result| result["protocolVersion"].as_str()), reply.error_code()) {
-        (Some(Some(version)), _) if LEGACY.contains(&version) || version == crate::model::mcp::MODERN => {
-            Finding::pass(format!("offers {version}"))
+    if let Some(result) = reply.result() {
+        if let Some(version) = result["protocolVersion"].as_str()
+            && (LEGACY.contains(&version) || version == MODERN)
+        {
+            return Finding::pass(format!("offers {version}"));
         }
-        (Some(_), _) => {
-            warn(format!("the server agrees to the protocol version {UNKNOWN_VERSION}, which does not exist"))
-        }
-        _ if exchange.is_transient() || exchange.status_in(&[401, 403]) => Finding::inconclusive(exchange),
-        (_, Some(code)) if exchange.status() < Some(500) => Finding::pass(format!("refuses it with {code}")),
-        _ => warn(format!("an unknown protocol version draws no JSON-RPC answer: {}", describe::exchange(exchange))),
+        let message = format!("the server agrees to the protocol version {UNKNOWN_VERSION}, which does not exist");
+        return Finding::warn(Party::Server, message).at(exchange);
     }
+    if exchange.is_transient() || exchange.status_in(&[401, 403]) {
+        return Finding::inconclusive(exchange);
+    }
+    if let Some(code) = reply.error_code()
+        && exchange.status() < Some(500)
+    {
+        return Finding::pass(format!("refuses it with {code}"));
+    }
+    let message = format!("an unknown protocol version draws no JSON-RPC answer: {}", describe::exchange(exchange));
+    Finding::warn(Party::Server, message).at(exchange)
 }
 
 fn stale_session(reply: &Reply) -> Finding {
-    match reply.exchange.status() {
-        Some(404) => Finding::pass("404"),
-        _ if reply.exchange.is_transient() => Finding::inconclusive(&reply.exchange),
-        _ if reply.result().is_some() => Finding::skip("the server does not depend on its session ids"),
-        _ => Finding::warn(
-            Party::Server,
-            format!("an unknown session draws {}, not 404", describe::outcome(&reply.exchange)),
-        )
-        .at(&reply.exchange),
+    let exchange = &reply.exchange;
+    if exchange.status_in(&[404]) {
+        Finding::pass("404")
+    } else if exchange.is_transient() {
+        Finding::inconclusive(exchange)
+    } else if reply.result().is_some() {
+        Finding::skip("the server does not depend on its session ids")
+    } else {
+        let message = format!("an unknown session draws {}, not 404", describe::outcome(exchange));
+        Finding::warn(Party::Server, message).at(exchange)
     }
 }
 
@@ -136,11 +147,15 @@ fn affinity(record: &Record) -> Finding {
     }
     let answers = &record.session.fresh_connections;
     let made_up = record.session.stale_session.as_ref().map(|reply| &*reply.exchange);
-    let (known, all) = (signatures::session_counts(answers, made_up).0, answers.len());
+    let (known, _) = signatures::session_counts(answers, made_up);
+    let all = answers.len();
     // A server with room for one session has lost this one to a later client, not to a replica.
     let displaced = record.journeys.iter().any(|journey| journey.failed_only_concurrently.is_some());
     let lost = answers.iter().find(|answer| signatures::lost_session(answer, made_up));
-    if let Some(lost) = lost.filter(|_| known > 0 && !displaced) {
+    if let Some(lost) = lost
+        && known > 0
+        && !displaced
+    {
         let message = format!(
             "the session is known on only {known} of {all} fresh connections: replicas without session affinity"
         );
@@ -153,65 +168,75 @@ fn affinity(record: &Record) -> Finding {
     }
 }
 
-fn anonymous_get(policy: &Policy, answer: &crate::model::exchange::ExchangeRef) -> Finding {
-    let readers = policy
-        .library
-        .all()
-        .iter()
-        .filter(|profile| profile.behaviour.discovery.challenge_from == ChallengeFrom::Get)
-        .map(|profile| &profile.name);
-    match answer.json() {
-        _ if answer.is_transient() => Finding::inconclusive(answer).excused(),
-        banner if answer.succeeded() && banner.is_object() && banner.get("resource").is_none() => {
-            Finding::warn(Party::Server, format!("a GET without a token gets 200 and JSON, which a client that starts with GET ({}) may read as resource metadata", text::list(readers))).at(answer)
-        }
-        _ => Finding::pass(answer.status().unwrap_or_default().to_string()),
+fn anonymous_get(policy: &Policy, record: &Record) -> Vec<Finding> {
+    judge_probe(record, &record.session.anonymous_get, "the endpoint asks for no sign-in", |answer| {
+        json_banner(policy, answer)
+    })
+}
+
+fn json_banner(policy: &Policy, answer: &ExchangeRef) -> Finding {
+    if answer.is_transient() {
+        return Finding::inconclusive(answer).excused();
     }
+    let body = answer.json();
+    let is_a_banner = answer.succeeded() && body.is_object() && body.get("resource").is_none();
+    if !is_a_banner {
+        return Finding::pass(answer.status().unwrap_or_default().to_string());
+    }
+    let profiles = policy.library.all().iter();
+    let readers = profiles.filter(|profile| profile.behaviour.discovery.challenge_from == ChallengeFrom::Get);
+    let message = format!(
+        "a GET without a token gets 200 and JSON, which a client that starts with GET ({}) may read as resource \
+         metadata",
+        text::list(readers.map(|profile| &profile.name))
+    );
+    Finding::warn(Party::Server, message).at(answer)
 }
 
 fn burst(burst: &Burst) -> Finding {
     let (limited, others): (Vec<&Reply>, Vec<&Reply>) =
         burst.replies.iter().filter(|reply| reply.result().is_none()).partition(|reply| reply.exchange.is_rate_limit());
     let tally = format!("{} of {} requests", limited.len(), burst.replies.len());
-    match (&burst.afterwards, others.first(), limited.iter().find(|reply| reply.exchange.retry_after().is_none())) {
-        (_, Some(cut), _) if cut.exchange.cut_short() => Finding::inconclusive(&cut.exchange),
-        // A refusal for load that we caused says nothing about the session.
-        (Some(after), ..) if after.result().is_none() && !after.exchange.is_transient() => Finding::fail(
-            attribution::sender(&after.exchange),
-            format!("the session did not survive the burst (429 for {tally}): {}", describe::exchange(&after.exchange)),
-        )
-        .at(&after.exchange),
-        (_, Some(odd), _) => Finding::warn(
-            attribution::sender(&odd.exchange),
-            format!(
-                "{} were refused other than by 429: {}",
-                count(others.len(), "request"),
-                describe::exchange(&odd.exchange)
-            ),
-        )
-        .at(&odd.exchange),
-        (.., Some(bare)) => {
-            Finding::warn(attribution::sender(&bare.exchange), format!("429 for {tally}, without a usable Retry-After"))
-                .at(&bare.exchange)
-        }
-        (None, ..) => Finding::untested(format!("429 for {tally}, with a Retry-After too long to wait out")),
-        (Some(after), ..) if after.result().is_none() => {
-            Finding::warn(Party::ServerOrProxy, "the limit still holds after its Retry-After").at(&after.exchange)
-        }
-        _ if limited.is_empty() => {
-            Finding::untested(format!("no limit was met by {}", count(burst.replies.len(), "request"))).excused()
-        }
-        _ => Finding::pass(format!("429 for {tally}, and the session lives on")),
+    if let Some(other) = others.first()
+        && other.exchange.cut_short()
+    {
+        return Finding::inconclusive(&other.exchange);
     }
+    // A refusal for load that we caused says nothing about the session.
+    if let Some(after) = &burst.afterwards
+        && after.result().is_none()
+        && !after.exchange.is_transient()
+    {
+        let exchange = &after.exchange;
+        let message =
+            format!("the session did not survive the burst (429 for {tally}): {}", describe::exchange(exchange));
+        return Finding::fail(attribution::sender(exchange), message).at(exchange);
+    }
+    if let Some(other) = others.first() {
+        let exchange = &other.exchange;
+        let refused = count(others.len(), "request");
+        let message = format!("{refused} were refused other than by 429: {}", describe::exchange(exchange));
+        return Finding::warn(attribution::sender(exchange), message).at(exchange);
+    }
+    if let Some(bare) = limited.iter().find(|reply| reply.exchange.retry_after().is_none()) {
+        let message = format!("429 for {tally}, without a usable Retry-After");
+        return Finding::warn(attribution::sender(&bare.exchange), message).at(&bare.exchange);
+    }
+    let Some(after) = &burst.afterwards else {
+        return Finding::untested(format!("429 for {tally}, with a Retry-After too long to wait out"));
+    };
+    if after.result().is_none() {
+        return Finding::warn(Party::ServerOrProxy, "the limit still holds after its Retry-After").at(&after.exchange);
+    }
+    if limited.is_empty() {
+        return Finding::untested(format!("no limit was met by {}", count(burst.replies.len(), "request"))).excused();
+    }
+    Finding::pass(format!("429 for {tally}, and the session lives on"))
 }
 
 fn expiry(record: &Record) -> Finding {
-    let Some((host, first)) = record
-        .certificates
-        .iter()
-        .filter(|(_, certificate)| certificate.trusted)
-        .min_by_key(|(_, certificate)| certificate.expires)
-    else {
+    let trusted = record.certificates.iter().filter(|(_, certificate)| certificate.trusted);
+    let Some((host, first)) = trusted.min_by_key(|(_, certificate)| certificate.expires) else {
         return Finding::skip("no TLS connection was made");
     };
     let days = (first.expires.as_second() - record.now.as_second()) / DAY_SECONDS;

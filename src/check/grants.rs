@@ -1,11 +1,10 @@
 //! Whether the authorization server keeps its promises.
 
-use super::Presence;
-use super::{Check, Finding, Rule, SECURITY, rfc};
+use super::{Check, Finding, Presence, Rule, SECURITY, Verdict, attribution, rfc};
 use crate::base::text;
-use crate::inspect::signatures;
+use crate::inspect::{challenge, signatures};
 use crate::model::describe;
-use crate::model::exchange::Kind;
+use crate::model::exchange::{ExchangeRef, Kind};
 use crate::model::record::{Cause, Record, Redemption, Stop};
 use crate::model::stage::{Party, Stage};
 
@@ -29,9 +28,7 @@ pub const CODE_REPLAY: Check = Check {
     fix: "delete a code when it is redeemed",
     reference: rfc!("6749#section-4.1.2"),
     presence: Presence::Always,
-    rule: Rule::Server(|_, record| {
-        vec![must_be_refused(record, &record.grants.replayed_code, "an authorization code can be redeemed twice")]
-    }),
+    rule: Rule::Server(|_, record| vec![code_replay(record)]),
 };
 
 pub const REDIRECT_URI: Check = Check {
@@ -62,20 +59,7 @@ pub const ROTATION: Check = Check {
     // RFC 9700 has a reused token end the grant, and leaves open what counts as reuse. This is what clients meet.
     reference: "https://github.com/comet-ml/opik/pull/8287",
     presence: Presence::Always,
-    rule: Rule::Server(|_, record| {
-        vec![match &record.grants.after_reuse {
-            None => Finding::skip("no refresh token of our own client was rotated").excused(),
-            Some(Ok(_)) => Finding::pass("the grant survives"),
-            Some(Err(stop)) if is_refusal(stop) => at(
-                Finding::warn(
-                    Party::AuthServer,
-                    "a spent refresh token, sent again at once, revokes its successor: a client that refreshes twice is signed out",
-                ),
-                stop,
-            ),
-            Some(Err(stop)) => inconclusive(stop),
-        }]
-    }),
+    rule: Rule::Server(|_, record| vec![refresh_race(record)]),
 };
 
 pub const CHECKS: &[Check] = &[PKCE, CODE_REPLAY, REDIRECT_URI, REFRESH, ROTATION];
@@ -111,7 +95,8 @@ fn is_refusal(stop: &Stop) -> bool {
         || ((answer.succeeded() || answer.status_in(&[404])) && error.is_some_and(|code| code != "not_found"))
 }
 
-fn at(finding: Finding, stop: &Stop) -> Finding {
+/// With the stop's exchange, if it has one, as the evidence.
+fn at_stop(finding: Finding, stop: &Stop) -> Finding {
     Finding { exchange: stop.exchange.clone(), ..finding }
 }
 
@@ -122,6 +107,7 @@ fn inconclusive(stop: &Stop) -> Finding {
     }
 }
 
+/// `otherwise` is the message if a token was given.
 fn must_be_refused(record: &Record, redemption: &Option<Redemption>, otherwise: &str) -> Finding {
     match redemption {
         None => without_grant(record),
@@ -150,8 +136,13 @@ fn pkce(record: &Record) -> Finding {
         Some(Err(stop)) if stop.is_transient() => findings.push(inconclusive(stop)),
         _ => {}
     }
-    let worst = findings.into_iter().max_by_key(|finding| (finding.verdict != super::Verdict::Pass, finding.verdict));
+    // Anything outranks a pass, even a skip: both verifiers must be seen to be refused.
+    let worst = findings.into_iter().max_by_key(|finding| (finding.verdict != Verdict::Pass, finding.verdict));
     worst.unwrap_or_else(|| without_grant(record))
+}
+
+fn code_replay(record: &Record) -> Finding {
+    must_be_refused(record, &record.grants.replayed_code, "an authorization code can be redeemed twice")
 }
 
 fn redirect_uri(record: &Record) -> Finding {
@@ -161,11 +152,10 @@ fn redirect_uri(record: &Record) -> Finding {
             Finding::fail(Party::AuthServer, "a code is sent to a redirect URI that the client never registered")
                 .at(exchange)
         }
-        Some(Ok((false, exchange))) => Finding::warn(
-            Party::AuthServer,
-            "an error is sent to a redirect URI that the client never registered: an open redirect",
-        )
-        .at(exchange),
+        Some(Ok((false, exchange))) => {
+            let message = "an error is sent to a redirect URI that the client never registered: an open redirect";
+            Finding::warn(Party::AuthServer, message).at(exchange)
+        }
         Some(Err(stop)) if is_refusal(stop) => Finding::pass("refused"),
         Some(Err(stop)) => inconclusive(stop),
     }
@@ -173,58 +163,76 @@ fn redirect_uri(record: &Record) -> Finding {
 
 fn refresh(record: &Record) -> Finding {
     let refreshes = &record.grants.refreshes;
-    let failed: Vec<(&str, &Stop)> = refreshes
-        .iter()
-        .filter_map(|refresh| Some((refresh.client.as_str(), refresh.outcome.as_ref().err()?)))
-        .collect();
-    let broken: Vec<&(&str, &Stop)> = failed.iter().filter(|(_, stop)| !stop.is_transient()).collect();
-    let useless = refreshes
-        .iter()
-        .find_map(|refresh| refresh.used.as_ref().filter(|answer| crate::inspect::challenge::faults_the_token(answer)));
-    let without: Vec<_> = record
-        .journeys
-        .iter()
-        .filter_map(|journey| {
-            Some((&journey.profile.name, journey.sign_in.grant.as_ref().filter(|grant| grant.refresh.is_none())?))
-        })
-        .collect();
-    if let Some((_, stop)) = broken.first() {
-        let party = stop.exchange.as_deref().map_or(Party::AuthServer, crate::check::attribution::sender);
-        return at(
-            Finding::fail(
-                party,
-                format!(
-                    "the refresh token of {} does not work: {}",
-                    text::list(broken.iter().map(|(client, _)| client)),
-                    stop.detail
-                ),
-            ),
-            stop,
-        );
+    if let Some(finding) = failed_refreshes(record) {
+        return finding;
     }
-    let unserved = refreshes
-        .iter()
-        .filter_map(|refresh| refresh.used.as_ref())
-        .find(|answer| !answer.succeeded() || answer.is_transient());
-    match (useless, without.first(), failed.first()) {
-        (Some(answer), ..) => Finding::fail(
-            Party::AuthServer,
-            format!("the server refuses a token that came from a refresh: {}", describe::exchange(answer)),
-        )
-        .fix("give refreshed tokens the audience and scope of the first")
-        .at(answer),
-        (.., Some((_, stop))) => inconclusive(stop),
-        _ if let Some(answer) = unserved => Finding::no_verdict(answer),
-        (_, Some((_, grant)), _) => {
-            let when = grant.expires_in.map(|seconds| format!(" after {seconds} s")).unwrap_or_default();
-            let message = format!(
-                "no refresh token for {}: users must sign in again when the access token expires{when}",
-                text::list(without.iter().map(|(name, _)| name))
-            );
-            Finding::warn(Party::AuthServer, message)
-                .fix("issue refresh tokens to clients that register the refresh_token grant")
+    let uses: Vec<&ExchangeRef> = refreshes.iter().filter_map(|refresh| refresh.used.as_ref()).collect();
+    if let Some(answer) = uses.iter().find(|answer| challenge::faults_the_token(answer)) {
+        let message = format!("the server refuses a token that came from a refresh: {}", describe::exchange(answer));
+        return Finding::fail(Party::AuthServer, message)
+            .fix("give refreshed tokens the audience and scope of the first")
+            .at(answer);
+    }
+    if let Some(stop) = refreshes.iter().find_map(|refresh| refresh.outcome.as_ref().err()) {
+        return inconclusive(stop);
+    }
+    if let Some(answer) = uses.iter().find(|answer| !answer.succeeded() || answer.is_transient()) {
+        return Finding::no_verdict(answer);
+    }
+    if let Some(finding) = missing_refresh_tokens(record) {
+        return finding;
+    }
+    if refreshes.is_empty() {
+        return Finding::skip("no client signed in");
+    }
+    Finding::pass(format!("refreshed for {}", text::count(refreshes.len(), "client")))
+}
+
+/// The finding on the refreshes that failed with an answer to go by, if any did.
+fn failed_refreshes(record: &Record) -> Option<Finding> {
+    let mut failed = Vec::new();
+    for refresh in &record.grants.refreshes {
+        if let Err(stop) = &refresh.outcome
+            && !stop.is_transient()
+        {
+            failed.push((&refresh.client, stop));
         }
-        _ if refreshes.is_empty() => Finding::skip("no client signed in"),
-        _ => Finding::pass(format!("refreshed for {}", text::count(refreshes.len(), "client"))),
+    }
+    let (_, stop) = *failed.first()?;
+    let clients = text::list(failed.iter().map(|(client, _)| client));
+    let party = stop.exchange.as_deref().map_or(Party::AuthServer, attribution::sender);
+    let message = format!("the refresh token of {clients} does not work: {}", stop.detail);
+    Some(at_stop(Finding::fail(party, message), stop))
+}
+
+/// The warning on the clients that signed in and got no refresh token, if there are any.
+fn missing_refresh_tokens(record: &Record) -> Option<Finding> {
+    let mut lacking = Vec::new();
+    for journey in &record.journeys {
+        if let Some(grant) = &journey.sign_in.grant
+            && grant.refresh.is_none()
+        {
+            lacking.push((&journey.profile.name, grant));
+        }
+    }
+    let (_, grant) = *lacking.first()?;
+    let clients = text::list(lacking.iter().map(|(client, _)| client));
+    let when = grant.expires_in.map(|seconds| format!(" after {seconds} s")).unwrap_or_default();
+    let message =
+        format!("no refresh token for {clients}: users must sign in again when the access token expires{when}");
+    let fix = "issue refresh tokens to clients that register the refresh_token grant";
+    Some(Finding::warn(Party::AuthServer, message).fix(fix))
+}
+
+fn refresh_race(record: &Record) -> Finding {
+    match &record.grants.after_reuse {
+        None => Finding::skip("no refresh token of our own client was rotated").excused(),
+        Some(Ok(_)) => Finding::pass("the grant survives"),
+        Some(Err(stop)) if is_refusal(stop) => {
+            let message = "a spent refresh token, sent again at once, revokes its successor: \
+                           a client that refreshes twice is signed out";
+            at_stop(Finding::warn(Party::AuthServer, message), stop)
+        }
+        Some(Err(stop)) => inconclusive(stop),
     }
 }

@@ -1,18 +1,24 @@
 //! The catalogue as text: `mcp-smoke explain`, and the reference in the docs.
 
-use super::{Check, Rule, all};
+use super::{Check, Rule, all, by_id};
 use crate::base::{UsageError, text};
 use crate::model::profile::behaviour::Reaction;
 use crate::model::profile::{ANY, Library};
+use crate::model::quirk::Quirk;
 use crate::model::stage::Stage;
 
-fn in_groups() -> impl Iterator<Item = (&'static str, Vec<&'static Check>)> {
-    let stages = Stage::all().map(Some).chain([None]);
-    stages.map(|stage| {
-        (stage.map_or("wherever a client stops", Stage::name), all().filter(|check| check.stage == stage).collect())
-    })
+/// The checks by stage, each group with its heading.
+fn in_groups() -> Vec<(&'static str, Vec<&'static Check>)> {
+    let checks_at = |stage: Option<Stage>| all().filter(|check| check.stage == stage).collect::<Vec<_>>();
+    let mut groups = Vec::new();
+    for stage in Stage::all() {
+        groups.push((stage.name(), checks_at(Some(stage))));
+    }
+    groups.push(("wherever a client stops", checks_at(None)));
+    groups
 }
 
+/// Every check, a line each.
 pub fn overview() -> String {
     let mut lines = Vec::new();
     for (heading, checks) in in_groups() {
@@ -25,11 +31,13 @@ pub fn overview() -> String {
     lines.join("\n")
 }
 
+/// One check in full. `faults` are the demo's faults that make it fire.
 pub fn details(id: &str, library: &Library, faults: &[&str]) -> Result<String, UsageError> {
-    let check = all().find(|check| check.id == id).ok_or_else(|| {
-        UsageError(format!("there is no check `{id}`{}", text::suggestion(id, all().map(|check| check.id))))
-    })?;
-    let made = match check.rule {
+    let Some(check) = by_id(id) else {
+        let suggestion = text::suggestion(id, all().map(|check| check.id));
+        return Err(UsageError(format!("there is no check `{id}`{suggestion}")));
+    };
+    let reported = match check.rule {
         Rule::Server(_) => format!("once for the server, under the client name `{ANY}`"),
         Rule::Cause(_) => "for a client that stops for this reason".to_owned(),
         _ => "for each client".to_owned(),
@@ -37,34 +45,54 @@ pub fn details(id: &str, library: &Library, faults: &[&str]) -> Result<String, U
     let mut lines = vec![
         check.id.to_owned(),
         format!("  holds when  {}", check.holds),
-        format!("  reported    {made}"),
+        format!("  reported    {reported}"),
         format!("  fix         {}", check.fix),
         format!("  reference   {}", check.reference),
     ];
-    lines.extend(faults.first().map(|fault| format!("  see it      mcp-smoke demo --fault {fault}")));
+    if let Some(fault) = faults.first() {
+        lines.push(format!("  see it      mcp-smoke demo --fault {fault}"));
+    }
     for quirk in check.quirks() {
-        let those = |firm: bool| {
-            text::list(library.all().iter().filter(|profile| matches!(profile.expected_reaction(quirk), (reaction, grade) if reaction != Reaction::Accepts && grade.is_firm() == firm)).map(|profile| &profile.name))
-        };
-        lines.extend([String::new(), format!("  {}: {}", quirk.name(), quirk.fix())]);
-        lines.extend(
-            [("breaks", those(true)), ("may break", those(false))]
-                .into_iter()
-                .filter(|(_, names)| !names.is_empty())
-                .map(|(verb, names)| format!("    {verb:<10}{names}")),
-        );
+        lines.push(String::new());
+        lines.push(format!("  {}: {}", quirk.name(), quirk.fix()));
+        lines.extend(affected_clients(library, quirk));
     }
     Ok(lines.join("\n"))
+}
+
+/// A line for the clients that a quirk breaks on firm evidence, and one for those that it may break.
+fn affected_clients(library: &Library, quirk: Quirk) -> Vec<String> {
+    let mut certain = Vec::new();
+    let mut possible = Vec::new();
+    for profile in library.all() {
+        let (reaction, grade) = profile.expected_reaction(quirk);
+        if reaction == Reaction::Accepts {
+            continue;
+        }
+        if grade.is_firm() {
+            certain.push(&profile.name);
+        } else {
+            possible.push(&profile.name);
+        }
+    }
+    let mut lines = Vec::new();
+    for (verb, names) in [("breaks", certain), ("may break", possible)] {
+        if !names.is_empty() {
+            lines.push(format!("    {verb:<10}{}", text::list(names)));
+        }
+    }
+    lines
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::schemas::assert_current;
 
     fn markdown() -> String {
         let mut page = String::from(
-            "# Checks\n\nGenerated from the catalogue by `UPDATE_DOCS=1 cargo test`. `mcp-smoke explain CHECK` also names the clients that each quirk breaks, \
-             and a demo fault that shows the check firing.\n",
+            "# Checks\n\nGenerated from the catalogue by `UPDATE_DOCS=1 cargo test`. `mcp-smoke explain CHECK` \
+             also names the clients that each quirk breaks, and a demo fault that shows the check firing.\n",
         );
         for (heading, checks) in in_groups() {
             page += &format!(
@@ -84,6 +112,6 @@ mod tests {
 
     #[test]
     fn the_reference_in_the_docs_is_current() {
-        crate::testing::schemas::assert_current("docs/checks.md", &markdown());
+        assert_current("docs/checks.md", &markdown());
     }
 }

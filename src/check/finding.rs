@@ -1,9 +1,11 @@
 //! What a rule concludes.
 
+use crate::model::describe;
 use crate::model::exchange::ExchangeRef;
 use crate::model::record::Variation;
 use crate::model::stage::{Party, Stage};
 
+/// From the mildest to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
     Skip,
@@ -21,6 +23,7 @@ pub struct Finding {
     pub message: String,
     /// The control that shows what matters, in words. In the JSON it ends the message.
     pub decided_by: Option<String>,
+    /// The tool, scope or document that it is about, where a check has a finding for each.
     pub subject: Option<String>,
     /// In place of the check's.
     pub fix: Option<String>,
@@ -79,6 +82,7 @@ impl Finding {
         Self::fail(party, format!("{whole}: {}", words.join("; "))).in_particular(parts)
     }
 
+    /// A skip of a check that applies.
     pub fn untested(message: impl Into<String>) -> Self {
         Self { untested: true, ..Self::skip(message) }
     }
@@ -88,7 +92,7 @@ impl Finding {
         if exchange.is_rate_limit() {
             return Self::unanswered(exchange);
         }
-        Self::untested(format!("inconclusive: {}", crate::model::describe::exchange(exchange)))
+        Self::untested(format!("inconclusive: {}", describe::exchange(exchange)))
     }
 
     /// For a probe that a run must not pass without, and that got no answer in its repeats.
@@ -98,7 +102,7 @@ impl Finding {
         } else {
             ("the probe got no answer", "look for this request in the server's log, and run again")
         };
-        Self::unfinished(format!("{what}: {}", crate::model::describe::exchange(exchange))).fix(fix).at(exchange)
+        Self::unfinished(format!("{what}: {}", describe::exchange(exchange))).fix(fix).at(exchange)
     }
 
     /// For a guard whose probe was neither served nor refused.
@@ -124,11 +128,13 @@ impl Finding {
         self
     }
 
+    /// With its subject.
     pub fn about(mut self, subject: &str) -> Self {
         self.subject = Some(subject.to_owned());
         self
     }
 
+    /// With the parts that fail.
     pub fn in_particular(mut self, parts: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.particulars = parts.into_iter().map(Into::into).collect();
         self
@@ -139,6 +145,7 @@ impl Finding {
         self
     }
 
+    /// With its evidence.
     pub fn at(mut self, exchange: &ExchangeRef) -> Self {
         self.exchange = Some(exchange.clone());
         self

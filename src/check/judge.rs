@@ -1,12 +1,13 @@
 //! Applies the catalogue to a record.
 
-use super::{Check, Finding, Rule, Verdict, all, attribution, calls, flaky, quirks, scopes, token_endpoint};
-use crate::check::causes;
+use super::{Check, Finding, Rule, Verdict, all, by_id, stage_check};
+use super::{attribution, causes, contracts, edge, flaky, oauth, quirks, real, scopes, token_endpoint};
 use crate::model::oauth::Origin;
 use crate::model::policy::Policy;
 use crate::model::record::{Cause, ClientRun, Difference, Ending, Journey, Reason, Record, Stop};
 use crate::model::stage::{Party, Stage};
 
+/// A finding with its check and its stage, after `--skip` and `--strict`.
 pub struct Judged {
     pub check: &'static Check,
     pub stage: Stage,
@@ -17,7 +18,7 @@ pub struct Judged {
 pub fn client(policy: &Policy, run: &ClientRun) -> Vec<Judged> {
     match run {
         ClientRun::Imitated(journey) => imitated(policy, journey),
-        ClientRun::Real(journey, observed) => suite(policy, super::real::findings(policy, journey, observed)),
+        ClientRun::Real(journey, observed) => suite(policy, real::findings(policy, journey, observed)),
     }
 }
 
@@ -36,15 +37,15 @@ fn imitated(policy: &Policy, journey: &Journey) -> Vec<Judged> {
         };
         for mut finding in findings {
             // The run that wrote a baseline may have made the registration that this one reuses.
-            finding.excused |= reuses_a_registration
-                && check.id == super::oauth::REGISTRATION_ANSWER
-                && finding.verdict == Verdict::Skip;
+            if reuses_a_registration && check.id == oauth::register::ANSWER_ID && finding.verdict == Verdict::Skip {
+                finding.excused = true;
+            }
             judged.push(settle(policy, check, finding, blocker == Some(check.id)));
         }
     }
     if let Some(refusal) = &journey.origin_refused {
         let message = format!("a server on loopback need not allow this client's web origin: {}", refusal.detail);
-        judged.push(settle(policy, &super::edge::BLOCKED, Finding::skip(message), false));
+        judged.push(settle(policy, &edge::BLOCKED, Finding::skip(message), false));
     }
     judged.sort_by_key(|judged| judged.stage);
     judged
@@ -59,8 +60,10 @@ pub fn server(policy: &Policy, record: &Record) -> Vec<Judged> {
         }
     }
     findings.extend(flaky::under_overlap(record));
-    findings.extend(record.made_up_code.iter().map(|outcome| (&token_endpoint::CHECK, token_endpoint::judge(outcome))));
-    findings.extend(calls::in_scopes(policy, record));
+    if let Some(outcome) = &record.made_up_code {
+        findings.push((&token_endpoint::CHECK, token_endpoint::judge(outcome)));
+    }
+    findings.extend(contracts::in_scopes(policy, record));
     findings.extend(record.scopes.iter().filter_map(|visit| scopes::failed_visit(policy, visit)));
     suite(policy, findings)
 }
@@ -96,18 +99,20 @@ fn settle(policy: &Policy, check: &'static Check, mut finding: Finding, stops_cl
 
 /// The one check that accounts for a stop.
 pub(super) fn explain(journey: &Journey, stop: &Stop) -> Option<(&'static Check, Finding)> {
-    let own_stage_check = super::stage_check(stop.stage)?;
+    let own_stage_check = stage_check(stop.stage)?;
     let (check, mut finding) = match stop.ending {
         Ending::Done => return None,
         Ending::Unfinished(reason) => (own_stage_check, unfinished(stop, reason)),
         Ending::Failed(cause) => match (causes::first(journey, stop), cause) {
             (Some(explained), _) => explained,
-            (None, Cause::Quirk(quirk)) => (super::by_id(quirk.check())?, Finding::fail(quirk.party(), &stop.detail)),
-            (None, _) => (own_stage_check, by_the_answer(journey, stop)),
+            (None, Cause::Quirk(quirk)) => (by_id(quirk.check())?, Finding::fail(quirk.party(), &stop.detail)),
+            (None, _) => (own_stage_check, without_known_cause(journey, stop)),
         },
     };
     finding.stage = Some(stop.stage);
-    finding.exchange = finding.exchange.or_else(|| stop.exchange.clone());
+    if finding.exchange.is_none() {
+        finding.exchange = stop.exchange.clone();
+    }
     finding.controls = attribution::control_lines(&journey.controls);
     Some((check, finding))
 }
@@ -140,8 +145,32 @@ fn unfinished(stop: &Stop, reason: Reason) -> Finding {
     Finding::unfinished(message).fix(fix)
 }
 
-fn by_the_answer(journey: &Journey, stop: &Stop) -> Finding {
-    let party = match (stop.cause(), &stop.exchange) {
+/// The finding on a failure that no cause explains.
+fn without_known_cause(journey: &Journey, stop: &Stop) -> Finding {
+    let finding = Finding::fail(party_at_fault(stop), &stop.detail);
+    if let Some(culprit) = journey.controls.culprit() {
+        let mut fix = culprit.difference.fix().to_owned();
+        let setting = &journey.profile.behaviour.mcp.sse_setting;
+        if culprit.difference == Difference::Transport && !setting.is_empty() {
+            fix += &format!("; until then, its users must put {setting} in the server's entry");
+        }
+        return finding.decided_by(culprit).fix(fix);
+    }
+    if stop.is(Cause::OwnInput) {
+        return finding.fix("correct or remove what the message names");
+    }
+    let is_forbidden = stop.exchange.as_ref().is_some_and(|answer| answer.status_in(&[403]));
+    if stop.stage == Stage::Connect && is_forbidden {
+        return finding.fix(
+            "check that the URL is the MCP endpoint; then look for this request in the logs of the server and \
+             its proxy, where a firewall or a list of allowed hosts or regions may refuse it",
+        );
+    }
+    finding
+}
+
+fn party_at_fault(stop: &Stop) -> Party {
+    match (stop.cause(), &stop.exchange) {
         (Some(Cause::OwnInput), _) => Party::Config,
         (Some(Cause::Unknown), _) => Party::Unknown,
         (Some(Cause::RpcError(_)), _) => Party::Server,
@@ -149,31 +178,10 @@ fn by_the_answer(journey: &Journey, stop: &Stop) -> Finding {
         (_, Some(exchange)) => attribution::addressee(exchange),
         (_, None) if stop.stage.is_sign_in() => Party::AuthServer,
         (_, None) => Party::Unknown,
-    };
-    match journey.controls.culprit() {
-        Some(culprit) => {
-            let mut fix = culprit.difference.fix().to_owned();
-            let setting = &journey.profile.behaviour.mcp.sse_setting;
-            if culprit.difference == Difference::Transport && !setting.is_empty() {
-                fix += &format!("; until then, its users must put {setting} in the server's entry");
-            }
-            Finding::fail(party, &stop.detail).decided_by(culprit).fix(fix)
-        }
-        None if stop.is(Cause::OwnInput) => {
-            Finding::fail(party, &stop.detail).fix("correct or remove what the message names")
-        }
-        None if stop.stage == Stage::Connect
-            && stop.exchange.as_ref().is_some_and(|answer| answer.status_in(&[403])) =>
-        {
-            Finding::fail(party, &stop.detail).fix(
-                "check that the URL is the MCP endpoint; then look for this request in the logs of the server and \
-                 its proxy, where a firewall or a list of allowed hosts or regions may refuse it",
-            )
-        }
-        None => Finding::fail(party, &stop.detail),
     }
 }
 
+/// The finding of a stage's own check, unless the client's stop is reported by it.
 fn stage_finding(check: &Check, words: fn(&Journey) -> String, journey: &Journey, blocker: Option<&str>) -> Finding {
     let stage = check.stage.unwrap_or(Stage::Connect);
     if journey.passed(stage) {
@@ -185,14 +193,22 @@ fn stage_finding(check: &Check, words: fn(&Journey) -> String, journey: &Journey
         }
         return Finding::pass(words(journey));
     }
-    let left_at =
-        journey.sign_in.bypassed_at.as_ref().zip(journey.sign_in.bearer.as_ref()).filter(|_| stage.is_sign_in());
-    Finding::skip(match (left_at, blocker) {
-        (Some((left, bearer)), _) => format!("{}; went on with {}", left.detail, bearer.source),
-        _ if stage.is_sign_in() && journey.sign_in.challenge.is_none() && journey.handshake.is_some() => {
-            "the server asked for no sign-in".to_owned()
+    Finding::skip(why_not_passed(journey, stage, blocker))
+}
+
+/// `blocker` is the id of the check that explains the client's stop.
+fn why_not_passed(journey: &Journey, stage: Stage, blocker: Option<&str>) -> String {
+    let sign_in = &journey.sign_in;
+    if stage.is_sign_in() {
+        if let (Some(bypassed), Some(bearer)) = (&sign_in.bypassed_at, &sign_in.bearer) {
+            return format!("{}; went on with {}", bypassed.detail, bearer.source);
         }
-        (_, Some(blocker)) => format!("blocked by {blocker}"),
-        _ => "not asked for (--skip)".to_owned(),
-    })
+        if sign_in.challenge.is_none() && journey.handshake.is_some() {
+            return "the server asked for no sign-in".to_owned();
+        }
+    }
+    match blocker {
+        Some(blocker) => format!("blocked by {blocker}"),
+        None => "not asked for (--skip)".to_owned(),
+    }
 }

@@ -3,8 +3,10 @@
 pub mod attribution;
 pub mod calls;
 mod causes;
+mod contracts;
 pub mod documents;
 mod edge;
+mod endpoint;
 pub mod explain;
 mod finding;
 mod flaky;
@@ -14,10 +16,14 @@ mod judge;
 mod network;
 mod oauth;
 mod protocol;
+mod provenance;
 mod quirks;
 pub mod real;
 pub mod scopes;
+mod session;
 mod stdio;
+#[cfg(test)]
+mod tests;
 pub mod token_endpoint;
 mod tools;
 pub mod transport;
@@ -138,11 +144,17 @@ pub fn all() -> impl Iterator<Item = &'static Check> {
         network::CHECKS,
         flaky::CHECKS,
         edge::CHECKS,
-        oauth::CHECKS,
+        session::CHECKS,
+        endpoint::CHECKS,
+        oauth::discovery::CHECKS,
+        oauth::register::CHECKS,
+        oauth::authorize::CHECKS,
+        oauth::token::CHECKS,
         token_endpoint::CHECKS,
         protocol::CHECKS,
         tools::CHECKS,
         calls::CHECKS,
+        provenance::CHECKS,
         transport::CHECKS,
         guards::CHECKS,
         grants::CHECKS,
@@ -152,52 +164,4 @@ pub fn all() -> impl Iterator<Item = &'static Check> {
         real::CHECKS,
     ];
     topics.into_iter().flatten()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_quirk_belongs_to_one_check() {
-        for quirk in Quirk::ALL {
-            assert_eq!(all().filter(|check| check.quirks().contains(quirk)).count(), 1, "{quirk:?}");
-        }
-    }
-
-    #[test]
-    fn ids_are_unique_and_none_is_ever_withdrawn() {
-        let mut ids: Vec<&str> = all().map(|check| check.id).collect();
-        ids.sort_unstable();
-        assert_eq!(ids, include_str!("../../tests/formats/check-ids.txt").lines().collect::<Vec<_>>());
-        assert!(ids.windows(2).all(|pair| pair[0] != pair[1]));
-    }
-
-    #[test]
-    fn quirks_and_their_checks_name_each_other() {
-        for quirk in Quirk::ALL {
-            assert!(by_id(quirk.check()).is_some_and(|check| matches!(check.rule, Rule::Quirks(_))), "{quirk:?}");
-        }
-        for check in all().filter(|check| matches!(check.rule, Rule::Quirks(_))) {
-            assert!(!check.quirks().is_empty(), "{}", check.id);
-        }
-    }
-
-    /// Without one, a stop at that stage would give no finding.
-    #[test]
-    fn each_stage_of_a_journey_has_its_own_check() {
-        assert!(Stage::JOURNEY.into_iter().all(|stage| stage_check(stage).is_some()));
-    }
-
-    #[test]
-    fn a_checks_presence_fits_its_rule() {
-        for check in all() {
-            match check.rule {
-                Rule::Cause(_) => assert_eq!(check.presence, Presence::InPlaceOfStage, "{}", check.id),
-                Rule::Quirks(_) => assert_eq!(check.presence, Presence::ForEachFault, "{}", check.id),
-                Rule::Stage(_) => assert_eq!(check.presence, Presence::Always, "{}", check.id),
-                Rule::Client(_) | Rule::Server(_) | Rule::Suite => {}
-            }
-        }
-    }
 }

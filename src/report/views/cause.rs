@@ -26,8 +26,8 @@ impl Report {
         let mut findings: Vec<(&CheckResult, &Advice)> =
             self.checks.iter().filter_map(|check| Some((check, check.advice.as_ref()?))).collect();
         findings.sort_by_key(|(check, _)| (Reverse(check.mark()), check.stage));
-        let same = grouped(findings, |(check, advice)| (check.id, &advice.fix, advice.failure_attribution));
-        same.into_iter().filter_map(|(_, findings)| Cause::new(self, findings)).collect()
+        let groups = grouped(findings, |(check, advice)| (check.id, &advice.fix, advice.failure_attribution));
+        groups.into_iter().filter_map(|(_, findings)| Cause::new(self, findings)).collect()
     }
 }
 
@@ -86,6 +86,7 @@ fn gist(check: &CheckResult) -> String {
 }
 
 impl<'a> Cause<'a> {
+    /// The findings come worst first.
     fn new(report: &Report, findings: Vec<(&'a CheckResult, &'a Advice)>) -> Option<Self> {
         let (first, advice) = *findings.first()?;
         let checks: Vec<&CheckResult> = findings.into_iter().map(|(check, _)| check).collect();
@@ -93,10 +94,11 @@ impl<'a> Cause<'a> {
         let worst: Vec<&CheckResult> = checks.iter().copied().filter(|check| check.mark() == mark).collect();
         let names = owners(&worst);
         let spared: Vec<&str> = owners(&checks).into_iter().filter(|name| !names.contains(name)).collect();
+        let all_stopped = worst.iter().all(|check| stopped_its_client(report, check));
         Some(Self {
             id: first.id,
             mark,
-            headline: headline(&names, mark, first.stage, worst.iter().all(|check| stopped_its_client(report, check))),
+            headline: headline(&names, mark, first.stage, all_stopped),
             messages: messages(&worst, &names),
             spared: (!spared.is_empty()).then(|| format!("{} may go on in spite of it", spared.join(", "))),
             advice,

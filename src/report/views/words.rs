@@ -12,6 +12,7 @@ use crate::model::stage::Stage;
 use crate::report::{CheckResult, ClientResult, Mark, Report, Server, Source};
 
 impl Mark {
+    /// The one character that stands for it in a table.
     pub fn sign(self) -> &'static str {
         match self {
             Self::Pass => "✓",
@@ -36,9 +37,11 @@ impl fmt::Display for Source {
 }
 
 impl Server {
+    /// The server's name and version, as far as it gave them.
     pub fn title(&self) -> Option<String> {
         let parts: Vec<&str> = [&self.name, &self.version].into_iter().flatten().map(String::as_str).collect();
-        Some(parts.join(" ")).filter(|title| !title.is_empty())
+        let title = parts.join(" ");
+        if title.is_empty() { None } else { Some(title) }
     }
 }
 
@@ -60,14 +63,17 @@ impl ClientResult {
 
     /// What stands beside a stage's sign: the version, or a count.
     pub fn detail(&self, stage: Stage) -> String {
-        match stage {
-            _ if self.mark(stage) == Mark::Skip || self.stopped_at == Some(stage) => None,
+        if self.mark(stage) == Mark::Skip || self.stopped_at == Some(stage) {
+            return String::new();
+        }
+        let detail = match stage {
             Stage::Initialize => self.protocol_version.clone(),
             Stage::Tools => self.tool_count.map(|count| count.to_string()),
-            Stage::Calls if self.call_count > 0 => Some(self.call_count.to_string()),
-            _ => None,
-        }
-        .unwrap_or_default()
+            Stage::Calls => (self.call_count > 0).then(|| self.call_count.to_string()),
+            Stage::Connect | Stage::Discovery | Stage::Register | Stage::Authorize | Stage::Token => None,
+            Stage::Transport | Stage::Guards | Stage::Scopes | Stage::Writes | Stage::Documents => None,
+        };
+        detail.unwrap_or_default()
     }
 }
 
@@ -96,15 +102,25 @@ impl Report {
 
     /// The stages that ran once for the server, if any did.
     pub(crate) fn server_stages(&self) -> Vec<(Stage, Mark)> {
-        let any_ran = self.stages.values().any(|mark| *mark != Mark::Skip);
-        self.stages.iter().filter(|_| any_ran).map(|(stage, mark)| (*stage, *mark)).collect()
+        if self.stages.values().all(|mark| *mark == Mark::Skip) {
+            return Vec::new();
+        }
+        self.stages.iter().map(|(stage, mark)| (*stage, *mark)).collect()
     }
 
+    /// What the run left on the server, counted by kind and reason.
     pub(crate) fn leftovers(&self) -> Option<String> {
+        if self.side_effects.is_empty() {
+            return None;
+        }
         let mut left: BTreeMap<(Resource, &str), usize> = BTreeMap::new();
-        self.side_effects.iter().for_each(|effect| *left.entry((effect.kind, &effect.reason)).or_default() += 1);
-        let described =
-            left.iter().map(|((kind, reason), number)| format!("{} ({reason})", count(*number, &kind.to_string())));
-        (!left.is_empty()).then(|| format!("left on the server: {}", described.collect::<Vec<_>>().join(", ")))
+        for effect in &self.side_effects {
+            *left.entry((effect.kind, &effect.reason)).or_default() += 1;
+        }
+        let mut described = Vec::new();
+        for ((kind, reason), number) in left {
+            described.push(format!("{} ({reason})", count(number, &kind.to_string())));
+        }
+        Some(format!("left on the server: {}", described.join(", ")))
     }
 }

@@ -1,4 +1,4 @@
-//! Requests as one client dresses them.
+//! Builds requests with one client's headers and time limits.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,14 +7,14 @@ use http::Method;
 use url::Url;
 
 use crate::model::exchange::{Fetched, Kind, Request};
-use crate::model::profile::Key;
-use crate::model::profile::Profile;
+use crate::model::profile::{Key, Profile};
 use crate::wire::Wire;
 
 /// The sign-in pages are fetched by the user's browser, whatever the client.
 pub const BROWSER_AGENT: &str =
     "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36 mcp-smoke";
 
+/// Sends requests as the client of a profile.
 #[derive(Clone)]
 pub struct Agent {
     pub wire: Arc<Wire>,
@@ -25,6 +25,7 @@ pub struct Agent {
     pub persistent: bool,
 }
 
+/// The `User-Agent` that a client sends with a request of this kind.
 pub fn user_agent(profile: &Profile, kind: Kind) -> &str {
     let http = &profile.behaviour.http;
     let own = match kind {
@@ -52,15 +53,17 @@ impl Agent {
                 .header("accept", "text/html,application/xhtml+xml,*/*;q=0.8")
                 .with(|options| options.manual_redirects = true);
         }
-        request = behaviour.http.headers.iter().fold(request, |request, (name, value)| request.header(name, value));
+        for (name, value) in &behaviour.http.headers {
+            request = request.header(name, value);
+        }
         request = request.header("accept-encoding", &behaviour.http.accept_encoding);
         match kind {
             Kind::Mcp => request.header("accept", &behaviour.http.accept),
             Kind::OAuth => self
-                .limited(request, Key::LimitsOAuthSeconds, behaviour.limits.oauth_seconds)
+                .with_time_limit(request, Key::LimitsOAuthSeconds, behaviour.limits.oauth_seconds)
                 .header("accept", "application/json"),
             Kind::ResourceMetadata | Kind::IssuerMetadata => self
-                .limited(request, Key::LimitsOAuthSeconds, behaviour.limits.oauth_seconds)
+                .with_time_limit(request, Key::LimitsOAuthSeconds, behaviour.limits.oauth_seconds)
                 .header("accept", "application/json")
                 .header("mcp-protocol-version", &behaviour.discovery.version_header),
             Kind::Browser | Kind::Document => request,
@@ -68,11 +71,13 @@ impl Agent {
     }
 
     /// Gives up after `seconds`, if the fact under `key` is firm evidence that the client does.
-    pub fn limited(&self, request: Request, key: Key, seconds: u32) -> Request {
-        let known = Some(u64::from(seconds)).filter(|seconds| *seconds > 0 && self.profile.grade(key).is_firm());
-        request.with(|options| {
-            options.time_limit = known.map(Duration::from_secs).into_iter().chain(options.time_limit).min()
-        })
+    pub fn with_time_limit(&self, request: Request, key: Key, seconds: u32) -> Request {
+        if seconds == 0 || !self.profile.grade(key).is_firm() {
+            return request;
+        }
+        let own = Duration::from_secs(seconds.into());
+        let shorter = own.min(request.options.time_limit.unwrap_or(Duration::MAX));
+        request.with(|options| options.time_limit = Some(shorter))
     }
 
     pub async fn get(&self, kind: Kind, url: &Url) -> Fetched {

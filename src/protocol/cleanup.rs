@@ -1,18 +1,19 @@
 //! What this run created on the server, and the tidying of it.
 
 use std::collections::{HashMap, HashSet};
+use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 use futures_util::future::join_all;
 use http::Method;
-
 use url::Url;
 
 use super::agent::Agent;
 use super::oauth::authorize::Flow;
 use crate::base::lock;
+use crate::base::text::random_id;
 use crate::model::describe;
 use crate::model::exchange::{Exchange, Kind, Request, SendOptions};
 use crate::model::mcp::{LEGACY, SESSION_HEADER};
@@ -30,9 +31,12 @@ struct Due {
     request: Request,
 }
 
+/// The sessions, tokens and registrations of a run, each with the request that removes it.
 #[derive(Default)]
 pub struct Cleanup {
+    /// What is still to be removed.
     open: Mutex<Vec<Due>>,
+    /// What stays on the server, and why.
     left: Mutex<Vec<SideEffect>>,
     /// Whom each id or token was handed to.
     holders: Mutex<HashMap<(Resource, String), String>>,
@@ -46,6 +50,17 @@ pub struct Cleanup {
 
 fn effect(kind: Resource, client: &str, id: Option<&str>, reason: &str) -> SideEffect {
     SideEffect { kind, client: client.to_owned(), id: id.map(str::to_owned), reason: reason.to_owned() }
+}
+
+/// The request that deletes a registration (RFC 7592), if there is a safe one.
+fn deletion(agent: &Agent, client: &Client, registration_endpoint: Option<&Url>) -> Option<Request> {
+    let (url, token) = client.management.as_ref()?;
+    let url = Url::parse(url).ok()?;
+    // The token is the registration endpoint's, and goes to no other origin.
+    if url.origin() != registration_endpoint?.origin() {
+        return None;
+    }
+    Some(agent.request(Kind::OAuth, Method::DELETE, &url).bearer(Some(token)))
 }
 
 impl Cleanup {
@@ -63,6 +78,7 @@ impl Cleanup {
         earlier == Some(holder)
     }
 
+    /// Notes the request that removes a thing, or the reason why there is none.
     fn add(&self, effect: SideEffect, name: &str, removal: Result<Request, &str>) {
         match removal {
             Ok(mut request) => {
@@ -96,36 +112,36 @@ impl Cleanup {
         self.tokens(flow, &grant.access, grant.refresh.as_deref());
     }
 
+    /// Notes tokens to be revoked.
     pub fn tokens(&self, flow: &Flow, access: &str, refresh: Option<&str>) {
-        for (token, hint) in refresh.map(|token| (token, "refresh_token")).into_iter().chain([(access, "access_token")])
-        {
-            let client = &flow.agent.profile.name;
-            self.hand_out(Resource::Token, token, format!("{client} {}", flow.client.id));
-            let removal =
-                flow.discovery.endpoints.revocation.as_ref().map(|endpoint| flow.revocation(endpoint, token, hint));
-            self.add(effect(Resource::Token, client, None, ""), token, removal.ok_or("no revocation endpoint"));
+        if let Some(refresh) = refresh {
+            self.token(flow, refresh, "refresh_token");
+        }
+        self.token(flow, access, "access_token");
+    }
+
+    fn token(&self, flow: &Flow, token: &str, hint: &'static str) {
+        let client = &flow.agent.profile.name;
+        self.hand_out(Resource::Token, token, format!("{client} {}", flow.client.id));
+        let removal = match &flow.discovery.endpoints.revocation {
+            Some(endpoint) => Ok(flow.revocation(endpoint, token, hint)),
+            None => Err("no revocation endpoint"),
+        };
+        self.add(effect(Resource::Token, client, None, ""), token, removal);
+    }
+
+    /// Notes that a refresh token has a successor, so that it may need no revoking.
+    pub fn replaced(&self, flow: &Flow, token: &str) {
+        if let Some(endpoint) = &flow.discovery.endpoints.revocation {
+            let revocation = flow.revocation(endpoint, token, "refresh_token");
+            lock(&self.replaced).push(revocation.body);
         }
     }
 
-    pub fn replaced(&self, flow: &Flow, token: &str) {
-        let revocation = flow
-            .discovery
-            .endpoints
-            .revocation
-            .as_ref()
-            .map(|endpoint| flow.revocation(endpoint, token, "refresh_token"));
-        lock(&self.replaced).extend(revocation.map(|request| request.body));
-    }
-
+    /// Notes a registration to be deleted.
     pub fn registration(&self, agent: &Agent, client: &Client, registration_endpoint: Option<&Url>) {
-        self.hand_out(Resource::Registration, &client.id, crate::base::text::random_id());
-        let removal = client.management.as_ref().and_then(|(url, token)| {
-            // The token is the registration endpoint's, and goes to no other origin.
-            let url = Url::parse(url)
-                .ok()
-                .filter(|url| registration_endpoint.is_some_and(|endpoint| endpoint.origin() == url.origin()))?;
-            Some(agent.request(Kind::OAuth, Method::DELETE, &url).bearer(Some(token)))
-        });
+        self.hand_out(Resource::Registration, &client.id, random_id());
+        let removal = deletion(agent, client, registration_endpoint);
         let why_not = if client.origin == Origin::Shared { NOT_OURS } else { "no way to delete one (RFC 7592)" };
         let effect = effect(Resource::Registration, &agent.profile.name, Some(&client.id), "");
         self.add(effect, &client.id, removal.ok_or(why_not));
@@ -136,8 +152,9 @@ impl Cleanup {
         lock(&self.not_ours).contains(&(Resource::Registration, client.id.clone()))
     }
 
+    /// Lists a registration that stays on purpose.
     pub fn kept_registration(&self, profile: &str, client: &Client) {
-        self.hand_out(Resource::Registration, &client.id, crate::base::text::random_id());
+        self.hand_out(Resource::Registration, &client.id, random_id());
         lock(&self.left).push(effect(
             Resource::Registration,
             profile,
@@ -163,7 +180,7 @@ impl Cleanup {
         for kind in [Resource::Session, Resource::Token, Resource::Registration] {
             self.remove(wire, |effect| effect.kind == kind).await;
         }
-        let mut left = std::mem::take(&mut *lock(&self.left));
+        let mut left = mem::take(&mut *lock(&self.left));
         left.sort_by(|a, b| (a.kind, &a.client).cmp(&(b.kind, &b.client)));
         left
     }

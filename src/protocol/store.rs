@@ -1,16 +1,19 @@
 //! Sign-ins, registrations and whatever else outlives a run: owner-only files, replaced atomically under a lock.
 
+use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 use url::Url;
 
+use crate::base::secrets::Secrets;
 use crate::base::text::short_digest;
+use crate::base::{disk, json};
 use crate::model::oauth::Client;
 
 const FORMAT: u32 = 1;
@@ -19,6 +22,7 @@ const SPARE_BYTES: usize = 32 << 10;
 const LOCK_TIME_LIMIT: Duration = Duration::from_secs(40);
 const LOCK_POLL: Duration = Duration::from_millis(20);
 
+/// The file of a sign-in, or of a kept registration.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Saved {
     pub format: u32,
@@ -38,11 +42,15 @@ pub struct Tokens {
 }
 
 impl Tokens {
-    pub fn hide_from(&self, secrets: &crate::base::secrets::Secrets) {
-        self.refresh_token.iter().chain([&self.access_token]).for_each(|token| secrets.add(token));
+    pub fn hide_from(&self, secrets: &Secrets) {
+        if let Some(refresh_token) = &self.refresh_token {
+            secrets.add(refresh_token);
+        }
+        secrets.add(&self.access_token);
     }
 }
 
+/// The folder that holds the files.
 #[derive(Clone, Debug)]
 pub struct Store(pub PathBuf);
 
@@ -83,13 +91,14 @@ impl Store {
     }
 }
 
+/// `None` if there is no such file. One in a format later than `known_format` is an error.
 pub fn read<T: DeserializeOwned>(path: &Path, known_format: u32) -> Result<Option<T>, String> {
-    let unreadable = |why: &dyn std::fmt::Display| format!("cannot read {}: {why}", path.display());
+    let unreadable = |why: &dyn Display| format!("cannot read {}: {why}", path.display());
     let bytes = match fs::read(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         other => other.map_err(|error| unreadable(&error))?,
     };
-    let document = crate::base::json::parse(&bytes).map_err(|error| unreadable(&error))?;
+    let document = json::parse(&bytes).map_err(|error| unreadable(&error))?;
     if document["format"].as_u64().is_some_and(|format| format > known_format.into()) {
         return Err(unreadable(&"its format needs a newer mcp-smoke"));
     }
@@ -123,7 +132,8 @@ impl Slot {
     }
 
     fn content(&self, client: &Client, tokens: Option<Tokens>) -> Saved {
-        let (issuer, resource) = (self.issuer.clone(), self.resource.clone());
+        let issuer = self.issuer.clone();
+        let resource = self.resource.clone();
         Saved { format: FORMAT, issuer, resource, client: client.clone(), tokens }
     }
 
@@ -136,6 +146,7 @@ impl Slot {
     }
 }
 
+/// Replaces a file atomically.
 pub fn write(path: &Path, content: &impl Serialize) -> Result<(), String> {
     // A temporary file is created for its owner alone.
     let write = || finish(NamedTempFile::new_in(folder_for(path)?)?, path, content);
@@ -148,7 +159,8 @@ fn finish(mut file: NamedTempFile, path: &Path, content: &impl Serialize) -> io:
     file.write_all(&bytes)?;
     file.as_file().set_len(bytes.len() as u64)?;
     file.as_file().sync_all()?;
-    file.persist(path).map(drop).map_err(|error| error.error)
+    file.persist(path).map_err(|error| error.error)?;
+    Ok(())
 }
 
 fn unwritable(path: &Path, error: &io::Error) -> String {
@@ -158,11 +170,11 @@ fn unwritable(path: &Path, error: &io::Error) -> String {
 /// Keeps other runs out until the file that comes back is dropped.
 /// The lock is on a second file, since saving replaces the first.
 pub async fn lock_beside(path: &Path) -> Result<File, String> {
-    let failed = |why: &dyn std::fmt::Display| format!("cannot lock {}: {why}", path.display());
+    let failed = |why: &dyn Display| format!("cannot lock {}: {why}", path.display());
     let file = folder_for(path)
         .and_then(|_| private(File::options().create(true).append(true)).open(path.with_extension("lock")))
         .map_err(|error| failed(&error))?;
-    let began = std::time::Instant::now();
+    let began = Instant::now();
     loop {
         match file.try_lock() {
             Ok(()) => return Ok(file),
@@ -174,11 +186,14 @@ pub async fn lock_beside(path: &Path) -> Result<File, String> {
     }
 }
 
+/// Creates the folder of a file, for its owner alone, if it is missing.
 fn folder_for(path: &Path) -> io::Result<&Path> {
-    let (folder, mut builder) = (crate::base::disk::folder_of(path), fs::DirBuilder::new());
+    let folder = disk::folder_of(path);
+    let mut builder = fs::DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder).map(|()| folder)
+    builder.recursive(true).create(folder)?;
+    Ok(folder)
 }
 
 fn private(options: &mut fs::OpenOptions) -> &mut fs::OpenOptions {

@@ -22,7 +22,9 @@ mod tls;
 mod traffic;
 
 use std::collections::BTreeMap;
+use std::mem;
 use std::net::IpAddr;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -34,14 +36,12 @@ use url::Url;
 use self::address::{Names, Resolver, is_public};
 pub use self::body::Open;
 use self::decode::Decoder;
-use crate::base::json::Allowance;
-
 use self::memory::Memory;
-
 pub use self::pace::{Clock, Hosts};
 pub use self::proxy::Proxies;
 pub use self::repeat::{Tries, is_a_failure};
 use self::traffic::Traffic;
+use crate::base::json::Allowance;
 use crate::base::lock;
 use crate::base::secrets::Secrets;
 use crate::model::exchange::{
@@ -53,6 +53,7 @@ use crate::model::record::{Certificate, Steadiness};
 const IDLE_CONNECTION: Duration = Duration::from_millis(1500);
 const TIDY_TIME_LIMIT: Duration = Duration::from_secs(5);
 
+/// Where the requests of a run may go, how they get there, and how long they may take.
 #[derive(Clone)]
 pub struct Settings {
     pub target: Url,
@@ -65,7 +66,7 @@ pub struct Settings {
     pub headers: Headers,
     pub roots: Vec<CertificateDer<'static>>,
     /// Where the roots came from.
-    pub ca_file: Option<std::path::PathBuf>,
+    pub ca_file: Option<PathBuf>,
     pub proxies: Proxies,
     pub names: Names,
     pub allow_private: bool,
@@ -81,6 +82,7 @@ impl Settings {
     }
 }
 
+/// The HTTP clients of one run, and the record of what they have sent.
 pub struct Wire {
     pub settings: Settings,
     pub clock: Clock,
@@ -101,7 +103,8 @@ pub struct Wire {
 
 impl Wire {
     pub fn new(settings: Settings, secrets: Arc<Secrets>) -> Result<Arc<Self>, String> {
-        let (resolver, tls) = (Resolver::new(settings.names.clone()), tls::Verifier::new(settings.roots.clone()));
+        let resolver = Resolver::new(settings.names.clone());
+        let tls = tls::Verifier::new(settings.roots.clone());
         let config = tls.client_config().map_err(|error| format!("cannot set up TLS: {error}"))?;
         let client = |idle: usize| {
             let proxies = settings.proxies.clone();
@@ -116,7 +119,8 @@ impl Wire {
                 .build()
                 .map_err(|error| format!("cannot set up HTTP: {error}"))
         };
-        let (pooled, unpooled) = (client(pace::MAX_IN_FLIGHT)?, client(0)?);
+        let pooled = client(pace::MAX_IN_FLIGHT)?;
+        let unpooled = client(0)?;
         Ok(Arc::new(Self {
             clock: Clock::new(settings.deadline),
             settings,
@@ -185,7 +189,8 @@ impl Wire {
     pub async fn attempt(self: &Arc<Self>, request: Request) -> Open {
         let queue = self.settings.hosts.queue(&request.url);
         let turn = self.clock.within(request.options.tidying, queue.turn(&request)).await;
-        let (grace, time_limit) = (grace(&request), self.time_limit(&request));
+        let grace = grace(&request);
+        let time_limit = self.time_limit(&request);
         let mut open = Open::new(self, request);
         let work = async {
             open.turn = Some(turn?);
@@ -201,6 +206,7 @@ impl Wire {
         open
     }
 
+    /// Follows redirects up to the final answer, whose body is left to be read from `open`.
     async fn follow(&self, open: &mut Open) -> Result<(), WireError> {
         let mut request = open.exchange.request.clone();
         loop {
@@ -209,8 +215,10 @@ impl Wire {
             let response = Response::new(source.status().as_u16(), source.headers().into());
             harvest::learn_headers(&self.secrets, &request.url, &response.headers);
             open.exchange.response = Some(response);
-            let Some(to) = open.exchange.location().filter(|_| !request.options.manual_redirects) else {
-                let encoding = open.exchange.header("content-encoding").filter(|_| request.method != Method::HEAD);
+            let location = if request.options.manual_redirects { None } else { open.exchange.location() };
+            let Some(to) = location else {
+                let encoding =
+                    if request.method == Method::HEAD { None } else { open.exchange.header("content-encoding") };
                 open.decoder = Decoder::new(encoding.unwrap_or_default())?;
                 open.source = Some(source);
                 return Ok(());
@@ -256,11 +264,11 @@ impl Wire {
             None if self.settings.proxies.for_url(url).is_some() => return Ok(()),
             None => return Err(WireError::UnknownHost(host.to_owned())),
         };
-        let inward = addresses.into_iter().find(|address| !is_public(*address));
-        let Some(inward) = inward.filter(|_| !self.settings.allow_private && url.host() != self.settings.target.host())
-        else {
+        if self.settings.allow_private || url.host() == self.settings.target.host() {
             return Ok(());
-        };
+        }
+        let Some(inward) = addresses.into_iter().find(|address| !is_public(*address)) else { return Ok(()) };
+        // A target that is private itself may lead to other private hosts.
         let target = self.resolver.addresses(&self.settings.target).await;
         if target.is_some_and(|target| !target.into_iter().any(is_public)) {
             return Ok(());
@@ -268,15 +276,20 @@ impl Wire {
         Err(WireError::Forbidden(format!("{host}, which is at the private address {inward}")))
     }
 
+    /// Empty if the name does not resolve in time.
     pub async fn target_addresses(&self) -> Vec<IpAddr> {
         let lookup = timeout(self.settings.timeout, self.resolver.addresses(&self.settings.target));
-        self.clock.within(false, lookup).await.ok().and_then(Result::ok).flatten().unwrap_or_default()
+        match self.clock.within(false, lookup).await {
+            Ok(Ok(Some(addresses))) => addresses,
+            _ => Vec::new(),
+        }
     }
 
     pub fn certificates(&self) -> BTreeMap<String, Certificate> {
         self.tls.certificates()
     }
 
+    /// The failures that went away on a repeat, and how far requests had to be spaced out.
     pub fn steadiness(&self) -> Steadiness {
         let gap = lock(&self.settings.hosts.queue(&self.settings.target).throttle).gap();
         Steadiness { gap, ..lock(&self.steadiness).clone() }
@@ -288,7 +301,7 @@ impl Wire {
     }
 
     pub fn take_unconfirmed(&self) -> Vec<ExchangeRef> {
-        std::mem::take(&mut *lock(&self.unconfirmed))
+        mem::take(&mut *lock(&self.unconfirmed))
     }
 
     /// What failed while a deploy was awaited says nothing about the server that came up.
@@ -300,6 +313,7 @@ impl Wire {
         lock(&self.traffic).in_order()
     }
 
+    /// How long a request may take: its own limit, if it has one, but never more than `--timeout`.
     pub fn time_limit(&self, request: &Request) -> Duration {
         let own = if request.options.tidying { Some(TIDY_TIME_LIMIT) } else { request.options.time_limit };
         own.unwrap_or(Duration::MAX).min(self.settings.timeout)

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::model::exchange::Headers;
 
+/// A value as it goes in a header: as it is where that is safe and unambiguous, or else in Base64.
 pub fn encode(value: &str) -> String {
     let plain = value.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ') && value.trim() == value;
     if plain && !(value.starts_with("=?base64?") && value.ends_with("?=")) {
@@ -17,7 +18,8 @@ pub fn encode(value: &str) -> String {
 
 /// Adds a header for each argument that the schema marks with `x-mcp-header`.
 pub fn parameters(schema: &Value, arguments: &Value, headers: &mut Headers) {
-    for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+    let Some(properties) = schema["properties"].as_object() else { return };
+    for (name, property) in properties {
         let header = property["x-mcp-header"]
             .as_str()
             .map(|header| format!("mcp-param-{header}"))
@@ -40,7 +42,8 @@ mod tests {
     #[test]
     fn marked_arguments_become_headers() {
         let mark = |header: &str| json!({"x-mcp-header": header});
-        let schema = json!({"properties": {"a": mark("A"), "none": mark("None"), "in": {"properties": {"b": mark("B"), "c": mark("C")}}}});
+        let inner = json!({"properties": {"b": mark("B"), "c": mark("C")}});
+        let schema = json!({"properties": {"a": mark("A"), "none": mark("None"), "in": inner}});
         let mut headers = Headers::default();
         parameters(&schema, &json!({"a": "eu west", "in": {"b": 7, "c": "é"}}), &mut headers);
         assert_eq!(

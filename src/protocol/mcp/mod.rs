@@ -1,5 +1,6 @@
 //! MCP over HTTP and stdio, in both eras: builds requests, and waits for their answers.
 
+mod events;
 mod mirror;
 mod server_request;
 mod stdio;
@@ -24,6 +25,7 @@ use crate::model::reply::Reply;
 use crate::model::tool::Tool;
 use crate::wire::stdio::Process;
 
+/// One client's connection to an MCP server. Its copies share the request ids, and the stream or process.
 #[derive(Clone)]
 pub struct Session {
     pub agent: Agent,
@@ -78,8 +80,9 @@ impl Session {
     pub fn http(&self, method: Method) -> Request {
         let sends_version = self.is_modern() || self.agent.profile.behaviour.mcp.version_header;
         let request = self.agent.request(Kind::Mcp, method, &self.url).bearer(self.bearer.as_deref());
+        let version = if sends_version { self.version.as_deref() } else { None };
         request
-            .header("mcp-protocol-version", self.version.as_deref().filter(|_| sends_version).unwrap_or_default())
+            .header("mcp-protocol-version", version.unwrap_or_default())
             .header(SESSION_HEADER, self.id.as_deref().unwrap_or_default())
             .with(|options| options.anonymous = self.anonymous)
     }
@@ -116,7 +119,7 @@ impl Session {
 
     pub fn prepare_call(&self, tool: &Tool, arguments: &Value, mut params: Map<String, Value>) -> Request {
         params.extend([("name".to_owned(), json!(tool.name)), ("arguments".to_owned(), arguments.clone())]);
-        let mut request = self.agent.limited(
+        let mut request = self.agent.with_time_limit(
             self.prepare("tools/call", params.into()),
             Key::LimitsCallSeconds,
             self.agent.profile.behaviour.limits.call_seconds,
@@ -142,32 +145,18 @@ impl Session {
         const MAX_ROUNDS: usize = 4;
         let mut reply = self.send(self.prepare_call(tool, arguments, Map::new())).await;
         for _ in 1..MAX_ROUNDS {
-            let Some(result) = reply.result().filter(|result| result["resultType"] == "input_required") else { break };
-            let asked = result["inputRequests"].as_object().into_iter().flatten();
-            let Some(responses) = asked
-                .map(|(key, request)| Some((key.clone(), server_request::unattended(request)?)))
-                .collect::<Option<Map<_, _>>>()
-            else {
-                break;
-            };
-            let mut params: Map<String, Value> = result
-                .get("requestState")
-                .map(|state| ("requestState".to_owned(), state.clone()))
-                .into_iter()
-                .collect();
-            params.extend((!responses.is_empty()).then(|| ("inputResponses".to_owned(), responses.into())));
-            let needed_person = reply.needed_person
-                || result["inputRequests"]
-                    .as_object()
-                    .is_some_and(|asked| asked.values().any(server_request::needs_person));
+            let Some(result) = input_required(&reply) else { break };
+            let Some(params) = server_request::continuation(result) else { break };
+            let needed_person = reply.needed_person || server_request::any_needs_person(result);
             reply = self.send(self.prepare_call(tool, arguments, params)).await;
             reply.needed_person = needed_person;
         }
         reply.needed_person |= matches!(reply.error_code(), Some(URL_ELICITATION_REQUIRED | MISSING_CAPABILITY))
-            || reply.result().is_some_and(|result| result["resultType"] == "input_required");
+            || input_required(&reply).is_some();
         reply
     }
 
+    /// Sends a notification that has no parameters.
     pub async fn notify(&self, method: &str) -> ExchangeRef {
         let request = self.http(Method::POST).json(&json!({"jsonrpc": "2.0", "method": method}));
         if let Some(process) = &self.process {
@@ -176,4 +165,9 @@ impl Session {
         // No client waits for a stream in answer to a notification.
         self.agent.wire.glance(request.with(|options| options.idempotent = true)).await
     }
+}
+
+/// The result, if it asks for input before the call can go on.
+fn input_required(reply: &Reply) -> Option<&Value> {
+    reply.result().filter(|result| result["resultType"] == "input_required")
 }

@@ -27,7 +27,8 @@ impl Session {
                 open.fail(error);
                 open.finish()
             })?;
-        let (process, waiting) = (Arc::new(process), Arc::new(Waiting::default()));
+        let process = Arc::new(process);
+        let waiting = Arc::new(Waiting::default());
         let reader = tokio::spawn(read(wire, process.clone(), lines, waiting.clone()));
         Ok(Self { process: Some(process), waiting: Some(waiting), _listener: Some(Arc::new(Listener(reader))), ..self })
     }
@@ -45,7 +46,8 @@ impl Session {
         id: &Value,
         due: Option<Receiver<Incoming>>,
     ) -> Reply {
-        let (wire, line) = (&self.agent.wire, request.body.clone());
+        let wire = &self.agent.wire;
+        let line = request.body.clone();
         let time_limit = wire.time_limit(&request);
         let mut open = Open::new(wire, Request { headers: Headers::default(), ..request });
         let work = async {
@@ -56,22 +58,32 @@ impl Session {
                 None => Some(Err(Answer::Missing)),
             }
         };
-        let outcome = wire.clock.within(false, timeout(time_limit, work)).await.and_then(|waited| {
-            let gone = || process.ended.get().cloned().unwrap_or(WireError::Interrupted);
-            waited.map_err(|_| WireError::Timeout(time_limit))?.ok_or_else(gone)
-        });
-        let status = if id.is_null() { 202 } else { 200 };
-        open.exchange.response = outcome.is_ok().then(|| Response::new(status, Headers::default()));
+        let outcome = match wire.clock.within(false, timeout(time_limit, work)).await {
+            Ok(Ok(Some(incoming))) => Ok(incoming),
+            Ok(Ok(None)) => Err(process.ended.get().cloned().unwrap_or(WireError::Interrupted)),
+            Ok(Err(_)) => Err(WireError::Timeout(time_limit)),
+            Err(error) => Err(error),
+        };
         open.exchange.overlapped = process.overlapped();
-        let incoming = outcome.unwrap_or_else(|error| {
-            open.fail(error);
-            Err(Answer::Missing)
-        });
-        incoming.iter().for_each(|(message, _)| open.keep(&message.start));
+        let incoming = match outcome {
+            Ok(incoming) => {
+                let status = if id.is_null() { 202 } else { 200 };
+                open.exchange.response = Some(Response::new(status, Headers::default()));
+                incoming
+            }
+            Err(error) => {
+                open.fail(error);
+                Err(Answer::Missing)
+            }
+        };
+        if let Ok((message, _)) = &incoming {
+            open.keep(&message.start);
+        }
         rpc::reply(id, open.finish(), incoming)
     }
 }
 
+/// Reads the process's stdout to its end: delivers answers, and responds to the server's own requests.
 async fn read(wire: Arc<Wire>, process: Arc<Process>, mut lines: Lines, waiting: Arc<Waiting>) {
     let why = loop {
         let line = match lines.next(&wire, &process).await {

@@ -1,29 +1,27 @@
 //! Reads answers from JSON bodies and event streams, and answers the server's own requests meanwhile.
 
+use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use http::Method;
 use serde_json::Value;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout};
 
+use super::events::Events;
 use super::{Session, server_request};
-use crate::base::json::{self, JsonError, Message, Share};
+use crate::base::json::{self, JsonError};
 use crate::inspect::rpc::{self, Incoming};
 use crate::model::exchange::{ExchangeRef, Request, WireError};
+use crate::model::mcp;
 use crate::model::reply::{Answer, Reply};
-use crate::wire::sse::{Event, Parser};
 use crate::wire::{Open, Tries};
 
 const DEFAULT_RETRY: Duration = Duration::from_secs(1);
 /// A server that asks to be polled without a pause still gets one.
 const LEAST_RETRY: Duration = Duration::from_millis(20);
-
-/// A decoded chunk may hold millions of events, so the parser gets it in slices.
-const SLICE: usize = 64 << 10;
 
 /// Reads a session's own stream until the session is dropped.
 pub(super) struct Listener(pub JoinHandle<()>);
@@ -31,57 +29,6 @@ pub(super) struct Listener(pub JoinHandle<()>);
 impl Drop for Listener {
     fn drop(&mut self) {
         self.0.abort();
-    }
-}
-
-struct Events {
-    open: Open,
-    parser: Parser,
-    unread: Bytes,
-    needed_person: bool,
-}
-
-impl Events {
-    fn new(open: Open) -> Self {
-        Self { open, parser: Parser::default(), unread: Bytes::new(), needed_person: false }
-    }
-
-    async fn next(&mut self) -> Option<Event> {
-        loop {
-            if let Some(event) = self.parser.pop() {
-                return Some(event);
-            }
-            if self.unread.is_empty() {
-                self.unread = Bytes::new();
-                self.unread = self.open.chunk(self.parser.held()).await?.into();
-            }
-            if let Err(error) = self.parser.push(&self.unread.split_to(SLICE.min(self.unread.len()))) {
-                self.unread.clear();
-                self.open.fail(error);
-            }
-        }
-    }
-
-    /// The next message that answers a request. The server's requests are answered on the way.
-    async fn response(
-        &mut self,
-        session: &Session,
-        list_key: Option<&'static str>,
-    ) -> Option<Result<(Message, Share), JsonError>> {
-        loop {
-            let event = self.next().await?;
-            if !["", "message"].contains(&event.name.as_str()) {
-                continue;
-            }
-            let list_key = list_key.or_else(|| session.waiting.as_ref()?.list_key());
-            match session.agent.wire.allowance.parse(&event.data, list_key) {
-                Ok((message, _)) if message.value.get("method").is_some() => {
-                    self.needed_person |= server_request::needs_person(&message.value);
-                    session.respond(&message.value).await;
-                }
-                other => return Some(other),
-            }
-        }
     }
 }
 
@@ -100,34 +47,32 @@ impl Session {
     async fn send_once(&self, request: Request) -> Reply {
         let sent = json::object(&request.body).unwrap_or_default();
         let id = &sent["id"];
-        let list_key = crate::model::mcp::list_key(&sent["method"]);
+        let list_key = mcp::list_key(&sent["method"]);
         let due = self.waiting.as_ref().map(|waiting| waiting.expect(id, list_key));
         if let Some(process) = &self.process {
             return self.send_to_process(process, request, id, due).await;
         }
         let mut open = self.agent.wire.attempt(request).await;
-        if let Some(waiting) = self.waiting.as_ref().filter(|_| !open.exchange.succeeded()) {
+        let accepted = open.exchange.succeeded();
+        if let Some(waiting) = &self.waiting
+            && !accepted
+        {
             // No answer will come, and a repeat has the same id.
             waiting.withdraw(id);
         }
-        let (accepted, mut needed_person) = (open.exchange.succeeded(), false);
-        let (exchange, message) = match due {
-            Some(due) if accepted => {
-                let message = self.await_on_stream(&mut open, due).await;
-                (open.finish(), message)
-            }
-            _ if accepted && open.exchange.is_event_stream() => {
-                let mut events = Events::new(open);
-                let message = self.read_events(&mut events, id, list_key).await;
-                needed_person = events.needed_person;
-                (events.open.finish(), message)
-            }
-            _ => {
-                let fetched = open.read_all().await;
-                let message =
-                    rpc::message_in_body(&self.agent.wire.allowance, &fetched.exchange, &fetched.body, list_key);
-                (fetched.exchange, message)
-            }
+        let mut needed_person = false;
+        let (exchange, message) = if accepted && let Some(due) = due {
+            let message = self.await_on_stream(&mut open, due).await;
+            (open.finish(), message)
+        } else if accepted && open.exchange.is_event_stream() {
+            let mut events = Events::new(open);
+            let message = self.read_events(&mut events, id, list_key).await;
+            needed_person = events.needed_person;
+            (events.open.finish(), message)
+        } else {
+            let fetched = open.read_all().await;
+            let message = rpc::message_in_body(&self.agent.wire.allowance, &fetched.exchange, &fetched.body, list_key);
+            (fetched.exchange, message)
         };
         let mut reply = rpc::reply(id, exchange, message);
         reply.needed_person = needed_person;
@@ -142,15 +87,12 @@ impl Session {
         loop {
             while let Some(message) = events.response(self, list_key).await {
                 match message {
-                    Ok((message, share))
-                        if rpc::same_id(&message.value["id"], id)
-                            || (message.value["id"].is_null() && message.value.get("error").is_some()) =>
-                    {
-                        return Ok((message, share));
-                    }
+                    Ok((message, share)) if answers(&message.value, id) => return Ok((message, share)),
                     Ok((other, _)) => {
-                        stray = Some(rpc::answer_in(other.value, id))
-                            .filter(|answer| matches!(answer, Answer::Unreadable(_)))
+                        stray = match rpc::answer_in(other.value, id) {
+                            unreadable @ Answer::Unreadable(_) => Some(unreadable),
+                            _ => None,
+                        };
                     }
                     Err(error @ JsonError::Syntax(_)) => stray = Some(rpc::unparsed(error)),
                     Err(error) => return Err(rpc::unparsed(error)),
@@ -192,11 +134,13 @@ impl Session {
         let request = self.stream_request().header("last-event-id", &last_id);
         match wire.open(request.with(|options| options.time_limit = Some(left))).await {
             Ok(open) if open.exchange.is_event_stream() => {
-                std::mem::replace(&mut events.open, open).finish();
+                mem::replace(&mut events.open, open).finish();
                 events.parser.reconnected();
                 return true;
             }
-            Ok(open) => drop(open.finish()),
+            Ok(open) => {
+                open.finish();
+            }
             Err(refusal) => match &refusal.error {
                 Some(WireError::Timeout(_)) => events.open.fail(WireError::Timeout(time_limit)),
                 Some(error) => events.open.fail(error.clone()),
@@ -206,25 +150,22 @@ impl Session {
         false
     }
 
+    /// With HTTP+SSE, waits for the answer to come on the session's own stream.
     async fn await_on_stream(&self, open: &mut Open, due: oneshot::Receiver<Incoming>) -> Incoming {
         let wire = &self.agent.wire;
         let time_limit = wire.time_limit(&open.exchange.request);
-        match wire
-            .clock
-            .within(false, timeout(time_limit, due))
-            .await
-            .and_then(|waited| waited.map_err(|_| WireError::Timeout(time_limit)))
-        {
-            Ok(Ok(message)) => message,
-            Ok(Err(_)) => Err(Answer::Unreadable(rpc::STREAM_ENDED.to_owned())),
-            Err(error) => {
-                open.fail(error);
-                Err(Answer::Missing)
-            }
-        }
+        let error = match wire.clock.within(false, timeout(time_limit, due)).await {
+            Ok(Ok(Ok(message))) => return message,
+            Ok(Ok(Err(_))) => return Err(Answer::Unreadable(rpc::STREAM_ENDED.to_owned())),
+            Ok(Err(_)) => WireError::Timeout(time_limit),
+            Err(error) => error,
+        };
+        open.fail(error);
+        Err(Answer::Missing)
     }
 
-    async fn respond(&self, request: &Value) {
+    /// Answers a request of the server's.
+    pub(super) async fn respond(&self, request: &Value) {
         let Some(response) = server_request::response_to(request) else { return };
         let mut request = self.http(Method::POST).json(&response);
         request.options.urgent = true;
@@ -267,7 +208,9 @@ impl Session {
         let Some(url) = endpoint.filter(|url| url.origin() == self.url.origin()) else {
             return (events.open.finish(), None);
         };
-        url.query_pairs().for_each(|(_, session)| self.agent.wire.secrets.learn(&session));
+        for (_, value) in url.query_pairs() {
+            self.agent.wire.secrets.learn(&value);
+        }
         let session = Session { url, waiting: Some(Arc::default()), ..self.clone() };
         (events.open.keep_listening(), Some(session.listening_to(events)))
     }
@@ -276,14 +219,21 @@ impl Session {
         let session = self.clone();
         let task = tokio::spawn(async move {
             while let Some(message) = events.response(&session, None).await {
-                if let Some(waiting) =
-                    session.waiting.as_ref().filter(|_| !matches!(message, Err(JsonError::Syntax(_))))
+                if let Some(waiting) = &session.waiting
+                    && !matches!(message, Err(JsonError::Syntax(_)))
                 {
                     waiting.deliver(message.map_err(rpc::unparsed));
                 }
             }
-            session.waiting.inspect(|waiting| waiting.close());
+            if let Some(waiting) = &session.waiting {
+                waiting.close();
+            }
         });
         Session { _listener: Some(Arc::new(Listener(task))), ..self.clone() }
     }
+}
+
+/// Whether a message answers the request with this id. An error that names no request does.
+fn answers(message: &Value, id: &Value) -> bool {
+    rpc::same_id(&message["id"], id) || (message["id"].is_null() && message.get("error").is_some())
 }

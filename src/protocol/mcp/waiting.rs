@@ -18,6 +18,7 @@ struct Waiter {
 pub struct Waiting(Mutex<Vec<Waiter>>);
 
 impl Waiting {
+    /// Notes a request that is about to be sent. Its answer comes through the receiver.
     pub fn expect(&self, id: &Value, list_key: Option<&'static str>) -> Receiver<Incoming> {
         let (answer, receiver) = oneshot::channel();
         let mut waiters = lock(&self.0);
@@ -55,6 +56,7 @@ impl Waiting {
         }
     }
 
+    /// Tells all that wait that no answer will come.
     pub fn close(&self) {
         lock(&self.0).clear();
     }

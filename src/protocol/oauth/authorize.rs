@@ -1,5 +1,7 @@
 //! The authorization request, and the checks that a client makes of the answer.
 
+use std::collections::HashSet;
+
 use oauth2::basic::BasicClient;
 use oauth2::{AuthUrl, ClientId, CsrfToken, PkceCodeChallenge, RedirectUrl, Scope};
 use url::Url;
@@ -30,27 +32,30 @@ pub fn scope(profile: &Profile, discovery: &Discovery) -> Option<String> {
     union(chosen.into_iter().chain(added))
 }
 
-pub fn union<'a>(scopes: impl IntoIterator<Item = &'a str>) -> Option<String> {
-    let mut seen = std::collections::HashSet::new();
-    Some(
-        scopes
-            .into_iter()
-            .flat_map(str::split_whitespace)
-            .filter(|scope| seen.insert(*scope))
-            .collect::<Vec<_>>()
-            .join(" "),
-    )
-    .filter(|scope| !scope.is_empty())
+/// The scopes of several space-separated lists, each once and in order. `None` if there are none.
+pub fn union<'a>(lists: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    let mut seen = HashSet::new();
+    let mut scopes = Vec::new();
+    for scope in lists.into_iter().flat_map(str::split_whitespace) {
+        if seen.insert(scope) {
+            scopes.push(scope);
+        }
+    }
+    if scopes.is_empty() { None } else { Some(scopes.join(" ")) }
 }
 
+/// The `resource` parameter (RFC 8707) that the client sends, if it sends one.
 pub fn resource(profile: &Profile, discovery: &Discovery, endpoint: &Url) -> Option<String> {
-    let (rules, named) = (&profile.behaviour.oauth, discovery.resource_says("resource").as_str());
-    let canonical = || endpoint[..url::Position::AfterQuery].trim_end_matches('/').to_owned();
+    let rules = &profile.behaviour.oauth;
+    let named = discovery.resource_says("resource").as_str();
+    if named.is_none() && !rules.resource_without_metadata {
+        return None;
+    }
+    let canonical = endpoint[..url::Position::AfterQuery].trim_end_matches('/');
     match rules.resource {
         ResourceChoice::Never => None,
-        _ if named.is_none() && !rules.resource_without_metadata => None,
-        ResourceChoice::Metadata => Some(named.map_or_else(canonical, str::to_owned)),
-        ResourceChoice::Url => Some(canonical()),
+        ResourceChoice::Metadata => Some(named.unwrap_or(canonical).to_owned()),
+        ResourceChoice::Url => Some(canonical.to_owned()),
     }
 }
 
@@ -71,6 +76,7 @@ pub struct Pending {
     verifier: String,
 }
 
+/// An authorization code, with its PKCE verifier.
 #[derive(Clone)]
 pub struct Code {
     pub code: String,
@@ -95,6 +101,7 @@ impl Flow {
         })
     }
 
+    /// Builds the authorization request. Nothing is sent.
     pub fn begin(&self, with_pkce: bool) -> Result<Pending, Stop> {
         let client = BasicClient::new(ClientId::new(self.client.id.clone()))
             .set_auth_uri(AuthUrl::from_url(self.discovery.endpoints.authorization.clone()))

@@ -38,7 +38,8 @@ impl Login {
     pub async fn permit(&self) -> Result<Option<Trial<'_>>, Stop> {
         let verdict = self.verdict.lock().await;
         match &*verdict {
-            Some(known) => known.clone().map(|()| None),
+            Some(Ok(())) => Ok(None),
+            Some(Err(stop)) => Err(stop.clone()),
             None => Ok(Some(Trial(verdict))),
         }
     }

@@ -23,8 +23,10 @@ fn template<'a>(usual: &'a str, without_iss: &'a str, discovery: &Discovery) -> 
     if usable || without_iss.is_empty() { usual } else { without_iss }
 }
 
+/// Fills a template's placeholders, with values that are the same in every run for one endpoint.
 fn fill(template: &str, endpoint: &Url) -> String {
-    let (digest, hash) = (short_digest(endpoint.as_str()), Sha256::digest(endpoint.as_str()));
+    let digest = short_digest(endpoint.as_str());
+    let hash = Sha256::digest(endpoint.as_str());
     let port = 49152 + u16::from_be_bytes([hash[0], hash[1]]) % 16000;
     template.replace("{port}", &port.to_string()).replace("{url_digest}", &digest).replace(VENDORS_ID, &digest)
 }
@@ -34,6 +36,7 @@ pub fn redirect_uri(profile: &Profile, discovery: &Discovery, endpoint: &Url) ->
     fill(template(&rules.redirect_uri, &rules.redirect_uri_without_iss, discovery), endpoint)
 }
 
+/// The client that the user registered beforehand.
 pub fn given(given: &StaticClient, discovery: &Discovery, redirect_uri: String) -> Client {
     let only_in_body =
         discovery.lists(AUTH_METHODS, "client_secret_post") && !discovery.lists(AUTH_METHODS, "client_secret_basic");
@@ -57,16 +60,18 @@ pub fn by_document(profile: &Profile, discovery: &Discovery, endpoint: &Url) -> 
         return None;
     }
     let url = template(&rules.document, &rules.document_without_iss, discovery);
-    Some(match method {
-        Some(method) if method != "none" => Err(format!(
-            "{} would use its metadata document with {method}, which needs the vendor's private key",
-            profile.title
-        )),
-        _ if url.contains(VENDORS_ID) => {
-            Err(format!("{} would use a metadata document whose URL only the vendor knows", profile.title))
-        }
-        _ => Ok(Client::public(&fill(url, endpoint), Origin::Document, redirect_uri(profile, discovery, endpoint))),
-    })
+    let title = &profile.title;
+    if let Some(method) = method
+        && method != "none"
+    {
+        let why =
+            format!("{title} would use its metadata document with {method}, which needs the vendor's private key");
+        return Some(Err(why));
+    }
+    if url.contains(VENDORS_ID) {
+        return Some(Err(format!("{title} would use a metadata document whose URL only the vendor knows")));
+    }
+    Some(Ok(Client::public(&fill(url, endpoint), Origin::Document, redirect_uri(profile, discovery, endpoint))))
 }
 
 fn body(profile: &Profile, discovery: &Discovery, redirect_uri: &str, scope: Option<&str>) -> Value {
@@ -87,7 +92,9 @@ fn body(profile: &Profile, discovery: &Discovery, redirect_uri: &str, scope: Opt
     if body["application_type"] == "auto" {
         body["application_type"] = json!(if redirect_uri.starts_with("https:") { "web" } else { "native" });
     }
-    if let Some(scope) = scope.filter(|_| rules.sends_scope) {
+    if rules.sends_scope
+        && let Some(scope) = scope
+    {
         body["scope"] = json!(scope);
     }
     body

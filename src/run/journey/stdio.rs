@@ -39,12 +39,16 @@ impl Walker<'_> {
             return Ok(session);
         }
         let session = outcome?;
-        let quirk = match trouble {
-            Some(WireError::Exited(_)) => Some(Quirk::DiscoverEndsProcess),
-            _ => session.was_ignored().then_some(Quirk::DiscoverIgnored),
+        let Some(probe) = &probe else { return Ok(session) };
+        let quirk = if matches!(trouble, Some(WireError::Exited(_))) {
+            Quirk::DiscoverEndsProcess
+        } else if session.was_ignored() {
+            Quirk::DiscoverIgnored
+        } else {
+            return Ok(session);
         };
-        let sighting = quirk.zip(probe).map(|(quirk, probe)| quirk.seen(describe::exchange(&probe)).at(&probe));
-        self.journey.quirks.record_all_or_stop(Stage::Initialize, sighting).map(|()| session)
+        self.journey.quirks.record_or_stop(Stage::Initialize, quirk.seen(describe::exchange(probe)).at(probe))?;
+        Ok(session)
     }
 
     async fn restart(&mut self) -> Result<(), Stop> {
@@ -66,12 +70,15 @@ impl Walker<'_> {
         let timed_out = |stop: &mut Stop| {
             stop.exchange.as_ref().is_some_and(|exchange| matches!(exchange.error, Some(WireError::Timeout(_))))
         };
-        if let Some(stop) = self.journey.stop.take_if(timed_out) {
-            let stdout =
-                process.noise.get().map(|line| format!("stdout had a line that is no JSON-RPC message: {line}"));
-            let stderr =
-                Some(process.stderr.words()).filter(|words| !words.is_empty()).map(|words| format!("stderr: {words}"));
-            self.journey.stop = Some(stdout.iter().chain(&stderr).fold(stop, |stop, said| stop.because(said)));
+        if let Some(mut stop) = self.journey.stop.take_if(timed_out) {
+            if let Some(line) = process.noise.get() {
+                stop = stop.because(&format!("stdout had a line that is no JSON-RPC message: {line}"));
+            }
+            let stderr = process.stderr.words();
+            if !stderr.is_empty() {
+                stop = stop.because(&format!("stderr: {stderr}"));
+            }
+            self.journey.stop = Some(stop);
         }
         if self.purpose.imitates_a_client() || self.session.is_none() {
             self.session = None;

@@ -1,0 +1,171 @@
+//! From a challenge to a token: discovery, a client id, authorization and the token request.
+
+mod identify;
+mod renew;
+
+use http::Method;
+
+pub(super) use self::renew::Renewals;
+use super::{Purpose, Walker};
+use crate::check::token_endpoint;
+use crate::inspect::{challenge, token};
+use crate::model::contract::{Bearer, Credential};
+use crate::model::exchange::ExchangeRef;
+use crate::model::oauth::{Challenge, Discovery};
+use crate::model::profile::behaviour::ChallengeFrom;
+use crate::model::quirk::Quirk;
+use crate::model::record::{Cause, Reason, Stop};
+use crate::model::stage::Stage;
+use crate::protocol::oauth::token::AuthorizationGrant;
+use crate::protocol::oauth::{authorize, discovery};
+
+impl Walker<'_> {
+    /// Whether this walk obtains its own token.
+    pub(super) fn signs_in(&self) -> bool {
+        match self.purpose {
+            Purpose::Client | Purpose::Control { scope: None, .. } => !self.context.plan.has_token_header(),
+            Purpose::Scope(scope) | Purpose::Control { scope: Some(scope), .. } => {
+                matches!(scope.credential, Credential::OAuth(_))
+            }
+            Purpose::DiscoveryOnly => true,
+            Purpose::LocalSession => false,
+        }
+    }
+
+    pub(super) async fn ask_for_challenge(&self, method: Method) -> ExchangeRef {
+        let accept = if method == Method::HEAD { "application/json" } else { "*/*" };
+        let request = self
+            .new_session()
+            .http(method)
+            .header("accept", accept)
+            .header("mcp-protocol-version", &self.journey.profile.behaviour.discovery.version_header);
+        let request = request.with(|options| {
+            options.time_limit = Some(self.stream_time_limit());
+            options.persistent = true;
+        });
+        self.agent.wire.glance(request).await
+    }
+
+    /// Obtains a token. Where that needs a person or is skipped, a client goes on with one at hand, if any.
+    pub(super) async fn sign_in(&mut self) -> Result<(), Stop> {
+        let Err(stop) = self.obtain_token().await else { return Ok(()) };
+        let may_be_bypassed = (stop.is(Reason::NeedsPerson) || stop.is_done())
+            && self.purpose.goes_past(Stage::Token)
+            && self.purpose.imitates_a_client();
+        if !may_be_bypassed {
+            return Err(stop);
+        }
+        self.try_made_up_code().await;
+        self.journey.sign_in.bearer = self.bearer_at_hand(&stop).await?;
+        if self.journey.sign_in.bearer.is_none() {
+            return Err(stop);
+        }
+        self.journey.sign_in.bypassed_at = Some(stop);
+        Ok(())
+    }
+
+    /// A token that the user gave, or else, in place of a person, the one that `mcp-smoke login` saved.
+    async fn bearer_at_hand(&self, stop: &Stop) -> Result<Option<Bearer>, Stop> {
+        if let Some(bearer) = self.context.plan.policy.contract.bearer_at_hand() {
+            return Ok(Some(bearer.clone()));
+        }
+        if let Some(discovery) = &self.journey.sign_in.discovery
+            && stop.is(Reason::NeedsPerson)
+        {
+            return self.context.saved.bearer(self.context, discovery).await;
+        }
+        Ok(None)
+    }
+
+    /// Without a real code, a made-up one still shows whether the token endpoint lives.
+    async fn try_made_up_code(&mut self) {
+        if self.purpose.is_control() || !self.context.plan.wants(&token_endpoint::CHECK) {
+            return;
+        }
+        let Some(mut flow) = self.context.flow(&self.journey) else { return };
+        flow.agent.persistent = true;
+        let outcome = flow.request_token(AuthorizationGrant::MadeUpCode).await;
+        if let Ok(grant) = &outcome {
+            self.context.cleanup.grant(&flow, grant);
+        }
+        self.journey.sign_in.made_up_code = Some(outcome);
+    }
+
+    /// Takes those steps of a sign-in that the journey does not hold yet.
+    async fn obtain_token(&mut self) -> Result<(), Stop> {
+        let discovery = match self.journey.sign_in.discovery.clone() {
+            Some(known) => known,
+            None => self.discover().await?,
+        };
+        if self.journey.sign_in.scope.is_none() {
+            self.journey.sign_in.scope = match self.purpose.credential() {
+                Some(Credential::OAuth(scope)) => Some(scope.clone()),
+                _ => authorize::scope(&self.journey.profile, &discovery),
+            };
+        }
+        if self.journey.sign_in.client.is_none()
+            && let Err(stop) = self.identify(&discovery).await
+        {
+            // A guess that leads nowhere is a failure of discovery, and its only finding.
+            if let Some(no_metadata) = discovery.unconfirmed
+                && leads_nowhere(&stop)
+            {
+                self.forget_guessed_endpoints();
+                return Err(no_metadata);
+            }
+            return Err(stop);
+        }
+        self.obtain_grant().await
+    }
+
+    fn forget_guessed_endpoints(&mut self) {
+        const LED_TO_THE_GUESS: [Quirk; 4] =
+            [Quirk::NoResourceMetadata, Quirk::NoIssuerMetadata, Quirk::MetadataIsHtml, Quirk::PointerDead];
+        self.journey.sign_in.discovery = None;
+        self.journey.quirks.sightings.retain(|sighting| !LED_TO_THE_GUESS.contains(&sighting.quirk));
+    }
+
+    async fn discover(&mut self) -> Result<Discovery, Stop> {
+        self.enter(Stage::Discovery)?;
+        let first = self.journey.sign_in.challenge.clone();
+        if let Some(sighting) = first.as_ref().filter(|first| first.status_in(&[401])).and_then(challenge::quirk) {
+            self.journey.quirks.record_or_stop(Stage::Discovery, sighting)?;
+        }
+        let read = match (self.journey.profile.behaviour.discovery.challenge_from, first) {
+            (ChallengeFrom::Head, _) => Some(self.ask_for_challenge(Method::HEAD).await),
+            (ChallengeFrom::Get, Some(first)) if first.request.method != Method::GET => {
+                Some(self.ask_for_challenge(Method::GET).await)
+            }
+            (_, first) => first,
+        };
+        let challenge = match read {
+            Some(read) => challenge::in_result(&read.json()["result"]).unwrap_or_else(|| challenge::read(&read)),
+            None => Challenge::default(),
+        };
+        let found =
+            discovery::discover(&self.agent, &self.context.endpoint, challenge, &mut self.journey.quirks).await?;
+        self.journey.sign_in.discovery = Some(found.clone());
+        Ok(found)
+    }
+
+    async fn obtain_grant(&mut self) -> Result<(), Stop> {
+        let Some(mut flow) = self.context.flow(&self.journey) else { return Ok(()) };
+        flow.agent = self.agent.clone();
+        self.enter(Stage::Authorize)?;
+        let code = flow.authorize(&mut self.browser).await?;
+        self.journey.sign_in.authorized = true;
+        self.enter(Stage::Token)?;
+        let grant = flow.redeem(&code).await?;
+        self.context.cleanup.grant(&flow, &grant);
+        let quirks = token::quirks(&grant);
+        self.journey.sign_in.grant = Some(grant);
+        self.journey.quirks.record_all_or_stop(Stage::Token, quirks)
+    }
+}
+
+/// Whether a stop at a guessed registration endpoint leaves no sign that one is there. A 400 is such a sign.
+fn leads_nowhere(stop: &Stop) -> bool {
+    (stop.is(Cause::Answer) || stop.is_done())
+        && !stop.is_transient()
+        && stop.exchange.as_ref().is_none_or(|answer| !answer.status_in(&[400]))
+}

@@ -37,6 +37,7 @@ pub fn time_limit(journey: &Journey) -> Duration {
     LEAST.max(journey.contact.as_ref().map_or(LEAST, |first| first.elapsed * 3))
 }
 
+/// Sends those replays that suit the journey's failure, if it has one.
 pub async fn controls(context: &Context<'_>, journey: &Journey) -> Controls {
     let mut controls = Controls::default();
     let Some(stop) = journey.failure() else { return controls };
@@ -91,7 +92,8 @@ async fn try_the_session(context: &Context<'_>, session: &Session, failed: &Exch
         controls.fresh_connections = over_fresh_connections(context, session, FRESH_CONNECTIONS).await;
         // Twice, since each of two replicas may say in its own way that it does not know a session.
         let made_up = scrambled(id);
-        let (first, second) = (ping_in(&made_up).await.exchange, ping_in(&made_up).await.exchange);
+        let first = ping_in(&made_up).await.exchange;
+        let second = ping_in(&made_up).await.exchange;
         let unknown = if second.status() == failed.status() { second } else { first };
         controls.session_counts = signatures::session_counts(&controls.fresh_connections, Some(&unknown));
     }

@@ -2,16 +2,21 @@
 
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::model::exchange::{Exchange, Kind};
-use crate::model::mcp::LEGACY;
+use super::axis::{Axis, axes};
+use crate::base::{json, text};
+use crate::model::exchange::Kind;
+use crate::model::mcp::MODERN;
 use crate::model::oauth::Client;
-use crate::model::profile::Key;
 use crate::model::profile::Profile;
+use crate::model::profile::behaviour::Era;
 use crate::model::record::{Difference, Journey, Stop};
 use crate::model::stage::Stage;
-use crate::protocol::agent::{BROWSER_AGENT, user_agent};
+use crate::protocol::oauth::{authorize, register};
+use crate::run::Context;
+
+const MAX_CHANGES_PER_AXIS: usize = 2;
 
 /// A journey's profile, or its client, with one thing changed.
 pub struct Change {
@@ -19,171 +24,86 @@ pub struct Change {
     pub profile: Profile,
     /// Another journey's registration, so that no new one is needed.
     pub client: Option<Client>,
+    /// The client's own value, and the one that takes its place, in the words of the report.
     pub own: String,
     pub tried: String,
+    /// Whether the client's own value rests on firm evidence.
     pub own_is_known: bool,
 }
 
-/// The facts that make up one difference, and plain values to try when no other client has better.
-struct Axis {
-    difference: Difference,
-    keys: &'static [Key],
-    plain: Vec<Value>,
-}
-
-fn axes(stop: &Stop, exchange: &Exchange) -> Vec<Axis> {
-    use Difference as D;
-    let axis = |difference: Difference, keys: &'static [Key], plain: Value| Axis {
-        difference,
-        keys,
-        plain: crate::base::json::items(&plain).to_vec(),
-    };
-    let agent = |key: &'static [Key]| axis(D::UserAgent, key, json!([[BROWSER_AGENT]]));
-    let headers = || axis(D::Headers, &[Key::HttpHeaders], json!([[{}]]));
-    let encoding = || axis(D::AcceptEncoding, &[Key::HttpAcceptEncoding], json!([["identity"]]));
-    let scope = || axis(D::Scope, &[Key::OAuthScopeFrom, Key::OAuthAddsScopes], json!([[["challenge"], []], [[], []]]));
-    let resource = || {
-        axis(
-            D::Resource,
-            &[Key::OAuthResource, Key::OAuthResourceWithoutMetadata],
-            json!([["never", false], ["metadata", true]]),
-        )
-    };
-    let redirect = || {
-        axis(
-            D::RedirectUri,
-            &[Key::RegistrationRedirectUri, Key::RegistrationRedirectUriWithoutIss, Key::RegistrationOtherRedirectUris],
-            json!([["http://127.0.0.1:{port}/callback", "", []]]),
-        )
-    };
-    match stop.stage {
-        Stage::Discovery => vec![
-            agent(&[Key::HttpDiscoveryUserAgent]),
-            headers(),
-            axis(D::VersionHeader, &[Key::DiscoveryVersionHeader], json!([[""]])),
-            axis(D::ChallengeRequest, &[Key::DiscoveryChallengeFrom], json!([["post"]])),
-            axis(
-                D::MetadataUrls,
-                &[
-                    Key::DiscoveryResourceUrls,
-                    Key::DiscoveryIssuerUrls,
-                    Key::DiscoveryOriginUrls,
-                    Key::DiscoveryForeignPointer,
-                    Key::DiscoveryEveryIssuer,
-                    Key::DiscoveryFirstAnswerFinal,
-                ],
-                json!([]),
-            ),
-        ],
-        Stage::Register => vec![
-            redirect(),
-            agent(&[Key::HttpOAuthUserAgent]),
-            axis(D::ClientAuthentication, &[Key::RegistrationAuthMethod], json!([["none"], ["client_secret_basic"]])),
-            scope(),
-            axis(
-                D::GrantTypes,
-                &[Key::RegistrationGrantTypes, Key::RegistrationListedGrantTypes],
-                json!([[["authorization_code"], []]]),
-            ),
-            axis(D::RegistrationFields, &[Key::RegistrationFields], json!([[{"application_type": "auto"}], [{}]])),
-            headers(),
-        ],
-        Stage::Authorize => vec![scope(), resource()],
-        Stage::Token => vec![
-            axis(D::ClientAuthentication, &[Key::OAuthSecretIn], json!([["body"], ["basic"]])),
-            agent(&[Key::HttpOAuthUserAgent]),
-            resource(),
-            scope(),
-            headers(),
-        ],
-        Stage::Connect | Stage::Initialize | Stage::Tools | Stage::Calls if exchange.status_in(&[401]) => {
-            vec![resource(), scope(), agent(&[Key::HttpUserAgent])]
-        }
-        Stage::Connect | Stage::Initialize | Stage::Tools | Stage::Calls if exchange.error.is_some() => {
-            vec![agent(&[Key::HttpUserAgent]), encoding()]
-        }
-        Stage::Transport | Stage::Guards | Stage::Scopes | Stage::Writes | Stage::Documents => Vec::new(),
-        Stage::Connect | Stage::Initialize | Stage::Tools | Stage::Calls => vec![
-            agent(&[Key::HttpUserAgent]),
-            headers(),
-            axis(D::VersionHeader, &[Key::McpVersionHeader], json!([[true]])),
-            axis(D::Transport, &[Key::McpSseFallback], json!([[true]])),
-            axis(
-                D::ProtocolVersion,
-                &[Key::McpEra, Key::McpVersion],
-                LEGACY.iter().map(|version| json!(["legacy", version])).collect(),
-            ),
-            axis(D::Accept, &[Key::HttpAccept], json!([["application/json, text/event-stream"]])),
-            axis(D::Capabilities, &[Key::McpCapabilities], json!([[{}]])),
-            axis(D::ClientInfo, &[Key::McpClientInfo], json!([])),
-            axis(D::ListParams, &[Key::McpListParams], json!([[{}]])),
-            encoding(),
-        ],
+impl Change {
+    /// Whether the change shows only in a token that is granted anew.
+    pub fn needs_new_grant(&self) -> bool {
+        matches!(self.difference, Difference::Scope | Difference::Resource)
     }
 }
 
-/// The changes worth trying, likeliest first. `peers` got through the step; `plain` also tries neutral values.
+/// The changes worth trying, likeliest first: the best of each axis, then another's OAuth client, then the rest.
+/// Their values come from the `peers`, which got through the step, and if `tries_neutral` from the axes too.
 pub fn changes(
+    context: &Context<'_>,
     journey: &Journey,
     stop: &Stop,
     peers: &[Arc<Journey>],
-    plain: bool,
-    shown: impl Fn(Difference, &Journey) -> Option<String>,
+    tries_neutral: bool,
 ) -> Vec<Change> {
     let Some(exchange) = &stop.exchange else { return Vec::new() };
     let kind = exchange.request.kind;
-    let mut rounds: [Vec<Change>; 2] = Default::default();
-    let applies = |axis: &Axis| match axis.difference {
-        Difference::ListParams => stop.stage == Stage::Tools,
-        Difference::Capabilities | Difference::ClientInfo | Difference::ProtocolVersion => true,
-        _ => !exchange.request.is_stdio(),
+    let mut changes = Vec::new();
+    let mut rest = Vec::new();
+    for axis in axes(stop.stage, exchange) {
+        let mut candidates: Vec<Value> = peers.iter().map(|peer| axis.values_of(&peer.profile, kind)).collect();
+        if tries_neutral {
+            candidates.extend_from_slice(&axis.neutral);
+        }
+        let mut found = changes_along(context, journey, &axis, kind, &candidates).into_iter();
+        changes.extend(found.next());
+        rest.extend(found);
+    }
+    changes.extend(other_client(journey, stop, peers, kind));
+    changes.extend(rest);
+    changes
+}
+
+/// A change for each of the first candidates that differ, for this server, from the client and from each other.
+fn changes_along(
+    context: &Context<'_>,
+    journey: &Journey,
+    axis: &Axis,
+    kind: Kind,
+    candidates: &[Value],
+) -> Vec<Change> {
+    let difference = axis.difference;
+    let words = |journey: &Journey| {
+        on_the_wire(context, difference, journey).unwrap_or_else(|| in_words(&axis.values_of(&journey.profile, kind)))
     };
-    for axis in axes(stop, exchange).into_iter().filter(applies) {
-        let values = |profile: &Profile| match axis.difference {
-            Difference::UserAgent => json!([user_agent(profile, kind)]),
-            _ => axis.keys.iter().map(|key| profile.fact(*key).clone()).collect(),
-        };
-        let words =
-            |journey: &Journey| shown(axis.difference, journey).unwrap_or_else(|| in_words(&values(&journey.profile)));
-        let own = words(journey);
-        let mut seen = vec![own.clone()];
-        for candidate in
-            peers.iter().map(|peer| values(&peer.profile)).chain(axis.plain.iter().filter(|_| plain).cloned())
-        {
-            let Ok(profile) = journey
-                .profile
-                .with(axis.keys.iter().copied().zip(crate::base::json::items(&candidate).iter().cloned()))
-            else {
-                continue;
-            };
-            let tried = words(&Journey { profile: Arc::new(profile.clone()), ..journey.clone() });
-            // There are only a few protocol versions, and a server may take just one of them.
-            let tries_all = axis.difference == Difference::ProtocolVersion;
-            if !seen.contains(&tried) && (seen.len() <= rounds.len() || tries_all) {
-                let own_is_known = axis.keys.first().is_some_and(|key| journey.profile.grade(*key).is_firm());
-                rounds[usize::from(seen.len() > 1)].push(Change {
-                    difference: axis.difference,
-                    profile,
-                    client: None,
-                    own: own.clone(),
-                    tried: tried.clone(),
-                    own_is_known,
-                });
-                seen.push(tried);
-            }
+    let own = words(journey);
+    let own_is_known = axis.keys.first().is_some_and(|key| journey.profile.grade(*key).is_firm());
+    let mut changes: Vec<Change> = Vec::new();
+    for candidate in candidates {
+        // There are only a few protocol versions, and a server may take just one of them.
+        if changes.len() == MAX_CHANGES_PER_AXIS && difference != Difference::ProtocolVersion {
+            break;
+        }
+        let facts = axis.keys.iter().copied().zip(json::items(candidate).iter().cloned());
+        let Ok(profile) = journey.profile.with(facts) else { continue };
+        let tried = words(&Journey { profile: Arc::new(profile.clone()), ..journey.clone() });
+        if tried != own && changes.iter().all(|change| change.tried != tried) {
+            changes.push(Change { difference, profile, client: None, own: own.clone(), tried, own_is_known });
         }
     }
-    let [first, second] = rounds;
-    first.into_iter().chain(other_client(journey, stop, peers, kind)).chain(second).collect()
+    changes
 }
 
 /// After registration, the redirect URI and the kind of client can be varied only together.
 fn other_client(journey: &Journey, stop: &Stop, peers: &[Arc<Journey>], kind: Kind) -> Option<Change> {
-    let own = journey.sign_in.client.as_ref().filter(|_| matches!(stop.stage, Stage::Authorize | Stage::Token))?;
     // At the token endpoint this would start a grant, which could revoke the peer's own.
+    if !matches!(stop.stage, Stage::Authorize | Stage::Token) || kind != Kind::Browser {
+        return None;
+    }
+    let own = journey.sign_in.client.as_ref()?;
     let other = peers
         .iter()
-        .filter(|_| kind == Kind::Browser)
         .filter_map(|peer| peer.sign_in.client.as_ref())
         .filter(|other| other.is_ours())
         .min_by_key(|other| other.auth_method != own.auth_method)?;
@@ -200,6 +120,34 @@ fn other_client(journey: &Journey, stop: &Stop, peers: &[Arc<Journey>], kind: Ki
         tried,
         own_is_known: true,
     })
+}
+
+/// What a difference comes to for this server, where the profile's own words would not say.
+fn on_the_wire(context: &Context<'_>, difference: Difference, journey: &Journey) -> Option<String> {
+    let profile = &journey.profile;
+    if difference == Difference::ProtocolVersion {
+        let version = &profile.behaviour.mcp.version;
+        return Some(match profile.behaviour.mcp.era {
+            Era::Legacy => version.clone(),
+            Era::LegacyFirst => format!("{version}, else {MODERN}"),
+            Era::ModernFirst => format!("{MODERN}, else {version}"),
+        });
+    }
+    let discovery = journey.sign_in.discovery.as_ref()?;
+    let words = match difference {
+        Difference::Scope => authorize::scope(profile, discovery),
+        Difference::Resource => authorize::resource(profile, discovery, &context.endpoint),
+        Difference::RedirectUri => {
+            let mut uris = vec![register::redirect_uri(profile, discovery, &context.endpoint)];
+            uris.extend_from_slice(&profile.behaviour.registration.other_redirect_uris);
+            Some(text::list(&uris))
+        }
+        Difference::ClientAuthentication if journey.sign_in.client.is_some() => {
+            context.flow(journey).map(|flow| flow.authentication().to_owned())
+        }
+        _ => return None,
+    };
+    Some(words.unwrap_or_else(|| "none".to_owned()))
 }
 
 fn in_words(value: &Value) -> String {

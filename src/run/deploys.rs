@@ -17,12 +17,15 @@ pub struct Deploys {
 }
 
 impl Deploys {
+    /// Notes the version that the server gives for itself in a result, in either era.
     pub fn note_version(&self, reply: &Reply) {
         let Some(result) = reply.result() else { return };
         for info in [&result["serverInfo"], &result["_meta"][format!("{META}serverInfo")]] {
             let mut versions = lock(&self.versions);
             // Two tell all that is needed.
-            if let Some(version) = info["version"].as_str().filter(|_| versions.len() < 2) {
+            if let Some(version) = info["version"].as_str()
+                && versions.len() < 2
+            {
                 versions.insert(text::excerpt(version));
             }
         }

@@ -1,5 +1,7 @@
 //! Runs the plans of a fleet, a few at a time. Each has a thread, so that a slow one delays no other.
 
+use std::fmt::Display;
+use std::thread;
 use std::time::Instant;
 
 use futures_util::{StreamExt, stream};
@@ -12,11 +14,15 @@ use crate::report::Report;
 use crate::report::fleet::PackedReport;
 use crate::run;
 
+const STACK_BYTES: usize = 8 << 20;
+
+/// The outcome of a fleet.
 pub struct Surveyed {
     /// In the order of the list. They hold only their findings, unless the fleet keeps every check.
     pub reports: Vec<Report>,
     /// The same reports, whole, for the JSON.
     pub packed: Vec<PackedReport>,
+    /// The first failure to write a result file, if there was one.
     pub written: Result<(), UsageError>,
 }
 
@@ -79,7 +85,9 @@ async fn on_a_thread(
 ) -> Result<Done, UsageError> {
     let (sender, receiver) = oneshot::channel();
     let work = move || {
-        let interrupt = async move { drop(stopped.wait_for(|stopped| *stopped).await) };
+        let interrupt = async move {
+            stopped.wait_for(|stopped| *stopped).await.ok();
+        };
         let finished = run::block_on(run::execute(&plan, &|_, _| {}, interrupt))?;
         let mut report = finished.report;
         report.listed_as = name;
@@ -91,8 +99,8 @@ async fn on_a_thread(
         report.checks.shrink_to_fit();
         Ok(Done { report, packed, written: finished.written })
     };
-    let failed = |error: &dyn std::fmt::Display| UsageError(format!("cannot run a job: {error}; try fewer --jobs"));
-    let thread = std::thread::Builder::new().stack_size(8 << 20);
-    thread.spawn(move || sender.send(work()).ok()).map_err(|error| failed(&error))?;
+    let failed = |error: &dyn Display| UsageError(format!("cannot run a job: {error}; try fewer --jobs"));
+    let builder = thread::Builder::new().stack_size(STACK_BYTES);
+    builder.spawn(move || sender.send(work()).ok()).map_err(|error| failed(&error))?;
     receiver.await.map_err(|error| failed(&error))?
 }

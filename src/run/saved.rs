@@ -16,11 +16,13 @@ const SOURCE: BearerSource = BearerSource::Saved;
 /// A token that expires sooner than this is refreshed first.
 const MARGIN_SECONDS: i64 = 120;
 
+/// What is saved of a grant. The earlier refresh token stays unless the grant replaces it.
 pub fn tokens(grant: &Grant, earlier_refresh: Option<String>) -> Tokens {
     let expires_at = grant.expires_in.map(|seconds| Timestamp::now().as_second().saturating_add_unsigned(seconds));
     Tokens { access_token: grant.access.clone(), refresh_token: grant.refresh.clone().or(earlier_refresh), expires_at }
 }
 
+/// The tester's flow with a saved client, whose secrets are hidden from here on.
 pub fn flow(context: &Context<'_>, discovery: &Discovery, client: Client) -> Flow {
     let tester = &context.plan.tester;
     client.hide_from(&context.wire.secrets);
@@ -38,37 +40,31 @@ pub fn flow(context: &Context<'_>, discovery: &Discovery, client: Client) -> Flo
 pub struct Cache(OnceCell<Result<Option<Bearer>, Stop>>);
 
 impl Cache {
+    /// The saved access token for this server, if there is one.
     pub async fn bearer(&self, context: &Context<'_>, discovery: &Discovery) -> Result<Option<Bearer>, Stop> {
-        let Some(slot) = context
-            .plan
-            .store
-            .as_ref()
-            .map(|store| store.sign_in(&discovery.issuer, &resource_key(&context.endpoint)))
-            .filter(|slot| slot.path.exists())
-        else {
+        let Some(store) = &context.plan.store else { return Ok(None) };
+        let slot = store.sign_in(&discovery.issuer, &resource_key(&context.endpoint));
+        if !slot.path.exists() {
             return Ok(None);
-        };
+        }
         self.0.get_or_init(|| current(context, discovery, &slot)).await.clone()
     }
 }
 
+fn unusable(problem: String) -> Stop {
+    let detail = format!("{SOURCE} cannot be used: {problem}; run `mcp-smoke login` again");
+    Stop::new(Stage::Token, Cause::OwnInput, detail)
+}
+
+/// Loads the sign-in under its lock, and refreshes it if it is due.
 async fn current(context: &Context<'_>, discovery: &Discovery, slot: &Slot) -> Result<Option<Bearer>, Stop> {
-    let unusable = |problem: String| {
-        Stop::new(
-            Stage::Token,
-            Cause::OwnInput,
-            format!("{SOURCE} cannot be used: {problem}; run `mcp-smoke login` again"),
-        )
-    };
     let locked = context.wire.clock.within(false, slot.lock()).await;
     let _lock = locked.map_err(|error| error.to_string()).flatten().map_err(unusable)?;
-    let Some((client, mut held)) = slot.load().map_err(unusable)?.and_then(|saved| Some((saved.client, saved.tokens?)))
-    else {
-        return Ok(None);
-    };
+    let Some(saved) = slot.load().map_err(unusable)? else { return Ok(None) };
+    let Some(mut held) = saved.tokens else { return Ok(None) };
     held.hide_from(&context.wire.secrets);
     let due = held.expires_at.is_none_or(|at| at < Timestamp::now().as_second() + MARGIN_SECONDS);
-    if let Some(refresh) = held.refresh_token.clone().filter(|_| due) {
+    if due && let Some(refresh) = held.refresh_token.clone() {
         // The server may take a refresh token only once, so it is not spent unless its successor can be kept.
         let space = match slot.reserve() {
             Ok(space) => space,
@@ -80,7 +76,7 @@ async fn current(context: &Context<'_>, discovery: &Discovery, slot: &Slot) -> R
                 return Err(Stop::new(Stage::Token, Cause::OwnInput, detail));
             }
         };
-        let flow = flow(context, discovery, client);
+        let flow = flow(context, discovery, saved.client);
         let grant = flow.refresh(&refresh).await.map_err(|stop| match &stop.exchange {
             Some(answer) if answer.status_in(&[400, 401]) => unusable(stop.detail.clone()).at(answer),
             _ => stop,

@@ -16,12 +16,15 @@ use crate::protocol::mcp::Session;
 const POLL: Duration = Duration::from_millis(500);
 const POLL_TIME_LIMIT: Duration = Duration::from_secs(5);
 
+/// The endpoint. Unless `wait` is zero, the server is polled for that long, or until it is up.
 pub async fn find(agent: &Agent, wait: Duration, notices: &mut Vec<String>) -> Url {
-    let (given, began) = (&agent.wire.settings.target, Instant::now());
+    let given = &agent.wire.settings.target;
+    let began = Instant::now();
     if agent.wire.settings.command.is_some() {
         return given.clone();
     }
-    let polling = Agent { time_limit: (!wait.is_zero()).then_some(POLL_TIME_LIMIT.min(wait)), ..agent.clone() };
+    let time_limit = if wait.is_zero() { None } else { Some(POLL_TIME_LIMIT.min(wait)) };
+    let polling = Agent { time_limit, ..agent.clone() };
     let (endpoint, how) = loop {
         let (endpoint, how) = resolve(&polling, given).await;
         if wait.is_zero() {
@@ -42,13 +45,10 @@ pub async fn find(agent: &Agent, wait: Duration, notices: &mut Vec<String>) -> U
         }
         agent.wire.rest(POLL.min(wait.saturating_sub(began.elapsed()))).await;
     };
-    notices.extend(how.map(|how| {
-        format!(
-            "{} is a bare origin, so the endpoint is {} ({how})",
-            given.origin().ascii_serialization(),
-            public_url(&endpoint)
-        )
-    }));
+    if let Some(how) = how {
+        let origin = given.origin().ascii_serialization();
+        notices.push(format!("{origin} is a bare origin, so the endpoint is {} ({how})", public_url(&endpoint)));
+    }
     endpoint
 }
 
@@ -65,6 +65,7 @@ fn is_up(answer: &ExchangeRef) -> bool {
     answer.status().is_some_and(|status| status < 500 && (status != 404 || from_a_server))
 }
 
+/// The endpoint for a URL, and how it was found if it is another.
 async fn resolve(agent: &Agent, given: &Url) -> (Url, Option<&'static str>) {
     let same = (given.clone(), None);
     if given.path() != "/" {
@@ -77,27 +78,12 @@ async fn resolve(agent: &Agent, given: &Url) -> (Url, Option<&'static str>) {
     {
         return same;
     }
-    let own = |url: &Url| url.origin() == given.origin();
     let challenged = answer.status_in(&[401]);
-    // A guard on the whole origin challenges everywhere; its metadata says where the endpoint is.
-    if let Some(pointer) = challenge::read(&answer)
-        .get("resource_metadata")
-        .and_then(|pointer| given.join(pointer).ok())
-        .filter(|_| challenged)
-    {
-        let resource = agent.get(Kind::ResourceMetadata, &pointer).await.exchange.json()["resource"]
-            .as_str()
-            .and_then(|resource| Url::parse(resource).ok());
-        if let Some(resource) = resource.filter(|resource| own(resource) && resource.path() != "/") {
-            return (resource, Some("named by its resource metadata"));
-        }
+    if challenged && let Some(endpoint) = named_by_metadata(agent, given, &answer).await {
+        return (endpoint, Some("named by its resource metadata"));
     }
-    for url in server_card::PATHS.iter().filter_map(|path| given.join(path).ok()) {
-        let card = json::object(&agent.get(Kind::Document, &url).await.body).unwrap_or_default();
-        // Credentials are for the origin that the user named, so a card cannot move the run elsewhere.
-        if let Some(endpoint) = server_card::endpoints(&card, given).into_iter().find(own) {
-            return (endpoint, Some("named by its server card"));
-        }
+    if let Some(endpoint) = named_by_card(agent, given).await {
+        return (endpoint, Some("named by its server card"));
     }
     if challenged {
         return same;
@@ -105,4 +91,26 @@ async fn resolve(agent: &Agent, given: &Url) -> (Url, Option<&'static str>) {
     let mut usual = given.clone();
     usual.set_path("/mcp");
     (usual, Some("the usual path"))
+}
+
+/// A guard on the whole origin challenges everywhere; its metadata says where the endpoint is.
+async fn named_by_metadata(agent: &Agent, given: &Url, refusal: &ExchangeRef) -> Option<Url> {
+    let pointer = given.join(challenge::read(refusal).get("resource_metadata")?).ok()?;
+    let metadata = agent.get(Kind::ResourceMetadata, &pointer).await.exchange.json();
+    let resource = Url::parse(metadata["resource"].as_str()?).ok()?;
+    if resource.origin() == given.origin() && resource.path() != "/" { Some(resource) } else { None }
+}
+
+async fn named_by_card(agent: &Agent, given: &Url) -> Option<Url> {
+    for path in server_card::PATHS {
+        let Ok(url) = given.join(path) else { continue };
+        let card = json::object(&agent.get(Kind::Document, &url).await.body).unwrap_or_default();
+        for endpoint in server_card::endpoints(&card, given) {
+            // Credentials are for the origin that the user named, so a card cannot move the run elsewhere.
+            if endpoint.origin() == given.origin() {
+                return Some(endpoint);
+            }
+        }
+    }
+    None
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
+use crate::base::json;
 use crate::check;
 use crate::model::exchange::{ExchangeRef, Kind, Request};
 use crate::model::mcp::LEGACY;
@@ -18,8 +19,12 @@ use crate::wire::is_a_failure;
 const DEFAULT_WAIT: Duration = Duration::from_secs(1);
 const COPIES: usize = 4;
 
+/// Lists the tools many times at once, and once more after the longest wait that a refusal asks for.
 pub async fn burst(context: &Context<'_>, session: &Session) -> Option<Burst> {
-    let size = context.plan.burst.filter(|_| context.plan.wants(&check::transport::BURST))?;
+    let size = context.plan.burst?;
+    if !context.plan.wants(&check::transport::BURST) {
+        return None;
+    }
     let listing = || async {
         let reply = session.send(provoking(session.prepare("tools/list", Value::Null))).await;
         // Of thousands of answers, only whether each was a result is worth keeping.
@@ -52,30 +57,34 @@ pub async fn fails_under_overlap(context: &Context<'_>, session: &Session) -> Op
         request.kind == Kind::Mcp && request.options.idempotent && failure.elapsed < DEFAULT_WAIT
     };
     let failure = recovered.iter().rev().find(can_be_copied)?;
-    let fails = async |number: usize| {
-        let mut request = provoking(failure.request.clone());
-        // Within a session, each request needs an id of its own.
-        if let Some(mut message) =
-            crate::base::json::object(&request.body).filter(|message| message.get("id").is_some())
-        {
-            message["id"] = json!(1_000_000 + number);
-            request = request.json(&message);
-        }
-        let answer = session.send(request).await.exchange;
-        context.cleanup.session(&answer, LEGACY[0]);
-        is_a_failure(&answer)
-    };
     for round in 0..2 {
         let first = 2 * COPIES * round;
-        let together = join_all((first..first + COPIES).map(&fails)).await;
+        let together =
+            join_all((first..first + COPIES).map(|number| copy_fails(context, session, &failure.request, number)))
+                .await;
         if together.into_iter().filter(|failed| *failed).count() < 2 {
             return None;
         }
         for number in first + COPIES..first + 2 * COPIES {
-            if fails(number).await {
+            if copy_fails(context, session, &failure.request, number).await {
                 return None;
             }
         }
     }
     Some(failure.clone())
+}
+
+/// Sends a numbered copy of a request, and returns whether it failed.
+async fn copy_fails(context: &Context<'_>, session: &Session, original: &Request, number: usize) -> bool {
+    let mut request = provoking(original.clone());
+    // Within a session, each request needs an id of its own.
+    if let Some(mut message) = json::object(&request.body)
+        && message.get("id").is_some()
+    {
+        message["id"] = json!(1_000_000 + number);
+        request = request.json(&message);
+    }
+    let answer = session.send(request).await.exchange;
+    context.cleanup.session(&answer, LEGACY[0]);
+    is_a_failure(&answer)
 }

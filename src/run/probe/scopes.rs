@@ -6,8 +6,9 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use serde_json::Value;
 
-use super::writes;
+use super::{SoFar, writes};
 use crate::check;
+use crate::config::Plan;
 use crate::model::contract::{Credential, Scope};
 use crate::model::profile::{ANY, Profile};
 use crate::model::record::{Journey, Record, ScopeVisit, TokenSwap};
@@ -16,42 +17,70 @@ use crate::run::Context;
 use crate::run::control::repeat::Repeats;
 use crate::run::journey::{Checkpoint, Pace, Purpose, Walk, walk};
 
-pub async fn visit_all(context: &Context<'_>, tester: &Arc<Profile>, record: &mut Record, so_far: super::SoFar<'_>) {
+/// Visits the scopes together, and then runs the probes that need their sessions: the token swap and the dry runs.
+pub async fn visit_all(context: &Context<'_>, tester: &Arc<Profile>, record: &mut Record, so_far: SoFar<'_>) {
     let plan = context.plan;
     // Where every client fails before its first session, a scope would only repeat the finding.
-    let broken = record.journeys.iter().all(|journey| {
-        !journey.passed(Stage::Initialize) && journey.failure().is_some_and(|stop| !stop.stage.is_sign_in())
-    });
-    let needed_by_calls = |scope: &Scope| {
-        !plan.policy.skip.stage(Stage::Calls)
-            && plan.policy.contract.calls.iter().any(|call| call.entry.scope.as_ref() == Some(&scope.name))
-    };
-    let needed_by_writes = !plan.policy.skip.stage(Stage::Writes) && !plan.policy.contract.writes.is_empty();
-    let scopes: Vec<&Scope> = plan
-        .policy
-        .contract
-        .scopes
-        .iter()
-        .filter(|scope| {
-            !broken && (!plan.policy.skip.stage(Stage::Scopes) || needed_by_writes || needed_by_calls(scope))
-        })
-        .collect();
+    if record.journeys.iter().all(|journey| fails_before_a_session(journey)) {
+        return;
+    }
+    let scopes: Vec<&Scope> = plan.policy.contract.scopes.iter().filter(|scope| is_needed(plan, scope)).collect();
     if scopes.is_empty() {
         return;
     }
     so_far(record);
     (context.progress)(ANY, Stage::Scopes);
-    let mut spare: Vec<&Journey> =
-        record.journeys.iter().map(Arc::as_ref).filter(|journey| journey.sign_in.client.is_some()).collect();
-    let starts: Vec<Checkpoint> =
-        scopes.iter().map(|scope| start(context, tester, scope, &record.journeys, &mut spare)).collect();
+    let walks = walk_all(context, tester, &scopes, &record.journeys).await;
+    let visits: Vec<(&str, Walk)> = scopes.iter().map(|scope| scope.name.as_str()).zip(walks).collect();
+    if plan.wants(&check::scopes::SESSION_BINDING) {
+        record.swaps.extend(swap(&visits).await);
+    }
+    record.scopes = visits
+        .iter()
+        .map(|(name, walk)| ScopeVisit { name: (*name).to_owned(), journey: walk.journey.clone() })
+        .collect();
+    if probes_writes(plan) {
+        so_far(record);
+        (context.progress)(ANY, Stage::Writes);
+        record.writes = writes::probe_all(context, &visits).await;
+    }
+}
 
-    let first = join_all(
-        scopes.iter().zip(starts).map(|(scope, start)| walk(context, start, Purpose::Scope(scope), Pace::default())),
-    )
-    .await;
+/// Whether the client fails before its first session, and not in signing in.
+fn fails_before_a_session(journey: &Journey) -> bool {
+    !journey.passed(Stage::Initialize) && journey.failure().is_some_and(|stop| !stop.stage.is_sign_in())
+}
+
+fn probes_writes(plan: &Plan) -> bool {
+    !plan.policy.skip.stage(Stage::Writes) && !plan.policy.contract.writes.is_empty()
+}
+
+/// Whether a scope is visited, for its own sake or for that of a dry run or a call.
+fn is_needed(plan: &Plan, scope: &Scope) -> bool {
+    let policy = &plan.policy;
+    let has_calls = policy.contract.calls.iter().any(|call| call.entry.scope.as_ref() == Some(&scope.name));
+    !policy.skip.stage(Stage::Scopes) || probes_writes(plan) || (has_calls && !policy.skip.stage(Stage::Calls))
+}
+
+/// One walk for each scope, in their order.
+async fn walk_all(
+    context: &Context<'_>,
+    tester: &Arc<Profile>,
+    scopes: &[&Scope],
+    journeys: &[Arc<Journey>],
+) -> Vec<Walk> {
+    let mut spare: Vec<&Journey> =
+        journeys.iter().map(Arc::as_ref).filter(|journey| journey.sign_in.client.is_some()).collect();
+    let mut visits = Vec::new();
+    for scope in scopes {
+        let start = start(context, tester, scope, journeys, &mut spare);
+        visits.push(walk(context, start, Purpose::Scope(scope), Pace::default()));
+    }
+    let first = join_all(visits).await;
+
     // The visits overlap, which is our doing, so one that failed gets a turn alone.
-    let (repeats, mut walks) = (Repeats::default(), Vec::new());
+    let repeats = Repeats::default();
+    let mut walks = Vec::new();
     for (scope, visit) in scopes.iter().zip(first) {
         // Without a token, to be turned away is an answer like any other.
         let refusal = visit.journey.stop.as_ref().and_then(|stop| stop.exchange.as_ref());
@@ -61,22 +90,11 @@ pub async fn visit_all(context: &Context<'_>, tester: &Arc<Profile>, record: &mu
             walks.push(Box::pin(repeats.settle(context, visit, Purpose::Scope(scope))).await);
         }
     }
-    let visits: Vec<(&str, Walk)> = scopes.iter().map(|scope| scope.name.as_str()).zip(walks).collect();
-    if plan.wants(&check::scopes::SESSION_BINDING) {
-        record.swaps.extend(swap(&visits).await);
-    }
-    record.scopes = visits
-        .iter()
-        .map(|(name, walk)| ScopeVisit { name: (*name).to_owned(), journey: walk.journey.clone() })
-        .collect();
-    if needed_by_writes {
-        so_far(record);
-        (context.progress)(ANY, Stage::Writes);
-        record.writes = writes::probe_all(context, &visits).await;
-    }
+    walks
 }
 
 /// A scope's journey begins with its token, or with a client that is registered already.
+/// `spare` holds the journeys whose OAuth client no scope has taken yet.
 fn start(
     context: &Context<'_>,
     tester: &Arc<Profile>,
@@ -85,49 +103,55 @@ fn start(
     spare: &mut Vec<&Journey>,
 ) -> Checkpoint {
     let mut start = Checkpoint::new(context, tester);
-    let wanted = match &scope.credential {
-        Credential::OAuth(wanted) => wanted,
-        Credential::Bearer(bearer) => {
-            start.journey.sign_in.bearer = Some(bearer.clone());
-            return start;
-        }
-        Credential::Anonymous => return start,
-    };
-    let covers =
-        |scopes: &str| wanted.split_whitespace().all(|one| scopes.split_whitespace().any(|other| other == one));
-    // Each scope takes a client of its own, since a new grant may revoke that client's last one.
-    let breadth = |other: &Journey| {
-        let client =
-            other.sign_in.client.as_ref().filter(|client| client.is_ours() && other.passed(Stage::Register))?;
-        let asked = other.sign_in.scope.as_deref().filter(|_| other.profile.behaviour.registration.sends_scope);
-        match &client.scope {
-            None => Some(usize::MAX),
-            Some(registered) => (covers(registered) || asked.is_some_and(covers)).then_some(registered.len()),
-        }
-    };
-    let narrowest = spare
-        .iter()
-        .enumerate()
-        .filter_map(|(index, other)| Some((breadth(other)?, index)))
-        .min()
-        .map(|(_, index)| spare.swap_remove(index));
-    let Some(model) = narrowest.or_else(|| {
-        journeys
-            .iter()
-            .map(Arc::as_ref)
-            .filter(|other| other.sign_in.discovery.is_some())
-            .max_by_key(|other| other.sign_in.client.is_some())
-    }) else {
-        return start;
-    };
-    let can_register =
-        model.sign_in.discovery.as_ref().is_some_and(|discovery| discovery.endpoints.registration.is_some());
-    start.journey.contact.clone_from(&model.contact);
-    start.journey.sign_in = model.sign_in.discovered();
-    if narrowest.is_some() || !can_register {
-        start.journey.sign_in.client.clone_from(&model.sign_in.client);
+    match &scope.credential {
+        Credential::Anonymous => {}
+        Credential::Bearer(bearer) => start.journey.sign_in.bearer = Some(bearer.clone()),
+        Credential::OAuth(wanted) => borrow_sign_in(&mut start.journey, wanted, journeys, spare),
     }
     start
+}
+
+/// Gives a visit what another journey has discovered, and its OAuth client if that suits or no other can be had.
+fn borrow_sign_in(visit: &mut Journey, wanted: &str, journeys: &[Arc<Journey>], spare: &mut Vec<&Journey>) {
+    // Each scope takes a client of its own, since a new grant may revoke that client's last one.
+    let suitable = take_narrowest(spare, wanted);
+    let Some(lender) = suitable.or_else(|| furthest_in_sign_in(journeys)) else { return };
+    let can_register =
+        lender.sign_in.discovery.as_ref().is_some_and(|discovery| discovery.endpoints.registration.is_some());
+    visit.contact.clone_from(&lender.contact);
+    visit.sign_in = lender.sign_in.discovered();
+    if suitable.is_some() || !can_register {
+        visit.sign_in.client.clone_from(&lender.sign_in.client);
+    }
+}
+
+/// Takes out the journey with the narrowest registration that allows the `wanted` scopes.
+fn take_narrowest<'a>(spare: &mut Vec<&'a Journey>, wanted: &str) -> Option<&'a Journey> {
+    let (_, index) =
+        spare.iter().enumerate().filter_map(|(index, other)| Some((breadth(other, wanted)?, index))).min()?;
+    Some(spare.swap_remove(index))
+}
+
+/// How wide the registration of a journey's OAuth client is. `None` if it cannot be used for the `wanted` scopes.
+fn breadth(journey: &Journey, wanted: &str) -> Option<usize> {
+    let client = journey.sign_in.client.as_ref()?;
+    if !client.is_ours() || !journey.passed(Stage::Register) {
+        return None;
+    }
+    let Some(registered) = &client.scope else { return Some(usize::MAX) };
+    let asked_for_them = journey.profile.behaviour.registration.sends_scope
+        && journey.sign_in.scope.as_deref().is_some_and(|asked| covers(asked, wanted));
+    if covers(registered, wanted) || asked_for_them { Some(registered.len()) } else { None }
+}
+
+fn covers(scopes: &str, wanted: &str) -> bool {
+    wanted.split_whitespace().all(|one| scopes.split_whitespace().any(|other| other == one))
+}
+
+/// A journey that found the authorization server, and if possible one that has an OAuth client too.
+fn furthest_in_sign_in(journeys: &[Arc<Journey>]) -> Option<&Journey> {
+    let discovered = journeys.iter().map(Arc::as_ref).filter(|journey| journey.sign_in.discovery.is_some());
+    discovered.max_by_key(|journey| journey.sign_in.client.is_some())
 }
 
 /// Sends the token of a scope that sees less into the session of one that sees more.

@@ -6,8 +6,11 @@ use futures_util::future::{OptionFuture, join_all};
 use http::Method;
 use serde_json::{Map, Value, json};
 
+use super::documents::UNASKED_TIME_LIMIT;
+use crate::base::json;
 use crate::base::text::random_id;
 use crate::check::{self, Check};
+use crate::inspect::token;
 use crate::model::exchange::{ExchangeRef, Request};
 use crate::model::mcp::{LEGACY, META, MODERN, SESSION_HEADER, UNKNOWN_VERSION};
 use crate::model::record::{Journey, SessionProbes, Transport};
@@ -32,6 +35,7 @@ struct Prober<'a> {
     challenge: Option<ExchangeRef>,
 }
 
+/// Runs the transport probes and the guard probes, all at once.
 pub async fn probe(
     context: &Context<'_>,
     journey: &Journey,
@@ -45,17 +49,17 @@ pub async fn probe(
     if without_header.is_some() {
         prober.challenge = without_header.clone();
     }
-    prober.challenge.take_if(|challenge| !challenge.status_in(&[401]));
-    let (mut probes, guards) = tokio::join!(prober.transport(), prober.guards());
-    probes.ran = true;
-    probes.without_header = without_header;
-    probes.listing = journey.catalogue.as_ref().and_then(|catalogue| catalogue.first_page.clone());
+    prober.challenge = prober.challenge.filter(|challenge| challenge.status_in(&[401]));
+    let (transport, guards) = tokio::join!(prober.transport(), prober.guards());
     SessionProbes {
+        ran: true,
+        without_header,
+        listing: journey.catalogue.as_ref().and_then(|catalogue| catalogue.first_page.clone()),
         garbage_tokens: guards.garbage_tokens,
         foreign_origin: guards.foreign_origin,
         listing_without_token: guards.listing_without_token,
         call_without_token: guards.call_without_token,
-        ..probes
+        ..transport
     }
 }
 
@@ -65,7 +69,7 @@ impl Prober<'_> {
     }
 
     async fn send(&self, request: Request) -> Reply {
-        // A copy of a client's request has the client's manner.
+        // A copy of a client's request has the client's options, so it would not be sent again after a time-out.
         replay(self.context, &self.session, request.with(|options| options.persistent = true)).await
     }
 
@@ -91,11 +95,13 @@ impl Prober<'_> {
 
     /// A read-only call that has worked.
     fn answered_call(&self) -> Option<Request> {
-        self.journey.calls.iter().flatten().find_map(|call| {
-            let (tool, reply) = call.sent()?;
-            let worked = tool.read_only && reply.complaint().is_none();
-            worked.then(|| self.session.prepare_call(tool, &call.arguments, Map::new()))
-        })
+        for call in self.journey.calls.iter().flatten() {
+            let Some((tool, reply)) = call.sent() else { continue };
+            if tool.read_only && reply.complaint().is_none() {
+                return Some(self.session.prepare_call(tool, &call.arguments, Map::new()));
+            }
+        }
+        None
     }
 
     /// Given a token by `--header`, a client never meets the challenge, so it is drawn here.
@@ -112,7 +118,8 @@ impl Prober<'_> {
     }
 
     async fn transport(&self) -> SessionProbes {
-        let (context, session) = (self.context, &self.session);
+        let context = self.context;
+        let session = &self.session;
         let streamable = !session.is_http_sse();
         let stale = session.id.as_ref().map(|id| session.prepare_ping().header(SESSION_HEADER, &scrambled(id)));
         let affinity = self.wants(&check::transport::AFFINITY) && session.id.is_some();
@@ -166,7 +173,10 @@ impl Prober<'_> {
     /// Requests that work with the real token, so that a refusal can only be the made-up one's doing.
     fn with_garbage_tokens(&self) -> Vec<Request> {
         let wanted = self.wants(&check::guards::GARBAGE_TOKEN) || self.wants(&check::guards::BAD_TOKEN_STATUS);
-        let Some(challenge) = self.challenge.as_ref().filter(|_| wanted) else { return Vec::new() };
+        if !wanted {
+            return Vec::new();
+        }
+        let Some(challenge) = &self.challenge else { return Vec::new() };
         let guarded = match challenge.request.rpc_method().as_deref() {
             Some("tools/call") => self.in_this_session(&challenge.request),
             Some("tools/list") => self.listing(),
@@ -188,17 +198,22 @@ impl Prober<'_> {
         if !self.wants(&check::guards::GARBAGE_TOKEN) || !self.guards_listing() {
             return Vec::new();
         }
-        let of_the_other_era = self.journeys.iter().find_map(|journey| {
-            let handshake = journey.handshake.as_ref()?;
-            let applies = handshake.transport == Transport::StreamableHttp
-                && !self.session.is_http_sse()
-                && (handshake.version == MODERN) != self.session.is_modern();
-            let listing = journey.catalogue.as_ref()?.first_page.as_ref().filter(|_| applies)?;
-            // That client's session may have ended by now.
-            Some(if handshake.session { handshake.exchange.request.clone() } else { listing.request.clone() })
-        });
+        let of_the_other_era = self.journeys.iter().find_map(|journey| self.request_of_the_other_era(journey));
         let requests = self.answered_call().into_iter().chain(of_the_other_era);
         requests.map(|request| request.made_up_bearer(&noise_token())).collect()
+    }
+
+    /// A request that worked for another client, if that one speaks the other protocol era.
+    fn request_of_the_other_era(&self, other: &Journey) -> Option<Request> {
+        let handshake = other.handshake.as_ref()?;
+        let both_streamable = handshake.transport == Transport::StreamableHttp && !self.session.is_http_sse();
+        let same_era = (handshake.version == MODERN) == self.session.is_modern();
+        if !both_streamable || same_era {
+            return None;
+        }
+        let listing = other.catalogue.as_ref()?.first_page.as_ref()?;
+        // That client's session may have ended by now.
+        Some(if handshake.session { handshake.exchange.request.clone() } else { listing.request.clone() })
     }
 
     /// A request of the session that the client had before it signed in, for the one that it has now.
@@ -217,6 +232,7 @@ impl Prober<'_> {
     }
 }
 
+/// A call of a tool that does not exist. `None` if the server lists no tool, or one of that name.
 pub fn unknown_call(journey: &Journey, session: &Session) -> Option<Request> {
     let name_is_free = journey.tools().iter().all(|tool| tool.name != UNKNOWN_TOOL) && !journey.tools().is_empty();
     if !name_is_free {
@@ -240,47 +256,51 @@ pub async fn replay(context: &Context<'_>, session: &Session, request: Request) 
     reply
 }
 
+/// Pings in the session `count` times at once, each over a new connection.
 pub async fn over_fresh_connections(context: &Context<'_>, session: &Session, count: usize) -> Vec<ExchangeRef> {
     let ping = || session.prepare_ping().with(|options| options.fresh_connection = true);
     let replies = join_all((0..count).map(|_| replay(context, session, ping()))).await;
     replies.into_iter().map(|reply| reply.exchange).collect()
 }
 
+/// A token that no server has issued.
 pub fn noise_token() -> String {
     format!("mcp-smoke-garbage-{}", random_id())
 }
 
 /// Plain noise; and beside a JWT, its claims under a wrong signature.
 fn garbage_tokens(real: Option<&str>) -> Vec<String> {
-    let forged =
-        real.filter(|token| crate::inspect::token::audiences(token).is_some()).and_then(|token| token.rsplit_once('.'));
-    [noise_token()]
-        .into_iter()
-        .chain(
-            forged
-                .filter(|(_, signature)| signature.len() > 8)
-                .map(|(claims, signature)| format!("{claims}.{}", scrambled(signature))),
-        )
-        .collect()
+    let mut tokens = vec![noise_token()];
+    if let Some(real) = real
+        && token::audiences(real).is_some()
+        && let Some((claims, signature)) = real.rsplit_once('.')
+        && signature.len() > 8
+    {
+        tokens.push(format!("{claims}.{}", scrambled(signature)));
+    }
+    tokens
 }
 
 /// Another value of the same shape, so that it is refused as unknown and not as malformed.
 pub fn scrambled(value: &str) -> String {
     let noise = random_id();
-    value
-        .chars()
-        .zip(noise.chars().cycle())
-        .map(|(own, random)| if own.is_ascii_hexdigit() && own != '4' { random } else { own })
-        .collect::<String>()
-        + if value.chars().filter(char::is_ascii_hexdigit).count() < 8 { &noise } else { "" }
+    let mut scrambled = String::new();
+    for (own, random) in value.chars().zip(noise.chars().cycle()) {
+        // A 4 may be the version of a UUID.
+        scrambled.push(if own.is_ascii_hexdigit() && own != '4' { random } else { own });
+    }
+    if value.chars().filter(char::is_ascii_hexdigit).count() < 8 {
+        scrambled.push_str(&noise);
+    }
+    scrambled
 }
 
 fn with_unknown_version(journey: &Journey, session: &Session) -> Request {
-    let first = journey
-        .handshake
-        .as_ref()
-        .map_or_else(|| session.prepare_ping(), |handshake| handshake.exchange.request.clone());
-    let mut message = crate::base::json::object(&first.body).unwrap_or_default();
+    let first = match &journey.handshake {
+        Some(handshake) => handshake.exchange.request.clone(),
+        None => session.prepare_ping(),
+    };
+    let mut message = json::object(&first.body).unwrap_or_default();
     if session.is_modern() {
         message["params"]["_meta"][format!("{META}protocolVersion")] = json!(UNKNOWN_VERSION);
         return first.json(&message).header("mcp-protocol-version", UNKNOWN_VERSION);
@@ -291,7 +311,7 @@ fn with_unknown_version(journey: &Journey, session: &Session) -> Request {
 
 async fn anonymous_get(context: &Context<'_>, session: &Session) -> ExchangeRef {
     // A server may hold back the headers of a stream that has nothing to say.
-    let agent = Agent { time_limit: Some(super::documents::UNASKED_TIME_LIMIT), ..session.agent.clone() };
+    let agent = Agent { time_limit: Some(UNASKED_TIME_LIMIT), ..session.agent.clone() };
     let stranger = Session::new(&agent, &context.endpoint, None, true);
     context.wire.glance(stranger.http(Method::GET).header("accept", "*/*")).await
 }

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::session::replay;
 use crate::base::json;
 use crate::check;
-use crate::model::contract::{READ, Witness, WriteProbe};
+use crate::model::contract::{READ, Witness, WriteProbe, expect};
 use crate::model::exchange::Request;
 use crate::model::record::{Attempt, DryRun, Journey, SentDryRun, Transport, WriteAttempt};
 use crate::model::reply::Reply;
@@ -22,19 +22,35 @@ use crate::run::journey::{PlannedCall, Walk};
 const SETTLING: Duration = Duration::from_millis(1100);
 const FRESH_LOOKS: usize = 4;
 
+/// A scope's visit that has listed the tools, and whose session is still open.
+#[derive(Clone, Copy)]
+struct Visit<'a> {
+    journey: &'a Journey,
+    session: &'a Session,
+}
+
+impl<'a> Visit<'a> {
+    fn find(visits: &'a [(&str, Walk)], scope: &str) -> Option<Self> {
+        let (_, walk) = visits.iter().find(|(name, walk)| *name == scope && walk.journey.passed(Stage::Tools))?;
+        Some(Self { journey: &walk.journey, session: walk.session.as_ref()? })
+    }
+
+    /// Whether every definition of the tool that this visit saw has the dry-run argument.
+    fn proves(self, probe: &WriteProbe) -> bool {
+        let mut named = self.journey.tools().iter().filter(|tool| tool.name == probe.tool);
+        named.all(|tool| tool.takes_boolean(&probe.dry_run_argument))
+    }
+}
+
+/// Sends the dry runs one after another, and none after one that may have written.
 pub async fn probe_all(context: &Context<'_>, visits: &[(&str, Walk)]) -> Vec<WriteAttempt> {
-    let open = |scope: &str| {
-        visits
-            .iter()
-            .find(|(name, walk)| *name == scope && walk.journey.passed(Stage::Tools))
-            .and_then(|(_, walk)| Some((&walk.journey, walk.session.as_ref()?)))
-    };
+    if !context.plan.wants(&check::writes::DRY_RUN) {
+        return Vec::new();
+    }
     let mut attempts = Vec::new();
-    for (index, probe) in
-        context.plan.policy.contract.writes.iter().enumerate().filter(|_| context.plan.wants(&check::writes::DRY_RUN))
-    {
-        let outcome = match open(&probe.scope) {
-            Some(writer) => match dry_run(context, probe, writer, open(READ)).await {
+    for (index, probe) in context.plan.policy.contract.writes.iter().enumerate() {
+        let outcome = match Visit::find(visits, &probe.scope) {
+            Some(writer) => match dry_run(context, probe, writer, Visit::find(visits, READ)).await {
                 Ok(sent) => DryRun::Sent(Box::new(sent)),
                 Err(why_not) => why_not,
             },
@@ -51,8 +67,7 @@ pub async fn probe_all(context: &Context<'_>, visits: &[(&str, Walk)]) -> Vec<Wr
 
 fn is_harmless(probe: &WriteProbe, sent: &SentDryRun) -> bool {
     let Attempt::Sent(_, reply) = &sent.attempt else { return false };
-    let as_expected =
-        reply.failure().is_none() && crate::model::contract::expect::unmet(&probe.expect, &reply.payload()).is_empty();
+    let as_expected = reply.failure().is_none() && expect::unmet(&probe.expect, &reply.payload()).is_empty();
     let unchanged = sent.witness.as_ref().is_none_or(|(before, after)| after.as_ref() == Some(before));
     probe.has_evidence() && as_expected && unchanged
 }
@@ -61,19 +76,14 @@ fn is_harmless(probe: &WriteProbe, sent: &SentDryRun) -> bool {
 async fn dry_run(
     context: &Context<'_>,
     probe: &WriteProbe,
-    writer: (&Journey, &Session),
-    reader: Option<(&Journey, &Session)>,
+    writer: Visit<'_>,
+    reader: Option<Visit<'_>>,
 ) -> Result<SentDryRun, DryRun> {
-    let proved = |journey: &Journey| {
-        let mut named = journey.tools().iter().filter(|tool| tool.name == probe.tool);
-        named.all(|tool| tool.takes_boolean(&probe.dry_run_argument))
+    refuse_mixed_deploy(context, probe)?;
+    let Some(tool) = writer.journey.tools().iter().find(|tool| tool.name == probe.tool) else {
+        return Err(DryRun::Refused(Attempt::NotListed));
     };
-    if let Some(sign) = context.deploys.mixed(&probe.tool) {
-        return Err(DryRun::MixedDeploy(sign));
-    }
-    let tool =
-        writer.0.tools().iter().find(|tool| tool.name == probe.tool).ok_or(DryRun::Refused(Attempt::NotListed))?;
-    if !proved(writer.0) {
+    if !writer.proves(probe) {
         return Err(DryRun::Unproved);
     }
     let arguments = arguments_for(probe, tool);
@@ -82,22 +92,12 @@ async fn dry_run(
     }
     let mut before = None;
     if let Some(witness) = &probe.witness {
-        let first = observe(context, witness, writer).await?;
-        if first.as_array().is_some_and(Vec::is_empty) && witness.path.is_some() {
-            return Err(DryRun::WitnessPathEmpty);
-        }
-        context.wire.rest(SETTLING).await;
-        if observe(context, witness, writer).await? != first {
-            return Err(DryRun::WitnessUnsteady);
-        }
-        before = Some((witness, first));
+        before = Some((witness, steady_value(context, witness, writer).await?));
     }
     look_for_other_replicas(context, probe, writer).await?;
-    if let Some(sign) = context.deploys.mixed(&probe.tool) {
-        return Err(DryRun::MixedDeploy(sign));
-    }
+    refuse_mixed_deploy(context, probe)?;
 
-    let reply = send_once(context, writer.1, tool, &arguments).await;
+    let reply = send_once(context, writer.session, tool, &arguments).await;
     let result_fit = context.validator.reply_fit(tool, &reply).await;
     let mut sent = SentDryRun {
         result_fit,
@@ -113,16 +113,36 @@ async fn dry_run(
     sent.witness = look_again().await;
     sent.mixed_deploy = context.deploys.mixed(&probe.tool);
     let may_go_on = is_harmless(probe, &sent) && sent.mixed_deploy.is_none();
-    if let Some((journey, session)) = reader
-        && journey.token() != writer.0.token()
-        && proved(journey)
+    if let Some(reader) = reader
+        && reader.journey.token() != writer.journey.token()
+        && reader.proves(probe)
         && may_go_on
         && context.plan.wants(&check::writes::READ_REFUSED)
     {
-        sent.as_reader = Some(send_once(context, session, tool, &arguments).await);
+        sent.as_reader = Some(send_once(context, reader.session, tool, &arguments).await);
         sent.witness = look_again().await;
     }
     Ok(sent)
+}
+
+fn refuse_mixed_deploy(context: &Context<'_>, probe: &WriteProbe) -> Result<(), DryRun> {
+    match context.deploys.mixed(&probe.tool) {
+        Some(sign) => Err(DryRun::MixedDeploy(sign)),
+        None => Ok(()),
+    }
+}
+
+/// What the witness says before the dry run. It must say it twice, or a change afterwards would prove nothing.
+async fn steady_value(context: &Context<'_>, witness: &Witness, writer: Visit<'_>) -> Result<Value, DryRun> {
+    let first = observe(context, witness, writer).await?;
+    if first.as_array().is_some_and(Vec::is_empty) && witness.path.is_some() {
+        return Err(DryRun::WitnessPathEmpty);
+    }
+    context.wire.rest(SETTLING).await;
+    if observe(context, witness, writer).await? != first {
+        return Err(DryRun::WitnessUnsteady);
+    }
+    Ok(first)
 }
 
 /// The default probe knows no list that a tool requires, and gives each as an empty one.
@@ -143,7 +163,7 @@ fn arguments_for(probe: &WriteProbe, tool: &Tool) -> Value {
 async fn look_for_other_replicas(
     context: &Context<'_>,
     probe: &WriteProbe,
-    (journey, session): (&Journey, &Session),
+    Visit { journey, session }: Visit<'_>,
 ) -> Result<(), DryRun> {
     if session.transport() != Transport::StreamableHttp {
         return Ok(());
@@ -160,8 +180,10 @@ async fn look_for_other_replicas(
         }
     }
     // A run of its own, so that it meets every replica of a rotation too.
-    for handshake in journey.handshake.iter().cycle().take(FRESH_LOOKS) {
-        anew(handshake.exchange.request.clone()).await;
+    if let Some(handshake) = &journey.handshake {
+        for _ in 0..FRESH_LOOKS {
+            anew(handshake.exchange.request.clone()).await;
+        }
     }
     Ok(())
 }
@@ -176,10 +198,11 @@ async fn send_once(context: &Context<'_>, session: &Session, tool: &Tool, argume
     reply
 }
 
+/// Calls the witness, and returns the part of its answer that is watched.
 async fn observe(
     context: &Context<'_>,
     witness: &Witness,
-    (journey, session): (&Journey, &Session),
+    Visit { journey, session }: Visit<'_>,
 ) -> Result<Value, DryRun> {
     let arguments = witness.arguments.clone().into();
     let call = PlannedCall {
@@ -192,10 +215,10 @@ async fn observe(
         Attempt::Sent(_, reply) if reply.failure().is_none() && reply.is_whole() => {
             context.deploys.note_version(&reply);
             let payload = reply.payload();
-            Ok(witness.path.as_ref().map_or_else(
-                || payload.clone().into_owned(),
-                |path| path.select(&payload).into_iter().cloned().collect(),
-            ))
+            Ok(match &witness.path {
+                Some(path) => path.select(&payload).into_iter().cloned().collect(),
+                None => payload.into_owned(),
+            })
         }
         failed => Err(DryRun::WitnessFailed(failed)),
     }

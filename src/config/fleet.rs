@@ -1,6 +1,6 @@
 //! Several servers into a plan each. No server gets a credential that could be another's.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,6 +17,7 @@ use super::{Plan, WRITE_SWITCHES, capacity, skip};
 use crate::base::secrets::public_url;
 use crate::base::source::Source;
 use crate::base::{UsageError, text};
+use crate::protocol::store::resource_key;
 use crate::wire::Hosts;
 
 const DEFAULT_JOBS: usize = 16;
@@ -47,11 +48,13 @@ fn shard(text: &str) -> Result<(usize, usize), String> {
 }
 
 impl FleetArgs {
+    /// Whether the run is one of several servers.
     pub fn applies(&self, urls: &[String]) -> bool {
         urls.len() > 1 || self.targets.is_some() || self.shard.is_some()
     }
 }
 
+/// The plans for several servers, and how they are run together.
 pub struct Fleet {
     /// Each with its name in the list, if it has one.
     pub plans: Vec<(Option<String>, Plan)>,
@@ -76,22 +79,15 @@ fn is_an_expectation(name: &str) -> bool {
 impl Fleet {
     pub fn load(urls: &[String], fleet: &FleetArgs, args: &RunArgs, env: &Env) -> Result<Self, UsageError> {
         refuse_what_is_for_one(args)?;
-        let (listed, mut notices) = (entries(urls, fleet)?, Vec::new());
+        let listed = entries(urls, fleet)?;
+        let mut notices = Vec::new();
         let (file, owner) = contract(args, env, &listed, &mut notices)?;
-        let one_servers = |test: fn(&str) -> bool| {
-            text::list(env.names().filter(|name| owner.is_none() && test(name)).collect::<BTreeSet<_>>())
-        };
-        let needy = if args.enable_writes && owner.is_none() {
-            "--enable-writes".to_owned()
-        } else {
-            one_servers(is_an_expectation)
-        };
-        if !needy.is_empty() {
-            return Err(UsageError(format!(
-                "{needy} needs a smoke.toml whose `url` says which of the servers it is for"
-            )));
+        if owner.is_none() {
+            refuse_what_needs_an_owner(args, env)?;
         }
-        let (neutral, none, hosts) = (env.only(|name| !is_for_one_server(name)), File::none(), Arc::<Hosts>::default());
+        let neutral_env = env.only(|name| !is_for_one_server(name));
+        let no_file = File::none();
+        let hosts = Arc::<Hosts>::default();
         let namesakes = count_by_public_url(&listed, env);
         let mut plans = Vec::new();
         for entry in share(listed, fleet)? {
@@ -100,7 +96,8 @@ impl Fleet {
             let owns = owner.as_ref() == Some(&server.url);
             let mut args = RunArgs { enable_writes: args.enable_writes && owns, ..args.clone() };
             args.network.header = header;
-            let (file, env) = (if owns || owner.is_none() { &file } else { &none }, if owns { env } else { &neutral });
+            let file = if owns || owner.is_none() { &file } else { &no_file };
+            let env = if owns { env } else { &neutral_env };
             let has_twin = namesakes.get(&public_url(&server.url)).is_some_and(|count| *count > 1);
             let mut plan = Plan::new(Some(server), &args, env, file).map_err(located)?;
             plan.shared_hosts = Some(hosts.clone());
@@ -108,11 +105,14 @@ impl Fleet {
             plan.results.target.has_twin = has_twin;
             plans.push((entry.name, plan));
         }
-        let unused = one_servers(is_for_one_server);
-        notices.extend(
-            (!unused.is_empty()).then(|| format!("not used, since it is not said which server they are for: {unused}")),
-        );
-        notices.extend(owner.map(|owner| format!("{} applies only to {}", file.source.name, public_url(&owner))));
+        if let Some(owner) = owner {
+            notices.push(format!("{} applies only to {}", file.source.name, public_url(&owner)));
+        } else {
+            let unused = variables(env, is_for_one_server);
+            if !unused.is_empty() {
+                notices.push(format!("not used, since it is not said which server they are for: {unused}"));
+            }
+        }
         let wanted = fleet.jobs.map_or(DEFAULT_JOBS, usize::from).min(plans.len());
         let clients = plans.iter().map(|(_, plan)| plan.policy.profiles.len()).max().unwrap_or_default();
         let jobs = capacity::jobs_within_open_files(wanted, clients);
@@ -159,6 +159,20 @@ fn refuse_what_is_for_one(args: &RunArgs) -> Result<(), UsageError> {
     Ok(())
 }
 
+/// Writes and expected tools make sense for one server only, so the file must say which.
+fn refuse_what_needs_an_owner(args: &RunArgs, env: &Env) -> Result<(), UsageError> {
+    let given = if args.enable_writes { "--enable-writes".to_owned() } else { variables(env, is_an_expectation) };
+    if given.is_empty() {
+        return Ok(());
+    }
+    Err(UsageError(format!("{given} needs a smoke.toml whose `url` says which of the servers it is for")))
+}
+
+/// The names of the variables that are set and pass the test, as a sorted list.
+fn variables(env: &Env, test: fn(&str) -> bool) -> String {
+    text::list(env.names().filter(|name| test(name)).collect::<BTreeSet<_>>())
+}
+
 /// The `smoke.toml`, and the listed server that it is for if it is not for all.
 fn contract(
     args: &RunArgs,
@@ -172,7 +186,9 @@ fn contract(
     }
     let named = own_url(&Source::read(path)?, env)?;
     let owner = named.as_ref().and_then(|named| meant_by(named, listed, env));
-    if let Some(named) = named.filter(|_| owner.is_none()) {
+    if owner.is_none()
+        && let Some(named) = named
+    {
         let problem = format!("{} is for {}, which is not one of these servers", path.display(), public_url(&named));
         if args.config.is_some() {
             return Err(UsageError(problem));
@@ -182,11 +198,10 @@ fn contract(
     }
     let file = File::find(Some(path), None, env, &skip::unused_tables(&skip::read(&args.skip)?), &mut Vec::new())?;
     let entries = &file.entries;
-    if owner.is_none()
-        && (entries.login.is_some()
-            || !entries.client.is_empty()
-            || entries.scope.values().any(|scope| scope.token.is_some()))
-    {
+    let holds_credentials = entries.login.is_some()
+        || !entries.client.is_empty()
+        || entries.scope.values().any(|scope| scope.token.is_some());
+    if owner.is_none() && holds_credentials {
         return Err(UsageError(format!(
             "{} holds credentials, which would go to every server; set its `url` to the one that they are for",
             file.source.name
@@ -199,25 +214,31 @@ fn contract(
 fn meant_by(named: &Url, listed: &[Entry], env: &Env) -> Option<Url> {
     let urls = listed.iter().filter_map(|entry| entry.address(env)?.ok());
     let near: Vec<Url> = urls.filter(|url| url.origin() == named.origin()).collect();
-    let exact = near
-        .iter()
-        .find(|url| crate::protocol::store::resource_key(url) == crate::protocol::store::resource_key(named));
-    exact.or(near.first().filter(|only| near.len() == 1 && (only.path() == "/" || named.path() == "/"))).cloned()
+    if let Some(exact) = near.iter().find(|url| resource_key(url) == resource_key(named)) {
+        return Some(exact.clone());
+    }
+    match near.as_slice() {
+        [only] if only.path() == "/" || named.path() == "/" => Some(only.clone()),
+        _ => None,
+    }
 }
 
 /// The whole list, without repeats.
 fn entries(urls: &[String], fleet: &FleetArgs) -> Result<Vec<Entry>, UsageError> {
     let mut entries: Vec<Entry> =
         urls.iter().enumerate().map(|(index, url)| Entry::url(format!("URL number {}", index + 1), url)).collect();
-    entries.extend(fleet.targets.as_deref().map(targets::read).transpose()?.into_iter().flatten());
-    let mut seen = std::collections::HashSet::new();
+    if let Some(path) = &fleet.targets {
+        entries.extend(targets::read(path)?);
+    }
+    let mut seen = HashSet::new();
     entries.retain(|entry| seen.insert(entry.fields.to_string()));
     Ok(entries)
 }
 
 /// This shard's part of the list.
 fn share(entries: Vec<Entry>, fleet: &FleetArgs) -> Result<Vec<Entry>, UsageError> {
-    let ((index, of), total) = (fleet.shard.unwrap_or((1, 1)), entries.len());
+    let (index, of) = fleet.shard.unwrap_or((1, 1));
+    let total = entries.len();
     if index > total {
         return Err(UsageError(format!("shard {index} has no server to test, since the list has {total}")));
     }

@@ -26,6 +26,7 @@ const DEFAULT_DEADLINE: Duration = Duration::from_secs(300);
 /// A longer part of a header is a credential, whatever it looks like.
 const LONGEST_WORD: usize = 8;
 
+/// An HTTP URL that the user gave, without its fragment.
 pub fn parse_target(text: &str) -> Result<Url, UsageError> {
     let text = text.trim();
     // What could hold a credential is not repeated.
@@ -43,6 +44,7 @@ pub fn parse_target(text: &str) -> Result<Url, UsageError> {
     }
 }
 
+/// Adds to `secrets` the credentials in the URL, the headers and the proxies.
 pub fn settings<'a>(
     Server { url: mut target, command }: Server,
     args: &NetworkArgs,
@@ -97,7 +99,8 @@ pub fn settings<'a>(
 
 /// Moves `user:password@` out of a URL, into the value of a Basic header.
 fn take_credentials(url: &mut Url, secrets: &Secrets) -> Option<String> {
-    let (user, password) = (percent_decoded(url.username()), url.password().map(percent_decoded));
+    let user = percent_decoded(url.username());
+    let password = url.password().map(percent_decoded);
     if user.is_empty() && password.is_none() {
         return None;
     }

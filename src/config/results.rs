@@ -29,7 +29,7 @@ impl Results {
         // A pipeline passes an unset variable as an empty flag.
         let flagged = args.deploy_id.as_deref().map(str::trim).filter(|id| !id.is_empty());
         Ok(Self {
-            file: (!args.no_result_file).then_some(file),
+            file: if args.no_result_file { None } else { Some(file) },
             runtime_version: env.get("CLIENT_RUNTIME_VERSION").map(str::to_owned),
             deploy_id: flagged.or(env.get("DEPLOY_ID")).map(str::to_owned),
             target: Target::default(),

@@ -1,4 +1,7 @@
+//! Tests how flags, variables and `smoke.toml` become a plan.
+
 use clap::Parser;
+use std::path::Path;
 
 use super::*;
 use crate::base::source::Source;

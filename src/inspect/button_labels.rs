@@ -1,4 +1,4 @@
-//! What the words on a sign-in page say to a person.
+//! What the words on a sign-in page say to a person: the labels of its buttons, and the text of an error page.
 //!
 //! Words choose which button is pressed, and can raise a doubt that leaves the sign-in to a person. They never show
 //! that a login was taken, nor whose fault a refusal is.
@@ -22,6 +22,7 @@ const OAUTH_ERRORS: [&str; 7] = [
     "redirect_uri_mismatch",
 ];
 
+/// Whether the text holds one of the `|`-separated phrases, as whole words.
 fn says(text: &str, phrases: &str) -> bool {
     let text = text.to_lowercase();
     let words: Vec<&str> = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
@@ -37,14 +38,17 @@ pub fn refuses(label: &str) -> bool {
     says(label, REFUSING) || destroys(label)
 }
 
+/// Whether a label, or the path of a form, speaks of signing out or deleting.
 pub fn destroys(label: &str) -> bool {
     says(label, DESTROYING)
 }
 
+/// Whether an error page blames the user name or the password.
 pub fn faults_the_credentials(text: &str) -> bool {
     says(text, CREDENTIALS) && says(text, WRONG)
 }
 
+/// Whether an error page speaks of a parameter of the authorization request instead.
 pub fn faults_the_request(text: &str) -> bool {
     says(text, OAUTH_PARAMETERS) && !faults_the_credentials(text)
 }

@@ -1,22 +1,26 @@
 //! Reads `WWW-Authenticate` as leniently as clients do, and notes where it breaks the grammar.
 
-use crate::model::exchange::Exchange;
-use crate::model::exchange::ExchangeRef;
+use serde_json::Value;
+
+use crate::model::exchange::{Exchange, ExchangeRef};
 use crate::model::oauth::Challenge;
 use crate::model::quirk::{Quirk, Sighting};
-use serde_json::Value;
 
 /// The challenge in an answer's headers.
 pub fn read(exchange: &Exchange) -> Challenge {
-    let headers: Vec<&str> =
-        exchange.response.iter().flat_map(|response| response.headers.all("www-authenticate")).collect();
+    let headers: Vec<&str> = match &exchange.response {
+        Some(response) => response.headers.all("www-authenticate").collect(),
+        None => Vec::new(),
+    };
     parse(&headers.join(", "))
 }
 
 /// The challenge in the value of a header.
 pub fn parse(header: &str) -> Challenge {
     let mut challenge = Challenge::default();
-    let (mut rest, mut in_bearer, mut after_param) = (header, false, false);
+    let mut rest = header;
+    let mut in_bearer = false;
+    let mut after_param = false;
     loop {
         let separated = rest.trim_start().starts_with(',');
         rest = rest.trim_start_matches([' ', '\t', ',']);
@@ -30,7 +34,8 @@ pub fn parse(header: &str) -> Challenge {
                 challenge.malformed |= in_bearer;
             } else {
                 in_bearer = word.eq_ignore_ascii_case("bearer");
-                (challenge.bearer, after_param) = (challenge.bearer || in_bearer, false);
+                challenge.bearer |= in_bearer;
+                after_param = false;
             }
             rest = after;
             continue;
@@ -40,7 +45,8 @@ pub fn parse(header: &str) -> Challenge {
             challenge.malformed |= !well_formed || (after_param && !separated);
             challenge.params.push((word.to_ascii_lowercase(), value));
         }
-        (rest, after_param) = (after, true);
+        rest = after;
+        after_param = true;
     }
 }
 
@@ -50,7 +56,8 @@ fn read_value(text: &str) -> (String, bool, &str) {
         let (token, rest) = text.split_at(text.find([' ', '\t', ',']).unwrap_or(text.len()));
         return (token.to_owned(), !token.contains([':', '/', '"']), rest);
     };
-    let (mut value, mut chars) = (String::new(), quoted.chars());
+    let mut value = String::new();
+    let mut chars = quoted.chars();
     while let Some(c) = chars.next() {
         match c {
             '"' => return (value, true, chars.as_str()),
@@ -127,7 +134,9 @@ mod tests {
         #[test]
         fn a_quoted_value_comes_back_whole(value in "\\PC{1,30}") {
             let challenge = parse(&format!("Bearer a=\"{}\", b=c", value.replace('\\', "\\\\").replace('"', "\\\"")));
-            prop_assert_eq!((challenge.get("a"), challenge.get("b"), challenge.malformed), (Some(value.as_str()), Some("c"), false));
+            prop_assert_eq!(challenge.get("a"), Some(value.as_str()));
+            prop_assert_eq!(challenge.get("b"), Some("c"));
+            prop_assert!(!challenge.malformed);
         }
 
         #[test]

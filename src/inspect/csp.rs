@@ -32,11 +32,16 @@ fn allows(source: &str, page: &Url, target: &Url, redirected: bool) -> bool {
     }
     let (scheme, rest) = source.split_once("://").unwrap_or((page.scheme(), source));
     let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-    let (host, port) = authority.rsplit_once(':').map_or((authority, None), |(host, port)| (host, Some(port)));
-    let (host, wanted) = (host.to_ascii_lowercase(), target.host_str().unwrap_or_default());
-    let host_fits = host.strip_prefix('*').map_or(host == wanted, |suffix| wanted.ends_with(suffix));
-    let port_fits =
-        port.map_or(target.port().is_none(), |port| port == "*" || port.parse().ok() == target.port_or_known_default());
+    let (host, port_fits) = match authority.rsplit_once(':') {
+        Some((host, port)) => (host, port == "*" || port.parse().ok() == target.port_or_known_default()),
+        None => (authority, target.port().is_none()),
+    };
+    let host = host.to_ascii_lowercase();
+    let target_host = target.host_str().unwrap_or_default();
+    let host_fits = match host.strip_prefix('*') {
+        Some(suffix) => target_host.ends_with(suffix),
+        None => host == target_host,
+    };
     // After a redirect, paths are not compared.
     let path_fits = redirected
         || path.is_empty()

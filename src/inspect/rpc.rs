@@ -5,8 +5,9 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::base::json::{self, Allowance, JsonError, Message, Share};
-use crate::base::text::{excerpt, json_excerpt};
+use crate::base::text::{clip, excerpt, json_excerpt};
 use crate::model::exchange::ExchangeRef;
+use crate::model::mcp;
 use crate::model::quirk::Quirk;
 use crate::model::reply::{Answer, Reply};
 
@@ -29,7 +30,7 @@ pub fn reply(id: &Value, exchange: ExchangeRef, incoming: Incoming) -> Reply {
 
 /// The reply to a request that another client sent. From an event stream, `answer` is the one event.
 pub fn overheard(allowance: &Allowance, exchange: &ExchangeRef, request: &Value, answer: &[u8]) -> Reply {
-    let list_key = crate::model::mcp::list_key(&request["method"]);
+    let list_key = mcp::list_key(&request["method"]);
     let incoming = if !exchange.succeeded() || !exchange.is_event_stream() {
         message_in_body(allowance, exchange, answer, list_key)
     } else if answer.is_empty() {
@@ -44,12 +45,17 @@ pub fn overheard(allowance: &Allowance, exchange: &ExchangeRef, request: &Value,
 pub type Incoming = Result<(Message, Share), Answer>;
 
 fn oddities(message: &Message, id: &Value) -> Vec<(Quirk, &'static str)> {
-    let possible = [
-        (message.value["id"].is_string() && id.is_number(), Quirk::IdAsString, "a numeric id comes back as a string"),
-        (message.value.get("error").is_some(), Quirk::ErrorBesideResult, "an answer has `error` beside its result"),
-        (message.mended, Quirk::LoneSurrogate, "an answer has half a surrogate pair in a string"),
-    ];
-    possible.into_iter().filter(|(holds, ..)| *holds).map(|(_, quirk, words)| (quirk, words)).collect()
+    let mut oddities = Vec::new();
+    if message.value["id"].is_string() && id.is_number() {
+        oddities.push((Quirk::IdAsString, "a numeric id comes back as a string"));
+    }
+    if message.value.get("error").is_some() {
+        oddities.push((Quirk::ErrorBesideResult, "an answer has `error` beside its result"));
+    }
+    if message.mended {
+        oddities.push((Quirk::LoneSurrogate, "an answer has half a surrogate pair in a string"));
+    }
+    oddities
 }
 
 /// Whether `id` is the request's, perhaps turned into a string.
@@ -57,6 +63,7 @@ pub fn same_id(id: &Value, sent: &Value) -> bool {
     json::same(id, sent) || id.as_str().is_some_and(|id| id.parse().is_ok_and(|id: u64| *sent == id))
 }
 
+/// What a message says to the request whose id was `sent`. An error counts whatever its id.
 pub fn answer_in(mut message: Value, sent: &Value) -> Answer {
     if let Some(code) = message["error"]["code"].as_i64() {
         let error = &mut message["error"];
@@ -81,6 +88,7 @@ pub fn answer_in(mut message: Value, sent: &Value) -> Answer {
     }
 }
 
+/// The answer that stands for a message which could not be parsed.
 pub fn unparsed(error: JsonError) -> Answer {
     if matches!(error, JsonError::Syntax(_)) { Answer::Unreadable(error.to_string()) } else { Answer::OverLimit(error) }
 }
@@ -96,22 +104,23 @@ pub fn message_in_body(
     if !exchange.succeeded() {
         return parse().ok().filter(|(message, _)| message.value["error"]["code"].is_i64()).ok_or(Answer::Missing);
     }
-    match exchange.media_type().as_str() {
-        _ if body.is_empty() => Err(Answer::Unreadable("the answer is empty".to_owned())),
-        _ if exchange.is_html() => Err(Answer::Unreadable("an HTML page came in place of JSON-RPC".to_owned())),
-        "application/json" => parse().map_err(|error| match unparsed(error) {
-            Answer::Unreadable(why) => unreadable(&why, exchange),
-            over_limit => over_limit,
-        }),
-        _ => Err(unreadable("clients need the Content-Type application/json or text/event-stream", exchange)),
+    if body.is_empty() {
+        return Err(Answer::Unreadable("the answer is empty".to_owned()));
     }
+    if exchange.is_html() {
+        return Err(Answer::Unreadable("an HTML page came in place of JSON-RPC".to_owned()));
+    }
+    if exchange.media_type() != "application/json" {
+        return Err(unreadable("clients need the Content-Type application/json or text/event-stream", exchange));
+    }
+    parse().map_err(|error| match unparsed(error) {
+        Answer::Unreadable(why) => unreadable(&why, exchange),
+        over_limit => over_limit,
+    })
 }
 
 /// A stray warning, or another format, shows in the first words of a body.
 fn unreadable(why: &str, exchange: &ExchangeRef) -> Answer {
     const QUOTED_CHARS: usize = 80;
-    Answer::Unreadable(format!(
-        "{why}; the body begins: {}",
-        crate::base::text::clip(&excerpt(&exchange.text()), QUOTED_CHARS)
-    ))
+    Answer::Unreadable(format!("{why}; the body begins: {}", clip(&excerpt(&exchange.text()), QUOTED_CHARS)))
 }

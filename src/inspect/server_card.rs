@@ -19,6 +19,10 @@ pub fn endpoints(card: &Value, base: &Url) -> Vec<Url> {
         .filter_map(json::text)
         .collect();
     // At the top, `url` may be a home page, so it counts only when nothing else is named.
-    named.extend(json::text(&card["url"]).filter(|_| named.is_empty()));
+    if named.is_empty()
+        && let Some(url) = json::text(&card["url"])
+    {
+        named.push(url);
+    }
     named.into_iter().filter_map(|endpoint| base.join(endpoint).ok()).collect()
 }

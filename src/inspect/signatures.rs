@@ -1,10 +1,13 @@
 //! Signs that something in front of the server answered, or changed the exchange.
 //!
 //! Statuses, headers and a product's stock page are evidence. Other words in an answer only say which control to run.
+//! So each public function says whether its result is proof, or only a hint that a control must confirm.
 
 use crate::base::html;
 use crate::base::text::excerpt;
+use crate::model::describe;
 use crate::model::exchange::{Exchange, ExchangeRef, Kind};
+use crate::model::mcp::{METHOD_NOT_FOUND, SESSION_HEADER};
 
 /// How products that stand in front of servers name themselves, in `Server`, `Via` and the footers of their pages.
 const PROXIES: [&str; 19] = [
@@ -58,47 +61,34 @@ const HOST_GUARDS: [&str; 7] = [
     "invalid http_host header",
 ];
 
-fn header<'a>(exchange: &'a Exchange, names: &[&str], test: impl Fn(&str) -> bool) -> Option<String> {
-    let found: Option<(&'a str, &'a str)> =
-        exchange.headers().find(|(name, value)| names.contains(name) && test(&value.to_ascii_lowercase()));
+/// The headers in which a cache says whether it answered.
+const CACHE_STATUS: [&str; 6] =
+    ["x-cache", "x-cache-status", "cf-cache-status", "x-vercel-cache", "x-proxy-cache", "cache-status"];
+
+/// The first header of these names whose value, in lower case, passes the test; as `name: value`.
+fn header(exchange: &Exchange, names: &[&str], test: impl Fn(&str) -> bool) -> Option<String> {
+    let found = exchange.headers().find(|(name, value)| names.contains(name) && test(&value.to_ascii_lowercase()));
     found.map(|(name, value)| format!("{name}: {}", excerpt(value)))
 }
 
-/// The header by which a bot check marks its own answer.
+/// Proof: the header by which a bot check marks its own answer.
 pub fn bot_check(exchange: &Exchange) -> Option<String> {
     exchange.bot_check().map(|(name, value)| format!("{name}: {}", excerpt(value)))
 }
 
-/// The header by which a cache says that it answered.
+/// Proof: the header by which a cache says that it answered.
 pub fn cache_hit(exchange: &Exchange) -> Option<String> {
-    header(
-        exchange,
-        &["x-cache", "x-cache-status", "cf-cache-status", "x-vercel-cache", "x-proxy-cache", "cache-status"],
-        |value| value.contains("hit") || value.contains("stale"),
-    )
-    .or_else(|| header(exchange, &["age"], |age| age != "0"))
+    header(exchange, &CACHE_STATUS, |value| value.contains("hit") || value.contains("stale"))
+        .or_else(|| header(exchange, &["age"], |age| age != "0"))
 }
 
-/// The header that shows a cache in the path.
+/// A hint: the header that shows a cache in the path, which may not have touched this answer.
 pub fn cache_in_path(exchange: &Exchange) -> Option<String> {
-    header(
-        exchange,
-        &[
-            "x-cache",
-            "x-cache-status",
-            "cf-cache-status",
-            "x-vercel-cache",
-            "x-proxy-cache",
-            "cache-status",
-            "age",
-            "x-varnish",
-            "x-served-by",
-        ],
-        |_| true,
-    )
+    let names = [&CACHE_STATUS[..], &["age", "x-varnish", "x-served-by"]].concat();
+    header(exchange, &names, |_| true)
 }
 
-/// Whether a proxy wrote this answer itself: it is no JSON, and it is signed by one.
+/// Proof that a proxy wrote this answer itself: it is no JSON, and it is signed by one.
 /// A CDN's header alone proves nothing, since it is on the server's answers too.
 pub fn proxy_page(exchange: &Exchange) -> bool {
     if exchange.status() < Some(300) {
@@ -116,12 +106,8 @@ pub fn proxy_page(exchange: &Exchange) -> bool {
     if header(exchange, &["server"], signs_only_its_own).is_some() {
         return true;
     }
-    if gateway
-        && header(exchange, &["server", "via"], |value| {
-            value.split([' ', '(']).any(names_a_proxy) || names_a_proxy(value)
-        })
-        .is_some()
-    {
+    let mentions_a_proxy = |value: &str| value.split([' ', '(']).any(names_a_proxy) || names_a_proxy(value);
+    if gateway && header(exchange, &["server", "via"], mentions_a_proxy).is_some() {
         return true;
     }
     // A 500 is nearly always the application's, and so is a refusal among the sign-in pages.
@@ -152,7 +138,7 @@ fn words(exchange: &Exchange) -> String {
     html::text(&html::parse(&exchange.text())).to_ascii_lowercase()
 }
 
-/// Whether an answer is a stock refusal of the request's Host header.
+/// Proof that the Host header was refused: a 421, or an answer that is a framework's stock refusal.
 pub fn refuses_the_host(exchange: &Exchange) -> bool {
     if !exchange.status_in(&[400, 403]) || exchange.request.kind != Kind::Mcp {
         return exchange.status_in(&[421]);
@@ -163,21 +149,19 @@ pub fn refuses_the_host(exchange: &Exchange) -> bool {
 
 /// Whether an answer says by its status that the request's session is unknown.
 fn is_session_404(exchange: &Exchange) -> bool {
-    let unknown_method = exchange.rpc_error().is_some_and(|error| error["code"] == crate::model::mcp::METHOD_NOT_FOUND);
-    exchange.status_in(&[404])
-        && exchange.request.headers.get(crate::model::mcp::SESSION_HEADER).is_some()
-        && !unknown_method
+    let unknown_method = exchange.rpc_error().is_some_and(|error| error["code"] == METHOD_NOT_FOUND);
+    exchange.status_in(&[404]) && exchange.request.headers.get(SESSION_HEADER).is_some() && !unknown_method
 }
 
-/// Whether an answer may mean that the request's session is missing or unknown. Short of a 404 that is a guess,
-/// which a control must confirm.
+/// A hint that the request's session is missing or unknown. Short of a 404 that is a guess, which a control must
+/// confirm.
 pub fn hints_at_lost_session(exchange: &Exchange) -> bool {
     if is_session_404(exchange) {
         return true;
     }
     let text = exchange.text().to_ascii_lowercase();
     let mentions_one = text.contains("session") || text.contains("not initialized");
-    let has_id = exchange.request.headers.get(crate::model::mcp::SESSION_HEADER).is_some();
+    let has_id = exchange.request.headers.get(SESSION_HEADER).is_some();
     let is_a_tools_own = exchange.succeeded() && exchange.request.rpc_method().as_deref() == Some("tools/call");
     match exchange.status() {
         Some(400 | 404) => mentions_one,
@@ -186,7 +170,7 @@ pub fn hints_at_lost_session(exchange: &Exchange) -> bool {
     }
 }
 
-/// Whether an answer shows that the session is unknown: by 404, or by being what a made-up session id drew.
+/// Proof that the session is unknown: a 404, or a hint that is just what a made-up session id drew.
 pub fn lost_session(exchange: &Exchange, made_up: Option<&Exchange>) -> bool {
     let error_code = |answer: &Exchange| answer.rpc_error().map(|error| error["code"].clone());
     let is_like =
@@ -195,8 +179,10 @@ pub fn lost_session(exchange: &Exchange, made_up: Option<&Exchange>) -> bool {
 }
 
 /// How many of the answers come from a server that knows the session, and how many from one that does not.
+/// Only proof counts: an answer that merely hints at a lost session is not counted as unknown.
 pub fn session_counts(answers: &[ExchangeRef], made_up: Option<&Exchange>) -> (usize, usize) {
-    let (mut known, mut unknown) = (0, 0);
+    let mut known = 0;
+    let mut unknown = 0;
     for answer in answers {
         if lost_session(answer, made_up) {
             unknown += 1;
@@ -207,10 +193,9 @@ pub fn session_counts(answers: &[ExchangeRef], made_up: Option<&Exchange>) -> (u
     (known, unknown)
 }
 
-/// Whether two answers are the same refusal.
+/// Whether two answers are the same refusal. By itself only a hint: two causes may read the same.
 pub fn alike(a: &Exchange, b: &Exchange) -> bool {
-    let words = |exchange: &Exchange| {
-        (exchange.header("www-authenticate").map(str::to_owned), crate::model::describe::outcome(exchange))
-    };
+    let words =
+        |exchange: &Exchange| (exchange.header("www-authenticate").map(str::to_owned), describe::outcome(exchange));
     a.status().is_some() && words(a) == words(b)
 }

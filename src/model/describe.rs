@@ -1,12 +1,13 @@
 //! An exchange in words, and as a `curl` line.
 
+use std::path::Path;
+
 use http::Method;
-use serde_json::Value;
 use url::{Url, form_urlencoded};
 
 use super::exchange::{Exchange, Headers, Kind, Request};
 use crate::base::html;
-use crate::base::text::excerpt;
+use crate::base::text::{clip, excerpt};
 
 const MAX_CURL_BODY: usize = 2000;
 const SECRET_FIELDS: [&str; 6] =
@@ -33,55 +34,70 @@ pub fn exchange(exchange: &Exchange) -> String {
     format!("{} {} → {}", exchange.request.method, exchange.request.url.path(), outcome(exchange))
 }
 
+/// What came of a request: the part after the arrow.
 pub fn outcome(exchange: &Exchange) -> String {
-    let status = exchange.http_status().map(|status| {
-        let server = exchange
-            .header("server")
-            .filter(|_| !exchange.succeeded() && exchange.json().is_null())
-            .map(|server| format!(", server: {}", excerpt(server)));
-        let media = Some(exchange.media_type())
-            .filter(|media| !media.is_empty() && media != "application/json")
-            .map(|media| format!(" {}", excerpt(&media)));
-        format!("{status}{}{}", media.unwrap_or_default(), server.unwrap_or_default())
-    });
-    match (status, &exchange.error) {
-        (Some(status), Some(error)) => format!("{status}, then {error}"),
-        (None, Some(error)) => error.to_string(),
-        (None, None) if exchange.request.is_stdio() => {
-            words(exchange).unwrap_or_else(|| if exchange.body().is_empty() { "sent" } else { "answered" }.to_owned())
-        }
-        (status, None) => format!(
-            "{}{}",
-            status.unwrap_or_default(),
-            words(exchange).map(|words| format!(": {words}")).unwrap_or_default()
-        ),
+    let status = status_line(exchange);
+    if let Some(error) = &exchange.error {
+        return match status {
+            Some(status) => format!("{status}, then {error}"),
+            None => error.to_string(),
+        };
+    }
+    let message = error_message(exchange);
+    if exchange.request.is_stdio() {
+        let without_error = if exchange.body().is_empty() { "sent" } else { "answered" };
+        return message.unwrap_or_else(|| without_error.to_owned());
+    }
+    let status = status.unwrap_or_default();
+    match message {
+        Some(message) => format!("{status}: {message}"),
+        None => status,
     }
 }
 
+/// The status, any media type but JSON, and the `Server` of a failure that is not JSON.
+fn status_line(exchange: &Exchange) -> Option<String> {
+    let mut line = exchange.http_status()?.to_string();
+    let media = exchange.media_type();
+    if !media.is_empty() && media != "application/json" {
+        line += &format!(" {}", excerpt(&media));
+    }
+    if let Some(server) = exchange.header("server")
+        && !exchange.succeeded()
+        && exchange.json().is_null()
+    {
+        line += &format!(", server: {}", excerpt(server));
+    }
+    Some(line)
+}
+
 /// What an error answer says. A successful one may hold tokens or production data, and is not quoted.
-fn words(exchange: &Exchange) -> Option<String> {
+fn error_message(exchange: &Exchange) -> Option<String> {
     let body = exchange.json();
-    let words = match &body["error"] {
-        _ if exchange.is_html() => html::heading(&html::parse(&exchange.text()), &["title", "h1", "body"]),
-        Value::String(code) => [Some(code.as_str()), body["error_description"].as_str()]
-            .into_iter()
-            .flatten()
-            .collect::<Vec<_>>()
-            .join(", "),
-        error if error["code"].is_number() => {
-            format!("JSON-RPC error {}, {}", error["code"], error["message"].as_str().unwrap_or_default())
+    let error = &body["error"];
+    let message = if exchange.is_html() {
+        html::heading(&html::parse(&exchange.text()), &["title", "h1", "body"])
+    } else if let Some(code) = error.as_str() {
+        match body["error_description"].as_str() {
+            Some(description) => format!("{code}, {description}"),
+            None => code.to_owned(),
         }
-        _ if matches!(exchange.status(), Some(200..400)) => return None,
-        _ => exchange.text(),
+    } else if error["code"].is_number() {
+        format!("JSON-RPC error {}, {}", error["code"], error["message"].as_str().unwrap_or_default())
+    } else if matches!(exchange.status(), Some(200..400)) {
+        return None;
+    } else {
+        exchange.text()
     };
-    Some(excerpt(words.trim_end().trim_end_matches('.'))).filter(|words| !words.is_empty())
+    let message = excerpt(message.trim_end().trim_end_matches('.'));
+    if message.is_empty() { None } else { Some(message) }
 }
 
 /// A command that repeats the request. Credentials are left to shell variables.
 pub fn curl(
     request: &Request,
     user_headers: &Headers,
-    ca_file: Option<&std::path::Path>,
+    ca_file: Option<&Path>,
     redact: impl Fn(&str) -> String,
 ) -> String {
     let quote = |text: &str| format!("'{}'", redact(text).replace('\'', r"'\''"));
@@ -90,47 +106,66 @@ pub fn curl(
         words.push("-X DELETE".to_owned());
     }
     let url = request.url.as_str();
-    words.extend(url.contains(['[', '{']).then(|| "-g".to_owned()));
+    if url.contains(['[', '{']) {
+        // Or curl would read these as a pattern for several URLs.
+        words.push("-g".to_owned());
+    }
     words.push(quote(url));
-    words.extend(ca_file.map(|path| format!("--cacert {}", quote(&path.to_string_lossy()))));
-    for (name, value) in request.headers.iter().filter(|(name, _)| {
-        user_headers.get(name).is_none() && !["content-length", "connection", "transfer-encoding"].contains(name)
-    }) {
-        words.push(match name {
-            "user-agent" => format!("-A {}", quote(value)),
-            "authorization" if value.starts_with("Basic ") => "-u \"$CLIENT_ID:$CLIENT_SECRET\"".to_owned(),
-            "authorization" if request.options.made_up_token => {
-                let forged = if value.contains('.') { "${TOKEN%.*}." } else { "" };
-                format!("-H \"Authorization: Bearer {forged}made-up\"")
-            }
-            // An observer's own address is not the server's.
-            "host" if ["127.0.0.1", "localhost", "[::1]"].iter().any(|local| value.starts_with(local)) => continue,
-            "authorization" => "-H \"Authorization: Bearer $TOKEN\"".to_owned(),
-            "mcp-session-id" => "-H \"Mcp-Session-Id: $SESSION\"".to_owned(),
-            "cookie" => "-b \"$COOKIES\"".to_owned(),
-            _ => format!("-H {}", quote(&format!("{name}: {value}"))),
-        });
+    if let Some(path) = ca_file {
+        words.push(format!("--cacert {}", quote(&path.to_string_lossy())));
+    }
+    for (name, value) in request.headers.iter() {
+        if user_headers.get(name).is_none()
+            && let Some(option) = header_option(request, name, value, quote)
+        {
+            words.push(option);
+        }
     }
     for (name, _) in user_headers.iter() {
         let variable: String =
             name.chars().map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_uppercase() } else { '_' }).collect();
         words.push(format!("-H {}\"${variable}\"", quote(&format!("{name}: "))));
     }
+    words.extend(body_options(request, quote));
+    words.join(" ")
+}
+
+/// `None` for a header that is left to curl.
+fn header_option(request: &Request, name: &str, value: &str, quote: impl Fn(&str) -> String) -> Option<String> {
+    let option = match name {
+        "content-length" | "connection" | "transfer-encoding" => return None,
+        // An observer's own address is not the server's.
+        "host" if ["127.0.0.1", "localhost", "[::1]"].iter().any(|local| value.starts_with(local)) => return None,
+        "user-agent" => format!("-A {}", quote(value)),
+        "authorization" if value.starts_with("Basic ") => "-u \"$CLIENT_ID:$CLIENT_SECRET\"".to_owned(),
+        "authorization" if request.options.made_up_token => {
+            let forged = if value.contains('.') { "${TOKEN%.*}." } else { "" };
+            format!("-H \"Authorization: Bearer {forged}made-up\"")
+        }
+        "authorization" => "-H \"Authorization: Bearer $TOKEN\"".to_owned(),
+        "mcp-session-id" => "-H \"Mcp-Session-Id: $SESSION\"".to_owned(),
+        "cookie" => "-b \"$COOKIES\"".to_owned(),
+        _ => format!("-H {}", quote(&format!("{name}: {value}"))),
+    };
+    Some(option)
+}
+
+fn body_options(request: &Request, quote: impl Fn(&str) -> String) -> Vec<String> {
+    let data_raw = |body: &str| format!("--data-raw {}", quote(&clip(body, MAX_CURL_BODY)));
+    let mut options = Vec::new();
     if request.kind == Kind::Browser && !request.body.is_empty() {
-        words.push("--data-raw \"$FORM\"".to_owned());
+        options.push("--data-raw \"$FORM\"".to_owned());
     } else if request.headers.get("content-type").is_some_and(|media| media.contains("x-www-form-urlencoded")) {
         let (secret, plain): (Vec<_>, Vec<_>) =
             form_urlencoded::parse(&request.body).partition(|(name, _)| SECRET_FIELDS.contains(&&**name));
-        let plain = form_urlencoded::Serializer::new(String::new()).extend_pairs(plain).finish();
-        words.push(format!("--data-raw {}", quote(&crate::base::text::clip(&plain, MAX_CURL_BODY))));
-        words.extend(secret.iter().map(|(name, _)| format!("--data-urlencode \"{name}=${}\"", name.to_uppercase())));
+        options.push(data_raw(&form_urlencoded::Serializer::new(String::new()).extend_pairs(plain).finish()));
+        for (name, _) in secret {
+            options.push(format!("--data-urlencode \"{name}=${}\"", name.to_uppercase()));
+        }
     } else if !request.body.is_empty() {
-        words.push(format!(
-            "--data-raw {}",
-            quote(&crate::base::text::clip(&String::from_utf8_lossy(&request.body), MAX_CURL_BODY))
-        ));
+        options.push(data_raw(&String::from_utf8_lossy(&request.body)));
     }
-    words.join(" ")
+    options
 }
 
 #[cfg(test)]
@@ -150,7 +185,11 @@ mod tests {
         let line = curl(&request, &Headers::default(), None, printable);
         assert_eq!(
             line,
-            r#"curl -i 'https://h.test/mcp' -H "Authorization: Bearer $TOKEN" -H 'mcp-name: '\''; $(id) `x`' -H 'content-type: application/json' --data-raw '"it'\''s"'"#
+            concat!(
+                r#"curl -i 'https://h.test/mcp' -H "Authorization: Bearer $TOKEN" "#,
+                r#"-H 'mcp-name: '\''; $(id) `x`' -H 'content-type: application/json' "#,
+                r#"--data-raw '"it'\''s"'"#
+            )
         );
     }
 

@@ -67,10 +67,12 @@ impl Discovery {
         self.server.as_ref().map_or(&Value::Null, |metadata| &metadata.document[field])
     }
 
+    /// Whether a list in the authorization server's metadata holds the item.
     pub fn lists(&self, field: &str, item: &str) -> bool {
         json::strings(self.says(field)).contains(&item)
     }
 
+    /// A field of the resource metadata.
     pub fn resource_says(&self, field: &str) -> &Value {
         self.resource.as_ref().map_or(&Value::Null, |metadata| &metadata.document[field])
     }

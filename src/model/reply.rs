@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::describe;
 use super::exchange::ExchangeRef;
 use super::quirk::Quirk;
 use crate::base::json::{self, JsonError, Share};
@@ -56,7 +57,10 @@ impl Reply {
 
     /// The items in the result of a list; at most one more than `limit`.
     pub fn listed(&self, limit: usize) -> Option<Vec<&str>> {
-        json::raw_items(self.items.as_ref().filter(|_| self.result().is_some())?, limit)
+        match (&self.answer, &self.items) {
+            (Answer::Result(_), Some(items)) => json::raw_items(items, limit),
+            _ => None,
+        }
     }
 
     /// Whether the payload is all that the server sent.
@@ -110,14 +114,19 @@ impl Reply {
             }
             Answer::Result(_) => None,
             Answer::Error { code, message, .. } => Some(format!("JSON-RPC error {code}: {}", excerpt(message))),
-            _ => Some(crate::model::describe::outcome(&self.exchange)),
+            _ => Some(describe::outcome(&self.exchange)),
         }
     }
 
     /// The same, or an envelope's own word that the call failed, which it may give without `isError`.
     pub fn failure(&self) -> Option<String> {
-        self.complaint()
-            .or_else(|| (self.payload()["success"] == false).then(|| "its result has success: false".to_owned()))
+        if let Some(complaint) = self.complaint() {
+            return Some(complaint);
+        }
+        if self.payload()["success"] == false {
+            return Some("its result has success: false".to_owned());
+        }
+        None
     }
 }
 

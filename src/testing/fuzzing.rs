@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::base::json;
 use crate::base::json::commented::Dialect;
-use crate::base::secrets::Secrets;
+use crate::base::secrets::{Secrets, public_command};
 use crate::base::source::Source;
 use crate::config;
 use crate::inspect::{challenge, csp, form};
@@ -17,7 +17,9 @@ use crate::wire::sse::Parser;
 pub fn events(data: &[u8]) {
     let read = |size: usize| {
         let mut parser = Parser::default();
-        data.chunks(size).for_each(|chunk| drop(parser.push(chunk)));
+        for chunk in data.chunks(size) {
+            let _ = parser.push(chunk);
+        }
         (std::iter::from_fn(|| parser.pop()).collect::<Vec<_>>(), parser.last_id, parser.retry)
     };
     assert_eq!(read(1), read(data.len().max(1)));
@@ -48,20 +50,26 @@ pub fn sign_in(data: &[u8]) {
 /// Whatever surrounds a secret, it is not shown, and neither is a control character.
 pub fn redaction(data: &[u8]) {
     const SECRET: &str = "s3cret-tok3n";
-    let (text, secrets) = (String::from_utf8_lossy(data), Secrets::default());
+    let text = String::from_utf8_lossy(data);
+    let secrets = Secrets::default();
     secrets.add(SECRET);
     secrets.learn_fields(&text);
-    text.lines().take(2).for_each(|line| secrets.add(line));
+    for line in text.lines().take(2) {
+        secrets.add(line);
+    }
     secrets.add_variable("A", &text);
-    crate::base::secrets::public_command(&text.split(' ').map(str::to_owned).collect::<Vec<_>>());
+    public_command(&text.split(' ').map(str::to_owned).collect::<Vec<_>>());
     let shown = secrets.redact(&format!("{text}{SECRET}{text}"));
     assert!(!shown.contains(SECRET) && !shown.contains(char::is_control));
 }
 
 /// A list of servers, a `smoke.toml` and a result line.
 pub fn files(data: &[u8]) {
-    let (source, env) = (Source::new("file", &String::from_utf8_lossy(data)), [("A", "b")].into_iter().collect());
-    config::targets::parse(&source).iter().flatten().for_each(|entry| drop(entry.resolve(&env)));
+    let source = Source::new("file", &String::from_utf8_lossy(data));
+    let env = [("A", "b")].into_iter().collect();
+    for entry in config::targets::parse(&source).unwrap_or_default() {
+        entry.resolve(&env).ok();
+    }
     config::file::File::parse(source, "".as_ref(), &env, &[]).ok();
     matrix::evidence::Reader::default().read(data).ok();
 }
@@ -90,7 +98,9 @@ mod tests {
         assert!(!seeds.is_empty());
         for seed in seeds {
             let data = std::fs::read(seed.unwrap().path()).unwrap();
-            targets.iter().for_each(|target| target(&data));
+            for target in targets {
+                target(&data);
+            }
         }
     }
 }

@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::{JsonError, MAX_DEPTH};
+use crate::base::text::clip;
 
 /// Bytes of memory for a value, and further for a member of an object, with the slack of growing collections.
 const VALUE_WEIGHT: usize = 96;
@@ -48,7 +49,7 @@ impl Budget {
     fn string(&self, text: &str) -> String {
         let fits = text.len() <= SHORT_STRING || self.weight.get() + text.len() <= self.limit;
         self.abridged.set(self.abridged.get() || !fits);
-        let kept = if fits { text.to_owned() } else { crate::base::text::clip(text, SHORT_STRING / 4) };
+        let kept = if fits { text.to_owned() } else { clip(text, SHORT_STRING / 4) };
         self.add(kept.len());
         kept
     }
@@ -59,7 +60,8 @@ pub fn read(bytes: &[u8], limit: usize, list_key: Option<&str>) -> Result<Messag
     check_depth(bytes)?;
     let mended = without_lone_surrogates(bytes);
     let bytes = mended.as_deref().unwrap_or(bytes);
-    let (budget, mut reader) = (Budget { limit, ..Budget::default() }, serde_json::Deserializer::from_slice(bytes));
+    let budget = Budget { limit, ..Budget::default() };
+    let mut reader = serde_json::Deserializer::from_slice(bytes);
     reader.disable_recursion_limit();
     let value = Node { budget: &budget, depth: 0, list_key }
         .deserialize(&mut reader)
@@ -79,7 +81,8 @@ pub fn read(bytes: &[u8], limit: usize, list_key: Option<&str>) -> Result<Messag
 fn without_lone_surrogates(bytes: &[u8]) -> Option<Vec<u8>> {
     let unit =
         |at: usize| u16::from_str_radix(str::from_utf8(bytes.get(at..at + 6)?.strip_prefix(br"\u")?).ok()?, 16).ok();
-    let (mut copy, mut at) = (None::<Vec<u8>>, 0);
+    let mut copy: Option<Vec<u8>> = None;
+    let mut at = 0;
     while let Some(skipped) = bytes.get(at..).and_then(|rest| rest.iter().position(|byte| *byte == b'\\')) {
         at += skipped;
         at += match unit(at) {
@@ -95,17 +98,23 @@ fn without_lone_surrogates(bytes: &[u8]) -> Option<Vec<u8>> {
 }
 
 fn check_depth(bytes: &[u8]) -> Result<(), JsonError> {
-    let (mut depth, mut in_string, mut escaped) = (0usize, false, false);
+    let mut depth = 0usize;
+    let mut in_string = false;
+    let mut escaped = false;
     for &byte in bytes {
-        match byte {
-            _ if escaped => escaped = false,
-            b'\\' if in_string => escaped = true,
-            b'"' => in_string = !in_string,
-            _ if in_string => {}
-            b'[' | b'{' if depth == MAX_DEPTH => return Err(JsonError::TooDeep),
-            b'[' | b'{' => depth += 1,
-            b']' | b'}' => depth = depth.saturating_sub(1),
-            _ => {}
+        if escaped {
+            escaped = false;
+        } else if in_string {
+            escaped = byte == b'\\';
+            in_string = byte != b'"';
+        } else {
+            match byte {
+                b'"' => in_string = true,
+                b'[' | b'{' if depth == MAX_DEPTH => return Err(JsonError::TooDeep),
+                b'[' | b'{' => depth += 1,
+                b']' | b'}' => depth = depth.saturating_sub(1),
+                _ => {}
+            }
         }
     }
     Ok(())
@@ -160,7 +169,8 @@ impl<'de> Visitor<'de> for Node<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut source: A) -> Result<Value, A::Error> {
-        let (mut items, inner) = (Vec::new(), Node { depth: self.depth + 1, list_key: None, ..self });
+        let inner = Node { depth: self.depth + 1, list_key: None, ..self };
+        let mut items = Vec::new();
         while !self.budget.is_full() {
             let Some(item) = source.next_element_seed(inner)? else { break };
             items.push(item);
@@ -203,7 +213,9 @@ impl<'de> Visitor<'de> for RawItems {
     fn visit_seq<A: SeqAccess<'de>>(self, mut source: A) -> Result<Self::Value, A::Error> {
         let mut items = Vec::new();
         while let Some(item) = source.next_element::<&RawValue>()? {
-            items.extend((items.len() <= self.0).then(|| item.get()));
+            if items.len() <= self.0 {
+                items.push(item.get());
+            }
         }
         Ok(items)
     }

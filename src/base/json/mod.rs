@@ -8,6 +8,7 @@ use serde_json::Value;
 
 pub use self::allowance::{Allowance, Share};
 pub use self::bounded::Message;
+use super::text::{list, size};
 
 pub const MAX_DEPTH: usize = 128;
 /// A parsed value is many times the size of its text, so the byte limit alone does not bound memory.
@@ -17,7 +18,7 @@ pub const MAX_WEIGHT: usize = 32 << 20;
 pub enum JsonError {
     #[error("JSON nested deeper than the limit of {MAX_DEPTH} levels")]
     TooDeep,
-    #[error("JSON that is larger, once parsed, than the limit of {}", crate::base::text::size(*.0))]
+    #[error("JSON that is larger, once parsed, than the limit of {}", size(*.0))]
     TooHeavy(usize),
     #[error("invalid JSON ({0})")]
     Syntax(String),
@@ -33,7 +34,8 @@ pub fn parse_within(bytes: &[u8], limit: usize) -> Result<Value, JsonError> {
     if parsed.abridged { Err(JsonError::TooHeavy(limit)) } else { Ok(parsed.value) }
 }
 
-/// A JSON-RPC message, abridged to about `limit` bytes of memory. The list under `list_key` in its result is left as text.
+/// A JSON-RPC message, abridged to about `limit` bytes of memory.
+/// The list under `list_key` in its result is left as text.
 pub fn message(bytes: &[u8], limit: usize, list_key: Option<&str>) -> Result<Message, JsonError> {
     bounded::read(bytes, limit, list_key)
 }
@@ -53,6 +55,7 @@ pub fn strings(value: &Value) -> Vec<&str> {
     items(value).iter().filter_map(Value::as_str).collect()
 }
 
+/// The items of an array; nothing for any other value.
 pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
@@ -64,8 +67,8 @@ pub fn text(value: &Value) -> Option<&str> {
 
 /// Those of `fields` that are there and null, as a list.
 pub fn nulls(object: &Value, fields: &[&str]) -> Option<String> {
-    Some(crate::base::text::list(fields.iter().filter(|field| object.get(field).is_some_and(Value::is_null))))
-        .filter(|names| !names.is_empty())
+    let names = list(fields.iter().filter(|field| object.get(field).is_some_and(Value::is_null)));
+    if names.is_empty() { None } else { Some(names) }
 }
 
 /// Equality in which `1` and `1.0` are the same number.

@@ -99,8 +99,10 @@ impl Secrets {
         self.add(value);
     }
 
+    /// Remembers the values of OAuth's secret fields in a body.
     pub fn learn_fields(&self, text: &str) {
-        for found in SECRET_FIELD.iter().flat_map(|pattern| pattern.captures_iter(text)).take(32) {
+        let Some(pattern) = &*SECRET_FIELD else { return };
+        for found in pattern.captures_iter(text).take(32) {
             self.learn(&found[1]);
         }
     }
@@ -128,11 +130,14 @@ impl Secrets {
 
     /// From a text that may quote a token which we never saw.
     pub fn learn_likely(&self, text: &str) {
-        text.split(|c: char| !c.is_ascii_alphanumeric() && !"-_.~+".contains(c))
-            .filter(|word| looks_random(word))
-            .for_each(|word| self.learn(word));
+        for word in text.split(|c: char| !c.is_ascii_alphanumeric() && !"-_.~+".contains(c)) {
+            if looks_random(word) {
+                self.learn(word);
+            }
+        }
     }
 
+    /// Remembers all that `other` does.
     pub fn absorb(&self, other: &Self) {
         lock(&self.known).absorb(&lock(&other.known));
         lock(&self.presumed).absorb(&lock(&other.presumed));
@@ -181,7 +186,8 @@ impl Secrets {
 /// The text with a mask for each of the spans, which may overlap.
 fn with_masks(text: &str, mut hidden: Vec<Span>) -> String {
     hidden.sort_unstable();
-    let (mut clean, mut copied) = (String::new(), 0);
+    let mut clean = String::new();
+    let mut copied = 0;
     for (start, end) in hidden {
         if start >= copied {
             clean.push_str(&text[copied..start]);

@@ -76,7 +76,9 @@ pub fn press(button: &NodeRef<'_>, form: &mut Submission) {
 
 /// Adds what any other control sends, with the value that `[login]` gives for it.
 pub fn enter(control: &NodeRef<'_>, values: &BTreeMap<String, String>, form: &mut Submission) {
-    let (name, kind, preset) = (attr(control, "name"), kind(control), attr(control, "value"));
+    let name = attr(control, "name");
+    let kind = kind(control);
+    let preset = attr(control, "value");
     if name.is_empty() {
         return;
     }
@@ -127,7 +129,8 @@ fn tick(input: &NodeRef<'_>, given: Option<&String>, form: &mut Submission) {
 }
 
 fn type_in(control: &NodeRef<'_>, given: Option<&String>, form: &mut Submission) {
-    let (name, kind) = (attr(control, "name"), kind(control));
+    let name = attr(control, "name");
+    let kind = kind(control);
     let preset = match kind.as_str() {
         "textarea" => control.text().to_string(),
         _ => attr(control, "value").replace(['\r', '\n'], ""),

@@ -36,7 +36,7 @@ pub struct Page {
 }
 
 /// What the forms of one page share.
-struct Setting<'a> {
+struct PageContext<'a> {
     url: &'a Url,
     base: Url,
     charset: &'static Encoding,
@@ -55,14 +55,14 @@ impl Page {
         let (html, charset, _) = html::declared_charset(bytes, content_type).decode(bytes);
         let document = html::parse(&html);
         let base = document.select_single("base[href]").attr("href").and_then(|href| url.join(&href).ok());
-        let setting = Setting { url, base: base.unwrap_or_else(|| url.clone()), charset, values };
+        let context = PageContext { url, base: base.unwrap_or_else(|| url.clone()), charset, values };
         let text = html::text(&document);
         let policies = document.select("meta[http-equiv='content-security-policy' i]");
         Self {
             title: html::heading(&document, &["title", "h1"]),
             policies: policies.nodes().iter().map(|meta| attr(meta, "content")).collect(),
-            refresh: first_refresh(&document, &setting.base),
-            form: best_form(&document, &setting),
+            refresh: first_refresh(&document, &context.base),
+            form: best_form(&document, &context),
             has_captcha: document.select("[data-sitekey]").exists(),
             notice: (text.len() <= NOTICE_BYTES).then_some(text),
         }
@@ -88,14 +88,14 @@ fn first_refresh(document: &Document, base: &Url) -> Option<Refresh> {
     None
 }
 
-fn best_form(document: &Document, setting: &Setting<'_>) -> Option<Submission> {
+fn best_form(document: &Document, context: &PageContext<'_>) -> Option<Submission> {
     let everything = document.select("input, button, select, textarea");
     let enabled: Vec<&NodeRef<'_>> =
         everything.nodes().iter().filter(|control| controls::is_enabled(control)).collect();
     let mut candidates = Vec::new();
     for form in document.select("form").nodes().iter().take(MAX_FORMS) {
         let own: Vec<_> = enabled.iter().copied().filter(|control| controls::belongs_to(control, form)).collect();
-        candidates.extend(fill(form, &own, setting));
+        candidates.extend(fill(form, &own, context));
     }
     // The sort is stable, so among equals the page's first form wins.
     candidates.sort_by_key(|form| {
@@ -146,19 +146,19 @@ fn label(button: &NodeRef<'_>) -> String {
 }
 
 /// The form filled in. `None` unless it takes a login, or plainly leads on: nothing else is pressed on a guess.
-fn fill(form: &NodeRef<'_>, own: &[&NodeRef<'_>], setting: &Setting<'_>) -> Option<Submission> {
+fn fill(form: &NodeRef<'_>, own: &[&NodeRef<'_>], context: &PageContext<'_>) -> Option<Submission> {
     let buttons: Vec<_> = own.iter().copied().filter(|control| controls::submits(control)).collect();
-    let (button, approves) = match choose_button(&buttons, setting.values) {
+    let (button, approves) = match choose_button(&buttons, context.values) {
         Some((button, approves)) => (Some(button), approves),
         None if buttons.is_empty() => (None, false),
         None => return None,
     };
-    let mut submission = Submission { approves, ..blank(form, button.as_ref(), setting)? };
+    let mut submission = Submission { approves, ..blank(form, button.as_ref(), context)? };
     for control in own {
         if button.is_some_and(|button| button.id == control.id) {
             controls::press(control, &mut submission);
         } else {
-            controls::enter(control, setting.values, &mut submission);
+            controls::enter(control, context.values, &mut submission);
         }
     }
     let asks = !submission.filled.is_empty() || !submission.lacking.is_empty();
@@ -182,22 +182,23 @@ fn fill(form: &NodeRef<'_>, own: &[&NodeRef<'_>], setting: &Setting<'_>) -> Opti
 }
 
 /// Where and how the form is sent. `None` if it is sent nowhere.
-fn blank(form: &NodeRef<'_>, button: Option<&NodeRef<'_>>, setting: &Setting<'_>) -> Option<Submission> {
+fn blank(form: &NodeRef<'_>, button: Option<&NodeRef<'_>>, context: &PageContext<'_>) -> Option<Submission> {
     // A button's `formaction` overrides the form's `action`, and so on.
     let stated = |name: &str| match button.and_then(|button| button.attr(&format!("form{name}"))) {
         Some(own) => String::from(own),
         None => attr(form, name),
     };
-    let (action, method) = (stated("action"), stated("method").to_ascii_lowercase());
+    let action = stated("action");
+    let method = stated("method").to_ascii_lowercase();
     if method == "dialog" {
         return None;
     }
     let charset = match form.attr("accept-charset") {
         Some(labels) => labels.split_ascii_whitespace().find_map(|label| Encoding::for_label(label.as_bytes())),
-        None => Some(setting.charset),
+        None => Some(context.charset),
     };
     Some(Submission {
-        action: if action.is_empty() { setting.url.clone() } else { setting.base.join(&action).ok()? },
+        action: if action.is_empty() { context.url.clone() } else { context.base.join(&action).ok()? },
         post: method == "post",
         enctype: Enctype::named(&stated("enctype")),
         charset: charset.unwrap_or(UTF_8).output_encoding(),

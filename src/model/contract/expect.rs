@@ -122,46 +122,57 @@ fn is_a_credential(parent: &Value, node: &Value) -> bool {
 impl Expectation {
     /// What is wrong, if the expectation does not hold.
     pub fn unmet(&self, payload: &Value) -> Option<String> {
-        let (path, matched) = (&self.path, self.path.select(payload));
-        match (matched.first(), self.exists) {
-            (None, Some(false)) => None,
-            (Some(_), Some(false)) => Some(format!("{path} exists, and should not")),
-            (None, _) => Some(format!("{path} matches nothing in {}", outline(payload))),
-            (Some(_), _) => {
-                let (value, wanted) = matched.into_iter().find_map(|value| Some((value, self.wanted_of(value)?)))?;
+        let path = &self.path;
+        let matched = path.select(payload);
+        if self.exists == Some(false) {
+            return if matched.is_empty() { None } else { Some(format!("{path} exists, and should not")) };
+        }
+        if matched.is_empty() {
+            return Some(format!("{path} matches nothing in {}", outline(payload)));
+        }
+        for value in matched {
+            if let Some(wanted) = self.wanted_of(value) {
                 // Quoted without its field's name, a credential would get past redaction.
                 let shown = if is_a_credential(payload, value) { MASK.to_owned() } else { json_excerpt(value) };
-                Some(format!("{path} is {shown}, expected {wanted}"))
+                return Some(format!("{path} is {shown}, expected {wanted}"));
             }
         }
+        None
     }
 
+    /// What the first matcher that the value fails would have it be.
     fn wanted_of(&self, value: &Value) -> Option<String> {
-        [
-            self.equals.as_ref().filter(|wanted| !json::same(value, wanted)).map(json_excerpt),
-            self.r#type
-                .filter(|wanted| !wanted.fits(value))
-                .map(|wanted| format!("the type {}", format!("{wanted:?}").to_lowercase())),
-            self.contains
-                .as_ref()
-                .filter(|part| contains(value, part) != Some(true))
-                .map(|part| format!("it to contain {}", json_excerpt(part))),
-            self.not_contains
-                .as_ref()
-                .filter(|part| contains(value, part) != Some(false))
-                .map(|part| format!("a string, array or object without {}", json_excerpt(part))),
-            self.matches
-                .as_ref()
-                .filter(|pattern| !value.as_str().is_some_and(|text| pattern.0.is_match(text)))
-                .map(|pattern| format!("a string that matches /{}/", pattern.0)),
-            self.one_of
-                .as_ref()
-                .filter(|choices| !choices.iter().any(|choice| json::same(value, choice)))
-                .map(|choices| format!("one of {}", text::list(choices.iter().map(json_excerpt)))),
-        ]
-        .into_iter()
-        .flatten()
-        .next()
+        if let Some(wanted) = &self.equals
+            && !json::same(value, wanted)
+        {
+            return Some(json_excerpt(wanted));
+        }
+        if let Some(wanted) = self.r#type
+            && !wanted.fits(value)
+        {
+            return Some(format!("the type {}", format!("{wanted:?}").to_lowercase()));
+        }
+        if let Some(part) = &self.contains
+            && contains(value, part) != Some(true)
+        {
+            return Some(format!("it to contain {}", json_excerpt(part)));
+        }
+        if let Some(part) = &self.not_contains
+            && contains(value, part) != Some(false)
+        {
+            return Some(format!("a string, array or object without {}", json_excerpt(part)));
+        }
+        if let Some(Pattern(pattern)) = &self.matches
+            && !value.as_str().is_some_and(|text| pattern.is_match(text))
+        {
+            return Some(format!("a string that matches /{pattern}/"));
+        }
+        if let Some(choices) = &self.one_of
+            && !choices.iter().any(|choice| json::same(value, choice))
+        {
+            return Some(format!("one of {}", text::list(choices.iter().map(json_excerpt))));
+        }
+        None
     }
 }
 

@@ -3,9 +3,10 @@
 mod entries;
 pub mod expect;
 
-use serde_json::Value;
 use std::fmt;
 use std::sync::Arc;
+
+use serde_json::Value;
 
 pub use self::entries::{CallEntry, DocumentEntry, SameAs, Witness};
 use self::expect::Expectation;
@@ -49,6 +50,7 @@ impl fmt::Display for BearerSource {
 pub enum Credential {
     Anonymous,
     Bearer(Bearer),
+    /// Sign in, and ask for this OAuth scope.
     OAuth(String),
 }
 
@@ -68,6 +70,7 @@ impl Scope {
     }
 }
 
+/// A `[[call]]`, with its schema loaded.
 pub struct CallContract {
     /// The tool's name, numbered from its second use on.
     pub subject: String,
@@ -75,6 +78,7 @@ pub struct CallContract {
     pub schema: Option<Arc<Schema>>,
 }
 
+/// A dry run of a tool that writes.
 pub struct WriteProbe {
     pub subject: String,
     pub tool: String,

@@ -1,5 +1,7 @@
 //! The header fields of a request or an answer.
 
+use crate::base::text;
+
 /// Header fields in order, with lower-case names.
 #[derive(Clone, Debug, Default)]
 pub struct Headers(Vec<(String, String)>);
@@ -26,7 +28,7 @@ impl Headers {
     pub fn clip(&mut self, chars: usize) {
         let mut total = 0;
         self.0.retain_mut(|(name, value)| {
-            *value = crate::base::text::clip(value, chars);
+            *value = text::clip(value, chars);
             total += name.len() + value.len();
             total <= 2 * chars
         });

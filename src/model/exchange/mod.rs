@@ -109,7 +109,7 @@ impl Exchange {
 
     /// The status as people may be told it: stdio has none.
     pub fn http_status(&self) -> Option<u16> {
-        self.status().filter(|_| !self.request.is_stdio())
+        if self.request.is_stdio() { None } else { self.status() }
     }
 
     pub fn status_in(&self, statuses: &[u16]) -> bool {
@@ -227,22 +227,25 @@ impl Exchange {
 
     /// Where a redirect points.
     pub fn location(&self) -> Option<Url> {
-        let redirects = self.status_in(&[301, 302, 303, 307, 308]);
-        self.final_url().join(self.header("location").filter(|_| redirects)?).ok()
+        if !self.status_in(&[301, 302, 303, 307, 308]) {
+            return None;
+        }
+        self.final_url().join(self.header("location")?).ok()
     }
 
     pub fn retry_after(&self) -> Option<Duration> {
         let value = self.header("retry-after")?.trim();
         if let Ok(seconds) = value.parse::<f64>() {
-            return Duration::try_from_secs_f64(seconds.min(u32::MAX.into())).ok().filter(|_| seconds.is_finite());
+            if !seconds.is_finite() {
+                return None;
+            }
+            return Duration::try_from_secs_f64(seconds.min(u32::MAX.into())).ok();
         }
         // The date is by the server's clock, which may differ from ours.
         let now = self.header("date").and_then(|date| httpdate::parse_http_date(date).ok()).unwrap_or(self.started);
         Some(httpdate::parse_http_date(value).ok()?.duration_since(now).unwrap_or_default())
     }
-}
 
-impl Exchange {
     /// A copy without what is bulky, for when many are kept.
     pub fn lightened(&self) -> ExchangeRef {
         const SMALL: usize = 1024;

@@ -15,6 +15,7 @@ use crate::base::{UsageError, text};
 use crate::model::quirk::Quirk;
 
 const FORMAT: u32 = 1;
+/// The profile that follows the specification, and defines every key.
 pub const BASE: &str = "spec";
 
 macro_rules! built_in {
@@ -58,6 +59,41 @@ struct File {
     reacts: Section,
 }
 
+/// A fact that a file states itself, as against one that it inherits.
+struct OwnFact {
+    key: String,
+    fact: Fact,
+    /// Where its key begins in the file.
+    offset: usize,
+}
+
+impl File {
+    fn own_facts(&self, source: &Source, inherited: &BTreeMap<String, Fact>) -> Result<Vec<OwnFact>, UsageError> {
+        let stated = Arc::new(Evidence { grade: Grade::Stated, date: String::new(), source: source.name.clone() });
+        let sections = [
+            ("http", &self.http),
+            ("mcp", &self.mcp),
+            ("stdio", &self.stdio),
+            ("discovery", &self.discovery),
+            ("registration", &self.registration),
+            ("oauth", &self.oauth),
+            ("limits", &self.limits),
+            ("reacts", &self.reacts),
+        ];
+        let mut own = Vec::new();
+        for (section, entries) in sections {
+            for (name, entry) in entries {
+                let offset = name.span().start;
+                let located = |problem: String| source.error(offset, &problem);
+                check_key(section, name.get_ref(), inherited).map_err(located)?;
+                let fact = fact_from(entry, &self.evidence, &stated).map_err(located)?;
+                own.push(OwnFact { key: format!("{section}.{}", name.get_ref()), fact, offset });
+            }
+        }
+        Ok(own)
+    }
+}
+
 /// The built-in profiles.
 #[derive(Clone, Debug)]
 pub struct Library(Vec<Arc<Profile>>);
@@ -74,6 +110,7 @@ impl Library {
             let profile = library.read(&Source::new(name, text), name)?;
             library.0.push(Arc::new(profile));
         }
+        // The specification is read first, and listed last.
         library.0.rotate_left(1);
         Ok(library)
     }
@@ -109,71 +146,40 @@ impl Library {
             (Key::StdioProbes, false.into()),
         ];
         let mut tester = self.named(BASE)?.with(changes).map_err(|error| UsageError(error.to_string()))?;
-        tester
-            .facts
-            .iter_mut()
-            .filter(|(key, _)| key.starts_with("reacts."))
-            .for_each(|(_, fact)| fact.value = "accepts".into());
-        tester.behaviour.reacts.values_mut().for_each(|reaction| *reaction = Reaction::Accepts);
-        Ok(TESTER
-            .get_or_init(|| Arc::new(Profile { name: ANY.to_owned(), title: "the tester".to_owned(), ..tester }))
-            .clone())
+        for (key, fact) in &mut tester.facts {
+            if key.starts_with("reacts.") {
+                fact.value = "accepts".into();
+            }
+        }
+        for reaction in tester.behaviour.reacts.values_mut() {
+            *reaction = Reaction::Accepts;
+        }
+        tester.name = ANY.to_owned();
+        tester.title = "the tester".to_owned();
+        Ok(TESTER.get_or_init(|| Arc::new(tester)).clone())
     }
 
     /// A profile from the text of its file. It may extend a built-in one.
     pub fn read(&self, source: &Source, default_name: &str) -> Result<Profile, UsageError> {
         let file: File = source.deserialize(source.table()?)?;
         source.check_format(file.format.as_ref(), FORMAT)?;
-        let parent = file
-            .extends
-            .as_ref()
-            .map(|name| self.named(name.get_ref()).map_err(|error| source.error(name.span().start, &error.0)))
-            .transpose()?;
-        let inherited = parent.as_ref().map_or_else(|| self.assumed_facts(), |parent| parent.facts.clone());
-        let stated = Arc::new(Evidence { grade: Grade::Stated, date: String::new(), source: source.name.clone() });
-        let sections = [
-            ("http", &file.http),
-            ("mcp", &file.mcp),
-            ("stdio", &file.stdio),
-            ("discovery", &file.discovery),
-            ("registration", &file.registration),
-            ("oauth", &file.oauth),
-            ("limits", &file.limits),
-            ("reacts", &file.reacts),
-        ];
-        let mut own = Vec::new();
-        for (section, entries) in sections {
-            for (name, entry) in entries {
-                let at = name.span().start;
-                let fact = check_key(section, name.get_ref(), &inherited)
-                    .and_then(|()| fact_from(entry, &file.evidence, &stated))
-                    .map_err(|problem| source.error(at, &problem))?;
-                own.push((format!("{section}.{}", name.get_ref()), fact, at));
-            }
-        }
-        let merged = |count: usize| {
-            inherited
-                .clone()
-                .into_iter()
-                .chain(own[..count].iter().map(|(key, fact, _)| (key.clone(), fact.clone())))
-                .collect()
+        let parent = match &file.extends {
+            Some(name) => Some(self.named(name.get_ref()).map_err(|error| source.error(name.span().start, &error.0))?),
+            None => None,
         };
-        let facts = merged(own.len());
-        let behaviour = behaviour_of(&facts).map_err(|whole| {
-            let culprit = own
-                .iter()
-                .enumerate()
-                .find_map(|(index, (key, _, at))| Some((key, *at, behaviour_of(&merged(index + 1)).err()?)));
-            culprit.map_or_else(
-                || UsageError(whole.to_string()),
-                |(key, at, error)| source.error(at, &format!("{key}: {error}")),
-            )
-        })?;
+        let inherited = match &parent {
+            Some(parent) => parent.facts.clone(),
+            None => self.assumed_facts(),
+        };
+        let own = file.own_facts(source, &inherited)?;
+        let mut facts = inherited.clone();
+        for own in &own {
+            facts.insert(own.key.clone(), own.fact.clone());
+        }
+        let behaviour = behaviour_of(&facts)
+            .map_err(|error| first_bad_fact(source, inherited, own).unwrap_or_else(|| UsageError(error.to_string())))?;
         let name = file.name.unwrap_or_else(|| default_name.to_owned());
-        if name.is_empty()
-            || [ANY, "all"].contains(&name.as_str())
-            || !name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
-        {
+        if !is_valid_name(&name) {
             return Err(UsageError(format!(
                 "{}: `{name}` cannot be a profile's name; set `name` to a word other than `any` and `all`",
                 source.name
@@ -201,6 +207,21 @@ impl Library {
     }
 }
 
+/// Adds the facts one by one, to find the line at which they stop making a profile.
+fn first_bad_fact(source: &Source, mut facts: BTreeMap<String, Fact>, own: Vec<OwnFact>) -> Option<UsageError> {
+    for OwnFact { key, fact, offset } in own {
+        facts.insert(key.clone(), fact);
+        if let Err(error) = behaviour_of(&facts) {
+            return Some(source.error(offset, &format!("{key}: {error}")));
+        }
+    }
+    None
+}
+
+fn is_valid_name(name: &str) -> bool {
+    !["", ANY, "all"].contains(&name) && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
+}
+
 fn check_key(section: &str, name: &str, inherited: &BTreeMap<String, Fact>) -> Result<(), String> {
     let known: Vec<&str> = match section {
         "reacts" => Quirk::ALL.iter().map(|quirk| quirk.name()).collect(),
@@ -220,11 +241,8 @@ fn fact_from(
     stated: &Arc<Evidence>,
 ) -> Result<Fact, String> {
     let Some(value) = entry.get("value") else { return Ok(Fact { value: entry.clone(), evidence: stated.clone() }) };
-    if let Some(stray) = entry
-        .as_object()
-        .into_iter()
-        .flat_map(|table| table.keys())
-        .find(|key| !["value", "evidence"].contains(&key.as_str()))
+    if let Some(table) = entry.as_object()
+        && let Some(stray) = table.keys().find(|key| !["value", "evidence"].contains(&key.as_str()))
     {
         return Err(Source::unknown_key(stray, ["value", "evidence"]));
     }

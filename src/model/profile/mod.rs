@@ -18,6 +18,7 @@ pub use self::key::Key;
 pub use self::show::{details, overview};
 use super::quirk::Quirk;
 
+/// The profiles of a run against a URL when none is named.
 pub const DEFAULTS: [&str; 4] = ["claude", "chatgpt", "mcpjam", "gemini"];
 /// The client name of what is done once for the server.
 pub const ANY: &str = "any";

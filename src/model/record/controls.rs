@@ -31,6 +31,7 @@ pub struct Controls {
 }
 
 impl Controls {
+    /// The variation with which the step passed.
     pub fn culprit(&self) -> Option<&Variation> {
         self.variations.iter().find(|variation| variation.passed)
     }

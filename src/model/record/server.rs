@@ -8,9 +8,11 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Attempt, Journey, Stop};
+use crate::model::contract::ANONYMOUS;
 use crate::model::exchange::ExchangeRef;
 use crate::model::oauth::Grant;
 use crate::model::reply::Reply;
+use crate::model::stage::Stage;
 use crate::model::tool::schema::Fit;
 
 #[derive(Debug, Default)]
@@ -98,16 +100,14 @@ pub struct ScopeVisit {
 impl ScopeVisit {
     /// The names that the scope sees. Turned away without a token, it sees none.
     pub fn tool_names(&self) -> Option<Vec<&str>> {
+        let stopped_at = self.journey.stop.as_ref().and_then(|stop| stop.exchange.as_ref());
         let turned_away = self.journey.token().is_none()
-            && self.name == crate::model::contract::ANONYMOUS
-            && self
-                .journey
-                .stop
-                .as_ref()
-                .and_then(|stop| stop.exchange.as_ref())
-                .is_some_and(|exchange| exchange.status_in(&[401]));
-        (turned_away || self.journey.passed(crate::model::stage::Stage::Tools))
-            .then(|| self.journey.tools().iter().map(|tool| tool.name.as_str()).collect())
+            && self.name == ANONYMOUS
+            && stopped_at.is_some_and(|exchange| exchange.status_in(&[401]));
+        if !turned_away && !self.journey.passed(Stage::Tools) {
+            return None;
+        }
+        Some(self.journey.tools().iter().map(|tool| tool.name.as_str()).collect())
     }
 }
 

@@ -17,8 +17,9 @@ const PORTABLE_NAME_LENGTH: usize = 64;
 struct Found(Vec<(Quirk, String)>);
 
 impl Found {
-    fn when(&mut self, holds: bool, quirk: Quirk, detail: impl FnOnce() -> String) {
-        if holds && self.0.iter().all(|(known, _)| *known != quirk) {
+    /// `detail` is a closure because a large schema can show one quirk very many times.
+    fn add(&mut self, quirk: Quirk, detail: impl FnOnce() -> String) {
+        if self.0.iter().all(|(known, _)| *known != quirk) {
             self.0.push((quirk, detail()));
         }
     }
@@ -26,48 +27,72 @@ impl Found {
 
 pub fn quirks(tool: &Value) -> Vec<(Quirk, String)> {
     let mut found = Found::default();
-    let name = tool["name"].as_str().unwrap_or_default();
-    let length = name.chars().count();
-    found.when(name.is_empty(), Quirk::ToolNameless, || "it has no name".to_owned());
-    found.when(!is_made_of(name, "_-"), Quirk::NameCharacters, || {
-        "its name has characters outside a-z, A-Z, 0-9, _ and -".to_owned()
-    });
-    found.when(length > PORTABLE_NAME_LENGTH, Quirk::NameLong, || {
-        format!("its name has {length} characters, more than {PORTABLE_NAME_LENGTH}")
-    });
+    check_name(&mut found, tool["name"].as_str().unwrap_or_default());
     for field in ["title", "description", "annotations", "outputSchema", "icons", "_meta"] {
-        found.when(tool.get(field).is_some_and(Value::is_null), Quirk::ToolNull, || format!("{field} is null"));
+        if tool.get(field).is_some_and(Value::is_null) {
+            found.add(Quirk::ToolNull, || format!("{field} is null"));
+        }
     }
-    let (input, output) = (&tool["inputSchema"], &tool["outputSchema"]);
-    found.when(input.is_null(), Quirk::InputSchemaMissing, || "it has no inputSchema".to_owned());
-    found.when(!input.is_null() && input["type"] != "object", Quirk::InputSchemaUntyped, || {
-        "inputSchema does not have type \"object\"".to_owned()
-    });
-    found.when(!output.is_null() && output["type"] != "object", Quirk::OutputSchemaNotObject, || {
-        "outputSchema does not have type \"object\"".to_owned()
-    });
-    found.when(schema::is_draft_07(output), Quirk::OutputSchemaDraft07, || "outputSchema declares draft-07".to_owned());
+    let input = &tool["inputSchema"];
+    let output = &tool["outputSchema"];
+    check_roots(&mut found, input, output);
+    check_arguments(&mut found, input);
+    remote_references(&mut found, input);
+    remote_references(&mut found, output);
+    found.0
+}
+
+fn check_name(found: &mut Found, name: &str) {
+    let length = name.chars().count();
+    if name.is_empty() {
+        found.add(Quirk::ToolNameless, || "it has no name".to_owned());
+    }
+    if !is_made_of(name, "_-") {
+        found.add(Quirk::NameCharacters, || "its name has characters outside a-z, A-Z, 0-9, _ and -".to_owned());
+    }
+    if length > PORTABLE_NAME_LENGTH {
+        found.add(Quirk::NameLong, || format!("its name has {length} characters, more than {PORTABLE_NAME_LENGTH}"));
+    }
+}
+
+fn check_roots(found: &mut Found, input: &Value, output: &Value) {
+    if input.is_null() {
+        found.add(Quirk::InputSchemaMissing, || "it has no inputSchema".to_owned());
+    }
+    if !input.is_null() && input["type"] != "object" {
+        found.add(Quirk::InputSchemaUntyped, || "inputSchema does not have type \"object\"".to_owned());
+    }
+    if !output.is_null() && output["type"] != "object" {
+        found.add(Quirk::OutputSchemaNotObject, || "outputSchema does not have type \"object\"".to_owned());
+    }
+    if schema::is_draft_07(output) {
+        found.add(Quirk::OutputSchemaDraft07, || "outputSchema declares draft-07".to_owned());
+    }
     for keyword in ["anyOf", "oneOf", "allOf"] {
-        found.when(input.get(keyword).is_some(), Quirk::RootCombinator, || {
-            format!("inputSchema has {keyword} at its root")
-        });
+        if input.get(keyword).is_some() {
+            found.add(Quirk::RootCombinator, || format!("inputSchema has {keyword} at its root"));
+        }
     }
+}
+
+fn check_arguments(found: &mut Found, input: &Value) {
     for property in input["properties"].as_object().into_iter().flat_map(|properties| properties.keys()) {
         let portable = is_made_of(property, "_.-") && (1..=PORTABLE_NAME_LENGTH).contains(&property.len());
-        found.when(!portable, Quirk::PropertyName, || format!("an argument is named \"{}\"", excerpt(property)));
+        if !portable {
+            found.add(Quirk::PropertyName, || format!("an argument is named \"{}\"", excerpt(property)));
+        }
     }
     let mut headers = HashSet::new();
     schema::walk(input, &mut |path, node| {
-        shapes(&mut found, path, node);
-        if let Some(header) = node.get("x-mcp-header") {
-            found.when(!may_mirror(path, node, &mut headers), Quirk::HeaderAnnotation, || {
+        shapes(found, path, node);
+        if let Some(header) = node.get("x-mcp-header")
+            && !may_mirror(path, node, &mut headers)
+        {
+            found.add(Quirk::HeaderAnnotation, || {
                 format!("{path} has an invalid x-mcp-header, {}", json_excerpt(header))
             });
         }
     });
-    remote_references(&mut found, input);
-    remote_references(&mut found, output);
-    found.0
 }
 
 fn is_made_of(name: &str, punctuation: &str) -> bool {
@@ -76,24 +101,29 @@ fn is_made_of(name: &str, punctuation: &str) -> bool {
 
 fn shapes(found: &mut Found, path: &str, node: &Value) {
     let is_array = node["type"] == "array" || json::strings(&node["type"]).contains(&"array");
-    found.when(is_array && node.get("items").is_none(), Quirk::ArrayWithoutItems, || {
-        format!("{path} is an array without items")
-    });
-    found.when(node["type"].is_array(), Quirk::TypeList, || format!("{path}/type is a list"));
-    found.when(
-        node.get("$ref").is_some() && !path.is_empty() && node.as_object().is_some_and(|keywords| keywords.len() > 1),
-        Quirk::RefWithSiblings,
-        || format!("{path} has other keywords beside $ref"),
-    );
+    if is_array && node.get("items").is_none() {
+        found.add(Quirk::ArrayWithoutItems, || format!("{path} is an array without items"));
+    }
+    if node["type"].is_array() {
+        found.add(Quirk::TypeList, || format!("{path}/type is a list"));
+    }
+    if node.get("$ref").is_some() && !path.is_empty() && node.as_object().is_some_and(|keywords| keywords.len() > 1) {
+        found.add(Quirk::RefWithSiblings, || format!("{path} has other keywords beside $ref"));
+    }
     for bound in ["exclusiveMinimum", "exclusiveMaximum"] {
-        found.when(node.get(bound).is_some(), Quirk::ExclusiveBound, || format!("{path} uses {bound}"));
+        if node.get(bound).is_some() {
+            found.add(Quirk::ExclusiveBound, || format!("{path} uses {bound}"));
+        }
     }
     for (index, value) in json::items(&node["enum"]).iter().enumerate() {
         let what = if value.is_string() { "an empty string" } else { "not a string" };
-        found.when(json::text(value).is_none(), Quirk::EnumValue, || format!("{path}/enum/{index} is {what}"));
+        if json::text(value).is_none() {
+            found.add(Quirk::EnumValue, || format!("{path}/enum/{index} is {what}"));
+        }
     }
 }
 
+/// Whether `x-mcp-header` may copy this argument into a header. If so, the header's name is added to `taken`.
 fn may_mirror(path: &str, node: &Value, taken: &mut HashSet<String>) -> bool {
     let through_properties =
         !path.is_empty() && path.split('/').skip(1).step_by(2).all(|keyword| keyword == "properties");
@@ -110,7 +140,8 @@ fn remote_references(found: &mut Found, root: &Value) {
     let document = |base: &Url, name: &str| base.join(name.split('#').next().unwrap_or_default()).ok();
     // The schemas with an `$id` that enclose the one being visited, outermost first.
     let mut enclosing: Vec<(String, Url)> = Vec::new();
-    let (mut own, mut references) = (HashSet::new(), Vec::new());
+    let mut own = HashSet::new();
+    let mut references = Vec::new();
     schema::walk(root, &mut |path, node| {
         if node.get("$id").is_none() && node["$ref"].as_str().is_none_or(|reference| reference.starts_with('#')) {
             return;
@@ -127,9 +158,9 @@ fn remote_references(found: &mut Found, root: &Value) {
         }
     });
     for (path, reference, target) in references {
-        found.when(!target.is_some_and(|target| own.contains(&target)), Quirk::RemoteRef, || {
-            format!("{path} has a $ref to another document, {}", excerpt(reference))
-        });
+        if !target.is_some_and(|target| own.contains(&target)) {
+            found.add(Quirk::RemoteRef, || format!("{path} has a $ref to another document, {}", excerpt(reference)));
+        }
     }
 }
 

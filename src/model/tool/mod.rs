@@ -14,6 +14,7 @@ use self::schema::Schema;
 use super::quirk::Quirk;
 use crate::base::json::{self, JsonError};
 use crate::base::lock;
+use crate::base::text::{self, short_digest};
 
 pub const MAX_TOOLS: usize = 50_000;
 /// For all definitions of a run together.
@@ -44,7 +45,8 @@ pub struct Tool {
 impl Tool {
     fn new(text: Arc<str>) -> Result<Self, JsonError> {
         let light = json::parse_within(text.as_bytes(), MAX_CALLED_WEIGHT);
-        let (callable, definition) = (light.is_ok(), &light.or_else(|_| json::parse(text.as_bytes()))?);
+        let callable = light.is_ok();
+        let definition = &light.or_else(|_| json::parse(text.as_bytes()))?;
         let defect = ["inputSchema", "outputSchema"]
             .into_iter()
             .filter(|field| !definition[*field].is_null())
@@ -57,7 +59,7 @@ impl Tool {
             quirks: lint::quirks(definition),
             rank: if read_only && callable && defect.is_none() { pick::rank(definition) } else { None },
             defect,
-            digest: crate::base::text::short_digest(&text),
+            digest: short_digest(&text),
             text,
             definition: OnceLock::new(),
             input: OnceLock::new(),
@@ -65,6 +67,7 @@ impl Tool {
         })
     }
 
+    /// The bytes that a client passes on to its model.
     pub fn size(&self) -> usize {
         self.size
     }
@@ -121,7 +124,7 @@ impl Tool {
 pub fn digest(tools: &[Arc<Tool>]) -> String {
     let mut each: Vec<&str> = tools.iter().map(|tool| tool.digest.as_str()).collect();
     each.sort_unstable();
-    crate::base::text::short_digest(&each.concat())
+    short_digest(&each.concat())
 }
 
 /// Every distinct definition that the run has seen.
@@ -141,7 +144,7 @@ impl ToolCache {
         if self.weight.load(Relaxed) + text.len() > MAX_CACHE_BYTES {
             return Err(format!(
                 "the tools' definitions come to more than the limit of {}",
-                crate::base::text::size(MAX_CACHE_BYTES)
+                text::size(MAX_CACHE_BYTES)
             ));
         }
         let tool = Arc::new(Tool::new(text.into()).map_err(|error| format!("a tool's definition is {error}"))?);

@@ -11,6 +11,7 @@ use crate::base::json;
 /// Validation compiles a schema, so only the best candidates are tried.
 const MAX_CANDIDATES: usize = 12;
 
+/// How risky a tool is to call unasked. The fields are compared in this order, and the lowest rank is best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rank {
     open_world: bool,
@@ -43,15 +44,7 @@ pub fn may_return_secrets(name: &str) -> bool {
     const LAST_WORDS: [&str; 4] = ["token", "tokens", "key", "keys"];
     const QUALIFIERS: [&str; 8] = ["api", "access", "auth", "bearer", "refresh", "private", "ssh", "signing"];
     const FILLERS: [&str; 10] = ["get", "list", "read", "show", "info", "details", "value", "by", "for", "status"];
-    // At `_`, `-` and `.`, and where camelCase begins a word.
-    let mut spaced = String::new();
-    for c in name.chars() {
-        if c.is_uppercase() && spaced.ends_with(char::is_lowercase) {
-            spaced.push(' ');
-        }
-        spaced.push(if c.is_alphanumeric() { c } else { ' ' });
-    }
-    let spaced = spaced.to_lowercase();
+    let spaced = spaced_words(name);
     let words: Vec<&str> = spaced.split_whitespace().collect();
     for (index, word) in words.iter().enumerate() {
         let is_last = words.get(index + 1).is_none_or(|next| FILLERS.contains(next));
@@ -63,17 +56,34 @@ pub fn may_return_secrets(name: &str) -> bool {
     STEMS.iter().any(|stem| spaced.contains(stem))
 }
 
+/// A name in lower case, with spaces at `_`, `-` and `.`, and where camelCase begins a word.
+fn spaced_words(name: &str) -> String {
+    let mut spaced = String::new();
+    for c in name.chars() {
+        if c.is_uppercase() && spaced.ends_with(char::is_lowercase) {
+            spaced.push(' ');
+        }
+        spaced.push(if c.is_alphanumeric() { c } else { ' ' });
+    }
+    spaced.to_lowercase()
+}
+
+/// The required arguments. `None` unless the schema itself supplies a value for each.
 fn supplied_arguments(input: &Value) -> Option<Map<String, Value>> {
-    let supplied = |name: &str| {
+    let mut arguments = Map::new();
+    for name in json::strings(&input["required"]) {
         let property = &input["properties"][name];
         let referred = property["$ref"].as_str().and_then(|reference| schema::resolve(input, reference));
-        let value = [property].into_iter().chain(referred).find_map(|node| {
-            node.get("const").or(node.get("default")).or(node["examples"].get(0)).or(node["enum"].get(0))
-        });
-        let value = value.or_else(|| input["examples"][0].get(name))?;
-        Some((name.to_owned(), value.clone()))
-    };
-    json::strings(&input["required"]).into_iter().map(supplied).collect()
+        let value = supplied_value(property)
+            .or_else(|| supplied_value(referred?))
+            .or_else(|| input["examples"][0].get(name))?;
+        arguments.insert(name.to_owned(), value.clone());
+    }
+    Some(arguments)
+}
+
+fn supplied_value(schema: &Value) -> Option<&Value> {
+    schema.get("const").or(schema.get("default")).or(schema["examples"].get(0)).or(schema["enum"].get(0))
 }
 
 /// The calls that may be made among the tools of one client, the best first.
@@ -81,8 +91,12 @@ pub fn candidates(tools: &[Arc<Tool>]) -> Vec<(Arc<Tool>, Value)> {
     // Of two tools with one name, the server may run the one that writes.
     let mut barred: HashSet<&str> =
         tools.iter().filter(|tool| !tool.read_only).map(|tool| tool.name.as_str()).collect();
-    let mut candidates: Vec<&Arc<Tool>> =
-        tools.iter().filter(|tool| tool.rank.is_some() && barred.insert(&tool.name)).collect();
+    let mut candidates: Vec<&Arc<Tool>> = Vec::new();
+    for tool in tools {
+        if tool.rank.is_some() && barred.insert(&tool.name) {
+            candidates.push(tool);
+        }
+    }
     candidates.sort_by_key(|tool| tool.rank);
     let with_arguments = |tool: &Arc<Tool>| {
         let arguments = Value::Object(supplied_arguments(&tool.definition()["inputSchema"])?);

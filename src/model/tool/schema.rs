@@ -14,6 +14,7 @@ const MAX_EXPANSION: u64 = 100_000;
 /// For the compiled patterns of one schema together.
 const PATTERN_BYTES: usize = 8 << 20;
 
+/// The keywords whose value is one schema, a list of schemas, and a map of schemas.
 const ONE: [&str; 11] = [
     "items",
     "additionalItems",
@@ -42,17 +43,24 @@ fn descend<'a>(schema: &'a Value, path: &mut String, visit: &mut impl FnMut(&str
     for (keyword, value) in keywords {
         let mut enter = |name: Option<&str>, inner: &'a Value| {
             path.extend(["/", keyword]);
-            path.extend(name.map(|name| format!("/{}", clip(name, 128))));
+            if let Some(name) = name {
+                path.push('/');
+                path.push_str(&clip(name, 128));
+            }
             descend(inner, path, visit);
             path.truncate(length);
         };
         match value {
             Value::Object(_) if ONE.contains(&keyword.as_str()) => enter(None, value),
             Value::Object(map) if MAPS.contains(&keyword.as_str()) => {
-                map.iter().for_each(|(name, inner)| enter(Some(name), inner))
+                for (name, inner) in map {
+                    enter(Some(name), inner);
+                }
             }
             Value::Array(list) if LISTS.contains(&keyword.as_str()) => {
-                list.iter().enumerate().for_each(|(index, inner)| enter(Some(&index.to_string()), inner))
+                for (index, inner) in list.iter().enumerate() {
+                    enter(Some(&index.to_string()), inner);
+                }
             }
             _ => {}
         }
@@ -64,6 +72,7 @@ pub fn resolve<'a>(root: &'a Value, reference: &str) -> Option<&'a Value> {
     root.pointer(&percent_decoded(reference.strip_prefix('#')?))
 }
 
+/// The draft that `$schema` declares, else 2020-12.
 pub fn draft(schema: &Value) -> Draft {
     let declared = schema["$schema"].as_str().unwrap_or_default();
     let drafts = [
@@ -89,29 +98,38 @@ pub fn defect(schema: &Value) -> Option<String> {
         _ => jsonschema::draft202012::meta::validate(schema),
     };
     // Regular expressions differ between languages, so a pattern is never called invalid.
-    if let Some(error) = verdict.err().filter(|error| error.kind().keyword() != "format") {
+    if let Err(error) = verdict
+        && error.kind().keyword() != "format"
+    {
         return Some(format!("{} cannot be {}", place(&error), excerpt(&error.instance().to_string())));
     }
-    let (mut dangling, mut embeds) = (None, false);
+    dangling_reference(schema)
+}
+
+/// The first local `$ref` that points to nothing, in words.
+fn dangling_reference(schema: &Value) -> Option<String> {
+    let mut dangling = None;
+    let mut has_inner_id = false;
     walk(schema, &mut |path, node| {
-        embeds |= !path.is_empty() && node.get("$id").is_some();
-        if let Some(reference) = node["$ref"]
-            .as_str()
-            .filter(|reference| reference.starts_with("#/") && resolve(schema, reference).is_none())
+        has_inner_id |= !path.is_empty() && node.get("$id").is_some();
+        if dangling.is_none()
+            && let Some(reference) = node["$ref"].as_str()
+            && reference.starts_with("#/")
+            && resolve(schema, reference).is_none()
         {
-            dangling.get_or_insert_with(|| format!("{path}/$ref points to nothing: {}", excerpt(reference)));
+            dangling = Some(format!("{path}/$ref points to nothing: {}", excerpt(reference)));
         }
     });
     // Under an inner `$id`, pointers start from there.
-    dangling.filter(|_| !embeds)
+    if has_inner_id { None } else { dangling }
 }
 
 fn place(error: &ValidationError<'_>) -> String {
-    Some(clip(&error.instance_path().to_string(), 200))
-        .filter(|path| !path.is_empty())
-        .unwrap_or_else(|| "the root".to_owned())
+    let path = clip(&error.instance_path().to_string(), 200);
+    if path.is_empty() { "the root".to_owned() } else { path }
 }
 
+/// Whether a value fits a schema; if not, where it breaks it, or why that cannot be told.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fit {
     Fits,
@@ -191,10 +209,11 @@ fn compile(mut schema: Value) -> Result<jsonschema::Validator, String> {
 /// How many subschemas apply to the same value as `node`. A cycle counts as beyond the limit.
 fn expansion(root: &Value, node: &Value, known: &mut HashMap<*const Value, u64>, depth: usize) -> u64 {
     const BEYOND: u64 = MAX_EXPANSION + 1;
-    if let Some(size) =
-        known.get(&std::ptr::from_ref(node)).copied().or((depth > 4 * json::MAX_DEPTH).then_some(BEYOND))
-    {
+    if let Some(&size) = known.get(&std::ptr::from_ref(node)) {
         return size;
+    }
+    if depth > 4 * json::MAX_DEPTH {
+        return BEYOND;
     }
     known.insert(node, BEYOND);
     let referred = node["$ref"].as_str().and_then(|reference| resolve(root, reference));
@@ -254,10 +273,11 @@ mod tests {
 
     #[test]
     fn references_that_explode_or_loop_are_refused_and_recursion_is_not() {
-        use serde_json::json;
         let step = |level: usize| json!({"$ref": format!("#/$defs/{}", level + 1)});
         let mut doubling = json!({"$ref": "#/$defs/0", "$defs": {"60": {}}});
-        (0..60).for_each(|level| doubling["$defs"][level.to_string()] = json!({"allOf": [step(level), step(level)]}));
+        for level in 0..60 {
+            doubling["$defs"][level.to_string()] = json!({"allOf": [step(level), step(level)]});
+        }
         for schema in [doubling, json!({"anyOf": [{"$ref": "#"}]})] {
             assert!(
                 matches!(Schema::new(&schema).check(&json!({})), Fit::Unknown(why) if why.contains("limit of 100000"))

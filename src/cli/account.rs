@@ -13,8 +13,9 @@ use crate::config::Plan;
 use crate::config::args::{NetworkArgs, RunArgs};
 use crate::config::env::Env;
 use crate::config::server::Server;
-use crate::protocol::store::Store;
+use crate::protocol::store::{Store, resource_key};
 use crate::run::{self, Context};
+use crate::setup;
 
 #[derive(Args)]
 pub(super) struct AccountArgs {
@@ -49,7 +50,7 @@ pub(super) async fn login(args: LoginArgs, env: &Env) -> Result<u8, UsageError> 
         }
     };
     with_context(&args.account, env, async |context, store| {
-        let path = crate::setup::login::login(context, store, args.scope.as_deref(), Arc::new(show)).await?;
+        let path = setup::login::login(context, store, args.scope.as_deref(), Arc::new(show)).await?;
         Ok(format!("signed in, and saved in {}; runs use it wherever a login needs a person", path.display()))
     })
     .await
@@ -57,19 +58,19 @@ pub(super) async fn login(args: LoginArgs, env: &Env) -> Result<u8, UsageError> 
 
 pub(super) async fn logout(args: AccountArgs, env: &Env) -> Result<u8, UsageError> {
     with_context(&args, env, async |context, store| {
-        let slots = store.sign_ins(&crate::protocol::store::resource_key(&context.endpoint));
+        let slots = store.sign_ins(&resource_key(&context.endpoint));
         if slots.is_empty() {
             return Ok("there is no saved sign-in for this server".to_owned());
         }
-        let unrevoked = crate::setup::login::logout(context, slots).await?;
-        Ok(unrevoked.map_or_else(
-            || "signed out".to_owned(),
-            |why| format!("the saved sign-in is deleted, but its tokens were not revoked: {why}"),
-        ))
+        match setup::login::logout(context, slots).await? {
+            None => Ok("signed out".to_owned()),
+            Some(why) => Ok(format!("the saved sign-in is deleted, but its tokens were not revoked: {why}")),
+        }
     })
     .await
 }
 
+/// Does `work` for the server, cleans up after it, and prints what it returns.
 async fn with_context(
     args: &AccountArgs,
     env: &Env,
@@ -94,7 +95,9 @@ async fn with_context(
     let (outcome, left) = run::until_interrupted(&wire, console::interrupted(), session).await;
     notices.extend(left.iter().map(|effect| format!("left on the server: a {} ({})", effect.kind, effect.reason)));
     notices.dedup();
-    notices.iter().for_each(|notice| console::say(&wire.secrets.redact(notice)));
+    for notice in &notices {
+        console::say(&wire.secrets.redact(notice));
+    }
     match outcome {
         Ok(done) => console::print(&wire.secrets.redact(&done)).map(|()| 0),
         Err(problem) => {
@@ -124,6 +127,6 @@ fn open_browser(url: &Url, env: &Env) -> std::io::Result<()> {
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(Stdio::null())
-        .spawn()
-        .map(drop)
+        .spawn()?;
+    Ok(())
 }

@@ -9,6 +9,8 @@ use super::console::{self, Progress};
 use super::views::ViewArgs;
 use super::{EXIT_FAILED, own_program};
 use crate::base::UsageError;
+use crate::base::secrets::public_url;
+use crate::check::calls;
 use crate::config::Plan;
 use crate::config::args::{NetworkArgs, ResultArgs, RunArgs, seconds};
 use crate::config::env::Env;
@@ -19,8 +21,10 @@ use crate::demo::{fixtures, stdio};
 use crate::real::conformance::{self, MODES, Suites, adapter};
 use crate::real::drive::{Executable, Kind};
 use crate::real::verify::verify;
+use crate::run::until_interrupted;
 
 const CONFORMANCE_DEADLINE: Duration = Duration::from_secs(3600);
+const MODE_CHOICES: [&str; 4] = ["all", MODES[0], MODES[1], MODES[2]];
 
 #[derive(Subcommand)]
 pub(super) enum DriveCommand {
@@ -72,7 +76,7 @@ pub(super) struct ConformanceArgs {
     #[arg(long, value_name = "PATH")]
     conformance_cli: Option<String>,
     /// The protocol versions to test
-    #[arg(long, value_name = "A,B", value_delimiter = ',', default_value = "all", value_parser = ["all", MODES[0], MODES[1], MODES[2]])]
+    #[arg(long, value_name = "A,B", value_delimiter = ',', default_value = "all", value_parser = MODE_CHOICES)]
     mode: Vec<String>,
     /// The limit for one step of the client's [default: 30]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
@@ -91,36 +95,42 @@ pub(super) async fn drive(command: DriveCommand, env: &Env) -> Result<u8, UsageE
         DriveCommand::Verify(args) => verify_server(args, env).await,
         DriveCommand::Conformance(args) => test_client(args, env).await,
         DriveCommand::Adapter { client, executable, timeout, url } => {
-            let (url, network) =
-                (parse_target(&url)?, NetworkArgs { timeout: Some(timeout), ..NetworkArgs::default() });
-            let plan = Plan::for_results(url.clone(), &RunArgs { network, ..RunArgs::unrecorded() }, env)?;
-            let wire = plan.wire()?;
-            let executable = Executable { kind: client, path: executable };
-            let played = crate::run::until_interrupted(
-                &wire,
-                console::interrupted(),
-                adapter::play(&executable, url, &wire, env),
-            )
-            .await;
-            Ok(played.inspect_err(|words| console::say(&wire.secrets.redact(words))).map_or(EXIT_FAILED, |()| 0))
+            run_adapter(&Executable { kind: client, path: executable }, timeout, &url, env).await
         }
-        DriveCommand::Fixture { name, mode } => {
-            let fixture = fixtures::ALL
-                .iter()
-                .find(|fixture| fixture.name == name)
-                .ok_or_else(|| UsageError(format!("there is no fixture `{name}`")))?;
-            let site = Site::new(String::new(), &fixture.server);
-            fixtures::prepare(&site, &mode, false);
-            Ok(stdio::serve(&site, None).await.unwrap_or(EXIT_FAILED))
+        DriveCommand::Fixture { name, mode } => serve_fixture(&name, &mode).await,
+    }
+}
+
+/// What the official suite starts as its client: it drives the real one to the scenario's server.
+async fn run_adapter(executable: &Executable, timeout: Duration, url: &str, env: &Env) -> Result<u8, UsageError> {
+    let url = parse_target(url)?;
+    let network = NetworkArgs { timeout: Some(timeout), ..NetworkArgs::default() };
+    let plan = Plan::for_results(url.clone(), &RunArgs { network, ..RunArgs::unrecorded() }, env)?;
+    let wire = plan.wire()?;
+    match until_interrupted(&wire, console::interrupted(), adapter::play(executable, url, &wire, env)).await {
+        Ok(()) => Ok(0),
+        Err(problem) => {
+            console::say(&wire.secrets.redact(&problem));
+            Ok(EXIT_FAILED)
         }
     }
+}
+
+/// What a real client starts as its stdio server.
+async fn serve_fixture(name: &str, mode: &str) -> Result<u8, UsageError> {
+    let Some(fixture) = fixtures::ALL.iter().find(|fixture| fixture.name == name) else {
+        return Err(UsageError(format!("there is no fixture `{name}`")));
+    };
+    let site = Site::new(String::new(), &fixture.server);
+    fixtures::prepare(&site, mode, false);
+    Ok(stdio::serve(&site, None).await.unwrap_or(EXIT_FAILED))
 }
 
 async fn verify_server(args: VerifyArgs, env: &Env) -> Result<u8, UsageError> {
     let executable = Executable::find(Some(args.client), args.executable.as_deref(), env)?;
     let name = args.client.names().0;
     // A real client makes only the calls that are safe unasked.
-    let skip = ["scopes", "writes", crate::check::calls::CONTRACT.id].map(str::to_owned).to_vec();
+    let skip = ["scopes", "writes", calls::CONTRACT.id].map(str::to_owned).to_vec();
     let run = RunArgs {
         profile: vec![name.to_owned()],
         config: args.config,
@@ -138,12 +148,10 @@ async fn verify_server(args: VerifyArgs, env: &Env) -> Result<u8, UsageError> {
             "a real client is given no --header, and no password in a URL; for a token, set READ_BEARER".to_owned(),
         ));
     }
-    (plan.network.keep_traffic, plan.policy.skip) = (args.view.needs_traffic(), Default::default());
+    plan.network.keep_traffic = args.view.needs_traffic();
+    plan.policy.skip = Default::default();
     plan.policy.contract.calls.clear();
-    let progress = Progress::start(&format!(
-        "driving the real {name} to {}",
-        crate::base::secrets::public_url(&plan.network.target)
-    ));
+    let progress = Progress::start(&format!("driving the real {name} to {}", public_url(&plan.network.target)));
     let (report, written) = verify(&plan, &executable, env, console::interrupted()).await?;
     drop(progress);
     args.view.conclude(&report, written, env)

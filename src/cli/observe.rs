@@ -1,19 +1,22 @@
-//! `observe`.
+//! `observe`: stands between real clients and a server, and reports on each client's visit.
 
 use std::net::{Ipv4Addr, SocketAddr};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
 use tokio::net::TcpListener;
+use url::Url;
 
 use super::views::{ViewArgs, exit_code};
 use super::{EXIT_INCOMPLETE, console};
+use crate::base::secrets::public_url;
 use crate::base::{UsageError, disk};
 use crate::config::Plan;
 use crate::config::args::{NetworkArgs, ResultArgs, RunArgs, seconds};
 use crate::config::env::Env;
 use crate::config::network::parse_target;
+use crate::model::stage::Stage;
 use crate::real::observe::{Observer, Verdict};
 use crate::report::Mark;
 
@@ -47,14 +50,19 @@ pub(super) struct ObserveArgs {
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
     let port = text.strip_prefix("localhost:").or(text.strip_prefix(':')).unwrap_or(text);
-    text.parse()
-        .ok()
-        .or_else(|| Some((Ipv4Addr::LOCALHOST, port.parse().ok()?).into()))
-        .ok_or("give a port, or an address such as 127.0.0.1:8080")
+    if let Ok(address) = text.parse() {
+        return Ok(address);
+    }
+    match port.parse() {
+        Ok(port) => Ok((Ipv4Addr::LOCALHOST, port).into()),
+        Err(_) => Err("give a port, or an address such as 127.0.0.1:8080"),
+    }
 }
 
-pub(super) async fn observe(args: ObserveArgs, env: &Env) -> Result<u8, UsageError> {
-    if let Some(path) = args.write_profile.as_ref().filter(|path| path.symlink_metadata().is_ok()) {
+fn plan(args: &ObserveArgs, env: &Env) -> Result<Plan, UsageError> {
+    if let Some(path) = &args.write_profile
+        && path.symlink_metadata().is_ok()
+    {
         return Err(UsageError(format!(
             "{} exists, and a draft overwrites nothing; name another file",
             path.display()
@@ -65,26 +73,56 @@ pub(super) async fn observe(args: ObserveArgs, env: &Env) -> Result<u8, UsageErr
     let mut files = args.view.files(&run, env)?;
     files.writes("the file of --write-profile", args.write_profile.as_deref());
     files.check()?;
-    let plan = Plan::for_results(parse_target(&args.url)?, &run, env)?;
-    let cannot = |error: std::io::Error| UsageError(format!("cannot listen on {}: {error}", args.listen));
-    let listener = TcpListener::bind(args.listen).await.map_err(cannot)?;
-    let (own, target) = (listener.local_addr().map_err(cannot)?, &plan.network.target);
+    Plan::for_results(parse_target(&args.url)?, &run, env)
+}
+
+/// The listener, and the address that it got.
+async fn listen(address: SocketAddr, target: &Url) -> Result<(TcpListener, SocketAddr), UsageError> {
+    let cannot = |error: std::io::Error| UsageError(format!("cannot listen on {address}: {error}"));
+    let listener = TcpListener::bind(address).await.map_err(cannot)?;
+    let own = listener.local_addr().map_err(cannot)?;
     if target.port_or_known_default() == Some(own.port())
         && (target.host_str() == Some("localhost") || target.authority() == own.to_string())
     {
         return Err(UsageError("the observer would pass requests to itself; give the server's own URL".to_owned()));
     }
-    let (mut observer, mut interrupted) = (Observer::start(&plan, listener)?, Box::pin(console::interrupted()));
-    console::say(&plan.secrets.redact(&format!(
-        "listening on http://{own}{}, for {}",
-        target.path(),
-        crate::base::secrets::public_url(target)
-    )));
-    let told = |line: &str| console::say(&format!("{} {line}", jiff::Timestamp::now().strftime("%TZ")));
-    let (mut worst, mut drafted) = (None, (None, 0));
+    Ok((listener, own))
+}
+
+/// The file of `--write-profile`.
+struct DraftFile<'a> {
+    path: Option<&'a Path>,
+    /// Of the fullest draft so far: the last stage that its client got through, and its length.
+    fullest: (Option<Stage>, usize),
+}
+
+impl DraftFile<'_> {
+    /// A later, shorter visit must not replace a fuller draft.
+    fn save_if_fuller(&mut self, stage: Option<Stage>, draft: &str) -> Result<(), UsageError> {
+        let Some(path) = self.path else { return Ok(()) };
+        let fullness = (stage, draft.len());
+        if fullness <= self.fullest {
+            return Ok(());
+        }
+        self.fullest = fullness;
+        disk::replace(path, draft.as_bytes()).map_err(|error| disk::unwritable(path, &error))
+    }
+}
+
+pub(super) async fn observe(args: ObserveArgs, env: &Env) -> Result<u8, UsageError> {
+    let plan = plan(&args, env)?;
+    let target = &plan.network.target;
+    let (listener, own) = listen(args.listen, target).await?;
+    let mut observer = Observer::start(&plan, listener)?;
+    let mut interrupted = Box::pin(console::interrupted());
+    let greeting = format!("listening on http://{own}{}, for {}", target.path(), public_url(target));
+    console::say(&plan.secrets.redact(&greeting));
+    let show_progress = |line: &str| console::say(&format!("{} {line}", jiff::Timestamp::now().strftime("%TZ")));
+    let mut draft_file = DraftFile { path: args.write_profile.as_deref(), fullest: (None, 0) };
+    let mut worst = None;
     loop {
         let heard = tokio::select! {
-            silent = observer.until_silence(args.idle, args.once, &told) => Some(silent),
+            silent = observer.until_silence(args.idle, args.once, &show_progress) => Some(silent),
             () = &mut interrupted => None,
         };
         let is_last = args.once || heard.is_none();
@@ -93,27 +131,29 @@ pub(super) async fn observe(args: ObserveArgs, env: &Env) -> Result<u8, UsageErr
             None => observer.interrupt().await,
         };
         if let Some(Verdict { report, written, draft }) = verdict {
-            // A later, shorter visit must not replace a fuller draft.
-            let fuller = draft.filter(|(stage, text)| (*stage, text.len()) > drafted).map(|(stage, text)| {
-                drafted = (stage, text.len());
-                text
-            });
-            let saved = match (&args.write_profile, fuller) {
-                (Some(path), Some(draft)) => {
-                    disk::replace(path, draft.as_bytes()).map_err(|error| disk::unwritable(path, &error))
-                }
-                _ => Ok(()),
+            let saved = match draft {
+                Some((stage, draft)) => draft_file.save_if_fuller(stage, &draft),
+                None => Ok(()),
             };
-            match args.view.conclude(&report, written.and(saved), env) {
+            if let Err(error) = args.view.conclude(&report, written.and(saved), env) {
+                if is_last {
+                    return Err(error);
+                }
                 // Traffic may depend on the observer, so a full disk does not end it.
-                Err(error) if !is_last => console::error(&error.0),
-                shown => shown.map(drop)?,
+                console::error(&error.0);
             }
-            worst = worst.into_iter().chain([report.verdict()]).max_by_key(|outcome| Mark::from(*outcome));
+            let outcome = report.verdict();
+            if worst.is_none_or(|worst| Mark::from(outcome) >= Mark::from(worst)) {
+                worst = Some(outcome);
+            }
         }
         if is_last {
-            worst.is_none().then(|| console::say("no client came"));
-            return Ok(worst.map_or(EXIT_INCOMPLETE, exit_code));
+            break;
         }
     }
+    let Some(worst) = worst else {
+        console::say("no client came");
+        return Ok(EXIT_INCOMPLETE);
+    };
+    Ok(exit_code(worst))
 }

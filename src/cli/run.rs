@@ -1,22 +1,24 @@
 //! `run` and `init`.
 
 use std::path::Path;
+use std::time::Instant;
 
 use super::EXIT_FAILED;
 use super::console::{self, Progress};
 use super::views::{ViewArgs, exit_code};
-use crate::base::secrets::public_url;
+use crate::base::secrets::{MASK, public_url};
 use crate::base::{UsageError, disk, text};
-use crate::config::Plan;
 use crate::config::args::{NetworkArgs, RunArgs};
 use crate::config::env::Env;
 use crate::config::file::{DEFAULT_NAME, File};
 use crate::config::fleet::{Fleet, FleetArgs};
 use crate::config::network::parse_target;
 use crate::config::server::Server;
+use crate::config::{Plan, WRITE_SWITCHES};
 use crate::report::views::terminal;
-use crate::report::{Outcome, fleet};
+use crate::report::{Mark, Outcome, fleet};
 use crate::run::{self, Finished};
+use crate::setup::init;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -60,16 +62,18 @@ async fn survey(mut servers: Fleet, view: &ViewArgs, env: &Env) -> Result<u8, Us
     if view.needs_every_check() {
         servers.keep_every_check()?;
     }
-    servers.notices.iter().for_each(|notice| console::say(&format!("note: {notice}")));
-    servers.plans.iter_mut().for_each(|(_, plan)| plan.network.keep_traffic = view.needs_traffic());
-    let (total, began) = (text::count(servers.plans.len(), "server"), std::time::Instant::now());
+    for notice in &servers.notices {
+        console::say(&format!("note: {notice}"));
+    }
+    for (_, plan) in &mut servers.plans {
+        plan.network.keep_traffic = view.needs_traffic();
+    }
+    let total = text::count(servers.plans.len(), "server");
+    let began = Instant::now();
     let progress = Progress::start(&format!("testing {total}"));
-    let done = crate::run::fleet::survey(
-        servers,
-        |done| progress.show(&format!("{done} of {total} done")),
-        console::interrupted(),
-    )
-    .await?;
+    let done =
+        run::fleet::survey(servers, |done| progress.show(&format!("{done} of {total} done")), console::interrupted())
+            .await?;
     drop(progress);
     let report = fleet::FleetReport::new(&done.reports, &done.packed, began.elapsed());
     let shown = view.show(&done.reports, &report, || report.render(view.verbose), env);
@@ -99,22 +103,23 @@ pub(super) async fn init(url: &str, path: &Path, network: NetworkArgs, env: &Env
             path.display()
         )));
     }
+    let target = parse_target(url)?;
     // Looking around is no occasion for a dry run, whatever the environment says.
-    let (target, env) = (parse_target(url)?, env.only(|name| !crate::config::WRITE_SWITCHES.contains(&name)));
+    let env = env.only(|name| !WRITE_SWITCHES.contains(&name));
     let has_login = !target.username().is_empty() || target.password().is_some();
     let plan = Plan::new(Some(target.into()), &RunArgs { network, ..RunArgs::unrecorded() }, &env, &File::none())?;
     let Finished { report, record, secrets, .. } = execute(&plan).await?;
     if report.outcome != Outcome::Pass {
         console::print(&format!("{}\n", terminal::render(&report, 0)))?;
     }
-    let url_is_secret = has_login || report.base_url.contains(crate::base::secrets::MASK);
-    let Some(draft) = crate::setup::init::draft(&plan, &secrets, &report, &record, url_is_secret) else {
+    let url_is_secret = has_login || report.base_url.contains(MASK);
+    let Some(draft) = init::draft(&plan, &secrets, &report, &record, url_is_secret) else {
         console::error(&format!("no client works, so {} was not written", path.display()));
         return Ok(exit_code(report.outcome).max(EXIT_FAILED));
     };
     disk::create(path, draft.as_bytes()).map_err(|error| disk::unwritable(path, &error))?;
     let flag = if path == Path::new(DEFAULT_NAME) { String::new() } else { format!(" --config {}", path.display()) };
-    let caveat = if report.stages.values().any(|mark| *mark == crate::report::Mark::Fail) {
+    let caveat = if report.stages.values().any(|mark| *mark == Mark::Fail) {
         "; it will fail until the server's faults above are mended"
     } else {
         ""

@@ -7,15 +7,14 @@ use url::Url;
 
 use crate::model::oauth::{Client, Discovery};
 use crate::model::profile::Key;
-use crate::protocol::oauth::{Browser, Show};
-use crate::wire::callback::CallbackListener;
-
 use crate::protocol::agent::Agent;
 use crate::protocol::oauth::authorize::{self, Flow};
 use crate::protocol::oauth::register;
-use crate::protocol::store::{Saved, Slot, Store};
+use crate::protocol::oauth::{Browser, Show};
+use crate::protocol::store::{Saved, Slot, Store, resource_key};
 use crate::run::journey::{Checkpoint, Pace, Purpose, walk};
 use crate::run::{Context, saved};
+use crate::wire::callback::CallbackListener;
 
 /// The profile whose `[client.NAME]` signs in where there is no dynamic registration.
 const STATIC_CLIENT: &str = "spec";
@@ -23,20 +22,22 @@ const STATIC_CLIENT: &str = "spec";
 async fn discover(context: &Context<'_>) -> Result<Discovery, String> {
     let start = Checkpoint::new(context, &context.plan.tester);
     let journey = walk(context, start, Purpose::DiscoveryOnly, Pace::default()).await.journey;
-    match (journey.sign_in.discovery, journey.stop) {
-        (Some(discovery), _) => Ok(discovery),
-        _ if journey.handshake.is_some() && journey.sign_in.challenge.is_none() => {
-            Err("the server asks for no sign-in".to_owned())
-        }
-        (None, stop) => Err(stop
-            .filter(|stop| !stop.is_done())
-            .map_or_else(|| "the server names no authorization server".to_owned(), |stop| stop.detail)),
+    if let Some(discovery) = journey.sign_in.discovery {
+        return Ok(discovery);
+    }
+    if journey.handshake.is_some() && journey.sign_in.challenge.is_none() {
+        return Err("the server asks for no sign-in".to_owned());
+    }
+    match journey.stop {
+        Some(stop) if !stop.is_done() => Err(stop.detail),
+        _ => Err("the server names no authorization server".to_owned()),
     }
 }
 
 /// `show` is given the URL that the person must open. Returns where the sign-in is saved.
 pub async fn login(context: &Context<'_>, store: &Store, scope: Option<&str>, show: Show) -> Result<PathBuf, String> {
-    let (discovery, tester) = (discover(context).await?, &context.plan.tester);
+    let discovery = discover(context).await?;
+    let tester = &context.plan.tester;
     let scope = authorize::union(scope).or_else(|| authorize::scope(tester, &discovery));
     let given = context.plan.static_clients.get(STATIC_CLIENT);
     let port = given.and_then(|client| Url::parse(client.redirect_uri.as_ref()?).ok()?.port()).unwrap_or(0);
@@ -52,25 +53,34 @@ pub async fn login(context: &Context<'_>, store: &Store, scope: Option<&str>, sh
     };
     let mut flow = Flow { scope, ..saved::flow(context, &discovery, client) };
     // Without a prompt for consent, OpenID providers issue no refresh token.
-    flow.agent.profile =
-        tester.with([(Key::OAuthPromptsConsent, true.into())]).map_or_else(|_| tester.clone(), Arc::new);
-    let slot = store.sign_in(&discovery.issuer, &crate::protocol::store::resource_key(&context.endpoint));
+    flow.agent.profile = match tester.with([(Key::OAuthPromptsConsent, true.into())]) {
+        Ok(prompting) => Arc::new(prompting),
+        Err(_) => tester.clone(),
+    };
+    let slot = store.sign_in(&discovery.issuer, &resource_key(&context.endpoint));
     let mut browser = Browser::System { listener: Arc::new(listener), show };
-    let outcome = async {
+    let sign_in = async {
         let code = flow.authorize(&mut browser).await.map_err(|stop| stop.detail)?;
         let grant = flow.redeem(&code).await.map_err(|stop| stop.detail)?;
         let _lock = slot.lock().await?;
         let earlier = slot.load().ok().flatten();
-        slot.save(&flow.client, Some(saved::tokens(&grant, None)))
-            .inspect_err(|_| context.cleanup.grant(&flow, &grant))?;
+        if let Err(problem) = slot.save(&flow.client, Some(saved::tokens(&grant, None))) {
+            context.cleanup.grant(&flow, &grant);
+            return Err(problem);
+        }
         // With the same client, revoking the earlier tokens could end the new grant too.
-        earlier
-            .into_iter()
-            .filter(|earlier| earlier.client.id != flow.client.id)
-            .for_each(|earlier| retire(context, &discovery, earlier));
+        if let Some(earlier) = earlier
+            && earlier.client.id != flow.client.id
+        {
+            retire(context, &discovery, earlier);
+        }
         Ok(slot.path.clone())
     };
-    outcome.await.inspect_err(|_| retire_client(context, &discovery, &flow.client))
+    let outcome = sign_in.await;
+    if outcome.is_err() {
+        retire_client(context, &discovery, &flow.client);
+    }
+    outcome
 }
 
 /// Deletes the saved sign-ins, and queues their tokens and clients for tidying. Returns what could not be queued.
@@ -91,6 +101,7 @@ pub async fn logout(context: &Context<'_>, slots: Vec<Slot>) -> Result<Option<St
     Ok(unrevoked)
 }
 
+/// Queues the tokens and the client of a saved sign-in for cleanup.
 fn retire(context: &Context<'_>, discovery: &Discovery, held: Saved) {
     let flow = saved::flow(context, discovery, held.client);
     if let Some(tokens) = held.tokens {
@@ -100,6 +111,7 @@ fn retire(context: &Context<'_>, discovery: &Discovery, held: Saved) {
     retire_client(context, discovery, &flow.client);
 }
 
+/// Queues a registration for cleanup, unless the client is one that the user registered.
 fn retire_client(context: &Context<'_>, discovery: &Discovery, client: &Client) {
     if context.plan.static_clients.values().all(|given| given.client_id != client.id) {
         context.cleanup.registration(

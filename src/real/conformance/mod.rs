@@ -15,6 +15,7 @@ use crate::base::UsageError;
 use crate::check::{self, Check, Finding, Verdict, real};
 use crate::config::Plan;
 use crate::config::env::Env;
+use crate::model::mcp::MODERN;
 use crate::model::record::{ClientRun, Journey, Observed, Record};
 use crate::report::Report;
 use crate::report::build::{Facts, Start};
@@ -22,13 +23,16 @@ use crate::run;
 use crate::run::publish::Publisher;
 use crate::wire::Wire;
 
-pub const MODES: [&str; 3] = ["2025-06-18", "2025-11-25", crate::model::mcp::MODERN];
+/// The protocol versions in which a client is tested.
+pub const MODES: [&str; 3] = ["2025-06-18", "2025-11-25", MODERN];
 const MAX_AT_ONCE: usize = 4;
 
+/// The client to test, and what it is tested with.
 pub struct Suites {
     pub executable: Executable,
     /// This program, which is the suite's adapter and the fixtures' process.
     pub own_program: PathBuf,
+    /// The official suite's executable.
     pub official: Option<PathBuf>,
     pub modes: Vec<&'static str>,
 }
@@ -77,6 +81,7 @@ impl Bench<'_> {
     }
 }
 
+/// Returns the report, and whether its results could be written.
 pub async fn test_client(
     plan: &Plan,
     suites: &Suites,
@@ -99,13 +104,7 @@ pub async fn test_client(
     };
     let (version, suite_version, mut cases) = run::until_interrupted(&wire, interrupt, work).await?;
     cases.sort_by_key(|case| (case.suite(), case.title()));
-    let findings = cases.iter().flat_map(|case| {
-        case.findings.iter().map(|finding| {
-            let subject = finding.subject.as_ref().map_or(case.title(), |part| format!("{}: {part}", case.title()));
-            (case.check, finding.clone().about(&subject))
-        })
-    });
-    let judged = check::suite(&plan.policy, findings.collect());
+    let judged = check::suite(&plan.policy, findings(&cases));
     let profile = plan.policy.library.named(suites.executable.kind.names().0)?;
     let client = ClientRun::real(Journey::new(&profile, Vec::new()), Observed { version, ..Observed::default() });
     let record = Record { cut_short: bench.is_over(), ..Record::default() };
@@ -119,40 +118,59 @@ pub async fn test_client(
         Facts { clients: &[client], record: &record, traffic: &wire.traffic(), side_effects: Vec::new(), notices };
     let mut report = publisher.report(facts, checks);
 
-    let ran = || cases.iter().filter(|case| !matches!(case.verdict(), Verdict::Skip | Verdict::Unfinished));
-    report.coverage.retain(|_, items| !items.is_empty());
-    report.coverage.extend([
-        (
-            "suite".to_owned(),
-            suite_version.iter().map(|version| format!("@modelcontextprotocol/conformance {version}")).collect(),
-        ),
-        ("modes".to_owned(), ran().map(|case| case.mode.to_owned()).collect()),
-        ("transports".to_owned(), ran().map(|case| case.transport.to_owned()).collect()),
-        ("scenarios".to_owned(), ran().map(|case| format!("{} {}", case.suite(), case.title())).collect()),
-    ]);
+    add_coverage(&mut report, &cases, suite_version.as_deref());
     report.partial = suites.official.is_none() || suites.modes.len() < MODES.len();
     report.tallies = tallies(&cases);
     let written = publisher.conclude(&mut report);
     Ok((report, written))
 }
 
+/// Every finding, with its case in its subject.
+fn findings(cases: &[Case]) -> Vec<(&'static Check, Finding)> {
+    let mut findings = Vec::new();
+    for case in cases {
+        for finding in &case.findings {
+            let subject = match &finding.subject {
+                Some(part) => format!("{}: {part}", case.title()),
+                None => case.title(),
+            };
+            findings.push((case.check, finding.clone().about(&subject)));
+        }
+    }
+    findings
+}
+
+/// Says in the report what was run to a verdict.
+fn add_coverage(report: &mut Report, cases: &[Case], suite_version: Option<&str>) {
+    let ran = || cases.iter().filter(|case| !matches!(case.verdict(), Verdict::Skip | Verdict::Unfinished));
+    let suite = suite_version.map(|version| format!("@modelcontextprotocol/conformance {version}"));
+    report.coverage.retain(|_, items| !items.is_empty());
+    report.coverage.extend([
+        ("suite".to_owned(), suite.into_iter().collect()),
+        ("modes".to_owned(), ran().map(|case| case.mode.to_owned()).collect()),
+        ("transports".to_owned(), ran().map(|case| case.transport.to_owned()).collect()),
+        ("scenarios".to_owned(), ran().map(|case| format!("{} {}", case.suite(), case.title())).collect()),
+    ]);
+}
+
 /// The cases of each suite, mode and transport, by their worst outcome.
 fn tallies(cases: &[Case]) -> Vec<String> {
     let mut groups: BTreeMap<_, Vec<Verdict>> = BTreeMap::new();
-    cases
-        .iter()
-        .for_each(|case| groups.entry((case.suite(), case.mode, case.transport)).or_default().push(case.verdict()));
-    let row = |((suite, mode, transport), verdicts): (&(&str, &str, &str), &Vec<Verdict>)| {
-        let kinds: [&[Verdict]; 4] =
-            [&[Verdict::Pass], &[Verdict::Warn], &[Verdict::Fail], &[Verdict::Skip, Verdict::Unfinished]];
-        let counts =
-            kinds.map(|kind| format!("{:>6}", verdicts.iter().filter(|verdict| kind.contains(verdict)).count()));
-        format!("{suite:<10}{mode:<12}{transport:<9}{}", counts.concat())
-    };
-    ["suite     mode        transport  pass  warn  fail  skip".to_owned()]
-        .into_iter()
-        .chain(groups.iter().map(row))
-        .collect()
+    for case in cases {
+        groups.entry((case.suite(), case.mode, case.transport)).or_default().push(case.verdict());
+    }
+    let columns: [&[Verdict]; 4] =
+        [&[Verdict::Pass], &[Verdict::Warn], &[Verdict::Fail], &[Verdict::Skip, Verdict::Unfinished]];
+    let mut rows = vec!["suite     mode        transport  pass  warn  fail  skip".to_owned()];
+    for ((suite, mode, transport), verdicts) in groups {
+        let mut row = format!("{suite:<10}{mode:<12}{transport:<9}");
+        for column in columns {
+            let count = verdicts.iter().filter(|verdict| column.contains(verdict)).count();
+            row += &format!("{count:>6}");
+        }
+        rows.push(row);
+    }
+    rows
 }
 
 fn cut_short() -> Finding {

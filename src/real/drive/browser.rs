@@ -8,7 +8,7 @@ use url::Url;
 
 use super::Sandbox;
 use super::talk::POLL;
-use crate::model::exchange::Kind;
+use crate::model::exchange::{Kind, WireError};
 use crate::model::profile::Library;
 use crate::model::record::{Cause, Stop};
 use crate::model::stage::Stage;
@@ -19,6 +19,7 @@ use crate::wire::Wire;
 /// A client may open the browser before it listens for its return.
 const CALLBACK_TRIES: usize = 40;
 
+/// What the browser has done for a client.
 #[derive(Default)]
 pub struct Browsed {
     /// How many sign-ins the client began, and the client id of the last.
@@ -58,27 +59,31 @@ pub async fn beside<T>(
 async fn visit(wire: &Arc<Wire>, opened: &str, login: Option<&Login>, browsed: &mut Browsed) -> Result<(), Stop> {
     let odd = |what: &str| Stop::new(Stage::Authorize, Cause::ClientStopped, format!("the client opened {what}"));
     let start = Url::parse(opened).map_err(|_| odd("something that is no URL"))?;
-    let field =
-        |url: &Url, name: &str| url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned());
-    let is_local =
-        |url: &Url| url.scheme() == "http" && matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
-    let callback = field(&start, "redirect_uri").and_then(|uri| Url::parse(&uri).ok()).filter(is_local);
+    let callback = query_value(&start, "redirect_uri").and_then(|uri| Url::parse(&uri).ok()).filter(is_loopback);
     let callback = callback.ok_or_else(|| odd("a page that does not lead back to this machine"))?;
-    browsed.client_id = field(&start, "client_id");
+    browsed.client_id = query_value(&start, "client_id");
     let tester = Library::load()
         .and_then(|library| library.tester())
         .map_err(|error| Stop::new(Stage::Authorize, Cause::OwnInput, error.0))?;
     let agent = Agent::new(wire, &tester);
     let back = Browser::forms(login).visit(&agent, &start, &callback).await?.url;
-    browsed.got_code = field(&back, "code").is_some();
+    browsed.got_code = query_value(&back, "code").is_some();
     // The client is ours and on loopback, where the server's own guard would not let us go.
     let home = Wire::new(wire.settings.for_own_process(callback), wire.secrets.clone()).map_err(|error| odd(&error))?;
     for _ in 0..CALLBACK_TRIES {
         let answer = home.send(agent.request(Kind::Browser, Method::GET, &back)).await.exchange;
-        if !matches!(answer.error, Some(crate::model::exchange::WireError::Connect(_))) {
+        if !matches!(answer.error, Some(WireError::Connect(_))) {
             break;
         }
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
     Ok(())
+}
+
+fn query_value(url: &Url, name: &str) -> Option<String> {
+    url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
+}
+
+fn is_loopback(url: &Url) -> bool {
+    url.scheme() == "http" && matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
 }

@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use http::Method;
 use serde_json::{Value, json};
+use url::Url;
 
 use super::request::field;
+use crate::base::json;
 use crate::base::text::{self, json_excerpt};
 use crate::model::exchange::{Kind, Request};
 use crate::model::mcp::{META, SESSION_HEADER};
-use crate::model::profile::Key;
-use crate::model::profile::{ANY, Grade, Library, Profile};
+use crate::model::profile::{ANY, Grade, Key, Library, Profile};
 
 const MAX_FACT_BYTES: usize = 4096;
 
@@ -25,12 +26,15 @@ pub struct ObservedProfile {
     first_agent: Option<String>,
 }
 
+/// Who a client is, as far as its requests show.
 pub struct Identity {
     pub name: String,
     pub version: String,
+    /// The built-in profile of this client, if exactly one fits.
     pub profile: Option<Arc<Profile>>,
 }
 
+/// The `clientInfo` of a request of either era, if it has a name.
 pub fn client_info(message: &Value) -> Option<&Value> {
     let params = &message["params"];
     params
@@ -40,145 +44,170 @@ pub fn client_info(message: &Value) -> Option<&Value> {
 }
 
 impl ObservedProfile {
+    /// Takes in what a request shows. `message` is its body as JSON.
     pub fn note(&mut self, request: &Request, message: &Value) {
-        let header = |name: &str| json!(request.headers.get(name).unwrap_or_default());
-        let (method, params) = (message["method"].as_str().unwrap_or_default(), &message["params"]);
-        let mut seen: Vec<(Key, Value)> = match request.kind {
-            Kind::Mcp if !method.is_empty() => vec![
-                (Key::HttpUserAgent, header("user-agent")),
-                (Key::HttpAccept, header("accept")),
-                (Key::HttpAcceptEncoding, header("accept-encoding")),
-            ],
-            Kind::Mcp if request.method == Method::GET && request.headers.get(SESSION_HEADER).is_some() => {
-                vec![(Key::McpOpensStream, json!(true)), (Key::HttpStreamAccept, header("accept"))]
-            }
-            Kind::ResourceMetadata | Kind::IssuerMetadata => vec![
-                (Key::HttpDiscoveryUserAgent, header("user-agent")),
-                (Key::DiscoveryVersionHeader, header("mcp-protocol-version")),
-            ],
-            Kind::OAuth => vec![(Key::HttpOAuthUserAgent, header("user-agent"))],
-            _ => Vec::new(),
-        };
-        self.first_agent.get_or_insert_with(|| text::clip(request.headers.get("user-agent").unwrap_or_default(), 200));
-        self.is_mcp_client |= !method.is_empty()
+        let header = |name: &str| request.headers.get(name).unwrap_or_default();
+        self.first_agent.get_or_insert_with(|| text::clip(header("user-agent"), 200));
+        self.is_mcp_client |= json::text(&message["method"]).is_some()
             || request.headers.get("mcp-protocol-version").is_some()
-            || (request.kind == Kind::Mcp
-                && header("accept").as_str().is_some_and(|accept| accept.contains("event-stream")));
-        seen.extend(client_info(message).map(|info| (Key::McpClientInfo, info.clone())));
-        match method {
-            "initialize" => seen.extend([
-                (Key::McpEra, json!("legacy")),
-                (Key::McpVersion, params["protocolVersion"].clone()),
-                (Key::McpCapabilities, params["capabilities"].clone()),
-            ]),
-            "server/discover" => seen.extend([
-                (Key::McpEra, json!("modern-first")),
-                (Key::McpCapabilities, params["_meta"][format!("{META}clientCapabilities")].clone()),
-            ]),
-            "notifications/initialized" => {
-                seen.push((Key::McpVersionHeader, json!(request.headers.get("mcp-protocol-version").is_some())))
+            || (request.kind == Kind::Mcp && header("accept").contains("event-stream"));
+        self.note_headers(request, message);
+        self.note_rpc(request, message);
+        self.note_oauth(request, message);
+    }
+
+    fn note_headers(&mut self, request: &Request, message: &Value) {
+        let header = |name: &str| json!(request.headers.get(name).unwrap_or_default());
+        match request.kind {
+            Kind::Mcp if json::text(&message["method"]).is_some() => {
+                self.record(Key::HttpUserAgent, header("user-agent"));
+                self.record(Key::HttpAccept, header("accept"));
+                self.record(Key::HttpAcceptEncoding, header("accept-encoding"));
             }
-            "tools/list" if params["cursor"].is_string() => seen.push((Key::McpFollowsCursor, json!(true))),
-            _ if params["_meta"].get(format!("{META}protocolVersion")).is_some() => {
-                seen.push((Key::McpEra, json!("modern-first")))
+            Kind::Mcp if request.method == Method::GET && request.headers.get(SESSION_HEADER).is_some() => {
+                self.record(Key::McpOpensStream, json!(true));
+                self.record(Key::HttpStreamAccept, header("accept"));
             }
+            Kind::ResourceMetadata | Kind::IssuerMetadata => {
+                self.record(Key::HttpDiscoveryUserAgent, header("user-agent"));
+                self.record(Key::DiscoveryVersionHeader, header("mcp-protocol-version"));
+            }
+            Kind::OAuth => self.record(Key::HttpOAuthUserAgent, header("user-agent")),
             _ => {}
         }
-        if request.kind == Kind::OAuth && message["redirect_uris"].is_array() {
-            seen.extend([
-                (Key::RegistrationClientName, message["client_name"].clone()),
-                (Key::RegistrationAuthMethod, message["token_endpoint_auth_method"].clone()),
-                (Key::RegistrationSendsScope, json!(message.get("scope").is_some())),
-            ]);
+    }
+
+    fn note_rpc(&mut self, request: &Request, message: &Value) {
+        if let Some(info) = client_info(message) {
+            self.record(Key::McpClientInfo, info.clone());
+        }
+        let params = &message["params"];
+        match message["method"].as_str().unwrap_or_default() {
+            "initialize" => {
+                self.record(Key::McpEra, json!("legacy"));
+                self.record(Key::McpVersion, params["protocolVersion"].clone());
+                self.record(Key::McpCapabilities, params["capabilities"].clone());
+            }
+            "server/discover" => {
+                self.record(Key::McpEra, json!("modern-first"));
+                self.record(Key::McpCapabilities, params["_meta"][format!("{META}clientCapabilities")].clone());
+            }
+            "notifications/initialized" => {
+                self.record(Key::McpVersionHeader, json!(request.headers.get("mcp-protocol-version").is_some()));
+            }
+            "tools/list" if params["cursor"].is_string() => self.record(Key::McpFollowsCursor, json!(true)),
+            _ => {
+                if params["_meta"].get(format!("{META}protocolVersion")).is_some() {
+                    self.record(Key::McpEra, json!("modern-first"));
+                }
+            }
+        }
+    }
+
+    fn note_oauth(&mut self, request: &Request, message: &Value) {
+        let is_registration = request.kind == Kind::OAuth && message["redirect_uris"].is_array();
+        if is_registration {
+            self.record(Key::RegistrationClientName, message["client_name"].clone());
+            self.record(Key::RegistrationAuthMethod, message["token_endpoint_auth_method"].clone());
+            self.record(Key::RegistrationSendsScope, json!(message.get("scope").is_some()));
         }
         if let Some(uri) = field(request, "redirect_uri") {
-            seen.push((Key::RegistrationRedirectUri, json!(any_port(&uri))));
-            seen.extend(field(request, "resource").is_none().then(|| (Key::OAuthResource, json!("never"))));
+            self.record(Key::RegistrationRedirectUri, json!(any_port(&uri)));
+            if field(request, "resource").is_none() {
+                self.record(Key::OAuthResource, json!("never"));
+            }
         }
-        for (key, value) in
-            seen.into_iter().filter(|(_, value)| !value.is_null() && value.to_string().len() <= MAX_FACT_BYTES)
-        {
+    }
+
+    fn record(&mut self, key: Key, value: Value) {
+        if !value.is_null() && value.to_string().len() <= MAX_FACT_BYTES {
             self.facts.entry(key).or_insert(value);
         }
     }
 
+    /// The name in its `clientInfo`.
     pub fn name(&self) -> Option<&Value> {
         self.facts.get(&Key::McpClientInfo).map(|info| &info["name"])
     }
 
-    pub fn identity(&self, library: &Library) -> Identity {
-        let agent = self
-            .facts
-            .get(&Key::HttpUserAgent)
-            .and_then(Value::as_str)
-            .or(self.first_agent.as_deref())
-            .unwrap_or_default();
-        let product = |agent: &str| agent.split('/').next().unwrap_or_default().to_owned();
-        let only = |key: Key, test: &dyn Fn(&Value) -> bool| {
-            let mut fitting =
-                library.all().iter().filter(|profile| profile.grade(key) != Grade::Assumed && test(profile.fact(key)));
-            fitting.next().filter(|_| fitting.next().is_none()).cloned()
-        };
-        // "mcp" is the name that the Python SDK gives any client that has none.
-        let by_name = self
-            .name()
-            .filter(|name| *name != "mcp")
-            .and_then(|name| only(Key::McpClientInfo, &|info| info["name"] == *name));
-        let profile = by_name.or_else(|| {
-            only(Key::HttpUserAgent, &|own| own.as_str().is_some_and(|own| product(own) == product(agent)))
-        });
-        let own = self.name().and_then(Value::as_str).map_or_else(|| product(agent), str::to_owned);
-        let own: String = own
-            .to_lowercase()
-            .chars()
-            .take(40)
-            .map(|c| if c.is_ascii_alphanumeric() || c == '_' { c } else { '-' })
-            .collect();
-        let own = if ["", ANY, "all"].contains(&own.as_str()) { "unknown".to_owned() } else { own };
-        let version = self
-            .facts
-            .get(&Key::McpClientInfo)
-            .and_then(|info| info["version"].as_str())
-            .or(agent.split(['/', ' ']).nth(1));
-        Identity {
-            name: profile.as_ref().map_or(own, |profile| profile.name.clone()),
-            version: text::clip(version.unwrap_or("unknown"), 40),
-            profile,
-        }
+    fn user_agent(&self) -> &str {
+        let of_rpc = self.facts.get(&Key::HttpUserAgent).and_then(Value::as_str);
+        of_rpc.or(self.first_agent.as_deref()).unwrap_or_default()
     }
 
+    pub fn identity(&self, library: &Library) -> Identity {
+        let agent = self.user_agent();
+        let profile = self.built_in_profile(library);
+        let name = match &profile {
+            Some(profile) => profile.name.clone(),
+            None => profile_name(self.name().and_then(Value::as_str).unwrap_or(product(agent))),
+        };
+        let stated_version = self.facts.get(&Key::McpClientInfo).and_then(|info| info["version"].as_str());
+        let version = stated_version.or(agent.split(['/', ' ']).nth(1)).unwrap_or("unknown");
+        Identity { name, version: text::clip(version, 40), profile }
+    }
+
+    /// By the name in `clientInfo`, else by the product in the User-Agent.
+    fn built_in_profile(&self, library: &Library) -> Option<Arc<Profile>> {
+        // "mcp" is the name that the Python SDK gives any client that has none.
+        if let Some(name) = self.name()
+            && name != "mcp"
+            && let Some(profile) = only_profile(library, Key::McpClientInfo, |info| info["name"] == *name)
+        {
+            return Some(profile);
+        }
+        let seen = product(self.user_agent());
+        only_profile(library, Key::HttpUserAgent, |agent| agent.as_str().map(product) == Some(seen))
+    }
+
+    /// A line for each fact that was seen to be other than the profile says.
     pub fn differences(&self, profile: &Profile) -> Vec<String> {
-        let differing = self.facts.iter().filter_map(|(key, seen)| {
-            let written = match profile.fact(*key) {
-                unset if unset == "" && key.name().ends_with("_user_agent") => profile.fact(Key::HttpUserAgent),
-                era if era == "legacy-first" && seen == "legacy" => return None,
-                written => written,
-            };
-            let alike = crate::base::json::same(written, seen)
-                || (*key == Key::RegistrationRedirectUri && written.as_str().is_some_and(|uri| *seen == any_port(uri)));
-            (!alike)
-                .then(|| format!("{} is {}; the profile has {}", key.name(), json_excerpt(seen), json_excerpt(written)))
-        });
-        differing.collect()
+        let mut differences = Vec::new();
+        for (&key, seen) in &self.facts {
+            let mut written = profile.fact(key);
+            if written == "" && key.name().ends_with("_user_agent") {
+                written = profile.fact(Key::HttpUserAgent);
+            } else if written == "legacy-first" && seen == "legacy" {
+                continue;
+            }
+            let differs_only_by_port =
+                key == Key::RegistrationRedirectUri && written.as_str().is_some_and(|uri| *seen == any_port(uri));
+            if !json::same(written, seen) && !differs_only_by_port {
+                differences.push(format!(
+                    "{} is {}; the profile has {}",
+                    key.name(),
+                    json_excerpt(seen),
+                    json_excerpt(written)
+                ));
+            }
+        }
+        differences
     }
 
     /// A profile file with what was seen. Whatever would not load again is left out.
     pub fn draft(&self, identity: &Identity, base: &Profile, date: &str) -> String {
-        let literal = |value: Value| toml::Value::try_from(value).ok().map(|value| value.to_string());
-        let mut text = "# Drafted by `mcp-smoke observe`. What was not seen is inherited; profiles/spec.toml explains each key.\nformat = 1\n".to_owned();
-        let head =
-            [("extends", identity.profile.as_ref().map(|profile| &profile.name)), ("version", Some(&identity.version))];
-        text.extend(head.into_iter().filter_map(|(key, value)| Some(format!("{key} = {}\n", literal(json!(value?))?))));
-        text += &format!(
-            "\n[evidence]\nseen = {{ grade = \"measured\", date = \"{date}\", source = \"the real client, through mcp-smoke observe\" }}\n"
+        let mut text = String::from(
+            "# Drafted by `mcp-smoke observe`. What was not seen is inherited; profiles/spec.toml explains each key.\n\
+             format = 1\n",
         );
-        let mut current = "";
-        for (key, value) in self.facts.iter().filter(|(key, value)| base.with([(**key, (*value).clone())]).is_ok()) {
-            let Some(((section, name), value)) = key.name().split_once('.').zip(literal(value.clone())) else {
+        if let Some(profile) = &identity.profile {
+            text += &format!("extends = {}\n", toml::Value::from(profile.name.as_str()));
+        }
+        text += &format!("version = {}\n", toml::Value::from(identity.version.as_str()));
+        text += &format!(
+            "\n[evidence]\nseen = {{ grade = \"measured\", date = \"{date}\", \
+             source = \"the real client, through mcp-smoke observe\" }}\n"
+        );
+        let mut current_section = "";
+        for (&key, value) in &self.facts {
+            if base.with([(key, value.clone())]).is_err() {
                 continue;
-            };
-            if std::mem::replace(&mut current, section) != section {
+            }
+            let Some((section, name)) = key.name().split_once('.') else { continue };
+            let Ok(value) = toml::Value::try_from(value) else { continue };
+            if section != current_section {
                 text += &format!("\n[{section}]\n");
+                current_section = section;
             }
             text += &format!("{name} = {{ value = {value}, evidence = \"seen\" }}\n");
         }
@@ -186,11 +215,33 @@ impl ObservedProfile {
     }
 }
 
+/// The profile whose fact under `key` has evidence and passes the test, unless there are several.
+fn only_profile(library: &Library, key: Key, test: impl Fn(&Value) -> bool) -> Option<Arc<Profile>> {
+    let mut fitting =
+        library.all().iter().filter(|profile| profile.grade(key) != Grade::Assumed && test(profile.fact(key)));
+    let first = fitting.next()?;
+    if fitting.next().is_some() { None } else { Some(first.clone()) }
+}
+
+/// A User-Agent up to its first version.
+fn product(user_agent: &str) -> &str {
+    user_agent.split('/').next().unwrap_or_default()
+}
+
+/// What a client calls itself, as a name that a profile may have.
+fn profile_name(own_name: &str) -> String {
+    let allowed = |c: char| if c.is_ascii_alphanumeric() || c == '_' { c } else { '-' };
+    let name: String = own_name.to_lowercase().chars().take(40).map(allowed).collect();
+    if ["", ANY, "all"].contains(&name.as_str()) { "unknown".to_owned() } else { name }
+}
+
 /// A loopback redirect URI, with the placeholder for its port.
 fn any_port(uri: &str) -> String {
-    let port = url::Url::parse(uri)
-        .ok()
-        .filter(|url| matches!(url.host_str(), Some("localhost" | "127.0.0.1")))
-        .and_then(|url| url.port());
-    port.map_or_else(|| uri.to_owned(), |port| uri.replacen(&format!(":{port}"), ":{port}", 1))
+    if let Ok(url) = Url::parse(uri)
+        && matches!(url.host_str(), Some("localhost" | "127.0.0.1"))
+        && let Some(port) = url.port()
+    {
+        return uri.replacen(&format!(":{port}"), ":{port}", 1);
+    }
+    uri.to_owned()
 }

@@ -3,13 +3,11 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use serde_json::Value;
-
 use super::profile::{self, ObservedProfile};
 use super::request;
 use super::visit::Visit;
 use crate::base::json;
-use crate::base::text::short_digest;
+use crate::base::text::{clip, short_digest};
 use crate::config::Plan;
 use crate::model::exchange::{Exchange, Kind};
 use crate::model::mcp::SESSION_HEADER;
@@ -27,6 +25,13 @@ struct Client {
     visit: Visit,
 }
 
+impl Client {
+    fn new() -> Self {
+        Self { agents: VecDeque::new(), marks: VecDeque::new(), visit: Visit::new(ObservedProfile::default()) }
+    }
+}
+
+/// The clients that the observer has heard, each with its current visit.
 #[derive(Default)]
 pub struct ClientTracker {
     /// The one heard last is last.
@@ -34,38 +39,51 @@ pub struct ClientTracker {
     tool_cache: ToolCache,
 }
 
+/// Puts an item first, and forgets the oldest beyond the limit.
 fn remember(list: &mut VecDeque<String>, item: String) {
     list.retain(|known| *known != item);
     list.push_front(item);
     list.truncate(MAX_MARKS);
 }
 
-/// What a request shows that only one client has, the most telling first.
-fn shown(exchange: &Exchange) -> Vec<String> {
+/// Digests of what a request shows that only one client has, the most telling first.
+fn marks_in_request(exchange: &Exchange) -> Vec<String> {
     let request = &exchange.request;
-    let token = request.headers.get("authorization").and_then(|value| value.rsplit(' ').next());
-    let fields = ["code", "client_id"].into_iter().filter_map(|name| request::field(request, name));
-    request
-        .headers
-        .get(SESSION_HEADER)
-        .into_iter()
-        .chain(token)
-        .map(str::to_owned)
-        .chain(fields)
-        .map(|mark| short_digest(&mark))
-        .collect()
+    let mut marks = Vec::new();
+    if let Some(session) = request.headers.get(SESSION_HEADER) {
+        marks.push(short_digest(session));
+    }
+    if let Some(token) = request.headers.get("authorization").and_then(|value| value.rsplit(' ').next()) {
+        marks.push(short_digest(token));
+    }
+    for name in ["code", "client_id"] {
+        if let Some(value) = request::field(request, name) {
+            marks.push(short_digest(&value));
+        }
+    }
+    marks
 }
 
-/// What an answer gives it.
-fn given(exchange: &Exchange) -> Vec<String> {
-    let answer = if exchange.request.kind == Kind::OAuth { exchange.json() } else { Value::Null };
-    let code = request::callback(exchange)
-        .and_then(|back| back.query_pairs().find(|(name, _)| name == "code").map(|(_, code)| code.into_owned()));
-    let marks = ["client_id", "access_token"]
-        .into_iter()
-        .filter_map(|field| answer[field].as_str())
-        .chain(exchange.header(SESSION_HEADER));
-    marks.chain(code.as_deref()).map(short_digest).collect()
+/// Digests of what an answer gives to that client alone.
+fn marks_in_answer(exchange: &Exchange) -> Vec<String> {
+    let mut marks = Vec::new();
+    if exchange.request.kind == Kind::OAuth {
+        let answer = exchange.json();
+        for name in ["client_id", "access_token"] {
+            if let Some(value) = answer[name].as_str() {
+                marks.push(short_digest(value));
+            }
+        }
+    }
+    if let Some(session) = exchange.header(SESSION_HEADER) {
+        marks.push(short_digest(session));
+    }
+    if let Some(callback) = request::callback(exchange)
+        && let Some((_, code)) = callback.query_pairs().find(|(name, _)| name == "code")
+    {
+        marks.push(short_digest(&code));
+    }
+    marks
 }
 
 impl ClientTracker {
@@ -77,19 +95,17 @@ impl ClientTracker {
         CapturedExchange { mut exchange, answer, .. }: CapturedExchange,
     ) -> Option<String> {
         exchange.request.kind = request::kind(&exchange, &plan.network.target)?;
-        let agent = crate::base::text::clip(exchange.request.headers.get("user-agent").unwrap_or_default(), 300);
+        let agent = clip(exchange.request.headers.get("user-agent").unwrap_or_default(), 300);
         let mut client = match self.whose(&exchange, &agent) {
             Some(index) => self.clients.remove(index),
-            None => Client {
-                agents: VecDeque::new(),
-                marks: VecDeque::new(),
-                visit: Visit::new(ObservedProfile::default()),
-            },
+            None => Client::new(),
         };
         if exchange.request.kind != Kind::Browser {
             remember(&mut client.agents, agent);
         }
-        shown(&exchange).into_iter().chain(given(&exchange)).for_each(|mark| remember(&mut client.marks, mark));
+        for mark in marks_in_request(&exchange).into_iter().chain(marks_in_answer(&exchange)) {
+            remember(&mut client.marks, mark);
+        }
         let step = client.visit.take(plan, wire, &self.tool_cache, exchange, answer);
         let line = step.map(|(mark, words)| {
             let name = client.visit.profile.identity(&plan.policy.library).name;
@@ -97,49 +113,56 @@ impl ClientTracker {
         });
         self.clients.push(client);
         if self.clients.len() > MAX_CLIENTS {
-            self.clients.remove(self.clients.iter().position(|client| !client.visit.has_begun()).unwrap_or(0));
+            let evicted = self.clients.iter().position(|client| !client.visit.has_begun()).unwrap_or(0);
+            self.clients.remove(evicted);
         }
         line
     }
 
+    /// The index of the client that made a request: by a mark if it shows one, else by ever weaker signs.
     fn whose(&self, exchange: &Exchange, agent: &String) -> Option<usize> {
         let message = json::object(&exchange.request.body).unwrap_or_default();
-        let named = profile::client_info(&message).map(|info| &info["name"]);
-        let latest = |test: &dyn Fn(&Client) -> bool| {
-            let may_be =
-                |client: &Client| named.zip(client.visit.profile.name()).is_none_or(|(named, known)| named == known);
-            self.clients.iter().rposition(|client| may_be(client) && test(client))
+        let name = profile::client_info(&message).map(|info| &info["name"]);
+        let has_other_name = |client: &Client| match (name, client.visit.profile.name()) {
+            (Some(name), Some(known)) => name != known,
+            _ => false,
         };
-        let by_mark = shown(exchange).iter().find_map(|mark| latest(&|client| client.marks.contains(mark)));
-        let signing_in = |client: &Client| exchange.request.kind != Kind::Mcp && client.visit.is_signing_in();
-        by_mark
-            .or_else(|| latest(&|client| signing_in(client) && client.agents.contains(agent)))
-            .or_else(|| {
-                latest(&|client| {
-                    client.agents.contains(agent) && (exchange.request.kind == Kind::Mcp || client.visit.has_begun())
-                })
-            })
-            .or_else(|| latest(&signing_in))
-            .or_else(|| latest(&|client| client.agents.contains(agent)))
+        let latest = |test: &dyn Fn(&Client) -> bool| {
+            self.clients.iter().rposition(|client| !has_other_name(client) && test(client))
+        };
+        for mark in marks_in_request(exchange) {
+            if let Some(index) = latest(&|client| client.marks.contains(&mark)) {
+                return Some(index);
+            }
+        }
+        let is_mcp = exchange.request.kind == Kind::Mcp;
+        let has_agent = |client: &Client| client.agents.contains(agent);
+        let is_signing_in = |client: &Client| !is_mcp && client.visit.is_signing_in();
+        latest(&|client| has_agent(client) && is_signing_in(client))
+            .or_else(|| latest(&|client| has_agent(client) && (is_mcp || client.visit.has_begun())))
+            .or_else(|| latest(&is_signing_in))
+            .or_else(|| latest(&has_agent))
     }
 
     /// Takes the visits that are over. `waiting` has the User-Agents of requests that are still under way.
+    /// With `everyone`, none is taken until all are over.
     pub fn silent(&mut self, idle: Duration, waiting: &[String], everyone: bool) -> Vec<Visit> {
         let is_silent = |client: &Client| {
             client.visit.last_heard.elapsed() >= idle && !waiting.iter().any(|agent| client.agents.contains(agent))
         };
-        if everyone
-            && !(waiting.is_empty() && self.clients.iter().filter(|client| client.visit.has_begun()).all(is_silent))
-        {
-            return Vec::new();
+        if everyone {
+            let is_anyone_active = self.clients.iter().any(|client| client.visit.has_begun() && !is_silent(client));
+            if is_anyone_active || !waiting.is_empty() {
+                return Vec::new();
+            }
         }
-        let over = self.clients.iter_mut().filter(|client| client.visit.has_begun() && is_silent(client));
-        let mut visits: Vec<Visit> = over
-            .map(|client| {
+        let mut visits = Vec::new();
+        for client in &mut self.clients {
+            if client.visit.has_begun() && is_silent(client) {
                 let next = Visit::new(client.visit.profile.clone());
-                std::mem::replace(&mut client.visit, next)
-            })
-            .collect();
+                visits.push(std::mem::replace(&mut client.visit, next));
+            }
+        }
         visits.sort_by_key(|visit| visit.began.instant);
         if !visits.is_empty() {
             self.tool_cache = ToolCache::default();
@@ -147,7 +170,10 @@ impl ClientTracker {
         visits
     }
 
+    /// Notes in every visit that exchanges were missed.
     pub fn lose_track(&mut self) {
-        self.clients.iter_mut().for_each(|client| client.visit.lost_track = true);
+        for client in &mut self.clients {
+            client.visit.lost_track = true;
+        }
     }
 }

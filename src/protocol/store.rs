@@ -69,8 +69,8 @@ impl Store {
         self.slot("sign-in", issuer, resource)
     }
 
-    pub fn registration(&self, profile: &str, issuer: &str, resource: &str) -> Slot {
-        self.slot(&format!("client-{profile}"), issuer, resource)
+    pub fn registration(&self, profile: &str, issuer: &str, endpoint: &Url) -> Slot {
+        self.slot(&format!("client-{profile}"), issuer, &resource_key(endpoint))
     }
 
     fn slot(&self, kind: &str, issuer: &str, resource: &str) -> Slot {

@@ -5,7 +5,7 @@ use crate::model::record::{Cause, Ending, Reason, Stop};
 use crate::model::side_effect::Resource;
 use crate::model::stage::Stage;
 use crate::protocol::oauth::register;
-use crate::protocol::store::{Slot, resource_key};
+use crate::protocol::store::Slot;
 use crate::run::journey::Walker;
 
 impl Walker<'_> {
@@ -49,8 +49,7 @@ impl Walker<'_> {
         if !plan.reuse_registration || !self.purpose.imitates_a_client() {
             return None;
         }
-        let resource = resource_key(&self.context.endpoint);
-        Some(plan.store.as_ref()?.registration(&self.journey.profile.name, &discovery.issuer, &resource))
+        Some(plan.store.as_ref()?.registration(&self.journey.profile.name, &discovery.issuer, &self.context.endpoint))
     }
 
     /// Registers dynamically. The client is saved in the `slot`, or else noted for removal at the end of the run.

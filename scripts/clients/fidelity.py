@@ -26,7 +26,7 @@ NOT_ON_A_CLIENTS_PATH = (
     "calls.unknown-tool",
 )
 NEEDS_MORE_THAN_A_SERVER = {
-    "made-up host names": "unknown-host private-dns ipv6-only metadata-leads-inward redirect-drops-token",
+    "made-up host names": "unknown-host private-dns ipv6-only metadata-leads-inward redirect-drops-token plain-http other-port",
     "a smoke.toml or saved state": "bearer-is-stale registrations-lost login-wrong-password csp-blocks-callback consent-answered-307",
     "other clients beside it": "one-request-at-a-time",
     "a fixed order of requests": "replicas-without-affinity",

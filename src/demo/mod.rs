@@ -150,9 +150,6 @@ impl Demo {
         let redirect_uri = &profile.behaviour.registration.redirect_uri;
         let client = json!({"id": "from-an-earlier-run", "auth_method": "none", "redirect_uri": redirect_uri});
         let client = serde_json::from_value(client).map_err(|error| UsageError(error.to_string()))?;
-        store
-            .registration(&profile.name, &self.site.origin, &self.url)
-            .save(&client, None)
-            .map_err(UsageError)
+        store.registration(&profile.name, &self.site.origin, &self.url).save(&client, None).map_err(UsageError)
     }
 }

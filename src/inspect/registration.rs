@@ -102,3 +102,10 @@ fn quirks(answer: &Value, exchange: &ExchangeRef) -> Vec<Sighting> {
     }
     sightings.into_iter().map(|sighting| sighting.at(exchange)).collect()
 }
+
+/// Whether a stop at a guessed registration endpoint leaves no sign that one is there. A 400 is such a sign.
+pub fn leads_nowhere(stop: &Stop) -> bool {
+    (stop.is(Cause::Answer) || stop.is_done())
+        && !stop.is_transient()
+        && stop.exchange.as_ref().is_none_or(|answer| !answer.status_in(&[400]))
+}

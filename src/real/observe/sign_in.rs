@@ -64,9 +64,20 @@ impl SeenMetadata {
         } else if is_for_a_token {
             issued(&fetched)
         } else {
-            registered(&fetched)
+            registered(&fetched).map_err(|stop| self.blame_a_guess(stop))
         };
         step.unwrap_or_else(Step::Failed)
+    }
+
+    /// A guess that leads nowhere is a failure of discovery.
+    fn blame_a_guess(&self, stop: Stop) -> Stop {
+        let is_a_guess = !self.search.has_server && !self.search.misses.is_empty();
+        if is_a_guess && registration::leads_nowhere(&stop) { self.search.nothing_found() } else { stop }
+    }
+
+    /// Whether the challenge has named this URL as that of the resource metadata, which may be any.
+    pub fn points_to(&self, url: &Url) -> bool {
+        self.search.pointer.as_ref() == Some(url)
     }
 
     /// What the documents that were missing show, for a client that went on without them.

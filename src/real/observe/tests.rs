@@ -14,15 +14,20 @@ use crate::config::env::Env;
 use crate::demo::Demo;
 use crate::demo::faults::{self, Fault};
 use crate::model::quirk::Quirk;
-use crate::model::record::{Call, Cause, ClientRun, Journey};
+use crate::model::record::{Call, Cause, ClientRun, Journey, Stop};
 use crate::model::stage::Stage;
 use crate::model::tool::schema::Fit;
 use crate::run::Context;
 use crate::run::journey::{Checkpoint, Pace, Purpose, walk};
 
-/// These take a control, a second request, or a knowledge of the client that an observer does not have.
-const UNSEEN: [Quirk; 4] =
-    [Quirk::MetadataBlocked, Quirk::TokenFirstUseRefused, Quirk::LaterPagesUnread, Quirk::LegacyTransport];
+/// These take a control, a second request, a wait, or a knowledge of the client that an observer does not have.
+const UNSEEN: [Quirk; 5] = [
+    Quirk::MetadataBlocked,
+    Quirk::TokenFirstUseRefused,
+    Quirk::LaterPagesUnread,
+    Quirk::LegacyTransport,
+    Quirk::StreamHeld,
+];
 
 /// The journey of one client, and what the observer made of the same bytes.
 async fn both(fault: &Fault, client: &str) -> (Journey, ClientRun) {
@@ -47,13 +52,15 @@ async fn both(fault: &Fault, client: &str) -> (Journey, ClientRun) {
 }
 
 fn quirks(journey: &Journey) -> BTreeSet<(Quirk, Option<&str>)> {
-    let seen = journey.quirks.sightings.iter().filter(|sighting| !UNSEEN.contains(&sighting.quirk));
-    seen.map(|sighting| (sighting.quirk, sighting.subject.as_deref())).collect()
+    journey.quirks.sightings.iter().map(|sighting| (sighting.quirk, sighting.subject.as_deref())).collect()
 }
 
 /// How the two differ, if they do.
 fn difference(imitated: &Journey, overheard: &ClientRun) -> Option<String> {
     let ClientRun::Real(real, observed) = overheard else { panic!("an observed client is real") };
+    if imitated.quirks.sightings.iter().any(|sighting| UNSEEN.contains(&sighting.quirk)) {
+        return None;
+    }
     let Some(stop) = &imitated.stop else {
         let broken = |fits: Vec<Fit>| fits.iter().any(|fit| matches!(fit, Fit::Breaks(_)));
         let by_the_journey =
@@ -73,9 +80,9 @@ fn difference(imitated: &Journey, overheard: &ClientRun) -> Option<String> {
         // Only the client knows why it left a page, and the observer must not blame the server for that.
         None | Some(Cause::LoginRefused | Cause::FormAction | Cause::Repost) => true,
         // Nothing follows a list of tools, so there the observer can only report what it saw.
-        Some(Cause::Quirk(quirk)) if stop.stage >= Stage::Tools => {
-            UNSEEN.contains(&quirk) || quirks(real).iter().any(|(seen, _)| *seen == quirk)
-        }
+        Some(Cause::Quirk(quirk)) if stop.stage >= Stage::Tools => quirks(real).iter().any(|(seen, _)| *seen == quirk),
+        // Nor does it know whether a client has a metadata document.
+        Some(Cause::NoRegistration) if real.stop.as_ref().is_some_and(Stop::is_unfinished) => true,
         Some(Cause::CursorLoop) => quirks(real).contains(&(Quirk::CursorRepeats, None)),
         Some(_) => real.stop.as_ref().is_some_and(|seen| (seen.stage, seen.ending) == (stop.stage, stop.ending)),
     };

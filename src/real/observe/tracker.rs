@@ -94,7 +94,12 @@ impl ClientTracker {
         wire: &Wire,
         CapturedExchange { mut exchange, answer, .. }: CapturedExchange,
     ) -> Option<String> {
-        exchange.request.kind = request::kind(&exchange, &plan.network.target)?;
+        let is_pointed_to = self.clients.iter().any(|client| client.visit.sign_in.points_to(&exchange.request.url));
+        exchange.request.kind = match request::kind(&exchange, &plan.network.target) {
+            Some(kind) => kind,
+            None if is_pointed_to => Kind::ResourceMetadata,
+            None => return None,
+        };
         let agent = clip(exchange.request.headers.get("user-agent").unwrap_or_default(), 300);
         let mut client = match self.whose(&exchange, &agent) {
             Some(index) => self.clients.remove(index),

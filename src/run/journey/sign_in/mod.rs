@@ -8,7 +8,7 @@ use http::Method;
 pub(super) use self::renew::Renewals;
 use super::{Purpose, Walker};
 use crate::check::token_endpoint;
-use crate::inspect::{challenge, token};
+use crate::inspect::{challenge, registration, token};
 use crate::model::contract::{Bearer, Credential};
 use crate::model::exchange::ExchangeRef;
 use crate::model::oauth::{Challenge, Discovery};
@@ -108,7 +108,7 @@ impl Walker<'_> {
         {
             // A guess that leads nowhere is a failure of discovery, and its only finding.
             if let Some(no_metadata) = discovery.unconfirmed
-                && leads_nowhere(&stop)
+                && registration::leads_nowhere(&stop)
             {
                 self.forget_guessed_endpoints();
                 return Err(no_metadata);
@@ -161,11 +161,4 @@ impl Walker<'_> {
         self.journey.sign_in.grant = Some(grant);
         self.journey.quirks.record_all_or_stop(Stage::Token, quirks)
     }
-}
-
-/// Whether a stop at a guessed registration endpoint leaves no sign that one is there. A 400 is such a sign.
-fn leads_nowhere(stop: &Stop) -> bool {
-    (stop.is(Cause::Answer) || stop.is_done())
-        && !stop.is_transient()
-        && stop.exchange.as_ref().is_none_or(|answer| !answer.status_in(&[400]))
 }

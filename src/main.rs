@@ -1,3 +1,5 @@
+//! The `mcp-smoke` binary.
+
 fn main() -> std::process::ExitCode {
     mcp_smoke::command_line()
 }

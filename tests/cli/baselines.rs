@@ -1,3 +1,5 @@
+//! Writing a baseline, and gating on one.
+
 use crate::Home;
 
 const BLOCKED: [&str; 3] = ["demo", "--fault", "waf-blocks-claude"];

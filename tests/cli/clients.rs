@@ -1,3 +1,5 @@
+//! `clients install` and `clients uninstall`, in a scratch home.
+
 use std::os::unix::fs::PermissionsExt;
 
 use crate::{BINARY, Home, Ran};

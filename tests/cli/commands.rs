@@ -1,3 +1,5 @@
+//! The commands, their help and their exit codes.
+
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 

@@ -1,3 +1,5 @@
+//! `clients verify`, with stand-ins for the real clients.
+
 use serde_json::json;
 
 use crate::{Home, Server};

@@ -1,3 +1,5 @@
+//! Many servers in one run.
+
 use serde_json::{Value, json};
 
 use crate::{BINARY, Home, READ_BEARER, Server};

@@ -1,3 +1,5 @@
+//! `login` and `logout`, and the sign-ins that they save.
+
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::path::PathBuf;

@@ -1,3 +1,5 @@
+//! `observe`, between a client and the demo server.
+
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::Child;

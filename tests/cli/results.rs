@@ -1,3 +1,5 @@
+//! The result file, also when a run is cut short.
+
 use serde_json::{Value, json};
 
 use crate::{Home, Server};

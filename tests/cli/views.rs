@@ -1,3 +1,5 @@
+//! The files that a run writes beside its report.
+
 use crate::Home;
 
 #[test]

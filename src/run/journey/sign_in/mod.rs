@@ -14,7 +14,7 @@ use crate::model::exchange::ExchangeRef;
 use crate::model::oauth::{Challenge, Discovery};
 use crate::model::profile::behaviour::ChallengeFrom;
 use crate::model::quirk::Quirk;
-use crate::model::record::{Cause, Reason, Stop};
+use crate::model::record::{Reason, Stop};
 use crate::model::stage::Stage;
 use crate::protocol::oauth::token::AuthorizationGrant;
 use crate::protocol::oauth::{authorize, discovery};

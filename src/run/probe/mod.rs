@@ -117,10 +117,11 @@ async fn lane(
         probes = Some(Box::pin(session::probe(context, &walk.journey, journeys, &session)).await);
     }
     let remove = |kind: Resource| context.cleanup.remove_own(&context.wire, &walk.journey.profile.name, kind);
-    remove(Resource::Session).await;
-    let mut grants = Box::pin(grants::probe(context, walk, tasks)).await;
-    let (foreign_redirect, ()) = tokio::join!(grants::foreign_redirect(context, walk, tasks), remove(Resource::Token));
-    grants.foreign_redirect = foreign_redirect;
+    // Few requests are in flight now. Later, the revocations of all lanes would crowd out their last probes.
+    let redirecting = grants::foreign_redirect(context, walk, tasks);
+    let (foreign_redirect, ()) = tokio::join!(redirecting, remove(Resource::Session));
+    let grants = GrantProbes { foreign_redirect, ..Box::pin(grants::probe(context, walk, tasks)).await };
+    remove(Resource::Token).await;
     // A scope that signs in borrows a client's registration, and so does a second look.
     let scopes = &context.plan.policy.contract.scopes;
     let is_borrowed = scopes.iter().any(|scope| matches!(scope.credential, Credential::OAuth(_)));

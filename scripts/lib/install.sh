@@ -61,17 +61,30 @@ install_actionlint() {
   command -v actionlint >/dev/null || micromamba create --quiet --yes --prefix "$lab/actionlint" --channel conda-forge actionlint
 }
 
-# Sets clients to the folder of their executables. No install script runs but Claude Code's, which links its binary.
-install_clients() {
+# What isolate needs. Sets clients to the folder of their executables.
+install_isolation() {
   install_tool iproute2 ip
   install_node
+  export clients=$lab/clients/node_modules/.bin
+}
+
+# No install script runs but Claude Code's, which links its binary.
+install_clients() {
+  install_isolation
   mkdir -p "$lab/clients"
   cp "$root"/scripts/clients/{package.json,package-lock.json} "$lab/clients"
   when_changed "$lab/clients/package-lock.json" unpack_clients
-  export clients=$lab/clients/node_modules/.bin
 }
 
 unpack_clients() {
   npm ci --prefix "$lab/clients" --ignore-scripts --no-audit --no-fund --loglevel error
   (cd "$lab/clients/node_modules/@anthropic-ai/claude-code" && node install.cjs)
+}
+
+install_sdk_clients() {
+  install_node
+  mkdir -p "$lab/sdks"
+  cp "$root"/scripts/learn/{package.json,package-lock.json} "$lab/sdks"
+  when_changed "$lab/sdks/package-lock.json" \
+    npm ci --prefix "$lab/sdks" --ignore-scripts --no-audit --no-fund --loglevel error
 }

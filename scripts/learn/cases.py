@@ -1,6 +1,7 @@
 """Turns the specification's shapes into cases: a variant of the server, and what is changed in its answers."""
 
 import copy
+import functools
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -171,6 +172,7 @@ def aspect_mutations(message: str) -> list[Mutation]:
     return [Mutation(message, key, form) for key, aspect in aspects.items() for form in ASPECTS[aspect]]
 
 
+@functools.cache
 def learning_cases(table: str) -> list[Case]:
     message, _, variant = table.partition("@")
     mutations = aspect_mutations(message)

@@ -123,13 +123,14 @@ class Sandbox:
 
 
 async def follow(url: str) -> bool:
-    """Goes to an authorization URL, and from there to the client's callback. Says whether it got that far."""
+    """Goes to an authorization URL, and on to the client's callback. Says whether it was sent on at all."""
+    redirects = 0
     with contextlib.suppress(OSError, ValueError, EOFError):
         async with asyncio.timeout(PATIENCE):
-            if callback := await visit(url):
-                await visit(callback)
-                return True
-    return False
+            while onward := await visit(url):
+                url = onward
+                redirects += 1
+    return redirects > 0
 
 
 @contextlib.asynccontextmanager

@@ -28,7 +28,7 @@ TIMED_OUT = re.compile(r"timed out|time-?out|deadline", re.IGNORECASE)
 class Result:
     reaction: str
     complaint: str
-    # Whether load could explain it: the client ran out of time, or never met a mutation.
+    # Whether load could explain it: the client ran out of time, never met a mutation, or did not use its token.
     is_doubtful: bool = False
 
 
@@ -54,7 +54,8 @@ def result_of(mutant: Mutant, outcome: Outcome) -> Result:
     if met_none and mutant.case.mutations:
         return Result(reaction, f"it never met the mutation; {outcome.complaint[:400]}", is_doubtful=True)
     has_timed_out = reaction != ACCEPTS and bool(TIMED_OUT.search(outcome.complaint))
-    return Result(reaction, outcome.complaint[:400], is_doubtful=has_timed_out)
+    has_wasted_token = "token" in mutant.served and not outcome.tools
+    return Result(reaction, outcome.complaint[:400], is_doubtful=has_timed_out or has_wasted_token)
 
 
 async def run_controlled(client: Client, cases: list[Case]) -> list[Result]:
@@ -78,11 +79,19 @@ def may_hang(case: Case) -> bool:
     return any(not one.edits or len(one.edits[-1].path) < 2 for one in case.mutations)
 
 
+def disturbs_others(case: Case) -> bool:
+    """A token that has expired is renewed for each request, and meanwhile the client cannot read its other tokens."""
+    return any(mutation.key == "/expires_in" for mutation in case.mutations)
+
+
 def batches(cases: list[Case], size: int) -> list[list[Case]]:
+    found = []
     groups = defaultdict(list)
     for case in sorted(cases, key=may_hang):
-        groups[case.variant, case.signs_in].append(case)
-    found = []
+        if disturbs_others(case):
+            found.append([case])
+        else:
+            groups[case.variant, case.signs_in].append(case)
     for (_, signs_in), group in groups.items():
         step = min(size, SIGN_IN_BATCH_SIZE) if signs_in else size
         found += [group[start : start + step] for start in range(0, len(group), step)]

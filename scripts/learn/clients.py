@@ -58,7 +58,9 @@ WITH_PROFILES = [
 ]
 SDK_CLIENTS = [
     Client("typescript-1", "@modelcontextprotocol/sdk", SDKS, program("node", HERE / "typescript.mjs", SDKS, "1"), 600),
-    Client("typescript-2", "@modelcontextprotocol/client", SDKS, program("node", HERE / "typescript.mjs", SDKS, "2"), 600),
+    Client(
+        "typescript-2", "@modelcontextprotocol/client", SDKS, program("node", HERE / "typescript.mjs", SDKS, "2"), 600
+    ),
     Client("python", "mcp", LAB / "venv", program(LAB / "venv/bin/python", "-B", "-P", HERE / "python_sdk.py"), 600),
 ]
 CLIENTS = {client.name: client for client in WITH_PROFILES + SDK_CLIENTS}

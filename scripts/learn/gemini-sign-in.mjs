@@ -18,6 +18,10 @@ setInterval(() => stdin.listenerCount("keypress") && stdin.emit("keypress", "\r"
 for (const [name, url] of Object.entries(JSON.parse(readFileSync(jobs, "utf8")))) {
   const signIn = new MCPOAuthProvider(new MCPOAuthTokenStorage()).authenticate(name, { enabled: false }, url);
   const late = new Promise((_, reject) => setTimeout(reject, PATIENCE, new Error("the sign-in timed out")));
-  await Promise.race([signIn, late]).catch((error) => print(`\n${JSON.stringify({ name, complaint: error.message })}\n`));
+  try {
+    await Promise.race([signIn, late]);
+  } catch (error) {
+    print(`\n${JSON.stringify({ name, complaint: error.message })}\n`);
+  }
 }
 print("\n", () => process.exit());

@@ -46,7 +46,8 @@ await runJobs(async (job, outcome) => {
   outcome.tools = tools.map((tool) => tool.name);
   const tool = toolToCall(job, outcome);
   if (tool !== undefined) {
-    await invoke(job, "--method", "tools/call", `--tool-name=${tool}`, "--tool-args-json", JSON.stringify(job.arguments));
+    const toolArguments = JSON.stringify(job.arguments);
+    await invoke(job, "--method", "tools/call", `--tool-name=${tool}`, "--tool-args-json", toolArguments);
     outcome.call_worked = true;
   }
 });

@@ -1,4 +1,4 @@
-"""A stub of three model APIs. It notes the tools that it is offered, calls those it is told to, and notes the results."""
+"""A stub of three model APIs. It notes the tools that it is offered, calls some, and notes the results."""
 
 import json
 import re
@@ -52,7 +52,9 @@ class Model:
                 self.outcomes[server[0]].tools.append((name, tool.description))
                 if not tool.name.endswith(FIRST_TOOL):
                     seconds[server[0]] = tool
-        return [(mutant, seconds[mutant.name]) for mutant in self.mutants if mutant.case.calls and mutant.name in seconds]
+        return [
+            (mutant, seconds[mutant.name]) for mutant in self.mutants if mutant.case.calls and mutant.name in seconds
+        ]
 
     def note(self, call_id: str, has_failed: bool, result: Any) -> None:
         if server := SERVER_NAME.search(call_id):
@@ -76,7 +78,9 @@ class Model:
         ] or [({"type": "text", "text": ""}, {"type": "text_delta", "text": "done"})]
         usage = {"input_tokens": 1, "output_tokens": 1}
         start = {"id": f"msg_{len(body['messages'])}", "role": "assistant", "model": body["model"], "content": []}
-        events: list[dict[str, Any]] = [{"type": "message_start", "message": {"type": "message", "usage": usage} | start}]
+        events: list[dict[str, Any]] = [
+            {"type": "message_start", "message": {"type": "message", "usage": usage} | start}
+        ]
         for index, (block, delta) in enumerate(blocks):
             events.append({"type": "content_block_start", "index": index, "content_block": block})
             events.append({"type": "content_block_delta", "index": index, "delta": delta})
@@ -101,7 +105,11 @@ class Model:
         ] or [{"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "done"}]}]
         done = [{"type": "response.output_item.done", "item": item} for item in items]
         response = {"id": f"response-{len(body['input'])}"}
-        return [{"type": "response.created", "response": response}, *done, {"type": "response.completed", "response": response}]
+        return [
+            {"type": "response.created", "response": response},
+            *done,
+            {"type": "response.completed", "response": response},
+        ]
 
     def google(self, body: dict[str, Any]) -> list[dict[str, Any]]:
         for content in body["contents"]:
@@ -110,5 +118,13 @@ class Model:
                     self.note(result["name"], "error" in result["response"], result["response"])
         declared = [tool for group in body.get("tools", []) for tool in group.get("functionDeclarations", [])]
         calls = self.choose([Tool(tool["name"], tool.get("description", "")) for tool in declared])
-        parts: list[dict[str, Any]] = [{"functionCall": {"name": tool.name, "args": mutant.arguments}} for mutant, tool in calls]
-        return [{"candidates": [{"content": {"role": "model", "parts": parts or [{"text": "done"}]}, "finishReason": "STOP"}]}]
+        parts: list[dict[str, Any]] = [
+            {"functionCall": {"name": tool.name, "args": mutant.arguments}} for mutant, tool in calls
+        ]
+        return [
+            {
+                "candidates": [
+                    {"content": {"role": "model", "parts": parts or [{"text": "done"}]}, "finishReason": "STOP"}
+                ]
+            }
+        ]

@@ -143,7 +143,7 @@ class Mutant:
             return self.plain(healthy_body(method, PLAIN) | envelope)
         if params.get("cursor"):
             page = healthy_body(method, self.case.variant)["result"]
-            last = {name: [] if isinstance(value, list) else value for name, value in page.items()}
+            last: dict[str, Any] = {name: [] if isinstance(value, list) else value for name, value in page.items()}
             return self.plain(envelope | {"result": last})
         return self.result(method, call["id"])
 

@@ -42,7 +42,9 @@ async def measure(client: Client) -> dict[str, Any]:
     plain, lengths, described, characters, twins, renamed = (outcome.tools for _, outcome in trials)
     names = [name for name, _ in characters]
     assert any(name.endswith("aZ9") for name in names)
-    kept = [odd for number, odd in enumerate(ODD_CHARACTERS) if any(name.endswith(f"n{number}x{odd}x") for name in names)]
+    kept = [
+        odd for number, odd in enumerate(ODD_CHARACTERS) if any(name.endswith(f"n{number}x{odd}x") for name in names)
+    ]
     found: dict[str, Any] = {
         "server_name": plain[0][0].replace(trials[0][0].name, "{server}").replace("plain", "{tool}"),
         "name_characters": "A-Za-z0-9" + "".join(sorted(kept, key=lambda odd: odd == "-")),

@@ -40,7 +40,9 @@ async def work(jobs: list[dict[str, Any]]) -> None:
     while jobs:
         job = jobs.pop(0)
         outcome = {"name": job["name"], "connected": False, "tools": [], "call_worked": False, "complaint": ""}
-        (ending,) = await asyncio.gather(asyncio.wait_for(attempt(job, outcome), job["patience"]), return_exceptions=True)
+        (ending,) = await asyncio.gather(
+            asyncio.wait_for(attempt(job, outcome), job["patience"]), return_exceptions=True
+        )
         if ending:
             outcome["complaint"] = complaint(ending)
         print(json.dumps(outcome), flush=True)

@@ -61,7 +61,9 @@ def children(parent: Member) -> list[Member]:
     members = members_of(parent.kind)
     if parent.kind == "envelope":
         result = MESSAGES[parent.name]["result"]
-        return [replace(member, kind=result, is_result=True) if member.name == "result" else member for member in members]
+        return [
+            replace(member, kind=result, is_result=True) if member.name == "result" else member for member in members
+        ]
     if parent.is_result and parent.kind != "result":
         members += members_of("result")
     return members

@@ -38,8 +38,8 @@ def read(client: str) -> Table:
         }
         for message, lines in stored["messages"].items()
     }
-    header = (stored[name] for name in ("package", "version", "date", "cases"))
-    return Table(*header, messages=messages, model=stored.get("model", {}))
+    model = stored.get("model", {})
+    return Table(stored["package"], stored["version"], stored["date"], stored["cases"], messages, model)
 
 
 def toml_key(name: str) -> str:
@@ -78,7 +78,9 @@ def changes(old: Table, new: Table) -> list[str]:
         before = old.messages[message]
         for place in sorted(before.keys() | after.keys()):
             if before.get(place) != after.get(place):
-                found.append(f"{message} {' '.join(place)}: {before.get(place, ACCEPTS)} -> {after.get(place, ACCEPTS)}")
+                found.append(
+                    f"{message} {' '.join(place)}: {before.get(place, ACCEPTS)} -> {after.get(place, ACCEPTS)}"
+                )
     for name in sorted(old.model.keys() | new.model.keys()):
         if old.model.get(name) != new.model.get(name):
             found.append(f"model {name}: {old.model.get(name)} -> {new.model.get(name)}")

@@ -27,12 +27,14 @@ def offered_protocols(hello: bytes) -> list[str]:
     for width in (1, 2, 1):  # The session, the cipher suites and the compression methods.
         take(data, width)
     extensions = io.BytesIO(take(data, 2))
+    protocols = []
     while kind := extensions.read(2):
         content = take(extensions, 2)
         if int.from_bytes(kind) == ALPN_EXTENSION:
             names = io.BytesIO(content[2:])
-            return [name.decode() for name in iter(lambda: take(names, 1), b"")]
-    return []
+            while name := take(names, 1):
+                protocols.append(name.decode())
+    return protocols
 
 
 async def alpn(client: Client) -> list[str]:

@@ -128,4 +128,5 @@ class Trials:
                     print(json.dumps({"case": case.name, "result": asdict(result), "digest": case.digest}), file=file)
             done += len(batch)
             what = "doubtful cases again" if is_second_try else "cases"
-            print(f"{self.client.name}: {done} of {len(cases)} {what}, {time.monotonic() - began:.0f} s", file=sys.stderr)
+            seconds = time.monotonic() - began
+            print(f"{self.client.name}: {done} of {len(cases)} {what}, {seconds:.0f} s", file=sys.stderr)

@@ -7,13 +7,16 @@ import asyncio
 import json
 import logging
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
 from mcp import Client
 from mcp.client.oauth import BrowserAuth
 
-AT_ONCE = 12
+AT_ONCE = 8
+MOST_WAITING = 100
+IDLE_WINDOW = 0.03
 
 
 async def open_url(url: str) -> None:
@@ -36,21 +39,30 @@ def complaint(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-async def work(jobs: list[dict[str, Any]]) -> None:
-    while jobs:
-        job = jobs.pop(0)
-        outcome = {"name": job["name"], "connected": False, "tools": [], "call_worked": False, "complaint": ""}
-        (ending,) = await asyncio.gather(
-            asyncio.wait_for(attempt(job, outcome), job["patience"]), return_exceptions=True
-        )
-        if ending:
-            outcome["complaint"] = complaint(ending)
-        print(json.dumps(outcome), flush=True)
+async def run_job(job: dict[str, Any]) -> None:
+    outcome = {"name": job["name"], "connected": False, "tools": [], "call_worked": False, "complaint": ""}
+    (ending,) = await asyncio.gather(asyncio.wait_for(attempt(job, outcome), job["patience"]), return_exceptions=True)
+    if ending:
+        outcome["complaint"] = complaint(ending)
+    print(json.dumps(outcome), flush=True)
+
+
+async def room_beside(running: set[asyncio.Task[None]]) -> None:
+    """Jobs that only wait for their time-out leave the process idle, so more may start beside them."""
+    while len(running) >= AT_ONCE:
+        before = time.process_time()
+        done, _ = await asyncio.wait(running, timeout=IDLE_WINDOW, return_when=asyncio.FIRST_COMPLETED)
+        running -= done
+        if not done and time.process_time() - before < IDLE_WINDOW / 10 and len(running) < MOST_WAITING:
+            return
 
 
 async def main() -> None:
-    jobs = json.loads(Path(sys.argv[1]).read_text())
-    await asyncio.gather(*(work(jobs) for _ in range(AT_ONCE)))
+    running: set[asyncio.Task[None]] = set()
+    for job in json.loads(Path(sys.argv[1]).read_text()):
+        running.add(asyncio.create_task(run_job(job)))
+        await room_beside(running)
+    await asyncio.gather(*running)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,8 @@ CACHE = ROOT / "target" / "learn"
 BATCH_TIME_LIMIT = 300
 # Sign-ins share one file of tokens, which a client rewrites for each.
 SIGN_IN_BATCH_SIZE = 60
-SECOND_TRY_BATCH_SIZE = 24
+# A second try is given this much less load.
+SECOND_TRY_DIVISOR = 3
 TIMED_OUT = re.compile(r"timed out|time-?out|deadline", re.IGNORECASE)
 
 
@@ -114,7 +115,7 @@ class Trials:
     async def results(self, cases: list[Case]) -> list[Result]:
         await self.measure([case for case in cases if case.digest not in self.known], self.client.batch_size)
         doubtful = [case for case in cases if self.known[case.digest].is_doubtful]
-        await self.measure(doubtful, SECOND_TRY_BATCH_SIZE, is_second_try=True)
+        await self.measure(doubtful, self.client.batch_size // SECOND_TRY_DIVISOR, is_second_try=True)
         return [self.known[case.digest] for case in cases]
 
     async def measure(self, cases: list[Case], size: int, is_second_try: bool = False) -> None:

@@ -8,8 +8,11 @@ from pathlib import Path
 from mutant import Mutant
 from outcome import Outcome
 from samples import FIRST_TOOL
-from sandbox import PATIENCE, Sandbox
+from sandbox import Sandbox
 from spec import MODERN
+
+# Seconds for a whole job. The Python SDK waits ten for server/discover, and then falls back.
+PATIENCE = 14
 
 
 async def drive(command: list[str | Path], sandbox: Sandbox, mutants: list[Mutant]) -> dict[str, Outcome]:

@@ -6,6 +6,7 @@ It is the least that an application does: connect, sign in if asked to, list the
 import asyncio
 import json
 import logging
+import os
 import sys
 import time
 from pathlib import Path
@@ -67,4 +68,6 @@ async def main() -> None:
 
 if __name__ == "__main__":
     logging.disable()
+    # Each HTTP client would load the system's certificates, which takes longer than its case. No server here has TLS.
+    os.environ["SSL_CERT_DIR"] = str(Path.home())
     asyncio.run(main())

@@ -93,6 +93,7 @@ async def visit(url: str) -> str | None:
         return None
     reader, writer = await asyncio.open_connection(parts.hostname, parts.port)
     with contextlib.closing(writer):
-        writer.write(f"GET {parts.path}?{parts.query} HTTP/1.1\r\nHost: {parts.netloc}\r\n\r\n".encode())
+        target = f"{parts.path}?{parts.query}" if parts.query else parts.path
+        writer.write(f"GET {target} HTTP/1.1\r\nHost: {parts.netloc}\r\n\r\n".encode())
         _, headers = await read_head(reader)
     return headers.get("location")

@@ -29,6 +29,9 @@ ENVIRONMENT = {
 STATUS_POLL = 0.4
 # It sends subscriptions/listen a second or two after it has connected.
 LISTENING_DELAY = 4
+# It tries a list that fails three more times. After a sign-in it does not call the server pending meanwhile.
+RETRY_DELAY = 4
+LISTS = ("tools/list", "prompts/list", "resources/list")
 REQUEST_IDS = itertools.count()
 
 
@@ -75,7 +78,8 @@ async def drive(sandbox: Sandbox, mutants: list[Mutant]) -> dict[str, Outcome]:
         if signing_in := [mutant for mutant in mutants if mutant.case.signs_in]:
             for mutant in signing_in:
                 await sign_in(process, mutant, model.outcomes[mutant.name])
-            await asyncio.sleep(1)
+            may_retry = any(one.message in LISTS for mutant in signing_in for one in mutant.case.mutations)
+            await asyncio.sleep(RETRY_DELAY if may_retry else 1)
             servers = await settled(process, len(mutants))
         if any(awaits_listening(mutant) for mutant in mutants):
             await asyncio.sleep(LISTENING_DELAY)

@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from cases import Case, edited
-from samples import ACCESS_TOKEN, CLIENT_ID, LEGACY_VERSIONS, sample
+from samples import ACCESS_TOKEN, CLIENT_ID, LEGACY_VERSIONS, SECOND_TOOL, sample
 from spec import MESSAGES, MODERN, OPENID, PLAIN, body_of
 from web import Request, Response, serving
 
@@ -52,6 +52,14 @@ class Mutant:
     @property
     def was_asked_for_a_list(self) -> bool:
         return any(request.endswith("/list") for request in self.requests)
+
+    @property
+    def called_tool(self) -> str:
+        """The second tool's name, as it is listed."""
+        match self.document("tools/list"):
+            case {"result": {"tools": [_, {"name": str(name)}]}}:
+                return name
+        return SECOND_TOOL
 
     @property
     def arguments(self) -> dict[str, str]:

@@ -14,7 +14,6 @@ from cases import Case, learning_cases
 from clients import CLIENTS, WITH_PROFILES, Client
 from mutant import Mutant, mutants_for
 from outcome import ACCEPTS, DROPS_ITEM, FAILS_CALL, FALLS_BACK, LOSES_TOOLS, STOPS, Outcome, reaction_of
-from samples import SECOND_TOOL
 from spec import MODERN
 from trials import Trials, allow_many_sockets
 
@@ -43,7 +42,8 @@ def settings(client: Client, mutant: Mutant) -> dict[str, str]:
         files["smoke.toml"] = 'profiles = ["./modern.toml"]\n'
     if mutant.case.calls:
         arguments = ", ".join(f"{json.dumps(name)} = {json.dumps(value)}" for name, value in mutant.arguments.items())
-        files["smoke.toml"] += f'[[call]]\ntool = "{SECOND_TOOL}"\narguments = {{ {arguments} }}\nread_only = true\n'
+        tool = json.dumps(mutant.called_tool)
+        files["smoke.toml"] += f'[[call]]\ntool = {tool}\narguments = {{ {arguments} }}\nread_only = true\n'
     return files
 
 

@@ -65,7 +65,7 @@ fn affected_clients(library: &Library, quirk: Quirk) -> Vec<String> {
     let mut certain = Vec::new();
     let mut possible = Vec::new();
     for profile in library.all() {
-        let (reaction, grade) = profile.expected_reaction(quirk);
+        let (reaction, grade) = profile.reaction_to_quirk(quirk);
         if reaction == Reaction::Accepts {
             continue;
         }

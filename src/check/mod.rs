@@ -15,7 +15,7 @@ pub mod guards;
 mod judge;
 mod network;
 mod oauth;
-mod protocol;
+pub mod protocol;
 mod provenance;
 mod quirks;
 pub mod real;

@@ -7,6 +7,16 @@ use crate::model::stage::{Party, Stage};
 
 const VERSIONING: &str = spec!("2026-07-28/basic/versioning");
 
+pub const CAPABILITIES: Check = Check {
+    id: "protocol.capabilities",
+    stage: Some(Stage::Tools),
+    holds: "the requests that the client sends for the server's other capabilities are answered",
+    fix: "serve each capability that the server declares, or stop declaring it",
+    reference: spec!("2025-11-25/basic/lifecycle#capability-negotiation"),
+    presence: Presence::ForEachFault,
+    rule: Rule::Quirks(|journey| journey.handshake.as_ref().is_some_and(|agreed| agreed.extras_answered > 0)),
+};
+
 pub const CHECKS: &[Check] = &[
     Check {
         id: "initialize.handshake",
@@ -63,6 +73,7 @@ pub const CHECKS: &[Check] = &[
         presence: Presence::ForEachFault,
         rule: Rule::Quirks(stream_was_answered),
     },
+    CAPABILITIES,
 ];
 
 /// The version that was agreed, and with which server.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::{Check, Finding, Verdict, causes};
 use crate::base::text;
 use crate::inspect::signatures;
+use crate::model::mcp::TOOL_LIST;
 use crate::model::policy::Policy;
 use crate::model::profile::Grade;
 use crate::model::profile::behaviour::Reaction;
@@ -14,11 +15,13 @@ use crate::model::stage::Party;
 
 /// More tools than this under one check are counted, not named.
 const MAX_SUBJECTS: usize = 50;
+/// The same for the sightings in one finding.
+const MAX_DETAILS: usize = 8;
 
 /// What a quirk means for one client.
-#[derive(Clone)]
 struct Effect {
     verdict: Verdict,
+    reaction: Reaction,
     /// The words that follow the sighting's own.
     consequence: String,
 }
@@ -33,15 +36,11 @@ pub fn findings(policy: &Policy, journey: &Journey, check: &Check, had_occasion:
             is_explained_otherwise = true;
             continue;
         }
-        let mut sightings = journey.quirks.sightings.iter().filter(|sighting| sighting.quirk == quirk).peekable();
-        if sightings.peek().is_none() {
-            continue;
-        }
-        let Some(effect) = effect(policy, journey, quirk) else { continue };
-        for sighting in sightings {
+        for sighting in journey.quirks.sightings.iter().filter(|sighting| sighting.quirk == quirk) {
+            let Some(effect) = effect(policy, journey, sighting) else { continue };
             let seen = by_subject.entry(sighting.subject.as_deref()).or_default();
-            if seen.iter().all(|(earlier, _)| earlier.quirk != quirk) {
-                seen.push((sighting, effect.clone()));
+            if !seen.iter().any(|(earlier, known)| earlier.is_like(sighting) && known.verdict >= effect.verdict) {
+                seen.push((sighting, effect));
             }
         }
     }
@@ -66,10 +65,20 @@ fn has_another_cause(journey: &Journey, check: &Check, quirk: Quirk) -> bool {
 
 /// One finding for all the quirks of one subject. The worst decides, and of equals the first.
 fn merge(journey: &Journey, seen: &[(&Sighting, Effect)]) -> Option<Finding> {
-    let (worst, effect) = seen.iter().rev().max_by_key(|(_, effect)| effect.verdict)?;
-    let details: Vec<&str> = seen.iter().map(|(sighting, _)| sighting.detail.as_str()).collect();
-    let mut fixes: Vec<&str> = seen.iter().map(|(sighting, _)| sighting.quirk.fix()).collect();
-    fixes.dedup();
+    let (worst, effect) = seen.iter().rev().max_by_key(|(_, effect)| (effect.verdict, effect.reaction))?;
+    // The consequence comes last, and is that of the worst.
+    let others = seen.iter().map(|(sighting, _)| *sighting).filter(|sighting| !std::ptr::eq(*sighting, *worst));
+    let told: Vec<&Sighting> = others.take(MAX_DETAILS - 1).chain([*worst]).collect();
+    let mut details: Vec<String> = told.iter().map(|sighting| sighting.detail.clone()).collect();
+    if seen.len() > told.len() {
+        details.insert(told.len() - 1, format!("{} more", seen.len() - told.len()));
+    }
+    let mut fixes: Vec<&str> = Vec::new();
+    for sighting in told {
+        if !fixes.contains(&sighting.quirk.fix()) {
+            fixes.push(sighting.quirk.fix());
+        }
+    }
     let is_a_proxys = worst.exchange.as_deref().is_some_and(signatures::proxy_page);
     let party = if is_a_proxys { Party::Proxy } else { worst.quirk.party() };
     let message = format!("{}{}", details.join("; "), effect.consequence);
@@ -97,31 +106,60 @@ pub fn capped(mut findings: Vec<Finding>) -> Vec<Finding> {
     findings
 }
 
-/// `None` for a quirk that is allowed, and that breaks nobody.
-fn effect(policy: &Policy, journey: &Journey, quirk: Quirk) -> Option<Effect> {
-    let (reaction, grade) = journey.profile.expected_reaction(quirk);
+/// `None` for a sighting that need not be reported, since it breaks nobody.
+fn effect(policy: &Policy, journey: &Journey, sighting: &Sighting) -> Option<Effect> {
+    let quirk = sighting.quirk;
+    let (reaction, grade) = journey.profile.expected_reaction(sighting);
     let is_known = grade.is_firm() && !policy.skip.has(quirk.check());
     let is_of_a_tool = quirk.subject() == Subject::EachTool;
-    let others = others_broken(policy, quirk);
+    let has_stopped = journey.stop.as_ref().is_some_and(|stop| stop.is(Cause::Quirk(quirk)));
+    let is_enforced = sighting
+        .deviation
+        .is_some_and(|deviation| !deviation.is_legal() && journey.profile.enforces_shapes(deviation.field.protocol));
+    let others = others_broken(policy, sighting);
     let (verdict, consequence) = match reaction {
-        Reaction::Stops if is_known && is_of_a_tool => (Verdict::Fail, "; the client loses every tool".to_owned()),
+        Reaction::Stops if is_known && costs_every_tool(sighting) => {
+            (Verdict::Fail, "; the client loses every tool".to_owned())
+        }
         Reaction::Stops if is_known => (Verdict::Fail, String::new()),
         Reaction::DropsTool if is_known && is_of_a_tool => {
             (Verdict::Warn, format!("; the client drops this tool{others}"))
         }
-        Reaction::Stops | Reaction::DropsTool => (Verdict::Warn, format!("; the client may refuse this{others}")),
-        Reaction::Accepts if quirk.standing() == Standing::Legal && others.is_empty() => return None,
+        Reaction::DropsTool if is_known && sighting.deviation.is_some() => {
+            (Verdict::Warn, format!("; the client drops this item{others}"))
+        }
+        Reaction::CannotCall if is_known => (Verdict::Warn, format!("; the client cannot call this tool{others}")),
+        Reaction::FallsBack if is_known && has_stopped => {
+            (Verdict::Fail, "; the client sets this answer aside, and finds no other way".to_owned())
+        }
+        Reaction::FallsBack if is_known => (Verdict::Warn, format!("; the client goes on without it{others}")),
+        Reaction::Stops | Reaction::DropsTool | Reaction::CannotCall | Reaction::FallsBack => {
+            (Verdict::Warn, format!("; the client may refuse this{others}"))
+        }
+        Reaction::Accepts if is_enforced => (Verdict::Fail, others),
+        Reaction::Accepts if matches!(quirk.standing(), Standing::Legal | Standing::Shape) && others.is_empty() => {
+            return None;
+        }
         Reaction::Accepts => (Verdict::Warn, others),
     };
-    Some(Effect { verdict, consequence })
+    Some(Effect { verdict, reaction, consequence })
 }
 
-/// The words for the clients outside this run that a quirk is known to break, if there are any.
-fn others_broken(policy: &Policy, quirk: Quirk) -> String {
+/// Whether a client that stops at this has connected, so that its user sees a server without tools.
+fn costs_every_tool(sighting: &Sighting) -> bool {
+    let is_of_another_list = sighting.deviation.is_some_and(|deviation| {
+        let message = &deviation.field.message;
+        message.ends_with("/list") && message != TOOL_LIST.method
+    });
+    is_of_another_list || sighting.quirk.subject() == Subject::EachTool
+}
+
+/// The words for the clients outside this run that a sighting is known to break, if there are any.
+fn others_broken(policy: &Policy, sighting: &Sighting) -> String {
     let mut names = Vec::new();
     for profile in policy.library.all() {
-        let is_broken =
-            profile.reaction(quirk) != Reaction::Accepts && profile.expected_reaction(quirk).1 != Grade::Specified;
+        let (reaction, grade) = profile.expected_reaction(sighting);
+        let is_broken = reaction > Reaction::FallsBack && grade.is_firm() && grade != Grade::Specified;
         if is_broken && policy.profiles.iter().all(|chosen| chosen.name != profile.name) {
             names.push(&profile.name);
         }

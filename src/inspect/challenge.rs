@@ -2,17 +2,22 @@
 
 use serde_json::Value;
 
+use super::pointer::{self, Pointer};
+use super::shapes::Reader;
 use crate::model::exchange::{Exchange, ExchangeRef};
 use crate::model::oauth::Challenge;
+use crate::model::profile::Profile;
+use crate::model::profile::behaviour::Reaction;
 use crate::model::quirk::{Quirk, Sighting};
 
 /// The challenge in an answer's headers.
 pub fn read(exchange: &Exchange) -> Challenge {
-    let headers: Vec<&str> = match &exchange.response {
-        Some(response) => response.headers.all("www-authenticate").collect(),
-        None => Vec::new(),
-    };
-    parse(&headers.join(", "))
+    parse(&header(exchange))
+}
+
+fn header(exchange: &Exchange) -> String {
+    let headers = exchange.response.iter().flat_map(|response| response.headers.all("www-authenticate"));
+    headers.collect::<Vec<_>>().join(", ")
 }
 
 /// The challenge in the value of a header.
@@ -94,6 +99,43 @@ pub fn quirk(exchange: &ExchangeRef) -> Option<Sighting> {
         Quirk::ChallengeMissing.seen("the 401 has no Bearer challenge in WWW-Authenticate")
     };
     Some(sighting.at(exchange))
+}
+
+/// Whether a client without a token takes a refusal other than 401 as a reason to sign in.
+pub fn is_taken_for_one(exchange: &Exchange, profile: &Profile) -> bool {
+    let status = exchange.status().unwrap_or_default().to_string();
+    let reaction = Reader::new(profile, "challenge").reaction_to_aspect("status", &status);
+    matches!(reaction, Some(Reaction::Accepts | Reaction::FallsBack)) && read(exchange).bearer
+}
+
+/// The challenge as one client reads it, and how it deviates. Some find the pointer wherever it stands, and some miss
+/// it unless it is written in the usual way.
+pub fn read_as(exchange: &ExchangeRef, profile: &Profile) -> (Challenge, Vec<Sighting>) {
+    let reader = Reader::new(profile, "challenge");
+    let header = header(exchange);
+    let mut challenge = parse(&header);
+    let mut sightings = Vec::new();
+    if let Some(status) = exchange.status().filter(|_| challenge.bearer && !challenge.wants_more_scope()) {
+        let detail = format!("the challenge comes with the status {status}, not 401");
+        sightings.extend(reader.aspect("status", &status.to_string(), detail));
+    }
+    if let Some(pointer) = Pointer::find(&header) {
+        let forms = pointer.forms(&challenge);
+        // The challenge's own quirk says enough, for a client that can still read it.
+        let is_said = challenge.malformed || !challenge.bearer;
+        for (form, words) in &forms {
+            let sighting = reader.aspect("header", form, format!("in WWW-Authenticate, {words}"));
+            sightings
+                .extend(sighting.filter(|seen| !is_said || profile.expected_reaction(seen).0 != Reaction::Accepts));
+        }
+        if sightings.iter().any(|sighting| profile.reaction(sighting) == Reaction::FallsBack) {
+            challenge.params.retain(|(name, _)| name != pointer::NAME);
+        } else if !forms.is_empty() && forms.iter().all(|(form, _)| reader.tolerates_aspect("header", form)) {
+            challenge.params.retain(|(name, _)| name != pointer::NAME);
+            challenge.params.push((pointer::NAME.to_owned(), pointer.url().to_owned()));
+        }
+    }
+    (challenge, sightings.into_iter().map(|sighting| sighting.at(exchange)).collect())
 }
 
 #[cfg(test)]

@@ -1,14 +1,17 @@
 //! Reads the answers of either era's handshake.
 
+use super::shapes::Reader;
 use crate::base::json;
 use crate::base::text::{self, excerpt};
 use crate::model::describe;
-use crate::model::exchange::ExchangeRef;
-use crate::model::mcp::{LEGACY, META, MODERN, OLDEST, SESSION_HEADER, UNSUPPORTED_VERSION};
+use crate::model::exchange::{Exchange, ExchangeRef};
+use crate::model::mcp::{Declared, LEGACY, META, MODERN, OLDEST, SESSION_HEADER, UNSUPPORTED_VERSION};
+use crate::model::profile::Profile;
 use crate::model::quirk::{Quirk, Sighting};
 use crate::model::record::{Cause, Handshake, Stop, Transport};
 use crate::model::reply::{Answer, Reply};
 use crate::model::stage::Stage;
+use serde_json::Value;
 
 /// Whether a reply shows that there is an MCP server, or its sign-in, at the URL.
 pub fn is_contact(reply: &Reply) -> bool {
@@ -32,7 +35,13 @@ pub fn discover_quirk(refusal: &ExchangeRef) -> Option<Sighting> {
 }
 
 /// The handshake in an answer to `initialize` at the version `asked`. Without a result, the client stops at `stage`.
-pub fn initialized(reply: &Reply, asked: &str, transport: Transport, stage: Stage) -> Result<Handshake, Stop> {
+pub fn initialized(
+    reader: Reader<'_>,
+    reply: &Reply,
+    asked: &str,
+    transport: Transport,
+    stage: Stage,
+) -> Result<Handshake, Stop> {
     let wrong_version = |detail: String| Stop::new(Stage::Initialize, Cause::Version, detail).at(&reply.exchange);
     if let Answer::Error { code: UNSUPPORTED_VERSION, data, .. } = &reply.answer {
         let offered = text::list(json::strings(&data["supported"]));
@@ -47,7 +56,7 @@ pub fn initialized(reply: &Reply, asked: &str, transport: Transport, stage: Stag
         )));
     }
     for field in ["capabilities", "serverInfo"] {
-        if !result[field].is_object() {
+        if !result[field].is_object() && !reader.tolerates(&format!("/result/{field}"), result.get(field)) {
             let problem = format!("the result of initialize has no {field} object");
             return Err(Stop::answer(Stage::Initialize, &reply.exchange).because(&problem));
         }
@@ -68,16 +77,44 @@ pub fn version_quirk(handshake: &Handshake) -> Option<Sighting> {
 }
 
 /// Reads the answer to `notifications/initialized`.
-pub fn notified(answer: &ExchangeRef, transport: Transport) -> Result<Option<Sighting>, Stop> {
-    if !answer.succeeded() {
+pub fn notified(answer: &ExchangeRef, transport: Transport, profile: &Profile) -> Result<Option<Sighting>, Stop> {
+    let reader = Reader::new(profile, "notification");
+    let form = notification_form(answer);
+    if !answer.succeeded() && !form.is_some_and(|form| reader.tolerates_aspect("answer", form)) {
         return Err(Stop::answer(Stage::Initialize, answer).because("that was notifications/initialized"));
     }
-    let status = answer.status().unwrap_or_default();
-    if status == 202 || transport == Transport::HttpSse {
-        return Ok(None);
-    }
-    let quirk = if status == 204 { Quirk::Notification204 } else { Quirk::Notification200 };
-    Ok(Some(quirk.seen(format!("notifications/initialized is answered with {status}, not 202")).at(answer)))
+    let Some(form) = form.filter(|_| transport != Transport::HttpSse) else { return Ok(None) };
+    let detail = match answer.status().unwrap_or_default() {
+        202 => "notifications/initialized is answered with a body".to_owned(),
+        status => format!("notifications/initialized is answered with {status}, not 202"),
+    };
+    Ok(reader.aspect("answer", form, detail).map(|sighting| sighting.at(answer)))
+}
+
+/// `None` for the right answer, and for one that is about the token or the load.
+fn notification_form(answer: &Exchange) -> Option<&'static str> {
+    let body = answer.json();
+    let is_empty = answer.body().is_empty();
+    let form = match answer.status()? {
+        401 | 403 => return None,
+        _ if answer.is_transient() => return None,
+        202 if is_empty => return None,
+        202 => "202-body",
+        204 => "204",
+        ..300 if answer.is_event_stream() => "200-events",
+        ..300 if is_empty && answer.media_type() == "application/json" => "200-empty-json",
+        ..300 if is_empty => "200-empty",
+        ..300 if body.get("error").is_some() => "200-error",
+        ..300 if body.get("result").is_some() => "200-result",
+        ..300 if answer.media_type() == "application/json" => "200-json",
+        ..300 => "200-text",
+        404 => "404",
+        405 => "405",
+        500.. => "500",
+        _ if body.get("error").is_some() => "400-error",
+        _ => "400",
+    };
+    Some(form)
 }
 
 fn handshake(reply: &Reply, version: &str, transport: Transport) -> Option<Handshake> {
@@ -90,9 +127,22 @@ fn handshake(reply: &Reply, version: &str, transport: Transport) -> Option<Hands
         server_name: info["name"].as_str().map(excerpt),
         server_version: info["version"].as_str().map(excerpt),
         declares_tools: !result["capabilities"]["tools"].is_null(),
+        declared: declared(&result["capabilities"]),
         session: !is_modern && reply.exchange.header(SESSION_HEADER).is_some(),
         exchange: reply.exchange.clone(),
         notified: false,
+        extras_answered: 0,
         stream: None,
     })
+}
+
+fn declared(capabilities: &Value) -> Declared {
+    let has = |name: &str| !matches!(capabilities[name], Value::Null | Value::Bool(false));
+    let changes = |name: &&str| capabilities[*name]["listChanged"] == true;
+    Declared {
+        logging: has("logging"),
+        prompts: has("prompts"),
+        resources: has("resources"),
+        changing: ["tools", "prompts", "resources"].into_iter().filter(changes).collect(),
+    }
 }

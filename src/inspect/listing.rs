@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use crate::base::text::{excerpt, json_excerpt, short_digest};
+use crate::base::text::{excerpt, short_digest};
 use crate::model::mcp::List;
 use crate::model::profile::behaviour::Mcp;
 use crate::model::quirk::{Quirk, Sighting};
@@ -93,11 +93,8 @@ impl Pager {
 
     fn next_cursor<'a>(&mut self, next: Option<&'a Value>, reply: &Reply) -> Result<Option<&'a str>, Stop> {
         let method = self.list.method;
-        let Some(next) = next else { return Ok(None) };
-        let Some(cursor) = next.as_str() else {
-            self.note(Quirk::CursorNull.seen(format!("nextCursor is {}, not a string", json_excerpt(next))), reply);
-            return Ok(None);
-        };
+        // Anything else deviates from the list's shape.
+        let Some(cursor) = next.and_then(Value::as_str) else { return Ok(None) };
         if cursor.is_empty() && !self.paging.follows_empty_cursor {
             return Ok(None);
         }
@@ -140,7 +137,9 @@ mod tests {
     use super::*;
     use crate::base::json::Allowance;
     use crate::inspect::rpc;
+    use crate::inspect::shapes::Reader;
     use crate::model::exchange::{Exchange, Kind, Request};
+    use crate::model::profile::Library;
     use crate::model::stage::Stage;
 
     const PROMPTS: List = List { method: "prompts/list", key: "prompts", stage: Stage::Tools, max_items: 3 };
@@ -150,7 +149,13 @@ mod tests {
         let request = Request::new("c", Kind::Mcp, http::Method::POST, &"http://a.test/mcp".parse().unwrap());
         let message = json!({"jsonrpc": "2.0", "id": 1, "result": result}).to_string();
         let incoming = Allowance::default().parse(message.as_bytes(), Some(PROMPTS.key)).map_err(rpc::unparsed);
-        rpc::reply(&json!(1), Exchange::begin(request, SystemTime::UNIX_EPOCH).into(), incoming)
+        let tester = Library::load().unwrap().tester().unwrap();
+        rpc::reply(
+            Reader::new(&tester, PROMPTS.method),
+            &json!(1),
+            Exchange::begin(request, SystemTime::UNIX_EPOCH).into(),
+            incoming,
+        )
     }
 
     #[test]
@@ -161,7 +166,7 @@ mod tests {
         assert_eq!((page.items, page.next), (vec!["1", "2"], Some("b")));
         let last = reply(json!({"prompts": [3], "nextCursor": null}));
         assert_eq!(pager.read(Some("b"), &last).unwrap().next, None);
-        assert_eq!((pager.pages, pager.sightings[0].quirk), (2, Quirk::CursorNull));
+        assert_eq!(pager.pages, 2);
     }
 
     #[test]

@@ -4,28 +4,19 @@ use std::sync::Arc;
 
 use url::Url;
 
+use super::document;
+use super::shapes::Reader;
 use crate::base::json::{self, JsonError};
 use crate::base::text::{self, excerpt};
 use crate::model::describe::{self, place};
 use crate::model::exchange::{ExchangeRef, Fetched, Kind};
 use crate::model::oauth::{Endpoints, Metadata};
+use crate::model::profile::Profile;
 use crate::model::quirk::{Quirk, Sighting};
 use crate::model::record::{Cause, Stop};
 use crate::model::stage::Stage;
 
 const MAX_METADATA: usize = 2 << 20;
-/// The optional fields that clients parse.
-const RESOURCE_FIELDS: [&str; 5] =
-    ["scopes_supported", "bearer_methods_supported", "resource_name", "resource_documentation", "jwks_uri"];
-const SERVER_FIELDS: [&str; 7] = [
-    "registration_endpoint",
-    "revocation_endpoint",
-    "introspection_endpoint",
-    "scopes_supported",
-    "grant_types_supported",
-    "token_endpoint_auth_methods_supported",
-    "service_documentation",
-];
 
 /// The document in an answer. `None` is a miss, after which a client tries its next URL.
 pub fn read(fetched: &Fetched) -> Result<Option<Metadata>, Stop> {
@@ -49,6 +40,15 @@ pub fn read(fetched: &Fetched) -> Result<Option<Metadata>, Stop> {
         return Err(Stop::answer(Stage::Discovery, exchange));
     }
     Ok(None)
+}
+
+/// How either document deviates from its shape.
+pub fn deviations(found: &Metadata, profile: &Profile) -> Vec<Sighting> {
+    let request = &found.exchange.request;
+    let message = if request.kind == Kind::ResourceMetadata { "resource-metadata" } else { "server-metadata" };
+    let mut reader = Reader::new(profile, message);
+    reader.comparison.is_openid = request.url.path().contains("/.well-known/openid-configuration");
+    document::sightings(reader, &found.document, &found.exchange)
 }
 
 /// A URL from metadata, which must be absolute and no less secure than the endpoint.
@@ -82,7 +82,6 @@ pub fn resource_quirks(found: &Metadata, endpoint: &Url) -> Result<Vec<Sighting>
             format!("the metadata's resource is {}, but the client was given {}", excerpt(resource), place(endpoint));
         sightings.push(quirk.seen(detail).at(&found.exchange));
     }
-    sightings.extend(nulls(found, &RESOURCE_FIELDS, Quirk::ResourceMetadataNull));
     Ok(sightings)
 }
 
@@ -102,7 +101,8 @@ pub fn resource_quirk(resource: &str, endpoint: &Url, at_root: bool) -> Option<Q
 
 /// How the server's own name for itself differs from the one that the resource metadata lists.
 pub fn issuer_quirk(server: &Metadata, listed: &str) -> Option<Sighting> {
-    let named = server.document["issuer"].as_str().unwrap_or("missing");
+    // One that has none deviates from its shape.
+    let named = json::text(&server.document["issuer"])?;
     if named == listed {
         return None;
     }
@@ -114,7 +114,7 @@ pub fn issuer_quirk(server: &Metadata, listed: &str) -> Option<Sighting> {
 }
 
 /// The endpoints that the authorization server's metadata names, and its quirks.
-pub fn server(server: &Metadata, endpoint: &Url) -> Result<(Endpoints, Vec<Sighting>), Stop> {
+pub fn server(server: &Metadata, endpoint: &Url, profile: &Profile) -> Result<(Endpoints, Vec<Sighting>), Stop> {
     let optional = |field: &str| match json::text(&server.document[field]) {
         Some(text) => url(text, field, Some(server), endpoint).map(Some),
         None => Ok(None),
@@ -127,7 +127,9 @@ pub fn server(server: &Metadata, endpoint: &Url) -> Result<(Endpoints, Vec<Sight
         // No client needs this one to get in.
         revocation: optional("revocation_endpoint").unwrap_or_default(),
     };
-    Ok((endpoints, server_quirks(server)))
+    let mut sightings = Vec::from_iter(pkce_quirk(server));
+    sightings.extend(deviations(server, profile));
+    Ok((endpoints, sightings))
 }
 
 /// The endpoints that 2025-03-26 has a client try where there is no metadata.
@@ -141,25 +143,17 @@ pub fn guessed_endpoints(issuer: &str) -> Result<Endpoints, Stop> {
     })
 }
 
-fn server_quirks(server: &Metadata) -> Vec<Sighting> {
-    let mut sightings = Vec::new();
+fn pkce_quirk(server: &Metadata) -> Option<Sighting> {
     let methods = &server.document["code_challenge_methods_supported"];
-    if methods.is_null() {
-        sightings.push(Quirk::PkceUnlisted.seen("the metadata does not advertise PKCE with S256"));
-    } else if !json::strings(methods).contains(&"S256") {
-        let detail = format!("the metadata lists {} for PKCE, without S256", text::json_excerpt(methods));
-        sightings.push(Quirk::PkceWithoutS256.seen(detail));
-    }
-    if !server.document["response_types_supported"].is_array() {
-        sightings.push(Quirk::ResponseTypesUnlisted.seen("the metadata has no list of response_types_supported"));
-    }
-    sightings.extend(nulls(server, &SERVER_FIELDS, Quirk::MetadataNull));
-    sightings.into_iter().map(|sighting| sighting.at(&server.exchange)).collect()
-}
-
-fn nulls(metadata: &Metadata, fields: &[&str], quirk: Quirk) -> Option<Sighting> {
-    let names = json::nulls(&metadata.document, fields)?;
-    Some(quirk.seen(format!("the metadata has null for {names}")).at(&metadata.exchange))
+    let sighting = if methods.is_null() {
+        Quirk::PkceUnlisted.seen("the metadata does not advertise PKCE with S256")
+    } else if json::strings(methods).contains(&"S256") {
+        return None;
+    } else {
+        Quirk::PkceWithoutS256
+            .seen(format!("the metadata lists {} for PKCE, without S256", text::json_excerpt(methods)))
+    };
+    Some(sighting.at(&server.exchange))
 }
 
 fn lacks(field: &str, source: Option<&Metadata>) -> Stop {

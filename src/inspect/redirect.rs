@@ -2,8 +2,10 @@
 
 use url::Url;
 
+use super::shapes::Reader;
 use crate::base::text::excerpt;
 use crate::model::oauth::Metadata;
+use crate::model::profile::Profile;
 use crate::model::profile::behaviour::OAuth;
 use crate::model::record::{Cause, Stop};
 use crate::model::stage::Stage;
@@ -13,9 +15,13 @@ pub fn parameter(url: &Url, name: &str) -> Option<String> {
     url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
 }
 
-/// The code in the redirect, if a client with these `rules` takes it. `state` is the one that it sent, if known.
-pub fn read(callback: &Url, state: Option<&str>, server: Option<&Metadata>, rules: &OAuth) -> Result<String, Stop> {
-    if let Some(error) = parameter(callback, "error") {
+/// The code in the redirect, if the client takes it. `state` is the one that it sent, if known.
+pub fn read(callback: &Url, state: Option<&str>, server: Option<&Metadata>, profile: &Profile) -> Result<String, Stop> {
+    let rules = &profile.behaviour.oauth;
+    let tolerates = |form: &str| Reader::new(profile, "redirect").tolerates_aspect("query", form);
+    if let Some(error) = parameter(callback, "error")
+        && !(error.is_empty() && tolerates("error-empty"))
+    {
         let mut detail = format!("the redirect carries error={}", excerpt(&error));
         if let Some(description) = parameter(callback, "error_description") {
             detail += &format!(" ({})", excerpt(&description));
@@ -28,14 +34,18 @@ pub fn read(callback: &Url, state: Option<&str>, server: Option<&Metadata>, rule
     if let Some(sent) = state {
         match parameter(callback, "state") {
             None if rules.requires_state => return Err(stop(Cause::State, "the redirect has no state")),
-            Some(returned) if returned != sent => {
+            Some(returned) if returned.is_empty() && tolerates("state-empty") => {}
+            Some(returned) if returned != sent && !tolerates("state-other") => {
                 return Err(stop(Cause::State, "the redirect's state is not the one that was sent"));
             }
             _ => {}
         }
     }
     if let Some(server) = server {
-        check_iss(parameter(callback, "iss"), server, rules)?;
+        let iss = parameter(callback, "iss").filter(|iss| !(iss.is_empty() && tolerates("iss-empty")));
+        if iss.is_none() || !tolerates("iss-other") {
+            check_iss(iss, server, rules)?;
+        }
     }
     Ok(code)
 }

@@ -3,30 +3,14 @@
 use serde_json::Value;
 
 use super::document;
-use crate::base::{json, text};
-use crate::model::exchange::{Exchange, ExchangeRef, Fetched};
+use super::shapes::Reader;
+use crate::base::json;
+use crate::model::exchange::{Exchange, Fetched};
 use crate::model::oauth::{Client, Metadata, Origin};
-use crate::model::quirk::{Quirk, Sighting};
+use crate::model::profile::Profile;
+use crate::model::quirk::Sighting;
 use crate::model::record::{Cause, Stop};
 use crate::model::stage::Stage;
-
-const OPTIONAL_FIELDS: [&str; 15] = [
-    "client_secret",
-    "client_secret_expires_at",
-    "client_id_issued_at",
-    "client_name",
-    "client_uri",
-    "logo_uri",
-    "tos_uri",
-    "policy_uri",
-    "jwks_uri",
-    "scope",
-    "contacts",
-    "grant_types",
-    "response_types",
-    "token_endpoint_auth_method",
-    "software_id",
-];
 
 /// Why a client stops at a server that has no registration endpoint.
 pub fn impossible(server: Option<&Metadata>) -> Stop {
@@ -44,15 +28,16 @@ pub fn impossible(server: Option<&Metadata>) -> Stop {
 }
 
 /// The client that the request `sent` has been given, and the quirks of the answer.
-pub fn read(sent: &Value, fetched: &Fetched) -> Result<(Client, Vec<Sighting>), Stop> {
+pub fn read(sent: &Value, fetched: &Fetched, profile: &Profile) -> Result<(Client, Vec<Sighting>), Stop> {
     let exchange = &fetched.exchange;
-    let answer = document::read(Stage::Register, fetched)?;
-    let Some(id) = json::text(&answer["client_id"]) else {
+    let reader = Reader::new(profile, "registration");
+    let answer = document::read(reader, Stage::Register, fetched)?;
+    let Some(id) = reader.text(&answer, "client_id") else {
         return Err(Stop::answer(Stage::Register, exchange).because("the answer has no client_id"));
     };
     let field = |name: &str| json::text(&answer[name]).map(str::to_owned);
     let origin = if is_new(sent, &answer, exchange) { Origin::Registered } else { Origin::Shared };
-    let mut client = Client::public(id, origin, sent["redirect_uris"][0].as_str().unwrap_or_default().to_owned());
+    let mut client = Client::public(&id, origin, sent["redirect_uris"][0].as_str().unwrap_or_default().to_owned());
     client.secret = field("client_secret");
     client.scope = field("scope").or(json::text(&sent["scope"]).map(str::to_owned));
     client.management = field("registration_client_uri").zip(field("registration_access_token"));
@@ -62,7 +47,7 @@ pub fn read(sent: &Value, fetched: &Fetched) -> Result<(Client, Vec<Sighting>), 
         None if asked_for == "none" && client.secret.is_some() => "client_secret_basic".to_owned(),
         None => asked_for.to_owned(),
     };
-    Ok((client, quirks(&answer, exchange)))
+    Ok((client, document::sightings(reader, &answer, exchange)))
 }
 
 /// Whether the answer shows a client that this very request created. Some servers hand out an existing one.
@@ -81,26 +66,6 @@ fn is_new(sent: &Value, answer: &Value, exchange: &Exchange) -> bool {
     };
     let now = now.duration_since(std::time::UNIX_EPOCH).unwrap_or_default();
     issued_at >= now.saturating_sub(exchange.elapsed).as_secs().saturating_sub(skew) as f64
-}
-
-fn quirks(answer: &Value, exchange: &ExchangeRef) -> Vec<Sighting> {
-    let mut sightings = Vec::new();
-    if !exchange.status_in(&[201]) {
-        sightings.push(Quirk::RegistrationStatus.seen("the registration is answered with a status other than 201"));
-    }
-    if let Some(names) = json::nulls(answer, &OPTIONAL_FIELDS) {
-        sightings.push(Quirk::RegistrationNull.seen(format!("the registration's answer has null for {names}")));
-    }
-    let must_not_be_empty = |field: &&str| field.ends_with("_uri") || *field == "client_secret";
-    let empty = text::list(OPTIONAL_FIELDS.into_iter().filter(must_not_be_empty).filter(|field| answer[field] == ""));
-    if !empty.is_empty() {
-        sightings
-            .push(Quirk::RegistrationEmpty.seen(format!("the registration's answer has an empty string for {empty}")));
-    }
-    if !answer["redirect_uris"].is_array() {
-        sightings.push(Quirk::RegistrationBare.seen("the registration's answer has no redirect_uris"));
-    }
-    sightings.into_iter().map(|sighting| sighting.at(exchange)).collect()
 }
 
 /// Whether a stop at a guessed registration endpoint leaves no sign that one is there. A 400 is such a sign.

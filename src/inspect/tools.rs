@@ -6,9 +6,11 @@ use std::sync::Arc;
 use super::listing::Page;
 use crate::base::text::clip;
 use crate::model::exchange::ExchangeRef;
+use crate::model::profile::Profile;
 use crate::model::profile::behaviour::Reaction;
 use crate::model::quirk::{MAX_SIGHTINGS, Quirk, Sighting};
 use crate::model::record::{Catalogue, Cause, Journey, Stop};
+use crate::model::shape::Deviation;
 use crate::model::stage::Stage;
 use crate::model::tool::{Tool, ToolCache};
 
@@ -39,29 +41,48 @@ pub fn undeclared(catalogue: &Catalogue) -> Option<Sighting> {
 
 /// The tools that the journey's client would offer its model, and the quirks of them all.
 pub fn offered(listed: &[Arc<Tool>], is_modern: bool, journey: &Journey) -> (Vec<Arc<Tool>>, Vec<Sighting>) {
-    let duplicate = (Quirk::NameDuplicate, "another tool has the same name".to_owned());
     let mut names = HashSet::new();
-    let mut counts: HashMap<Quirk, usize> = HashMap::new();
+    let mut counts: HashMap<(Quirk, Reaction), usize> = HashMap::new();
     let mut offered = Vec::new();
     let mut sightings = Vec::new();
     for tool in listed {
-        let mut quirks: Vec<&(Quirk, String)> =
-            tool.quirks.iter().filter(|(quirk, _)| quirk.applies(is_modern)).collect();
+        let mut own = quirks(tool, is_modern, &journey.profile);
         if !names.insert(tool.name.as_str()) {
-            quirks.push(&duplicate);
+            own.push(Quirk::NameDuplicate.seen("another tool has the same name"));
         }
         let mut is_dropped = tool.defect.is_some() && journey.profile.behaviour.mcp.drops_invalid_schemas;
-        for (quirk, detail) in quirks {
-            is_dropped |= journey.quirks.reaction(*quirk) == Reaction::DropsTool;
-            let count = counts.entry(*quirk).or_default();
+        own.retain(|sighting| {
+            let reaction = journey.quirks.reaction(sighting);
+            is_dropped |= reaction == Reaction::DropsTool;
+            let count = counts.entry((sighting.quirk, reaction)).or_default();
             *count += 1;
-            if *count <= MAX_SIGHTINGS {
-                sightings.push(Sighting { subject: Some(clip(&tool.name, MAX_NAME_CHARS)), ..quirk.seen(detail) });
-            }
+            *count <= MAX_SIGHTINGS
+        });
+        let deviations: Vec<Deviation> = own.iter().filter_map(|sighting| sighting.deviation).collect();
+        own.retain(|sighting| sighting.deviation.is_none());
+        for sighting in own.into_iter().chain(tool.sightings(&deviations)) {
+            sightings.push(Sighting { subject: Some(clip(&tool.name, MAX_NAME_CHARS)), ..sighting });
         }
         if !is_dropped {
             offered.push(tool.clone());
         }
     }
     (offered, sightings)
+}
+
+/// The quirks of one tool. Those of its deviations have no words yet.
+fn quirks(tool: &Tool, is_modern: bool, profile: &Profile) -> Vec<Sighting> {
+    let mut sightings = Vec::new();
+    for (quirk, detail) in &tool.quirks {
+        if quirk.applies(is_modern) {
+            sightings.push(quirk.seen(detail));
+        }
+    }
+    for &deviation in &tool.deviations {
+        let deviation = Deviation { is_modern, ..deviation };
+        if profile.notices(deviation) {
+            sightings.push(Sighting::of(deviation, String::new()));
+        }
+    }
+    sightings
 }

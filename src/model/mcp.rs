@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::stage::Stage;
 use super::tool::MAX_TOOLS;
+use serde::Deserialize;
 
 /// The revision without a handshake or sessions.
 pub const MODERN: &str = "2026-07-28";
@@ -14,6 +15,7 @@ pub const LEGACY: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", OLDEST]
 pub const UNKNOWN_VERSION: &str = "1999-01-01";
 /// The prefix of the specification's own keys in `_meta`.
 pub const META: &str = "io.modelcontextprotocol/";
+pub const TOOL_CALL: &str = "tools/call";
 pub const SESSION_HEADER: &str = "mcp-session-id";
 
 pub const METHOD_NOT_FOUND: i64 = -32601;
@@ -47,4 +49,54 @@ impl List {
 /// The member of a method's result that is kept as text, since it may be huge.
 pub fn list_key(method: &Value) -> Option<&'static str> {
     Some(List::of(method.as_str()?)?.key)
+}
+
+/// A request that some clients send beside `tools/list`, if the server declares its capability.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+pub enum Extra {
+    #[serde(rename = "logging/setLevel")]
+    LogLevel,
+    #[serde(rename = "subscriptions/listen")]
+    Listen,
+    #[serde(rename = "prompts/list")]
+    Prompts,
+    #[serde(rename = "resources/list")]
+    Resources,
+    #[serde(rename = "resources/templates/list")]
+    Templates,
+}
+
+impl Extra {
+    pub const ALL: [Self; 5] = [Self::LogLevel, Self::Listen, Self::Prompts, Self::Resources, Self::Templates];
+
+    pub fn method(self) -> &'static str {
+        match self {
+            Self::LogLevel => "logging/setLevel",
+            Self::Listen => "subscriptions/listen",
+            Self::Prompts => "prompts/list",
+            Self::Resources => "resources/list",
+            Self::Templates => "resources/templates/list",
+        }
+    }
+}
+
+/// What a server's capabilities declare.
+#[derive(Clone, Debug, Default)]
+pub struct Declared {
+    pub logging: bool,
+    pub prompts: bool,
+    pub resources: bool,
+    /// The lists of whose changes it tells, such as "tools".
+    pub changing: Vec<&'static str>,
+}
+
+impl Declared {
+    pub fn invites(&self, extra: Extra, is_modern: bool) -> bool {
+        match extra {
+            Extra::LogLevel => self.logging && !is_modern,
+            Extra::Listen => !self.changing.is_empty() && is_modern,
+            Extra::Prompts => self.prompts,
+            Extra::Resources | Extra::Templates => self.resources,
+        }
+    }
 }

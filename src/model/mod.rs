@@ -10,6 +10,7 @@ pub mod profile;
 pub mod quirk;
 pub mod record;
 pub mod reply;
+pub mod shape;
 pub mod side_effect;
 pub mod stage;
 pub mod tool;

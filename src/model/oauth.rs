@@ -8,6 +8,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::exchange::ExchangeRef;
+use super::quirk::Sighting;
 use super::record::Stop;
 use crate::base::json;
 use crate::base::secrets::Secrets;
@@ -151,6 +152,8 @@ pub struct Grant {
     pub expires_in: Option<u64>,
     pub granted_scope: Option<String>,
     pub exchange: ExchangeRef,
+    /// What is odd about the answer.
+    pub sightings: Vec<Sighting>,
 }
 
 /// Pre-registered clients, by profile.

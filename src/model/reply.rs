@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::describe;
 use super::exchange::ExchangeRef;
-use super::quirk::Quirk;
+use super::quirk::Sighting;
 use crate::base::json::{self, JsonError, Share};
 use crate::base::text::{excerpt, json_excerpt};
 
@@ -31,7 +31,7 @@ pub struct Reply {
     pub exchange: ExchangeRef,
     pub answer: Answer,
     /// What is odd about the message around the result.
-    pub oddities: Vec<(Quirk, &'static str)>,
+    pub oddities: Vec<Sighting>,
     /// Whether the server asked for something that only a person, a model or an abler client can give.
     pub needed_person: bool,
     /// Whether part of the message was left out, for want of memory.

@@ -53,6 +53,7 @@ impl Agent {
                 .header("accept", "text/html,application/xhtml+xml,*/*;q=0.8")
                 .with(|options| options.manual_redirects = true);
         }
+        request.options.http1_only = !behaviour.http.offers_http2;
         for (name, value) in &behaviour.http.headers {
             request = request.header(name, value);
         }

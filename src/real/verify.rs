@@ -12,6 +12,8 @@ use crate::base::text::{self, count};
 use crate::check;
 use crate::config::Plan;
 use crate::config::env::Env;
+use crate::inspect::shapes::Reader;
+use crate::model::mcp::TOOL_CALL;
 use crate::model::record::Controls;
 use crate::model::record::{Call, CallOutcome, Cause, ClientRun, Journey, Observed, Reason, Record, ResultFit, Stop};
 use crate::model::side_effect::{Resource, SideEffect};
@@ -182,7 +184,9 @@ async fn call(
             outcome.complaint = Some(text::excerpt(&format!("isError: {words}")));
         }
         Ok(result) => {
-            let fit = context.validator.result_fit(tool, &result).await;
+            // The client has taken the result, and may have rewritten it, so its own shapes do not apply.
+            let reader = Reader::new(&context.plan.tester, TOOL_CALL);
+            let fit = context.validator.result_fit(reader, tool, &result).await;
             observed.results.push(ResultFit { tool: tool.name.clone(), fit, exchange: None });
         }
         Err(error) => {

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::base::{lock, time_limit};
 use crate::inspect::call;
+use crate::inspect::shapes::Reader;
 use crate::model::reply::Reply;
 use crate::model::tool::schema::{Fit, Schema};
 use crate::model::tool::{Tool, pick};
@@ -60,19 +61,28 @@ impl Validator {
     }
 
     /// How a reply measures up to the protocol and to the tool's own schema. `None`: it holds no result to judge.
-    pub async fn reply_fit(&self, tool: &Tool, reply: &Reply) -> Option<Fit> {
-        Some(self.result_fit(tool, call::whole_result(reply)?).await)
+    pub async fn reply_fit(&self, reader: Reader<'_>, tool: &Tool, reply: &Reply) -> Option<Fit> {
+        Some(self.result_fit(reader, tool, call::whole_result(reply)?).await)
     }
 
     /// The same for the result of a call that succeeded.
-    pub async fn result_fit(&self, tool: &Tool, result: &Value) -> Fit {
-        if let Some(flaw) = call::result_flaw(tool, result) {
+    pub async fn result_fit(&self, reader: Reader<'_>, tool: &Tool, result: &Value) -> Fit {
+        if let Some(flaw) = call::result_flaw(reader, tool, result) {
             return Fit::Breaks(flaw);
         }
         let Some(schema) = tool.output_schema() else { return Fit::Fits };
         match self.fit(schema, &result["structuredContent"]).await {
             Fit::Breaks(problem) => Fit::Breaks(format!("structuredContent does not fit its outputSchema {problem}")),
             other => other,
+        }
+    }
+
+    /// For a result that fits its schema: where it would not, if formats were rules.
+    pub async fn format_misfit(&self, tool: &Tool, reply: &Reply) -> Option<String> {
+        let content = &call::whole_result(reply)?["structuredContent"];
+        match self.fit(tool.output_schema_with_formats()?, content).await {
+            Fit::Breaks(problem) => Some(problem),
+            Fit::Fits | Fit::Unknown(_) => None,
         }
     }
 }

@@ -82,13 +82,18 @@ impl Settings {
     }
 }
 
+struct Clients {
+    pooled: reqwest::Client,
+    unpooled: reqwest::Client,
+}
+
 /// The HTTP clients of one run, and the record of what they have sent.
 pub struct Wire {
     pub settings: Settings,
     pub clock: Clock,
     pub secrets: Arc<Secrets>,
-    pooled: reqwest::Client,
-    unpooled: reqwest::Client,
+    any_version: Clients,
+    http1_only: Clients,
     resolver: Resolver,
     tls: Arc<tls::Verifier>,
     memory: Memory,
@@ -105,8 +110,8 @@ impl Wire {
     pub fn new(settings: Settings, secrets: Arc<Secrets>) -> Result<Arc<Self>, String> {
         let resolver = Resolver::new(settings.names.clone());
         let tls = tls::Verifier::new(settings.roots.clone());
-        let config = tls.client_config().map_err(|error| format!("cannot set up TLS: {error}"))?;
-        let client = |idle: usize| {
+        let mut config = tls.client_config().map_err(|error| format!("cannot set up TLS: {error}"))?;
+        let client = |config: &rustls::ClientConfig, idle: usize| {
             let proxies = settings.proxies.clone();
             reqwest::Client::builder()
                 .tls_backend_preconfigured(config.clone())
@@ -119,14 +124,18 @@ impl Wire {
                 .build()
                 .map_err(|error| format!("cannot set up HTTP: {error}"))
         };
-        let pooled = client(pace::MAX_IN_FLIGHT)?;
-        let unpooled = client(0)?;
+        let clients = |config: &rustls::ClientConfig| -> Result<Clients, String> {
+            Ok(Clients { pooled: client(config, pace::MAX_IN_FLIGHT)?, unpooled: client(config, 0)? })
+        };
+        let any_version = clients(&config)?;
+        config.alpn_protocols.retain(|protocol| protocol != b"h2");
+        let http1_only = clients(&config)?;
         Ok(Arc::new(Self {
             clock: Clock::new(settings.deadline),
             settings,
             secrets,
-            pooled,
-            unpooled,
+            any_version,
+            http1_only,
             resolver,
             tls,
             memory: Memory::default(),
@@ -237,7 +246,8 @@ impl Wire {
         for (name, value) in request.user_headers(&self.settings.headers, &self.settings.target).iter() {
             headers.set(name, value);
         }
-        let client = if request.options.fresh_connection { &self.unpooled } else { &self.pooled };
+        let clients = if request.options.http1_only { &self.http1_only } else { &self.any_version };
+        let client = if request.options.fresh_connection { &clients.unpooled } else { &clients.pooled };
         let mut builder = client.request(request.method.clone(), request.url.clone());
         for (name, value) in headers.iter() {
             builder = builder.header(name, value);

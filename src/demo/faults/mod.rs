@@ -16,6 +16,7 @@ mod protocol;
 mod registration;
 mod scopes;
 mod sessions;
+mod shapes;
 mod stdio;
 mod tokens;
 
@@ -43,6 +44,7 @@ const TABLES: &[&[Fault]] = &[
     protocol::FAULTS,
     catalogue::FAULTS,
     calls::FAULTS,
+    shapes::FAULTS,
     guards::FAULTS,
     grants::FAULTS,
     scopes::FAULTS,

@@ -40,6 +40,8 @@ pub struct SendOptions {
     /// It may create something, so after a signal its answer is still awaited for a moment.
     pub creates: bool,
     pub fresh_connection: bool,
+    /// Offer HTTP/1.1 alone, as its client does.
+    pub http1_only: bool,
     /// Leave out the user's own `Authorization` header.
     pub anonymous: bool,
     /// Its bearer is one that we made up, and so no secret.

@@ -2,6 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use super::BASE;
+use crate::base::text;
+use crate::model::mcp::Extra;
+use crate::model::shape::table::{self, Table};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -14,6 +18,7 @@ pub struct Behaviour {
     pub registration: Registration,
     pub oauth: OAuth,
     pub limits: Limits,
+    pub shapes: Shapes,
     pub reacts: BTreeMap<String, Reaction>,
 }
 
@@ -25,6 +30,7 @@ pub struct Http {
     pub accept: String,
     pub stream_accept: String,
     pub accept_encoding: String,
+    pub offers_http2: bool,
     pub headers: BTreeMap<String, String>,
 }
 
@@ -43,6 +49,7 @@ pub struct Mcp {
     pub sse_setting: String,
     /// A table, or `false` for no `params` at all.
     pub list_params: Value,
+    pub also_asks: Vec<Extra>,
     pub follows_cursor: bool,
     pub follows_empty_cursor: bool,
     pub ends_cursor_loop: bool,
@@ -118,6 +125,7 @@ pub struct OAuth {
     pub adds_scopes: Vec<String>,
     pub adds_to_no_scope: bool,
     pub prompts_consent: bool,
+    pub state_length: u16,
     pub requires_state: bool,
     pub iss_ignores_slash: bool,
     pub resource: ResourceChoice,
@@ -163,10 +171,48 @@ pub struct Limits {
     pub catalogue_tokens: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+/// Whose shapes the client has.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Shapes {
+    pub sign_in: ShapesOf,
+    pub session: ShapesOf,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub enum ShapesOf {
+    Nobody,
+    Specification,
+    Client(&'static Table),
+}
+
+impl TryFrom<String> for ShapesOf {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        match (name.as_str(), table::named(&name)) {
+            ("", _) => Ok(Self::Nobody),
+            (BASE, _) => Ok(Self::Specification),
+            (_, Some(table)) => Ok(Self::Client(table)),
+            (_, None) => {
+                let known = text::list(table::TABLES.iter().map(|table| table.name));
+                Err(format!("there are no shapes of `{name}`; there are those of {known} and {BASE}"))
+            }
+        }
+    }
+}
+
+/// From the mildest to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Reaction {
     Accepts,
+    /// It ignores the answer, and goes on as if there had been none. Only a table of shapes can say this.
+    #[serde(skip)]
+    FallsBack,
+    /// It offers the tool, but each call of it fails. Only a table can say this, too.
+    #[serde(skip)]
+    CannotCall,
     DropsTool,
     /// For a fault in one tool, this means losing them all.
     Stops,

@@ -56,6 +56,7 @@ struct File {
     registration: Section,
     oauth: Section,
     limits: Section,
+    shapes: Section,
     reacts: Section,
 }
 
@@ -78,6 +79,7 @@ impl File {
             ("registration", &self.registration),
             ("oauth", &self.oauth),
             ("limits", &self.limits),
+            ("shapes", &self.shapes),
             ("reacts", &self.reacts),
         ];
         let mut own = Vec::new();
@@ -143,6 +145,8 @@ impl Library {
         let changes = [
             (Key::McpEra, "legacy-first".into()),
             (Key::DiscoveryGuessesEndpoints, "always".into()),
+            (Key::ShapesSession, "".into()),
+            (Key::ShapesSignIn, "".into()),
             (Key::StdioProbes, false.into()),
         ];
         let mut tester = self.named(BASE)?.with(changes).map_err(|error| UsageError(error.to_string()))?;
@@ -282,8 +286,8 @@ mod tests {
     #[test]
     fn an_inherited_breakage_never_stops_a_client() {
         let blank = read("").unwrap();
-        assert_eq!(blank.expected_reaction(Quirk::IssuerMismatch), (Reaction::Stops, Grade::Assumed));
-        assert_eq!(blank.reaction(Quirk::IssuerMismatch), Reaction::Accepts);
+        assert_eq!(blank.reaction_to_quirk(Quirk::IssuerMismatch), (Reaction::Stops, Grade::Assumed));
+        assert_eq!(blank.reaction(&Quirk::IssuerMismatch.seen("")), Reaction::Accepts);
     }
 
     #[test]
@@ -294,7 +298,7 @@ mod tests {
             (mine.name.as_str(), mine.behaviour.http.user_agent.as_str(), mine.behaviour.mcp.follows_cursor),
             ("mine", "mine/1", false)
         );
-        assert_eq!(mine.reaction(Quirk::NameLong), Reaction::Stops);
+        assert_eq!(mine.reaction(&Quirk::NameLong.seen("")), Reaction::Stops);
     }
 
     #[test]

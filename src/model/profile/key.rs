@@ -20,6 +20,7 @@ macro_rules! keys {
 
 keys! {
     DiscoveryChallengeFrom "discovery.challenge_from",
+    DiscoveryDropsInvalidResourceMetadata "discovery.drops_invalid_resource_metadata",
     DiscoveryEveryIssuer "discovery.every_issuer",
     DiscoveryFirstAnswerFinal "discovery.first_answer_final",
     DiscoveryForeignPointer "discovery.foreign_pointer",
@@ -62,6 +63,8 @@ keys! {
     RegistrationRedirectUri "registration.redirect_uri",
     RegistrationRedirectUriWithoutIss "registration.redirect_uri_without_iss",
     RegistrationSendsScope "registration.sends_scope",
+    ShapesSession "shapes.session",
+    ShapesSignIn "shapes.sign_in",
     StdioProbes "stdio.probes",
 }
 

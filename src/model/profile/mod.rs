@@ -3,6 +3,7 @@
 pub mod behaviour;
 mod file;
 mod key;
+mod reaction;
 mod show;
 
 use std::collections::BTreeMap;
@@ -12,11 +13,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use self::behaviour::{Behaviour, Reaction};
+use self::behaviour::Behaviour;
 pub use self::file::{BASE, Library};
 pub use self::key::Key;
 pub use self::show::{details, overview};
-use super::quirk::Quirk;
 
 /// The profiles of a run against a URL when none is named.
 pub const DEFAULTS: [&str; 4] = ["claude", "chatgpt", "mcpjam", "gemini"];
@@ -77,22 +77,6 @@ pub struct Profile {
 }
 
 impl Profile {
-    /// What the client is thought to do about a quirk, and how well that is known.
-    pub fn expected_reaction(&self, quirk: Quirk) -> (Reaction, Grade) {
-        match self.behaviour.reacts.get(quirk.name()) {
-            Some(&reaction) => (reaction, self.grade_by_name(&format!("reacts.{}", quirk.name()))),
-            None => (Reaction::Accepts, Grade::Assumed),
-        }
-    }
-
-    /// What the client is known to do about a quirk. Weak evidence never stops a journey.
-    pub fn reaction(&self, quirk: Quirk) -> Reaction {
-        match self.expected_reaction(quirk) {
-            (reaction, grade) if grade.is_firm() => reaction,
-            _ => Reaction::Accepts,
-        }
-    }
-
     /// How well a fact is known.
     pub fn grade(&self, key: Key) -> Grade {
         self.grade_by_name(key.name())

@@ -4,6 +4,7 @@ mod table;
 
 pub use self::table::Quirk;
 use super::exchange::ExchangeRef;
+use super::shape::Deviation;
 use super::stage::Party;
 
 /// A quirk is recorded for this many tools.
@@ -16,6 +17,9 @@ pub enum Standing {
     Legal,
     /// It is allowed, but a client that meets it loses something, so it is always reported.
     Lossy,
+    /// It stands for any deviation from a shape, and each of those is legal or not. Like a legal quirk, it is reported
+    /// only where it is known to break some client, and by the profile that follows the specification.
+    Shape,
     Wrong,
 }
 
@@ -84,7 +88,7 @@ impl Quirk {
     }
 
     pub fn seen(self, detail: impl Into<String>) -> Sighting {
-        Sighting { quirk: self, detail: detail.into(), subject: None, exchange: None }
+        Sighting { quirk: self, detail: detail.into(), subject: None, exchange: None, deviation: None }
     }
 }
 
@@ -96,9 +100,21 @@ pub struct Sighting {
     /// The name of what has it, unless its subject is `Subject::Once`.
     pub subject: Option<String>,
     pub exchange: Option<ExchangeRef>,
+    /// What exactly was seen, where a shape covers it.
+    pub deviation: Option<Deviation>,
 }
 
 impl Sighting {
+    pub fn of(deviation: Deviation, detail: String) -> Self {
+        Self { deviation: Some(deviation), ..deviation.quirk().seen(detail) }
+    }
+
+    /// Whether another shows the same thing, wherever it was seen.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let what = |sighting: &Self| sighting.deviation.map(|deviation| (&deviation.field.key, deviation.form));
+        self.quirk == other.quirk && what(self) == what(other)
+    }
+
     pub fn at(mut self, exchange: &ExchangeRef) -> Self {
         self.exchange = Some(exchange.clone());
         self

@@ -50,6 +50,8 @@ quirks! {
         "have the gateway pass WWW-Authenticate on under its own name";
     ChallengeMalformed "challenge-malformed" "discovery.challenge" Wrong Server Once Both
         "quote each parameter's value, and separate parameters with commas";
+    ChallengeShape "challenge-shape" "discovery.challenge" Shape Server Once Both
+        "answer a request without a token with 401 and `WWW-Authenticate: Bearer resource_metadata=\"https://…\"`";
 
     PointerDead "pointer-dead" "discovery.well-known" Wrong Server Once Both
         "make resource_metadata name a URL that serves the metadata";
@@ -87,6 +89,10 @@ quirks! {
         "leave unset fields out instead of sending null";
     ResponseTypesUnlisted "response-types-unlisted" "discovery.fields" Wrong AuthServer Once Both
         "add \"response_types_supported\": [\"code\"] to the metadata";
+    MetadataShape "metadata-shape" "discovery.fields" Shape AuthServer Once Both
+        "serve the metadata as application/json, with each field in the form that RFC 8414 gives it";
+    ResourceMetadataShape "resource-metadata-shape" "discovery.fields" Shape Server Once Both
+        "serve the metadata as application/json, with each field in the form that RFC 9728 gives it";
 
     RegistrationStatus "registration-status" "register.answer" Wrong AuthServer Once Both
         "answer a registration with 201";
@@ -96,6 +102,8 @@ quirks! {
         "leave unset fields out instead of sending empty strings";
     RegistrationBare "registration-bare" "register.answer" Wrong AuthServer Once Both
         "return all registered metadata, redirect_uris included";
+    RegistrationShape "registration-shape" "register.answer" Shape AuthServer Once Both
+        "answer with JSON, and give each field the form that RFC 7591 gives it";
 
     TokenTypeMissing "token-type-missing" "token.answer" Wrong AuthServer Once Both
         "add \"token_type\": \"Bearer\"";
@@ -105,6 +113,8 @@ quirks! {
         "leave unset fields out instead of sending null";
     TokenScopeList "token-scope-list" "token.answer" Wrong AuthServer Once Both
         "send `scope` as one string, separated by spaces";
+    TokenShape "token-shape" "token.answer" Shape AuthServer Once Both
+        "answer with 200 and JSON, and give each field the form that RFC 6749 gives it";
 
     TokenFirstUseRefused "token-first-use-refused" "token.first-use" Wrong Server Once Both
         "accept a token from the moment it is issued: check clock skew, and replication between nodes";
@@ -141,10 +151,19 @@ quirks! {
         "leave unset fields out instead of sending null";
     CallResultNull "call-result-null" "protocol.results" Wrong Server Once Both
         "leave unset fields out instead of sending null";
+    ResultShape "result-shape" "protocol.results" Shape Server Once Both
+        "give the answer the form that the negotiated version's schema gives it";
+    OutputFormat "output-format" "protocol.results" Legal Tool Once Both
+        "return values that fit the `format` in the outputSchema, or take that keyword out";
+
+    CapabilityUnserved "capability-unserved" "protocol.capabilities" Shape Server Once Both
+        "answer the request, if only with an empty result, or do not declare the capability";
 
     Notification200 "notification-200" "initialize.notification" Wrong Server Once Legacy
         "answer a notification with 202 and no body";
     Notification204 "notification-204" "initialize.notification" Wrong Server Once Legacy
+        "answer a notification with 202 and no body";
+    NotificationShape "notification-shape" "initialize.notification" Shape Server Once Legacy
         "answer a notification with 202 and no body";
 
     Stream404 "stream-404" "protocol.stream" Wrong Server Once Legacy
@@ -180,6 +199,8 @@ quirks! {
         "wrap the result in an object: before 2026-07-28 an outputSchema must have \"type\": \"object\"";
     HeaderAnnotation "header-annotation" "tools.definition" Wrong Tool EachTool Modern
         "put x-mcp-header only on string, integer or boolean properties, each with a distinct, valid header name";
+    ToolShape "tool-shape" "tools.definition" Shape Tool EachTool Both
+        "give each field of the tool the form that belongs there, or leave it out if it is optional";
 
     NameDuplicate "name-duplicate" "tools.names" Wrong Tool EachTool Both
         "give each tool a name of its own";

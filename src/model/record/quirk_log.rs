@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use super::Stop;
+use super::{Cause, Stop};
 use crate::model::profile::Profile;
 use crate::model::profile::behaviour::Reaction;
 use crate::model::quirk::{Quirk, Sighting};
+use crate::model::shape::Protocol;
 use crate::model::stage::Stage;
 
 #[derive(Clone, Debug)]
@@ -21,18 +22,46 @@ impl QuirkLog {
         Self { profile: profile.clone(), waived, sightings: Vec::new() }
     }
 
-    pub fn reaction(&self, quirk: Quirk) -> Reaction {
-        if self.waived.contains(&quirk) { Reaction::Accepts } else { self.profile.reaction(quirk) }
+    pub fn reaction(&self, sighting: &Sighting) -> Reaction {
+        if self.is_waived(sighting.quirk) { Reaction::Accepts } else { self.profile.reaction(sighting) }
+    }
+
+    pub fn is_waived(&self, quirk: Quirk) -> bool {
+        self.waived.contains(&quirk)
+    }
+
+    /// Whether the client is known to set aside the answer that has these sightings.
+    pub fn falls_back(&self, sightings: &[Sighting]) -> bool {
+        sightings.iter().any(|sighting| self.reaction(sighting) == Reaction::FallsBack)
+    }
+
+    /// A client that has set an answer aside, and then finds no other way, stops because of that answer.
+    pub fn blame_a_fallback(&self, stop: Stop) -> Stop {
+        let protocol = match stop.cause() {
+            Some(Cause::NoMetadata) => Protocol::OAuth,
+            Some(Cause::Version) => Protocol::Mcp,
+            _ => return stop,
+        };
+        let led_there = |sighting: &&Sighting| {
+            sighting.deviation.is_some_and(|deviation| deviation.field.protocol == protocol)
+                && self.reaction(sighting) == Reaction::FallsBack
+        };
+        match self.sightings.iter().find(led_there) {
+            Some(sighting) => Stop::at_quirk(stop.stage, sighting),
+            None => stop,
+        }
     }
 
     /// Records a quirk, and stops if the client is known to.
     pub fn record_or_stop(&mut self, stage: Stage, sighting: Sighting) -> Result<(), Stop> {
         let mut outcome = Ok(());
-        if self.reaction(sighting.quirk) == Reaction::Stops {
+        if self.reaction(&sighting) == Reaction::Stops {
             outcome = Err(Stop::at_quirk(stage, &sighting));
         }
         // What every result shows is recorded once.
-        let is_known = |known: &Sighting| known.quirk == sighting.quirk && known.subject.is_none();
+        let is_known = |known: &Sighting| {
+            known.subject.is_none() && known.is_like(&sighting) && self.reaction(known) >= self.reaction(&sighting)
+        };
         if sighting.subject.is_some() || !self.sightings.iter().any(is_known) {
             self.sightings.push(sighting);
         }

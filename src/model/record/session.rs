@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{CallOutcome, ResultFit};
 use crate::model::exchange::ExchangeRef;
+use crate::model::mcp::Declared;
 use crate::model::reply::Reply;
 use crate::model::tool::Tool;
 use crate::model::tool::schema::Fit;
@@ -34,10 +35,13 @@ pub struct Handshake {
     pub server_name: Option<String>,
     pub server_version: Option<String>,
     pub declares_tools: bool,
+    pub declared: Declared,
     pub session: bool,
     pub exchange: ExchangeRef,
     /// Whether `notifications/initialized` was answered.
     pub notified: bool,
+    /// How many of the requests beside `tools/list` were answered, well or not.
+    pub extras_answered: usize,
     /// The answer to the GET stream.
     pub stream: Option<ExchangeRef>,
 }
@@ -60,6 +64,8 @@ pub struct Call {
     pub attempt: Attempt,
     /// How its result measures up to the protocol and to the tool's own schema, if there is one to judge.
     pub result_fit: Option<Fit>,
+    /// Where a result that fits has a value that is not of its `format`.
+    pub format_misfit: Option<String>,
     /// How its payload measures up to the `schema` of its `[[call]]`.
     pub contract_fit: Option<Fit>,
 }
@@ -81,6 +87,7 @@ impl Call {
             asked,
             attempt: Attempt::NotListed,
             result_fit: None,
+            format_misfit: None,
             contract_fit: None,
         }
     }

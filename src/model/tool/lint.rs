@@ -1,4 +1,4 @@
-//! Finds the quirks in a tool's definition, whoever the client is.
+//! Finds the quirks in a tool's definition that no shape covers, whoever the client is.
 
 use std::collections::HashSet;
 
@@ -28,11 +28,6 @@ impl Found {
 pub fn quirks(tool: &Value) -> Vec<(Quirk, String)> {
     let mut found = Found::default();
     check_name(&mut found, tool["name"].as_str().unwrap_or_default());
-    for field in ["title", "description", "annotations", "outputSchema", "icons", "_meta"] {
-        if tool.get(field).is_some_and(Value::is_null) {
-            found.add(Quirk::ToolNull, || format!("{field} is null"));
-        }
-    }
     let input = &tool["inputSchema"];
     let output = &tool["outputSchema"];
     check_roots(&mut found, input, output);
@@ -44,9 +39,6 @@ pub fn quirks(tool: &Value) -> Vec<(Quirk, String)> {
 
 fn check_name(found: &mut Found, name: &str) {
     let length = name.chars().count();
-    if name.is_empty() {
-        found.add(Quirk::ToolNameless, || "it has no name".to_owned());
-    }
     if !is_made_of(name, "_-") {
         found.add(Quirk::NameCharacters, || "its name has characters outside a-z, A-Z, 0-9, _ and -".to_owned());
     }
@@ -56,15 +48,6 @@ fn check_name(found: &mut Found, name: &str) {
 }
 
 fn check_roots(found: &mut Found, input: &Value, output: &Value) {
-    if input.is_null() {
-        found.add(Quirk::InputSchemaMissing, || "it has no inputSchema".to_owned());
-    }
-    if !input.is_null() && input["type"] != "object" {
-        found.add(Quirk::InputSchemaUntyped, || "inputSchema does not have type \"object\"".to_owned());
-    }
-    if !output.is_null() && output["type"] != "object" {
-        found.add(Quirk::OutputSchemaNotObject, || "outputSchema does not have type \"object\"".to_owned());
-    }
     if schema::is_draft_07(output) {
         found.add(Quirk::OutputSchemaDraft07, || "outputSchema declares draft-07".to_owned());
     }
@@ -209,7 +192,7 @@ mod tests {
     #[test]
     fn anything_may_stand_where_a_tool_should() {
         for odd in [json!(null), json!(3), json!([]), json!({"name": 1, "inputSchema": "x"})] {
-            assert_eq!(quirks(&odd)[0].0, Quirk::ToolNameless);
+            assert_eq!(quirks(&odd), []);
         }
     }
 }

@@ -11,7 +11,9 @@ use std::sync::{Arc, Mutex, OnceLock};
 use serde_json::Value;
 
 use self::schema::Schema;
-use super::quirk::Quirk;
+use super::mcp::TOOL_LIST;
+use super::quirk::{Quirk, Sighting};
+use super::shape::{self, Comparison, Deviation, Found};
 use crate::base::json::{self, JsonError};
 use crate::base::lock;
 use crate::base::text::{self, short_digest};
@@ -27,6 +29,8 @@ pub struct Tool {
     pub name: String,
     pub read_only: bool,
     pub quirks: Vec<(Quirk, String)>,
+    /// As seen before 2026-07-28. Their words are made only when needed, since every tool has some.
+    pub deviations: Box<[Deviation]>,
     /// Why one of its schemas is not a schema.
     pub defect: Option<String>,
     /// How it ranks for an unasked call, lowest first; `None` if it must not be called.
@@ -40,6 +44,7 @@ pub struct Tool {
     definition: OnceLock<Value>,
     input: OnceLock<Arc<Schema>>,
     output: OnceLock<Arc<Schema>>,
+    output_with_formats: OnceLock<Option<Arc<Schema>>>,
 }
 
 impl Tool {
@@ -57,6 +62,7 @@ impl Tool {
             name: definition["name"].as_str().unwrap_or_default().to_owned(),
             read_only,
             quirks: lint::quirks(definition),
+            deviations: compare(definition, false).iter().map(|found| found.deviation).collect(),
             rank: if read_only && callable && defect.is_none() { pick::rank(definition) } else { None },
             defect,
             digest: short_digest(&text),
@@ -64,6 +70,7 @@ impl Tool {
             definition: OnceLock::new(),
             input: OnceLock::new(),
             output: OnceLock::new(),
+            output_with_formats: OnceLock::new(),
         })
     }
 
@@ -72,11 +79,20 @@ impl Tool {
         self.size
     }
 
+    /// The sightings of some of its deviations.
+    pub fn sightings(&self, wanted: &[Deviation]) -> Vec<Sighting> {
+        let Some(first) = wanted.first() else { return Vec::new() };
+        let definition = json::parse(self.text.as_bytes()).unwrap_or_default();
+        let found = compare(&definition, first.is_modern).into_iter().filter(|found| wanted.contains(&found.deviation));
+        found.map(|found| Sighting::of(found.deviation, found.words("it"))).collect()
+    }
+
     /// About how much memory it takes.
     fn weight(&self) -> usize {
         size_of::<Self>()
             + self.text.len()
             + self.name.len()
+            + size_of_val(&*self.deviations)
             + self.quirks.iter().map(|(_, detail)| detail.len() + 64).sum::<usize>()
     }
 
@@ -91,6 +107,12 @@ impl Tool {
     pub fn output_schema(&self) -> Option<&Arc<Schema>> {
         let schema = self.definition().get("outputSchema").filter(|schema| !schema.is_null())?;
         Some(self.output.get_or_init(|| Arc::new(Schema::new(schema))))
+    }
+
+    /// The same with its formats as rules, if it names any.
+    pub fn output_schema_with_formats(&self) -> Option<&Arc<Schema>> {
+        let schema = || Schema::asserting_formats(&self.definition()["outputSchema"]).map(Arc::new);
+        self.output_with_formats.get_or_init(schema).as_ref()
     }
 
     /// The types that `inputSchema` allows an argument.
@@ -117,6 +139,13 @@ impl Tool {
     /// Whether the server says that it may destroy something.
     pub fn is_destructive(&self) -> bool {
         !self.read_only && self.definition()["annotations"]["destructiveHint"] == true
+    }
+}
+
+fn compare(definition: &Value, is_modern: bool) -> Vec<Found<'_>> {
+    match shape::message(TOOL_LIST.method).and_then(|message| message.field(shape::TOOL)) {
+        Some(field) => Comparison { is_modern, ..Comparison::default() }.run(field, definition),
+        None => Vec::new(),
     }
 }
 

@@ -90,20 +90,41 @@ pub fn is_draft_07(schema: &Value) -> bool {
 
 /// Why a schema is not a schema.
 pub fn defect(schema: &Value) -> Option<String> {
-    let verdict = match draft(schema) {
-        Draft::Draft4 => jsonschema::draft4::meta::validate(schema),
-        Draft::Draft6 => jsonschema::draft6::meta::validate(schema),
-        Draft::Draft7 => jsonschema::draft7::meta::validate(schema),
-        Draft::Draft201909 => jsonschema::draft201909::meta::validate(schema),
-        _ => jsonschema::draft202012::meta::validate(schema),
+    let meta = match draft(schema) {
+        Draft::Draft4 => jsonschema::draft4::meta::validator(),
+        Draft::Draft6 => jsonschema::draft6::meta::validator(),
+        Draft::Draft7 => jsonschema::draft7::meta::validator(),
+        Draft::Draft201909 => jsonschema::draft201909::meta::validator(),
+        _ => jsonschema::draft202012::meta::validator(),
     };
-    // Regular expressions differ between languages, so a pattern is never called invalid.
+    let mut verdict = meta.validate(schema);
+    // Regular expressions differ between languages, so a pattern is never called invalid. Nor may it hide a defect.
+    let plain;
+    if verdict.as_ref().is_err_and(|error| error.kind().keyword() == "format") {
+        plain = without_patterns(schema);
+        verdict = meta.validate(&plain);
+    }
     if let Err(error) = verdict
         && error.kind().keyword() != "format"
     {
         return Some(format!("{} cannot be {}", place(&error), excerpt(&error.instance().to_string())));
     }
     dangling_reference(schema)
+}
+
+/// A copy in which each `pattern` is empty.
+fn without_patterns(value: &Value) -> Value {
+    match value {
+        Value::Object(members) => {
+            let plain = |(name, member): (&String, &Value)| {
+                let is_a_pattern = name == "pattern" && member.is_string();
+                (name.clone(), if is_a_pattern { Value::from("") } else { without_patterns(member) })
+            };
+            Value::Object(members.iter().map(plain).collect())
+        }
+        Value::Array(items) => items.iter().map(without_patterns).collect(),
+        other => other.clone(),
+    }
 }
 
 /// The first local `$ref` that points to nothing, in words.
@@ -143,13 +164,22 @@ pub enum Fit {
 #[derive(Debug)]
 pub struct Schema {
     document: Value,
+    /// Whether `format` is a rule, as some clients take it, or only a note, as JSON Schema does.
+    asserts_formats: bool,
     /// Or why it could not be compiled.
     validator: OnceLock<Result<jsonschema::Validator, String>>,
 }
 
 impl Schema {
     pub fn new(document: &Value) -> Self {
-        Self { document: document.clone(), validator: OnceLock::new() }
+        Self { document: document.clone(), asserts_formats: false, validator: OnceLock::new() }
+    }
+
+    /// The same schema with its `format` keywords as rules, if it has any.
+    pub fn asserting_formats(document: &Value) -> Option<Self> {
+        let mut has_formats = false;
+        walk(document, &mut |_, node| has_formats |= node["format"].is_string());
+        if has_formats { Some(Self { asserts_formats: true, ..Self::new(document) }) } else { None }
     }
 
     /// Why it cannot be applied, if it cannot.
@@ -174,11 +204,11 @@ impl Schema {
     }
 
     fn validator(&self) -> &Result<jsonschema::Validator, String> {
-        self.validator.get_or_init(|| compile(self.document.clone()))
+        self.validator.get_or_init(|| compile(self.document.clone(), self.asserts_formats))
     }
 }
 
-fn compile(mut schema: Value) -> Result<jsonschema::Validator, String> {
+fn compile(mut schema: Value, asserts_formats: bool) -> Result<jsonschema::Validator, String> {
     let draft = draft(&schema);
     // An unknown dialect would be looked up.
     if let Some(keywords) = schema.as_object_mut() {
@@ -201,7 +231,7 @@ fn compile(mut schema: Value) -> Result<jsonschema::Validator, String> {
         .with_pattern_options(PatternOptions::fancy_regex().size_limit(PATTERN_BYTES / patterns.max(1)))
         .offline()
         .with_draft(draft)
-        .should_validate_formats(false)
+        .should_validate_formats(asserts_formats)
         .build(&schema)
         .map_err(|error| excerpt(&error.to_string()))
 }

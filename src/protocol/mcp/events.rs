@@ -4,6 +4,8 @@ use bytes::Bytes;
 
 use super::{Session, server_request};
 use crate::base::json::{JsonError, Message, Share};
+use crate::inspect::rpc;
+use crate::inspect::shapes::Reader;
 use crate::wire::Open;
 use crate::wire::sse::{Event, Parser};
 
@@ -44,15 +46,17 @@ impl Events {
     pub async fn response(
         &mut self,
         session: &Session,
+        reader: Reader<'_>,
         list_key: Option<&'static str>,
     ) -> Option<Result<(Message, Share), JsonError>> {
         loop {
             let event = self.next().await?;
-            if !["", "message"].contains(&event.name.as_str()) {
+            let is_a_message = ["", "message"].contains(&event.name.as_str());
+            if !is_a_message && !reader.tolerates_aspect("body", "events-other-name") {
                 continue;
             }
             let list_key = list_key.or_else(|| session.waiting.as_ref()?.list_key());
-            match session.agent.wire.allowance.parse(&event.data, list_key) {
+            match session.agent.wire.allowance.parse(rpc::unwrapped(reader, "events-batch", &event.data), list_key) {
                 Ok((message, _)) if message.value.get("method").is_some() => {
                     self.needed_person |= server_request::needs_person(&message.value);
                     session.respond(&message.value).await;

@@ -17,6 +17,7 @@ use url::Url;
 use self::stream::Listener;
 use self::waiting::Waiting;
 use super::agent::Agent;
+use crate::inspect::shapes::Reader;
 use crate::model::exchange::{ExchangeRef, Kind, Request};
 use crate::model::mcp::{META, MISSING_CAPABILITY, MODERN, SESSION_HEADER, URL_ELICITATION_REQUIRED};
 use crate::model::profile::Key;
@@ -62,6 +63,11 @@ impl Session {
 
     pub fn is_modern(&self) -> bool {
         self.version.as_deref() == Some(MODERN)
+    }
+
+    /// Reads the answers to a method as this session's client does.
+    pub fn reader(&self, method: &str) -> Reader<'_> {
+        Reader::in_era(&self.agent.profile, method, self.is_modern())
     }
 
     pub fn is_http_sse(&self) -> bool {

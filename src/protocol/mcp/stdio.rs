@@ -79,7 +79,8 @@ impl Session {
         if let Ok((message, _)) = &incoming {
             open.keep(&message.start);
         }
-        rpc::reply(id, open.finish(), incoming)
+        let exchange = open.finish();
+        rpc::reply(self.reader(&exchange.request.rpc_method().unwrap_or_default()), id, exchange, incoming)
     }
 }
 

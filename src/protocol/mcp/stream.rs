@@ -14,6 +14,7 @@ use super::events::Events;
 use super::{Session, server_request};
 use crate::base::json::{self, JsonError};
 use crate::inspect::rpc::{self, Incoming};
+use crate::inspect::shapes::Reader;
 use crate::model::exchange::{ExchangeRef, Request, WireError};
 use crate::model::mcp;
 use crate::model::reply::{Answer, Reply};
@@ -48,6 +49,7 @@ impl Session {
         let sent = json::object(&request.body).unwrap_or_default();
         let id = &sent["id"];
         let list_key = mcp::list_key(&sent["method"]);
+        let reader = self.reader(sent["method"].as_str().unwrap_or_default());
         let due = self.waiting.as_ref().map(|waiting| waiting.expect(id, list_key));
         if let Some(process) = &self.process {
             return self.send_to_process(process, request, id, due).await;
@@ -66,30 +68,37 @@ impl Session {
             (open.finish(), message)
         } else if accepted && open.exchange.is_event_stream() {
             let mut events = Events::new(open);
-            let message = self.read_events(&mut events, id, list_key).await;
+            let message = self.read_events(reader, &mut events, id, list_key).await;
             needed_person = events.needed_person;
             (events.open.finish(), message)
         } else {
             let fetched = open.read_all().await;
-            let message = rpc::message_in_body(&self.agent.wire.allowance, &fetched.exchange, &fetched.body, list_key);
+            let allowance = &self.agent.wire.allowance;
+            let message = rpc::message_in_body(reader, allowance, &fetched.exchange, &fetched.body, list_key);
             (fetched.exchange, message)
         };
-        let mut reply = rpc::reply(id, exchange, message);
+        let mut reply = rpc::reply(reader, id, exchange, message);
         reply.needed_person = needed_person;
         reply
     }
 
-    async fn read_events(&self, events: &mut Events, id: &Value, list_key: Option<&'static str>) -> Incoming {
+    async fn read_events(
+        &self,
+        reader: Reader<'_>,
+        events: &mut Events,
+        id: &Value,
+        list_key: Option<&'static str>,
+    ) -> Incoming {
         let mut stray = None;
         let time_limit = self.agent.wire.time_limit(&events.open.exchange.request);
         let waited = events.open.exchange.started.elapsed().unwrap_or_default();
         let deadline = Instant::now() + time_limit.saturating_sub(waited);
         loop {
-            while let Some(message) = events.response(self, list_key).await {
+            while let Some(message) = events.response(self, reader, list_key).await {
                 match message {
                     Ok((message, share)) if answers(&message.value, id) => return Ok((message, share)),
-                    Ok((other, _)) => {
-                        stray = match rpc::answer_in(other.value, id) {
+                    Ok((mut other, _)) => {
+                        stray = match rpc::answer_in(reader, &mut other.value, id) {
                             unreadable @ Answer::Unreadable(_) => Some(unreadable),
                             _ => None,
                         };
@@ -218,7 +227,7 @@ impl Session {
     fn listening_to(&self, mut events: Events) -> Session {
         let session = self.clone();
         let task = tokio::spawn(async move {
-            while let Some(message) = events.response(&session, None).await {
+            while let Some(message) = events.response(&session, session.reader(""), None).await {
                 if let Some(waiting) = &session.waiting
                     && !matches!(message, Err(JsonError::Syntax(_)))
                 {

@@ -90,6 +90,15 @@ impl Code {
     }
 }
 
+/// As long as the client's own, since a server may keep it in a column or a cookie that is too small.
+fn random_state(length: u16) -> CsrfToken {
+    // A shorter one could be guessed. Base64 makes more characters than it is given bytes.
+    let length = length.max(16);
+    let mut state = CsrfToken::new_random_len(length.into()).into_secret();
+    state.truncate(length.into());
+    CsrfToken::new(state)
+}
+
 impl Flow {
     pub fn redirect_url(&self, stage: Stage) -> Result<RedirectUrl, Stop> {
         RedirectUrl::new(self.client.redirect_uri.clone()).map_err(|error| {
@@ -110,7 +119,7 @@ impl Flow {
         self.agent.wire.secrets.add(verifier.secret());
         let scopes: Vec<&str> = self.scope.as_deref().unwrap_or_default().split_whitespace().collect();
         let mut request = client
-            .authorize_url(CsrfToken::new_random)
+            .authorize_url(|| random_state(self.agent.profile.behaviour.oauth.state_length))
             .add_scopes(scopes.iter().map(|scope| Scope::new((*scope).to_owned())));
         if with_pkce {
             request = request.set_pkce_challenge(challenge);
@@ -145,8 +154,8 @@ impl Flow {
         if let Some(code) = redirect::parameter(callback, "code") {
             self.agent.wire.secrets.add(&code);
         }
-        let rules = &self.agent.profile.behaviour.oauth;
-        let code = redirect::read(callback, Some(pending.state.secret()), self.discovery.server.as_ref(), rules)?;
+        let server = self.discovery.server.as_ref();
+        let code = redirect::read(callback, Some(pending.state.secret()), server, &self.agent.profile)?;
         Ok(Code { code, verifier: Some(pending.verifier) })
     }
 }

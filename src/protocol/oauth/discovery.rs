@@ -54,7 +54,7 @@ pub async fn discover(
     finder.record_misses().await?;
 
     let (endpoints, sightings) = match &server {
-        Some(server) => metadata::server(server, endpoint)?,
+        Some(server) => metadata::server(server, endpoint, &agent.profile)?,
         None => (metadata::guessed_endpoints(&issuer)?, Vec::new()),
     };
     finder.quirks.record_all_or_stop(Stage::Discovery, sightings)?;
@@ -73,15 +73,15 @@ impl Finder<'_> {
         }
         urls.extend(expand(&rules.resource_urls, self.endpoint));
         let Some(found) = self.first(Kind::ResourceMetadata, urls).await? else { return Ok(None) };
-        let mut is_dropped = false;
-        for mut sighting in metadata::resource_quirks(&found, self.endpoint)? {
-            if sighting.quirk == Quirk::ResourceMetadataNull && rules.drops_invalid_resource_metadata {
-                sighting.detail += ", so the client goes on without it";
-                is_dropped = true;
-            }
-            self.quirks.record_or_stop(Stage::Discovery, sighting)?;
+        let deviations = metadata::deviations(&found, &self.agent.profile);
+        if self.quirks.falls_back(&deviations) {
+            self.quirks.record_all_or_stop(Stage::Discovery, deviations)?;
+            return Ok(None);
         }
-        Ok(if is_dropped { None } else { Some(found) })
+        let mut sightings = metadata::resource_quirks(&found, self.endpoint)?;
+        sightings.extend(deviations);
+        self.quirks.record_all_or_stop(Stage::Discovery, sightings)?;
+        Ok(Some(found))
     }
 
     /// The issuer, and its metadata if there is any.
@@ -114,7 +114,9 @@ impl Finder<'_> {
                 continue;
             }
             let fetched = self.agent.get(kind, &url).await;
-            if let Some(found) = metadata::read(&fetched)? {
+            if let Some(found) = metadata::read(&fetched)?
+                && !self.sets_aside(&found)?
+            {
                 return Ok(Some(found));
             }
             self.search.misses.push(fetched.exchange);
@@ -123,6 +125,19 @@ impl Finder<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// Whether the client takes an authorization server's document for none, and tries its next URL.
+    fn sets_aside(&mut self, found: &Metadata) -> Result<bool, Stop> {
+        if found.exchange.request.kind != Kind::IssuerMetadata {
+            return Ok(false);
+        }
+        let deviations = metadata::deviations(found, &self.agent.profile);
+        if !self.quirks.falls_back(&deviations) {
+            return Ok(false);
+        }
+        self.quirks.record_all_or_stop(Stage::Discovery, deviations)?;
+        Ok(true)
     }
 
     /// Records why documents were not where the client looked first.

@@ -113,7 +113,7 @@ pub async fn register(
     let sent = body(&agent.profile, discovery, &redirect_uri, scope);
     let mut request = agent.request(Kind::OAuth, Method::POST, url).json(&sent);
     request.options.creates = true;
-    let (mut client, sightings) = registration::read(&sent, &agent.wire.send(request).await)?;
+    let (mut client, sightings) = registration::read(&sent, &agent.wire.send(request).await, &agent.profile)?;
     client.hide_from(&agent.wire.secrets);
     client.redirect_uri = redirect_uri;
     if client.origin == Origin::Shared {

@@ -133,7 +133,7 @@ impl Flow {
                 format!("the token request cannot be sent: {problem}"),
             ));
         };
-        let grant = token::read(&fetched)?;
+        let grant = token::read(&fetched, &self.agent.profile)?;
         let secrets = &self.agent.wire.secrets;
         secrets.add(&grant.access);
         if let Some(refresh) = &grant.refresh {

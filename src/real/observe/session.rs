@@ -7,11 +7,15 @@ use serde_json::Value;
 
 use super::step::{Next, Step};
 use crate::base::text::excerpt;
+use crate::inspect::extra;
 use crate::inspect::listing::{self, Pager, Paging};
+use crate::inspect::shapes::Reader;
 use crate::inspect::{call, handshake, result, stream, tools};
 use crate::model::exchange::{ExchangeRef, WireError};
+use crate::model::mcp::Extra;
 use crate::model::mcp::{META, METHOD_NOT_FOUND, MODERN, SESSION_HEADER, TOOL_LIST};
 use crate::model::profile::Profile;
+use crate::model::profile::behaviour::Reaction;
 use crate::model::quirk::Sighting;
 use crate::model::record::{Catalogue, Cause, Handshake, Stop, Transport};
 use crate::model::reply::Reply;
@@ -49,17 +53,24 @@ impl Heard<'_> {
         }
     }
 
-    fn is_modern(&self) -> bool {
-        self.message["params"]["_meta"][format!("{META}protocolVersion")] == MODERN
-    }
-
     fn valid_result(&self) -> String {
         format!("{} and a valid `{}` result", self.exchange.status().unwrap_or_default(), self.method())
     }
 
-    fn quirks(&self, reply: &Reply) -> Vec<Sighting> {
-        result::quirks(reply, self.is_modern(), self.profile)
+    fn reader(&self) -> Reader<'_> {
+        reader(self.message, self.profile)
     }
+
+    fn quirks(&self, reply: &Reply) -> Vec<Sighting> {
+        result::quirks(self.reader(), reply)
+    }
+}
+
+/// For the answer to a request.
+pub fn reader<'a>(request: &Value, profile: &'a Profile) -> Reader<'a> {
+    let method = request["method"].as_str().unwrap_or_default();
+    let version = &request["params"]["_meta"][format!("{META}protocolVersion")];
+    Reader::in_era(profile, method, version == MODERN || method == "server/discover")
 }
 
 /// What the client's session has shown so far.
@@ -86,10 +97,10 @@ impl SeenSession {
         let exchange = heard.exchange;
         let method = heard.method();
         if method.is_empty() {
-            return self.without_a_message(exchange);
+            return self.without_a_message(exchange, heard.profile);
         }
         if method == "notifications/initialized" {
-            return self.notified(exchange).unwrap_or_else(Step::Failed);
+            return self.notified(exchange, heard.profile).unwrap_or_else(Step::Failed);
         }
         if method == "tools/call"
             && let Some(reply) = heard.reply
@@ -118,22 +129,21 @@ impl SeenSession {
             "server/discover" => self.discovered(heard, reply),
             "tools/list" => self.listed(heard, reply, cache),
             "tools/call" => self.called(heard, reply),
-            _ if reply.result().is_some() || reply.error_code() == Some(METHOD_NOT_FOUND) => Ok(Step::Ignored),
-            _ => Err(Stop::reply(heard.stage(), reply)),
+            _ => self.asked_beside(heard, reply),
         };
         step.unwrap_or_else(Step::Failed)
     }
 
     /// The GET stream, the end of a session, or a knock at the door.
-    fn without_a_message(&mut self, exchange: &ExchangeRef) -> Step {
+    fn without_a_message(&mut self, exchange: &ExchangeRef, profile: &Profile) -> Step {
         let request = &exchange.request;
         if request.method == Method::GET && request.headers.get(SESSION_HEADER).is_some() {
-            if exchange.is_rate_limit() || (exchange.status().is_none() && stream::quirk(exchange).is_none()) {
+            if exchange.is_rate_limit() || (exchange.status().is_none() && stream::quirk(exchange, profile).is_none()) {
                 return Step::Failed(
                     Stop::answer(Stage::Tools, exchange).because("that was the stream for the server's own messages"),
                 );
             }
-            let Some(sighting) = stream::quirk(exchange) else { return Step::Ignored };
+            let Some(sighting) = stream::quirk(exchange, profile) else { return Step::Ignored };
             let stop = Stop::at_quirk(Stage::Tools, &sighting);
             self.sightings.push(sighting);
             return Step::Failed(stop);
@@ -158,13 +168,14 @@ impl SeenSession {
             return Err(Stop::reply(Stage::Initialize, reply));
         };
         self.handshake = Some(agreed);
-        let sightings = result::quirks(reply, true, heard.profile);
+        let sightings = heard.quirks(reply);
         Ok(Step::completes(Stage::Initialize, heard.valid_result(), self.after_the_handshake(), sightings))
     }
 
     fn initialized(&mut self, heard: &Heard<'_>, reply: &Reply) -> Result<Step, Stop> {
         let asked = heard.message["params"]["protocolVersion"].as_str().unwrap_or_default();
-        let agreed = handshake::initialized(reply, asked, Transport::StreamableHttp, Stage::Initialize)?;
+        let agreed =
+            handshake::initialized(heard.reader(), reply, asked, Transport::StreamableHttp, Stage::Initialize)?;
         let mut sightings = heard.quirks(reply);
         sightings.extend(handshake::version_quirk(&agreed));
         self.sightings.extend(self.crash.take());
@@ -179,8 +190,8 @@ impl SeenSession {
         Ok(Step::within(Stage::Initialize, heard.valid_result(), next, sightings))
     }
 
-    fn notified(&self, exchange: &ExchangeRef) -> Result<Step, Stop> {
-        let sightings = handshake::notified(exchange, Transport::StreamableHttp)?.into_iter().collect();
+    fn notified(&self, exchange: &ExchangeRef, profile: &Profile) -> Result<Step, Stop> {
+        let sightings = handshake::notified(exchange, Transport::StreamableHttp, profile)?.into_iter().collect();
         let words = format!("{} to notifications/initialized", exchange.status().unwrap_or_default());
         Ok(Step::completes(Stage::Initialize, words, self.after_the_handshake(), sightings))
     }
@@ -205,8 +216,33 @@ impl SeenSession {
             sightings.extend(tools::undeclared(catalogue));
         }
         self.has_unread_pages = page.next.is_some();
-        self.is_modern = heard.is_modern();
+        self.is_modern = heard.reader().is_modern();
         Ok(Step::completes(Stage::Tools, heard.valid_result(), Next::Nothing, sightings))
+    }
+
+    /// Any other method. One that has a shape is read as in a run, and may be what stops the client.
+    fn asked_beside(&mut self, heard: &Heard<'_>, reply: &Reply) -> Result<Step, Stop> {
+        let is_invited = self.handshake.as_ref().is_some_and(|handshake| {
+            let invites = |extra: &Extra| handshake.declared.invites(*extra, heard.reader().is_modern());
+            Extra::ALL.into_iter().filter(invites).any(|extra| extra.method() == heard.method())
+        });
+        // A subscription's stream ends without an answer.
+        if heard.method() == Extra::Listen.method() && heard.exchange.is_event_stream() {
+            return Ok(Step::Ignored);
+        }
+        if is_invited {
+            let sightings = extra::read(heard.reader(), reply)?;
+            let stopping = sightings.iter().find(|sighting| heard.profile.reaction(sighting) == Reaction::Stops);
+            let stop = stopping.map(|sighting| Stop::at_quirk(Stage::Tools, sighting));
+            self.sightings.extend(sightings);
+            if let Some(stop) = stop {
+                return Err(stop);
+            }
+        }
+        if reply.result().is_some() || reply.error_code() == Some(METHOD_NOT_FOUND) {
+            return Ok(Step::Ignored);
+        }
+        Err(Stop::reply(heard.stage(), reply))
     }
 
     fn called(&mut self, heard: &Heard<'_>, reply: &Reply) -> Result<Step, Stop> {
@@ -221,13 +257,12 @@ impl SeenSession {
     }
 
     fn keep_sample(&mut self, name: &Value, reply: &Reply) {
-        // A task's handle, or a question back to the client, is not the tool's result.
-        let is_final = |result: &Value| {
-            result.get("task").is_none() && result["resultType"].as_str().is_none_or(|kind| kind == "complete")
-        };
         let is_small = reply.exchange.response.as_ref().is_some_and(|response| response.size <= MAX_SAMPLE_BYTES);
         let is_new = self.samples.iter().all(|(tool, _)| *name != tool.name);
-        if !call::whole_result(reply).is_some_and(is_final) || !is_small || !is_new || self.samples.len() == MAX_SAMPLES
+        if !call::whole_result(reply).is_some_and(call::is_final)
+            || !is_small
+            || !is_new
+            || self.samples.len() == MAX_SAMPLES
         {
             return;
         }

@@ -31,17 +31,18 @@ pub struct SeenMetadata {
 
 impl SeenMetadata {
     /// Reads a 401 to a request without a token.
-    pub fn challenged(&mut self, exchange: &ExchangeRef) -> Step {
+    pub fn challenged(&mut self, exchange: &ExchangeRef, profile: &Profile) -> Step {
         self.challenge = Some(exchange.lightened());
         self.search = Search::default();
         let mut next = Next::Expected(Stage::Discovery, "request for the metadata");
-        if let Some(pointer) = challenge::read(exchange).get("resource_metadata") {
+        let (challenge, mut sightings) = challenge::read_as(exchange, profile);
+        if let Some(pointer) = challenge.get("resource_metadata") {
             match foreign_origin(exchange, pointer) {
                 Some(origin) => next = Next::elsewhere(Stage::Discovery, &origin),
                 None => self.search.pointer = behind_the_observer(&exchange.request.url, pointer),
             }
         }
-        let sightings: Vec<Sighting> = challenge::quirk(exchange).into_iter().collect();
+        sightings.extend(challenge::quirk(exchange));
         Step::within(Stage::Discovery, "401 and a Bearer challenge", next, sightings)
     }
 
@@ -60,11 +61,11 @@ impl SeenMetadata {
         };
         let fetched = Fetched { exchange: exchange.clone(), body };
         let step = if kind != Kind::OAuth {
-            self.metadata(&fetched, target)
+            self.metadata(&fetched, target, profile)
         } else if is_for_a_token {
-            issued(&fetched)
+            issued(&fetched, profile)
         } else {
-            registered(&fetched).map_err(|stop| self.blame_a_guess(stop))
+            registered(&fetched, profile).map_err(|stop| self.blame_a_guess(stop))
         };
         step.unwrap_or_else(Step::Failed)
     }
@@ -85,7 +86,7 @@ impl SeenMetadata {
         self.search.quirks()
     }
 
-    fn metadata(&mut self, fetched: &Fetched, target: &Url) -> Result<Step, Stop> {
+    fn metadata(&mut self, fetched: &Fetched, target: &Url, profile: &Profile) -> Result<Step, Stop> {
         let Some(found) = metadata::read(fetched)? else {
             // A client may look for a second document of a kind, which it does not need.
             if self.search.has_server {
@@ -99,19 +100,19 @@ impl SeenMetadata {
         };
         if fetched.exchange.request.kind == Kind::ResourceMetadata {
             self.search.has_resource = true;
-            self.resource_metadata(&found, target)
+            self.resource_metadata(&found, target, profile)
         } else {
             self.search.has_server = true;
-            self.server_metadata(found, target)
+            self.server_metadata(found, target, profile)
         }
     }
 
-    fn resource_metadata(&mut self, found: &Metadata, target: &Url) -> Result<Step, Stop> {
+    fn resource_metadata(&mut self, found: &Metadata, target: &Url, profile: &Profile) -> Result<Step, Stop> {
         let exchange = &found.exchange;
         let issuers = json::strings(&found.document["authorization_servers"]);
         self.issuers = issuers.iter().take(MAX_ISSUERS).map(|issuer| (*issuer).to_owned()).collect();
         let given = url_given_to_the_client(found, target);
-        let sightings = metadata::resource_quirks(found, &given)?;
+        let mut sightings = metadata::resource_quirks(found, &given)?;
         // Pointed straight at the observer, a client is right to refuse metadata for the server's own address.
         let resource = found.document["resource"].as_str().and_then(|resource| Url::parse(resource).ok());
         if resource.as_ref() == Some(target)
@@ -121,6 +122,7 @@ impl SeenMetadata {
             let stop = Stop::new(Stage::Discovery, Cause::OwnInput, &mismatch.detail).at(exchange);
             return Err(stop.because("with OAuth, the observer must stand behind the server's public URL"));
         }
+        sightings.extend(metadata::deviations(found, profile));
         let Some(issuer) = issuers.first() else {
             let detail = "the resource metadata lists no authorization server";
             return Err(Stop::new(Stage::Discovery, Cause::BadMetadata, detail).at(exchange));
@@ -132,10 +134,10 @@ impl SeenMetadata {
         Ok(Step::within(Stage::Discovery, "200 and valid resource metadata", next, sightings))
     }
 
-    fn server_metadata(&mut self, found: Metadata, target: &Url) -> Result<Step, Stop> {
+    fn server_metadata(&mut self, found: Metadata, target: &Url, profile: &Profile) -> Result<Step, Stop> {
         let server = &*self.server.insert(found);
         let issuer = server.document["issuer"].as_str().unwrap_or_default();
-        let (endpoints, own_quirks) = metadata::server(server, &url_given_to_the_client(server, target))?;
+        let (endpoints, own_quirks) = metadata::server(server, &url_given_to_the_client(server, target), profile)?;
         let mut sightings = Vec::new();
         if let Some(listed) = self.issuers.iter().find(|listed| *listed == issuer).or(self.issuers.first()) {
             sightings.extend(metadata::issuer_quirk(server, listed));
@@ -163,7 +165,7 @@ impl SeenMetadata {
             return Step::Failed(Stop::answer(Stage::Authorize, exchange));
         };
         let state = field(&exchange.request, "state");
-        match redirect::read(&callback, state.as_deref(), self.server.as_ref(), &profile.behaviour.oauth) {
+        match redirect::read(&callback, state.as_deref(), self.server.as_ref(), profile) {
             Ok(_) => {
                 let next = Next::Expected(Stage::Token, "token request");
                 Step::completes(Stage::Authorize, "a redirect with a code", next, Vec::new())
@@ -173,15 +175,15 @@ impl SeenMetadata {
     }
 }
 
-fn registered(fetched: &Fetched) -> Result<Step, Stop> {
+fn registered(fetched: &Fetched, profile: &Profile) -> Result<Step, Stop> {
     let sent = json::object(&fetched.exchange.request.body).unwrap_or_default();
-    let (_, sightings) = registration::read(&sent, fetched)?;
+    let (_, sightings) = registration::read(&sent, fetched, profile)?;
     let next = Next::OutOfSight(Stage::Authorize, NO_BROWSER.to_owned());
     Ok(Step::completes(Stage::Register, "201 and a client id", next, sightings))
 }
 
-fn issued(fetched: &Fetched) -> Result<Step, Stop> {
-    let sightings = token::quirks(&token::read(fetched)?);
+fn issued(fetched: &Fetched, profile: &Profile) -> Result<Step, Stop> {
+    let sightings = token::read(fetched, profile)?.sightings;
     let next = Next::Expected(Stage::Initialize, "request with the token");
     Ok(Step::completes(Stage::Token, "200 and an access token", next, sightings))
 }

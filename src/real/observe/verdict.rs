@@ -7,8 +7,10 @@ use crate::base::UsageError;
 use crate::base::secrets::Secrets;
 use crate::check;
 use crate::config::Plan;
+use crate::inspect::shapes::Reader;
 use crate::inspect::tools;
 use crate::model::exchange::Exchange;
+use crate::model::mcp::TOOL_CALL;
 use crate::model::profile::Profile;
 use crate::model::record::{Catalogue, ClientRun, Journey, Observed, Record, ResultFit};
 use crate::model::stage::Stage;
@@ -104,8 +106,9 @@ pub(super) async fn client_run(plan: &Plan, visit: &mut Visit, name: String, exc
         observed.differences = visit.profile.differences(profile);
     }
     let validator = Validator::default();
+    let reader = Reader::in_era(&plan.tester, TOOL_CALL, visit.session.is_modern);
     for (tool, reply) in &visit.session.samples {
-        if let Some(fit) = validator.reply_fit(tool, reply).await {
+        if let Some(fit) = validator.reply_fit(reader, tool, reply).await {
             observed.results.push(ResultFit { tool: tool.name.clone(), fit, exchange: Some(reply.exchange.clone()) });
         }
     }

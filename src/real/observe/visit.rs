@@ -6,7 +6,7 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use super::profile::ObservedProfile;
-use super::session::{Heard, SeenSession};
+use super::session::{self, Heard, SeenSession};
 use super::sign_in::SeenMetadata;
 use super::step::{Next, Progress, Step};
 use crate::base::json;
@@ -109,7 +109,7 @@ impl Visit {
         }
         let profile = self.profile.identity(&plan.policy.library).profile.unwrap_or_else(|| plan.tester.clone());
         let step = if exchange.request.kind == Kind::Mcp {
-            let reply = reply_in(wire, &exchange, &message, answer.as_deref());
+            let reply = reply_in(wire, &profile, &exchange, &message, answer.as_deref());
             self.read_mcp(
                 &Heard { exchange: &exchange, message: &message, reply: reply.as_ref(), profile: &profile },
                 cache,
@@ -134,7 +134,7 @@ impl Visit {
             self.observed.passed.entry(Stage::Connect).or_insert_with(|| describe::exchange(exchange));
         }
         if exchange.status_in(&[401]) && exchange.request.headers.get("authorization").is_none() {
-            return self.sign_in.challenged(exchange);
+            return self.sign_in.challenged(exchange, heard.profile);
         }
         if exchange.location().is_some() {
             return Step::unseen(heard.stage(), describe::exchange(exchange), "the redirect was not followed here");
@@ -147,7 +147,7 @@ impl Visit {
 
     fn record(&mut self, sightings: Vec<Sighting>) {
         for sighting in sightings {
-            if self.sightings.iter().all(|known| known.quirk != sighting.quirk) {
+            if self.sightings.iter().all(|known| !known.is_like(&sighting)) {
                 self.sightings.push(sighting);
             }
         }
@@ -197,7 +197,7 @@ impl Visit {
             self.later = None;
         }
 
-        let stopping = sightings.iter().find(|sighting| profile.reaction(sighting.quirk) == Reaction::Stops);
+        let stopping = sightings.iter().find(|sighting| profile.reaction(sighting) == Reaction::Stops);
         let suspect = stopping.or(sightings.first()).map(|sighting| Stop::at_quirk(stage, sighting));
         self.record(sightings);
         let line = match &suspect {
@@ -288,12 +288,18 @@ fn goes_on_from(wrong: &Stop, progress: &Progress, exchange: &Exchange, reached:
 }
 
 /// The reply, unless it was not seen or comes on another stream, as with HTTP+SSE.
-fn reply_in(wire: &Wire, exchange: &ExchangeRef, message: &Value, answer: Option<&[u8]>) -> Option<Reply> {
+fn reply_in(
+    wire: &Wire,
+    profile: &Profile,
+    exchange: &ExchangeRef,
+    message: &Value,
+    answer: Option<&[u8]>,
+) -> Option<Reply> {
     let url = &exchange.request.url;
     if exchange.status_in(&[202]) && (url.query().is_some() || url.path() != wire.settings.target.path()) {
         return None;
     }
-    Some(rpc::overheard(&wire.allowance, exchange, message, answer?))
+    Some(rpc::overheard(session::reader(message, profile), &wire.allowance, exchange, message, answer?))
 }
 
 /// A call's arguments are a user's own words, so they are kept nowhere.

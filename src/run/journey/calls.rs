@@ -9,9 +9,12 @@ use super::Walker;
 use crate::check;
 use crate::inspect::call;
 use crate::inspect::challenge;
+use crate::model::mcp::TOOL_CALL;
+use crate::model::quirk::Quirk;
 use crate::model::record::{Attempt, Call, Cause, Stop};
 use crate::model::stage::Stage;
 use crate::model::tool::Tool;
+use crate::model::tool::schema::Fit;
 use crate::protocol::mcp::Session;
 use crate::run::Context;
 
@@ -55,7 +58,10 @@ async fn make(context: &Context<'_>, session: &Session, tools: &[Arc<Tool>], mut
     };
     call.attempt = context.with_call_permit(planned.attempt(context, session, tools)).await;
     if let Attempt::Sent(tool, reply) = &call.attempt {
-        call.result_fit = context.validator.reply_fit(tool, reply).await;
+        call.result_fit = context.validator.reply_fit(session.reader(TOOL_CALL), tool, reply).await;
+        if call.result_fit == Some(Fit::Fits) {
+            call.format_misfit = context.validator.format_misfit(tool, reply).await;
+        }
         if let Some(schema) = contract.and_then(|contract| contract.schema.as_ref()) {
             call.contract_fit = Some(context.validator.fit(schema, &reply.payload()).await);
         }
@@ -112,8 +118,12 @@ impl Walker<'_> {
         if self.is_challenge(reply) {
             return Err(if reply.result().is_some() { stop().caused_by(Cause::ChallengeInResult) } else { stop() });
         }
+        if let Some(misfit) = &made.format_misfit {
+            let detail = format!("the structuredContent of {} breaks a format of its outputSchema {misfit}", made.tool);
+            self.journey.quirks.record_or_stop(Stage::Calls, Quirk::OutputFormat.seen(detail).at(exchange))?;
+        }
         if reply.result().is_some() {
-            return self.inspect(Stage::Calls, session, reply);
+            return self.inspect(Stage::Calls, session, TOOL_CALL, reply);
         }
         let wants_more_scope = exchange.status_in(&[403]) && challenge::read(exchange).wants_more_scope();
         // The server may keep this user from a tool that we chose.

@@ -1,4 +1,4 @@
-//! `tools/list`, page by page, beside the GET stream.
+//! `tools/list`, page by page, beside the GET stream and the client's other requests.
 
 use std::time::Duration;
 
@@ -30,10 +30,18 @@ impl Walker<'_> {
             && session.transport() == Transport::StreamableHttp;
         let time_limit = self.stream_time_limit();
         let opening = async { if opens_stream { Some(session.open_stream(time_limit).await) } else { None } };
-        let is_serial = self.pace.serial;
+        // A process may well take one request at a time.
+        let is_serial = self.pace.serial || self.context.plan.is_stdio();
+        let extras = self.extras(&session);
+        let asking = Box::pin(extras.send(&session, is_serial));
         let reading = self.read_tools(&session);
-        let (opened, listed) = if is_serial { (opening.await, reading.await) } else { tokio::join!(opening, reading) };
+        let (opened, listed, answered) = if is_serial {
+            (opening.await, reading.await, asking.await)
+        } else {
+            tokio::join!(opening, reading, asking)
+        };
         listed?;
+        self.read_extras(&session, answered)?;
 
         let Some((answer, listening)) = opened else { return Ok(session) };
         if let Some(handshake) = &mut self.journey.handshake {
@@ -42,7 +50,7 @@ impl Walker<'_> {
         if answer.is_rate_limit() {
             return Err(Stop::answer(Stage::Tools, &answer));
         }
-        self.journey.quirks.record_all_or_stop(Stage::Tools, stream::quirk(&answer))?;
+        self.journey.quirks.record_all_or_stop(Stage::Tools, stream::quirk(&answer, &session.agent.profile))?;
         let session = listening.unwrap_or(session);
         self.session = Some(session.clone());
         Ok(session)
@@ -82,7 +90,7 @@ impl Walker<'_> {
         loop {
             let reply = session.ask(list.method, params.clone()).await;
             if reply.result().is_some() {
-                self.inspect(list.stage, session, &reply)?;
+                self.inspect(list.stage, session, list.method, &reply)?;
             } else if !is_declared && listing::says_it_has_none(&reply) {
                 return Ok(pager);
             }

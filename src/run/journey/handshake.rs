@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Walker;
 use crate::base::text::excerpt;
-use crate::inspect::{challenge, handshake};
+use crate::inspect::{challenge, handshake, result};
 use crate::model::exchange::{ExchangeRef, WireError};
 use crate::model::mcp::{HEADER_MISMATCH, LEGACY, MISSING_CAPABILITY, MODERN, SESSION_HEADER, UNSUPPORTED_VERSION};
 use crate::model::profile::behaviour::Era;
@@ -16,6 +16,7 @@ use crate::model::reply::{Answer, Reply};
 use crate::model::stage::Stage;
 use crate::protocol::mcp::Session;
 
+const DISCOVER: &str = "server/discover";
 /// The errors by which a 2026-07-28 server says that the request itself is wrong.
 const MODERN_REFUSALS: [i64; 2] = [HEADER_MISMATCH, MISSING_CAPABILITY];
 
@@ -75,14 +76,17 @@ impl Walker<'_> {
     pub(super) async fn discover_server(&mut self, time_limit: Option<Duration>) -> Result<Discovered, Stop> {
         let mut session = self.new_session();
         session.version = Some(MODERN.to_owned());
-        let mut request = session.prepare("server/discover", json!({}));
+        let mut request = session.prepare(DISCOVER, json!({}));
         request.options.time_limit = time_limit.or(request.options.time_limit);
         let reply = session.send(request).await;
         self.note_contact(&reply);
         if let Some(agreed) = handshake::discovered(&reply, session.transport()) {
-            self.journey.handshake = Some(agreed);
-            self.inspect(Stage::Initialize, &session, &reply)?;
-            return Ok(Discovered::Session(session));
+            let is_set_aside = self.journey.quirks.falls_back(&result::quirks(session.reader(DISCOVER), &reply));
+            if !is_set_aside {
+                self.journey.handshake = Some(agreed);
+            }
+            self.inspect(Stage::Initialize, &session, DISCOVER, &reply)?;
+            return Ok(if is_set_aside { Discovered::FallBack(reply.exchange) } else { Discovered::Session(session) });
         }
         if self.falls_back_after(&reply) {
             return Ok(Discovered::FallBack(reply.exchange));
@@ -98,7 +102,8 @@ impl Walker<'_> {
         let says_nothing_of_the_era = exchange.error.is_some()
             || exchange.status_in(&[401, 429])
             || exchange.is_rate_limit()
-            || challenge::read(exchange).wants_more_scope();
+            || challenge::read(exchange).wants_more_scope()
+            || challenge::is_taken_for_one(exchange, &self.agent.profile);
         if says_nothing_of_the_era {
             return false;
         }
@@ -115,16 +120,17 @@ impl Walker<'_> {
         let known_version = answered.filter(|version| LEGACY.contains(version));
         self.context.cleanup.session(&reply.exchange, known_version.unwrap_or(&asked));
 
-        let agreed = handshake::initialized(&reply, &asked, session.transport(), self.stage_of_a_refusal())?;
+        let reader = session.reader("initialize");
+        let agreed = handshake::initialized(reader, &reply, &asked, session.transport(), self.stage_of_a_refusal())?;
         session.version = Some(agreed.version.clone());
         session.id = reply.exchange.header(SESSION_HEADER).map(str::to_owned);
         let old_version = handshake::version_quirk(&agreed);
         self.journey.handshake = Some(agreed);
-        self.inspect(Stage::Initialize, &session, &reply)?;
+        self.inspect(Stage::Initialize, &session, "initialize", &reply)?;
         self.journey.quirks.record_all_or_stop(Stage::Initialize, old_version)?;
 
         let answer = session.notify("notifications/initialized").await;
-        let sighting = handshake::notified(&answer, session.transport())?;
+        let sighting = handshake::notified(&answer, session.transport(), &self.journey.profile)?;
         if let Some(agreed) = &mut self.journey.handshake {
             agreed.notified = true;
         }

@@ -2,10 +2,10 @@
 
 mod calls;
 mod catalogue;
+mod extras;
 mod handshake;
 mod purpose;
 mod reach;
-
 mod sign_in;
 mod stdio;
 
@@ -76,7 +76,8 @@ struct Walker<'a> {
 /// Walks from a checkpoint until the client stops, or the purpose is served.
 pub async fn walk(context: &Context<'_>, start: Checkpoint, purpose: Purpose<'_>, pace: Pace) -> Walk {
     let mut walker = Walker::new(context, start, purpose, pace);
-    walker.journey.stop = Box::pin(walker.travel()).await.err();
+    let stop = Box::pin(walker.travel()).await.err();
+    walker.journey.stop = stop.map(|stop| walker.journey.quirks.blame_a_fallback(stop));
     walker.leave_process().await;
     walker.journey.ended = Some(SystemTime::now());
     Walk { journey: walker.journey, browser: walker.browser, session: walker.session }
@@ -141,14 +142,14 @@ impl<'a> Walker<'a> {
     }
 
     /// Records the quirks of a result.
-    fn inspect(&mut self, stage: Stage, session: &Session, reply: &Reply) -> Result<(), Stop> {
+    fn inspect(&mut self, stage: Stage, session: &Session, method: &str, reply: &Reply) -> Result<(), Stop> {
         self.context.deploys.note_version(reply);
         let mut sightings = Vec::new();
         if let Some(line) = session.process.as_ref().and_then(|process| process.noise.get()) {
             let detail = format!("stdout has a line that is no JSON-RPC message: {line}");
             sightings.push(Quirk::StdoutNoise.seen(detail).at(&reply.exchange));
         }
-        sightings.extend(result::quirks(reply, session.is_modern(), &self.journey.profile));
+        sightings.extend(result::quirks(session.reader(method), reply));
         self.journey.quirks.record_all_or_stop(stage, sightings)
     }
 

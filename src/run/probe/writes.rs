@@ -10,6 +10,7 @@ use crate::base::json;
 use crate::check;
 use crate::model::contract::{READ, Witness, WriteProbe, expect};
 use crate::model::exchange::Request;
+use crate::model::mcp::TOOL_CALL;
 use crate::model::record::{Attempt, DryRun, Journey, SentDryRun, Transport, WriteAttempt};
 use crate::model::reply::Reply;
 use crate::model::stage::Stage;
@@ -98,7 +99,7 @@ async fn dry_run(
     refuse_mixed_deploy(context, probe)?;
 
     let reply = send_once(context, writer.session, tool, &arguments).await;
-    let result_fit = context.validator.reply_fit(tool, &reply).await;
+    let result_fit = context.validator.reply_fit(writer.session.reader(TOOL_CALL), tool, &reply).await;
     let mut sent = SentDryRun {
         result_fit,
         attempt: Attempt::Sent(tool.clone(), reply),

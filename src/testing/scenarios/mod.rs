@@ -12,6 +12,7 @@ mod harm;
 mod journey;
 mod plans;
 mod safety;
+mod shapes;
 mod sign_in;
 mod sound;
 mod views;

@@ -8,7 +8,7 @@ use http::Method;
 pub(super) use self::renew::Renewals;
 use super::{Purpose, Walker};
 use crate::check::token_endpoint;
-use crate::inspect::{challenge, registration, token};
+use crate::inspect::{challenge, registration};
 use crate::model::contract::{Bearer, Credential};
 use crate::model::exchange::ExchangeRef;
 use crate::model::oauth::{Challenge, Discovery};
@@ -139,7 +139,11 @@ impl Walker<'_> {
             (_, first) => first,
         };
         let challenge = match read {
-            Some(read) => challenge::in_result(&read.json()["result"]).unwrap_or_else(|| challenge::read(&read)),
+            Some(read) => {
+                let (in_header, sightings) = challenge::read_as(&read, &self.journey.profile);
+                self.journey.quirks.record_all_or_stop(Stage::Discovery, sightings)?;
+                challenge::in_result(&read.json()["result"]).unwrap_or(in_header)
+            }
             None => Challenge::default(),
         };
         let found =
@@ -157,7 +161,7 @@ impl Walker<'_> {
         self.enter(Stage::Token)?;
         let grant = flow.redeem(&code).await?;
         self.context.cleanup.grant(&flow, &grant);
-        let quirks = token::quirks(&grant);
+        let quirks = grant.sightings.clone();
         self.journey.sign_in.grant = Some(grant);
         self.journey.quirks.record_all_or_stop(Stage::Token, quirks)
     }

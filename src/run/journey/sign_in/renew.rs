@@ -61,6 +61,7 @@ impl Walker<'_> {
         let Some(exchange) = stop.exchange.clone() else { return Err(stop) };
         let asks = exchange.status_in(&[401])
             || (exchange.status_in(&[403]) && challenge::read(&exchange).wants_more_scope())
+            || challenge::is_taken_for_one(&exchange, &self.journey.profile)
             || stop.is(Cause::ChallengeInResult);
         if asks && self.journey.token().is_none() {
             self.journey.contact.get_or_insert_with(|| exchange.clone());

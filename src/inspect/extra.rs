@@ -1,0 +1,47 @@
+//! Reads the answer to a request that a client sends beside `tools/list`, for a capability that the server declares.
+
+use super::result;
+use super::shapes::Reader;
+use crate::model::mcp::METHOD_NOT_FOUND;
+use crate::model::quirk::Sighting;
+use crate::model::record::Stop;
+use crate::model::reply::{Answer, Reply};
+use crate::model::stage::Stage;
+
+/// The quirks of the result, or that there is none. A rate limit or the end of the run shows nothing, and is a stop.
+pub fn read(reader: Reader<'_>, reply: &Reply) -> Result<Vec<Sighting>, Stop> {
+    if reply.result().is_some() {
+        return Ok(result::quirks(reader, reply));
+    }
+    let stop = Stop::reply(Stage::Tools, reply);
+    if stop.is_unfinished() {
+        return Err(stop);
+    }
+    // It is past a limit of ours, and may well be right.
+    if matches!(reply.answer, Answer::OverLimit(_)) {
+        return Ok(Vec::new());
+    }
+    let detail = format!("the server's capabilities invite {}, but it fails: {}", reader.name(), stop.detail);
+    let sighting = reader.aspect("failure", failure_form(reply), detail);
+    Ok(sighting.into_iter().map(|sighting| sighting.at(&reply.exchange)).collect())
+}
+
+fn failure_form(reply: &Reply) -> &'static str {
+    let succeeded = reply.exchange.succeeded();
+    match &reply.answer {
+        Answer::Error { code: METHOD_NOT_FOUND, .. } if !succeeded => "method-not-found-with-4xx",
+        // A client is known to go by these very words.
+        Answer::Error { code: METHOD_NOT_FOUND, message, .. } if message.contains("Method not found") => {
+            "method-not-found"
+        }
+        Answer::Error { code: METHOD_NOT_FOUND, .. } => "method-not-found-in-other-words",
+        Answer::Error { .. } if succeeded => "other-error",
+        Answer::Unreadable(_) => "unreadable",
+        _ => match reply.exchange.status() {
+            Some(401 | 403) => "403",
+            Some(404) => "404",
+            Some(300..500) => "400",
+            _ => "500",
+        },
+    }
+}

@@ -74,7 +74,7 @@ fn without_grant(record: &Record) -> Finding {
 }
 
 /// Only the server's own no counts: a crash, a rate limit, silence or a firewall's page proves nothing.
-fn is_refusal(stop: &Stop) -> bool {
+pub(super) fn is_refusal(stop: &Stop) -> bool {
     let Some(answer) = &stop.exchange else { return stop.is(Cause::Denied) };
     if stop.is(Cause::Unprepared)
         || answer.is_transient()
@@ -100,7 +100,7 @@ fn at_stop(finding: Finding, stop: &Stop) -> Finding {
     Finding { exchange: stop.exchange.clone(), ..finding }
 }
 
-fn inconclusive(stop: &Stop) -> Finding {
+pub(super) fn inconclusive(stop: &Stop) -> Finding {
     match &stop.exchange {
         Some(answer) if answer.is_transient() => Finding::unanswered(answer),
         _ => Finding::untested(format!("inconclusive: {}", stop.detail)).excused(),

@@ -1,6 +1,7 @@
 //! The catalogue of checks. Each is a value whose rule is a pure function of the record.
 
 pub mod attribution;
+pub mod cache_scope;
 pub mod calls;
 mod causes;
 mod contracts;
@@ -13,6 +14,7 @@ mod flaky;
 pub mod grants;
 pub mod guards;
 mod judge;
+pub mod musts;
 mod network;
 mod oauth;
 pub mod protocol;
@@ -20,6 +22,7 @@ mod provenance;
 mod quirks;
 pub mod real;
 pub mod scopes;
+mod server_requests;
 mod session;
 mod stdio;
 #[cfg(test)]
@@ -155,9 +158,12 @@ pub fn all() -> impl Iterator<Item = &'static Check> {
         tools::CHECKS,
         calls::CHECKS,
         provenance::CHECKS,
+        server_requests::CHECKS,
         transport::CHECKS,
         guards::CHECKS,
+        cache_scope::CHECKS,
         grants::CHECKS,
+        musts::CHECKS,
         scopes::CHECKS,
         writes::CHECKS,
         documents::CHECKS,

@@ -1,5 +1,7 @@
 //! The demo's MCP endpoint: 2026-07-28 with JSON answers, and the earlier revisions with sessions and events.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use futures_util::{StreamExt, stream};
 use http::Method;
 use serde_json::{Value, json};
@@ -92,6 +94,10 @@ impl Site {
         if !self.state().sessions.contains(session) {
             return Response::rpc_error(request, 404, -32001, "session not found");
         }
+        let version = request.header("mcp-protocol-version");
+        if !version.is_empty() && !LEGACY.contains(&version) {
+            return Response::rpc_error(request, 400, -32000, "unsupported protocol version");
+        }
         if !request.expects_reply() {
             return Response::empty(202);
         }
@@ -101,7 +107,7 @@ impl Site {
     fn modern(&self, request: &Request, version: &str, level: usize) -> Response {
         let mirrors_body = request.header("mcp-protocol-version") == version
             && request.header("mcp-method") == request.rpc()
-            && request.header("mcp-name") == request.tool();
+            && (request.tool().is_empty() || decoded(request.header("mcp-name")) == request.tool());
         if !mirrors_body {
             return Response::rpc_error(request, 400, -32020, "a header does not mirror the body");
         }
@@ -111,6 +117,9 @@ impl Site {
         }
         if version != MODERN {
             return unsupported(request, &versions);
+        }
+        if !request.json["params"]["_meta"]["io.modelcontextprotocol/clientCapabilities"].is_object() {
+            return Response::rpc_error(request, 400, -32602, "_meta lacks clientCapabilities");
         }
         let mut response = match request.rpc() {
             "server/discover" => {
@@ -201,10 +210,20 @@ impl Site {
     }
 }
 
+/// A header's value, which may be wrapped in Base64.
+fn decoded(value: &str) -> String {
+    let wrapped = value.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?="));
+    match wrapped.and_then(|text| STANDARD.decode(text).ok()) {
+        Some(bytes) => String::from_utf8_lossy(&bytes).into_owned(),
+        None => value.to_owned(),
+    }
+}
+
 fn unsupported(request: &Request, versions: &[&str]) -> Response {
     let mut response = Response::rpc_error(request, 400, -32022, "unsupported protocol version");
+    let requested = request.meta_version().or(request.json["params"]["protocolVersion"].as_str()).unwrap_or_default();
     if let Some(message) = response.document() {
-        message["error"]["data"] = json!({"supported": versions});
+        message["error"]["data"] = json!({"supported": versions, "requested": requested});
     }
     response
 }

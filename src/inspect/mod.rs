@@ -27,3 +27,4 @@ pub mod signatures;
 pub mod stream;
 pub mod token;
 pub mod tools;
+pub mod transcript;

@@ -34,6 +34,8 @@ pub struct Reply {
     pub oddities: Vec<Sighting>,
     /// Whether the server asked for something that only a person, a model or an abler client can give.
     pub needed_person: bool,
+    /// The answers before this one that asked for input.
+    pub earlier_rounds: Vec<ExchangeRef>,
     /// Whether part of the message was left out, for want of memory.
     pub abridged: bool,
     /// The items of a list, as text.
@@ -49,6 +51,7 @@ impl Reply {
             answer,
             oddities: Vec::new(),
             needed_person: false,
+            earlier_rounds: Vec::new(),
             abridged: false,
             items: None,
             _share: None,

@@ -4,6 +4,7 @@ use std::process::ExitStatus;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
+use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::task::JoinHandle;
@@ -17,6 +18,9 @@ use crate::model::exchange::{MAX_MESSAGE, WireError};
 
 const STDERR_BYTES: usize = 16 << 10;
 const STDERR_LINES: usize = 12;
+/// How many messages that answer no request are kept, and up to what size.
+const ASIDE_MESSAGES: usize = 64;
+const ASIDE_BYTES: usize = 4 << 10;
 /// How long after one sign of its end, the exit or a closed pipe, we wait for the others.
 const SETTLING: Duration = Duration::from_millis(200);
 const EXIT_POLL: Duration = Duration::from_millis(50);
@@ -98,6 +102,7 @@ pub struct Process {
     pub ended: OnceLock<WireError>,
     /// The first line on stdout that was no message.
     pub noise: OnceLock<String>,
+    aside: Mutex<Vec<Value>>,
 }
 
 /// The stdout of a `Process`.
@@ -122,12 +127,27 @@ impl Wire {
             stderr: Tail::of(stderr),
             ended: OnceLock::new(),
             noise: OnceLock::new(),
+            aside: Mutex::default(),
         };
         Ok((process, Lines(BufReader::with_capacity(64 << 10, stdout))))
     }
 }
 
 impl Process {
+    /// Keeps a request, a notification or a response without an id, unless it has too many `bytes`.
+    pub fn note_if_aside(&self, message: &Value, bytes: usize) {
+        let is_aside = message["jsonrpc"] == "2.0" && (message.get("method").is_some() || message["id"].is_null());
+        let mut aside = lock(&self.aside);
+        if is_aside && bytes <= ASIDE_BYTES && aside.len() < ASIDE_MESSAGES {
+            aside.push(message.clone());
+        }
+    }
+
+    /// The messages that have been kept since the last time.
+    pub fn take_aside(&self) -> Vec<Value> {
+        std::mem::take(&mut *lock(&self.aside))
+    }
+
     /// A process that has gone takes no input; its reader is the one to say why.
     pub async fn write(&self, line: &[u8]) {
         if let Some(stdin) = &mut *self.stdin.lock().await {

@@ -127,3 +127,15 @@ fn no_child_outlives_the_run_however_it_ends() {
         eventually(|| home.read("pids").split_whitespace().all(is_gone));
     }
 }
+
+#[test]
+fn the_spec_profile_probes_a_process_in_both_eras() {
+    let home = Home::new();
+    let report =
+        home.run(&["demo", "--stdio", "--profile", "spec", "--strict", "--format", "json"]).exits(0, "").json();
+    for rule in ["ping", "unknown-version", "notification"] {
+        let found = report["checks"].as_array().unwrap().iter().find(|check| check["subject"] == rule);
+        assert_eq!(found.unwrap()["outcome"], "pass", "{rule}");
+    }
+    home.run(&["demo", "--stdio", "--fault", "ping-refused"]).exits(0, "ping draws the error -32601");
+}

@@ -11,6 +11,7 @@ mod edge;
 mod edit;
 mod grants;
 mod guards;
+mod musts;
 mod network;
 mod protocol;
 mod registration;
@@ -50,6 +51,7 @@ const TABLES: &[&[Fault]] = &[
     scopes::FAULTS,
     contracts::FAULTS,
     documents::FAULTS,
+    musts::FAULTS,
     stdio::FAULTS,
 ];
 

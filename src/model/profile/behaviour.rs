@@ -54,6 +54,7 @@ pub struct Mcp {
     pub follows_empty_cursor: bool,
     pub ends_cursor_loop: bool,
     pub drops_invalid_schemas: bool,
+    pub checks_musts: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]

@@ -12,7 +12,7 @@ use super::behaviour::Reaction;
 use super::{ANY, Evidence, Fact, Grade, Profile, behaviour_of};
 use crate::base::source::Source;
 use crate::base::{UsageError, text};
-use crate::model::quirk::Quirk;
+use crate::model::quirk::{Quirk, Standing};
 
 const FORMAT: u32 = 1;
 /// The profile that follows the specification, and defines every key.
@@ -204,8 +204,14 @@ impl Library {
             date: String::new(),
             source: "no evidence; follows the specification".to_owned(),
         });
+        // Many clients accept what is lawful but for the letter, so none is assumed to mind that.
+        let is_about_the_letter = |key: &str| {
+            let name = key.strip_prefix("reacts.");
+            Quirk::ALL.iter().any(|quirk| Some(quirk.name()) == name && quirk.standing() == Standing::Legal)
+        };
         base.facts
             .iter()
+            .filter(|(key, _)| !is_about_the_letter(key))
             .map(|(key, fact)| (key.clone(), Fact { value: fact.value.clone(), evidence: evidence.clone() }))
             .collect()
     }

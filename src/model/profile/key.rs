@@ -39,6 +39,7 @@ keys! {
     LimitsCallSeconds "limits.call_seconds",
     LimitsOAuthSeconds "limits.oauth_seconds",
     McpCapabilities "mcp.capabilities",
+    McpChecksMusts "mcp.checks_musts",
     McpClientInfo "mcp.client_info",
     McpEra "mcp.era",
     McpFollowsCursor "mcp.follows_cursor",

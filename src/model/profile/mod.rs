@@ -77,6 +77,12 @@ pub struct Profile {
 }
 
 impl Profile {
+    /// Whether the server is held to every MUST. A client that is only assumed to follow the specification does not ask
+    /// for that.
+    pub fn checks_musts(&self) -> bool {
+        self.behaviour.mcp.checks_musts && self.grade(Key::McpChecksMusts).is_firm()
+    }
+
     /// How well a fact is known.
     pub fn grade(&self, key: Key) -> Grade {
         self.grade_by_name(key.name())

@@ -2,6 +2,7 @@
 
 mod controls;
 mod journey;
+mod musts;
 mod quirk_log;
 mod real;
 mod server;
@@ -11,6 +12,7 @@ mod stop;
 
 pub use self::controls::{Controls, Difference, Variation};
 pub use self::journey::{AddressWaiver, Journey};
+pub use self::musts::{ListPage, Musts, Probe, Probed, ProbedList, ProbedSession, Redirect, SharedList, SignInProbes};
 pub use self::quirk_log::QuirkLog;
 pub use self::real::{CallOutcome, ClientRun, Observed, ResultFit, UnseenToken};
 pub use self::server::*;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Attempt, Journey, Stop};
+use super::{Attempt, Journey, Musts, SharedList, Stop};
 use crate::model::contract::ANONYMOUS;
 use crate::model::exchange::ExchangeRef;
 use crate::model::oauth::Grant;
@@ -26,6 +26,8 @@ pub struct Record {
     pub swaps: Vec<TokenSwap>,
     pub writes: Vec<WriteAttempt>,
     pub documents: Documents,
+    pub musts: Musts,
+    pub shared_list: Option<SharedList>,
     /// With a token from `--header`: the token endpoint's answer to a made-up code.
     pub made_up_code: Option<Redemption>,
     pub steadiness: Steadiness,

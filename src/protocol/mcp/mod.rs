@@ -111,7 +111,7 @@ impl Session {
             meta.insert(format!("{META}clientInfo"), json!(mcp.client_info));
             meta.insert(format!("{META}clientCapabilities"), json!(mcp.capabilities));
             params.insert("_meta".to_owned(), meta.into());
-            let name = params.get("name").and_then(Value::as_str).map(mirror::encode);
+            let name = params.get("name").or(params.get("uri")).and_then(Value::as_str).map(mirror::encode);
             request = request.header("mcp-method", method).header("mcp-name", &name.unwrap_or_default());
         }
         if let Some(params) = params {
@@ -154,7 +154,9 @@ impl Session {
             let Some(result) = input_required(&reply) else { break };
             let Some(params) = server_request::continuation(result) else { break };
             let needed_person = reply.needed_person || server_request::any_needs_person(result);
+            let earlier_rounds = [reply.earlier_rounds, vec![reply.exchange]].concat();
             reply = self.send(self.prepare_call(tool, arguments, params)).await;
+            reply.earlier_rounds = earlier_rounds;
             reply.needed_person = needed_person;
         }
         reply.needed_person |= matches!(reply.error_code(), Some(URL_ELICITATION_REQUIRED | MISSING_CAPABILITY))

@@ -92,7 +92,11 @@ async fn read(wire: Arc<Wire>, process: Arc<Process>, mut lines: Lines, waiting:
             Ok(line) => line,
             Err(why) => break why,
         };
-        match wire.allowance.parse(&line, waiting.list_key()) {
+        let parsed = wire.allowance.parse(&line, waiting.list_key());
+        if let Ok((message, _)) = &parsed {
+            process.note_if_aside(&message.value, line.len());
+        }
+        match parsed {
             Ok((message, _)) if message.value["jsonrpc"] == "2.0" && message.value.get("method").is_some() => {
                 if let Some(response) = server_request::response_to(&message.value) {
                     process.write(response.to_string().as_bytes()).await;

@@ -74,7 +74,8 @@ pub fn by_document(profile: &Profile, discovery: &Discovery, endpoint: &Url) -> 
     Some(Ok(Client::public(&fill(url, endpoint), Origin::Document, redirect_uri(profile, discovery, endpoint))))
 }
 
-fn body(profile: &Profile, discovery: &Discovery, redirect_uri: &str, scope: Option<&str>) -> Value {
+/// What the client sends to register.
+pub fn body(profile: &Profile, discovery: &Discovery, redirect_uri: &str, scope: Option<&str>) -> Value {
     let rules = &profile.behaviour.registration;
     let listed = rules.listed_grant_types.iter().filter(|grant| discovery.lists("grant_types_supported", grant));
     let mut redirect_uris = vec![redirect_uri];

@@ -1,9 +1,11 @@
 //! Extra requests, made once the journeys are over: guards, scopes, dry runs and documents.
 
+mod cache_scope;
 mod documents;
 mod grants;
 mod load;
 mod local;
+mod musts;
 mod scopes;
 pub(super) mod session;
 mod writes;
@@ -47,6 +49,7 @@ pub async fn examine(context: &Context<'_>, walks: Vec<Walk>, documents: Documen
     };
     if context.plan.is_stdio() {
         local::examine(context, &mut record).await;
+        record.musts = Box::pin(musts::probe(context, &record.journeys)).await;
     } else {
         so_far(&record);
         Box::pin(over_http(context, walks, &mut record, so_far)).await;
@@ -65,12 +68,16 @@ async fn over_http(context: &Context<'_>, mut walks: Vec<Walk>, record: &mut Rec
     let mut probed = None;
     if let Some(Walk { journey, session: Some(session), .. }) = lead.map(|index| &walks[index]) {
         record.fails_under_overlap = load::fails_under_overlap(context, session).await;
-        // A burst would spoil what runs beside it, and its rate limit might hide the guards.
-        if context.plan.burst.is_some() {
+        // A burst would spoil what runs beside it, and its rate limit might hide the guards. The probes of the MUSTs
+        // open sessions, which may displace this one.
+        if context.plan.burst.is_some() || musts::asked_by(&record.journeys).is_some() {
             let probes = Box::pin(session::probe(context, journey, &record.journeys, session)).await;
             probed = Some(SessionProbes { burst: load::burst(context, session).await, ..probes });
         }
     }
+    // These need the clients' tokens, which the lanes revoke.
+    record.shared_list = Box::pin(cache_scope::probe(context, &record.journeys)).await;
+    record.musts = Box::pin(musts::probe(context, &record.journeys)).await;
     let tasks = grants::share_out(context, &record.journeys, lead);
     let mut lanes = Vec::new();
     for (index, walk) in walks.iter_mut().enumerate() {
@@ -90,6 +97,7 @@ async fn over_http(context: &Context<'_>, mut walks: Vec<Walk>, record: &mut Rec
         record.made_up_code = grants::made_up_code(context, &tester, challenge).await;
     }
     Box::pin(scopes::visit_all(context, &tester, record, so_far)).await;
+    record.musts.sign_in = Box::pin(musts::sign_in::probe(context, &walks)).await;
 }
 
 /// The walk whose session is probed. A session id is what most transport probes need, and the newest is the likeliest
@@ -122,10 +130,10 @@ async fn lane(
     let (foreign_redirect, ()) = tokio::join!(redirecting, remove(Resource::Session));
     let grants = GrantProbes { foreign_redirect, ..Box::pin(grants::probe(context, walk, tasks)).await };
     remove(Resource::Token).await;
-    // A scope that signs in borrows a client's registration, and so does a second look.
+    // A scope that signs in borrows a client's registration, and so do a second look and the probes of the MUSTs.
     let scopes = &context.plan.policy.contract.scopes;
     let is_borrowed = scopes.iter().any(|scope| matches!(scope.credential, Credential::OAuth(_)));
-    if !is_borrowed && !grants.has_refresh_trouble() {
+    if !is_borrowed && !grants.has_refresh_trouble() && !walk.journey.profile.checks_musts() {
         remove(Resource::Registration).await;
     }
     (probes, grants)

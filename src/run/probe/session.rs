@@ -21,7 +21,7 @@ use crate::protocol::mcp::Session;
 use crate::run::Context;
 
 const UNKNOWN_TOOL: &str = "mcp_smoke_no_such_tool";
-const FOREIGN_ORIGIN: &str = "https://foreign.invalid";
+pub const FOREIGN_ORIGIN: &str = "https://foreign.invalid";
 const FRESH_CONNECTIONS: usize = 4;
 
 /// A session that works, and what is known of the sign-in that it needed.

@@ -17,7 +17,8 @@ async fn a_healthy_server_draws_no_warning_and_is_left_as_it_was() {
     let played = play(HEALTHY.flags(|args| only(args, "all")).tls(Certificate::Good)).await;
     played.assert_clean();
     assert_eq!(played.with(Outcome::Pass).len(), 12);
-    assert_eq!(played.requests(|request| request.path == "/register").len(), 12);
+    // The specification's profile registers a second client, with a secret.
+    assert_eq!(played.requests(|request| request.path == "/register").len(), 13);
     assert!(played.report.side_effects.is_empty());
     let state = played.site.state();
     assert_eq!(
@@ -189,7 +190,7 @@ async fn a_stream_that_the_server_closes_early_is_resumed() {
 
 #[tokio::test]
 async fn a_modern_server_may_ask_back() {
-    let played = play(PLAIN.flags(|args| only(args, "claude")).intercept(|site, request| {
+    let played = play(PLAIN.flags(|args| only(args, "claude-code")).intercept(|site, request| {
         let first = request.json["params"]["requestState"] != "s"
             || request.json["params"]["inputResponses"]["r"]["roots"] != json!([]);
         let asking = json!({
@@ -201,7 +202,7 @@ async fn a_modern_server_may_ask_back() {
     }))
     .await;
     played.assert_clean();
-    played.assert_says("claude", "calls.result", Mark::Pass, "3 results");
+    played.assert_says("claude-code", "calls.result", Mark::Pass, "3 results");
 }
 
 #[tokio::test]

@@ -10,6 +10,7 @@ mod flaky;
 mod guards;
 mod harm;
 mod journey;
+mod musts;
 mod plans;
 mod safety;
 mod shapes;

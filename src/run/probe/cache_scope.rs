@@ -1,0 +1,72 @@
+//! Where a list is marked public, asks for it with other tokens.
+
+use std::sync::Arc;
+
+use super::session::replay;
+use crate::check;
+use crate::inspect::transcript;
+use crate::model::contract::Credential;
+use crate::model::exchange::ExchangeRef;
+use crate::model::mcp::MODERN;
+use crate::model::record::{Journey, SharedList};
+use crate::protocol::agent::Agent;
+use crate::protocol::mcp::Session;
+use crate::run::Context;
+
+const MAX_OTHER_TOKENS: usize = 3;
+
+/// Two clients may see different tools for their capabilities or their era. So one request is sent with each token.
+pub async fn probe(context: &Context<'_>, journeys: &[Arc<Journey>]) -> Option<SharedList> {
+    if !context.plan.wants(&check::cache_scope::CHECK) {
+        return None;
+    }
+    let (journey, listing) = journeys.iter().find_map(|journey| Some((journey, public_listing(journey)?)))?;
+    let tokens = other_tokens(context, journey, journeys);
+    if tokens.is_empty() {
+        return None;
+    }
+    let session = Session::new(&Agent::new(&context.wire, &journey.profile), &context.endpoint, None, false);
+    let ask = async |token: Option<&str>| {
+        let request = listing.request.clone().bearer(token).with(|options| options.persistent = true);
+        transcript::list_page(&replay(context, &session, request).await, "tools")
+    };
+    let own = ask(journey.token()).await;
+    let mut others = Vec::new();
+    for token in tokens {
+        others.push(ask(Some(token)).await);
+    }
+    Some(SharedList { own, others })
+}
+
+/// The client's first page of tools, if it needed a token and is marked for sharing.
+fn public_listing(journey: &Journey) -> Option<&ExchangeRef> {
+    let listing = journey.catalogue.as_ref()?.first_page.as_ref()?;
+    let is_modern = journey.handshake.as_ref()?.version == MODERN;
+    // The search spares a sound server's list a second parse.
+    if !is_modern || journey.token().is_none() || !listing.text().contains("\"public\"") {
+        return None;
+    }
+    if transcript::response(listing)["result"]["cacheScope"] == "public" { Some(listing) } else { None }
+}
+
+/// Those of the clients that saw other tools, and those that the user gave for scopes.
+fn other_tokens<'a>(context: &'a Context<'_>, own: &Journey, journeys: &'a [Arc<Journey>]) -> Vec<&'a str> {
+    let mut tokens = Vec::new();
+    for other in journeys {
+        if other.catalogue.is_some() && names(other) != names(own) {
+            tokens.extend(other.token());
+        }
+    }
+    for scope in &context.plan.policy.contract.scopes {
+        if let Credential::Bearer(bearer) = &scope.credential {
+            tokens.push(bearer.token.as_str());
+        }
+    }
+    tokens.retain(|token| Some(*token) != own.token());
+    tokens.truncate(MAX_OTHER_TOKENS);
+    tokens
+}
+
+fn names(journey: &Journey) -> Vec<&str> {
+    journey.catalogue.iter().flat_map(|catalogue| &catalogue.listed).map(|tool| tool.name.as_str()).collect()
+}

@@ -45,6 +45,9 @@ part_verify() {
   for client in codex claude-code gemini inspector; do
     "$binary" clients verify "$url" --client "$client" --report report.json || true
     score "the real $client signs in and lists tools" "pass real pass" "$(from_report '[report.outcome, report.clients[0].source, report.clients[0].stages.token].join(" ")')"
+    score "the real $client calls tools" pass "$(from_report 'report.clients[0].stages.calls')"
+    "$binary" clients verify --client "$client" --report report.json -- "$binary" demo --serve --stdio || true
+    score "the real $client calls tools over stdio" "pass pass" "$(from_report '[report.outcome, report.clients[0].stages.calls].join(" ")')"
   done
 }
 

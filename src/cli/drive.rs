@@ -1,6 +1,6 @@
 //! `clients verify` and `clients conformance`, and the two commands that the latter starts itself.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
@@ -48,6 +48,9 @@ pub(super) enum DriveCommand {
 pub(super) struct VerifyArgs {
     /// The MCP endpoint, or a bare origin [default: `url` in smoke.toml]
     url: Option<String>,
+    /// The command that starts a local server, for the client to reach over stdio
+    #[arg(last = true, conflicts_with = "url")]
+    command: Vec<String>,
     /// The client to drive
     #[arg(long, value_enum)]
     client: Kind,
@@ -141,13 +144,11 @@ async fn verify_server(args: VerifyArgs, env: &Env) -> Result<u8, UsageError> {
     };
     let mut files = args.view.files(&run, env)?;
     files.reads("the client's executable", Some(&executable.path));
-    files.check()?;
-    let mut plan = Plan::load(Server::given(args.url.as_deref(), &[], env)?, &run, env)?;
-    if plan.network.headers.iter().next().is_some() {
-        return Err(UsageError(
-            "a real client is given no --header, and no password in a URL; for a token, set READ_BEARER".to_owned(),
-        ));
+    for word in &args.command {
+        files.reads("part of the server's command", Some(Path::new(word)));
     }
+    files.check()?;
+    let mut plan = Plan::load(Server::given(args.url.as_deref(), &args.command, env)?, &run, env)?;
     plan.network.keep_traffic = args.view.needs_traffic();
     plan.policy.skip = Default::default();
     plan.policy.contract.calls.clear();

@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use crate::model::profile::Profile;
+use crate::model::profile::behaviour::Reaction;
 use crate::model::quirk::Sighting;
 use crate::model::shape::{self, Comparison, Found, Message, form};
-use crate::model::profile::behaviour::Reaction;
 
 #[derive(Clone, Copy)]
 pub struct Reader<'a> {
@@ -66,7 +66,8 @@ impl<'a> Reader<'a> {
 
     /// What the client is known to do when an aspect has this form, if that is known.
     pub fn reaction_to_aspect(&self, key: &str, form: &str) -> Option<Reaction> {
-        let (reaction, grade) = self.profile.reaction_to_deviation(self.message?.aspect(key, form, self.is_modern())?);
+        let (reaction, grade) =
+            self.profile.reaction_to_deviation(self.message?.aspect(key, form, self.is_modern())?);
         if grade.is_firm() { Some(reaction) } else { None }
     }
 

@@ -1,6 +1,7 @@
 //! Reads the tools that a server lists, as one client takes them.
 
-use std::collections::{HashMap, HashSet};
+use std::borrow::Cow;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::listing::Page;
@@ -11,6 +12,7 @@ use crate::model::profile::behaviour::Reaction;
 use crate::model::quirk::{MAX_SIGHTINGS, Quirk, Sighting};
 use crate::model::record::{Catalogue, Cause, Journey, Stop};
 use crate::model::shape::Deviation;
+use crate::model::shape::naming::Twins;
 use crate::model::stage::Stage;
 use crate::model::tool::{Tool, ToolCache};
 
@@ -41,15 +43,13 @@ pub fn undeclared(catalogue: &Catalogue) -> Option<Sighting> {
 
 /// The tools that the journey's client would offer its model, and the quirks of them all.
 pub fn offered(listed: &[Arc<Tool>], is_modern: bool, journey: &Journey) -> (Vec<Arc<Tool>>, Vec<Sighting>) {
-    let mut names = HashSet::new();
+    let mut twins = twins(listed, &journey.profile);
     let mut counts: HashMap<(Quirk, Reaction), usize> = HashMap::new();
     let mut offered = Vec::new();
     let mut sightings = Vec::new();
-    for tool in listed {
+    for (index, tool) in listed.iter().enumerate() {
         let mut own = quirks(tool, is_modern, &journey.profile);
-        if !names.insert(tool.name.as_str()) {
-            own.push(Quirk::NameDuplicate.seen("another tool has the same name"));
-        }
+        own.extend(twins.remove(&index));
         let mut is_dropped = tool.defect.is_some() && journey.profile.behaviour.mcp.drops_invalid_schemas;
         own.retain(|sighting| {
             let reaction = journey.quirks.reaction(sighting);
@@ -85,4 +85,39 @@ fn quirks(tool: &Tool, is_modern: bool, profile: &Profile) -> Vec<Sighting> {
         }
     }
     sightings
+}
+
+/// By their place in the list, the tools that have to give way to another of the same name.
+fn twins(listed: &[Arc<Tool>], profile: &Profile) -> HashMap<usize, Sighting> {
+    let naming = profile.naming();
+    let mut twins = HashMap::new();
+    if let Some(naming) = naming {
+        let renamed = |name: &str| naming.renamed(name);
+        for index in losers(listed, naming.same_after_renaming, |name| renamed(name).into()) {
+            let name = clip(&renamed(&listed[index].name), MAX_NAME_CHARS);
+            twins.insert(index, Quirk::NameCollides.seen(format!("the client names it and another tool \"{name}\"")));
+        }
+    }
+    // A duplicate is reported also to a client that keeps both.
+    let fate = naming.map(|naming| naming.same_name).filter(|fate| fate.costs_a_tool()).unwrap_or(Twins::KeepsFirst);
+    for index in losers(listed, fate, Cow::Borrowed) {
+        twins.insert(index, Quirk::NameDuplicate.seen("another tool has the same name"));
+    }
+    twins
+}
+
+fn losers<'a>(listed: &'a [Arc<Tool>], fate: Twins, name_for: impl Fn(&'a str) -> Cow<'a, str>) -> Vec<usize> {
+    let mut first_and_last = HashMap::new();
+    for (index, tool) in listed.iter().enumerate() {
+        first_and_last.entry(name_for(&tool.name)).or_insert((index, index)).1 = index;
+    }
+    let mut losers = Vec::new();
+    if first_and_last.len() < listed.len() {
+        for (index, tool) in listed.iter().enumerate() {
+            if first_and_last.get(&name_for(&tool.name)).is_some_and(|&places| fate.loses(index, places)) {
+                losers.push(index);
+            }
+        }
+    }
+    losers
 }

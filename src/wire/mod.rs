@@ -8,6 +8,7 @@ mod decode;
 mod failure;
 pub mod harvest;
 mod memory;
+pub mod model_stub;
 mod pace;
 mod proxy;
 mod redirect;

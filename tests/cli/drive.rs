@@ -13,6 +13,8 @@ fn scripted_codex(home: &Home, status: serde_json::Value) {
             r#"[ "$1" = --version ] && echo codex-cli 9.8.7 && exit
 echo "$HOME ${{READ_BEARER:-}}" >'{home_folder}/seen'
 echo "$XDG_DATA_DIRS" >'{home_folder}/applications'
+echo "${{SMOKE_SERVER_HEADER_0:-}}" >'{home_folder}/header'
+/bin/cat "$HOME/.codex/config.toml" >'{home_folder}/config'
 /bin/sleep 600 &
 echo $! >'{home_folder}/pid'
 while read -r line; do
@@ -64,13 +66,45 @@ fn the_control_decides_whose_fault_a_real_clients_failure_is() {
         &home,
         json!({"runtimeStatus": "failed", "toolsError": "it broke on 0123456789abcdef0123456789abcdef"}),
     );
-    for (flags, verdict) in
-        [(&[][..], "fault: client · client.went-on"), (&["--fault", "gateway-502"], "fault: proxy · edge.gateway")]
+    for (flags, verdict) in [(&[][..], "fault: unknown"), (&["--fault", "gateway-502"], "fault: proxy · edge.gateway")]
     {
         home.clients(&["verify", &Server::start(flags).url, "--client", "codex"])
             .exits(1, verdict)
             .exits(1, "the client says: it broke on REDACTED");
     }
+}
+
+#[test]
+fn a_client_is_blamed_only_when_it_stops_without_a_complaint() {
+    let (home, server) = (Home::new(), Server::start(&[]));
+    scripted_codex(&home, json!({"runtimeStatus": "connected", "tools": {}}));
+    home.clients(&["verify", &server.url, "--client", "codex"]).exits(1, "fault: client · client.went-on");
+}
+
+#[test]
+fn a_complaint_that_names_a_wrong_field_blames_the_server() {
+    let (home, server) = (Home::new(), Server::start(&["--fault", "is-error-null"]));
+    scripted_codex(&home, json!({"runtimeStatus": "failed", "toolsError": "isError: expected boolean"}));
+    home.clients(&["verify", &server.url, "--client", "codex"]).exits(1, "null for isError").exits(1, "fault: server");
+}
+
+#[test]
+fn a_header_reaches_the_client_by_a_variable_and_no_output() {
+    let (home, server) = (Home::new(), Server::start(&[]));
+    scripted_codex(&home, connected());
+    let ran = home.clients(&["verify", &server.url, "--client", "codex", "--header", "X-Key: s3cret-of-ours", "-vv"]);
+    assert!(!ran.exits(0, "codex 9.8.7, real").stdout.contains("s3cret-of-ours"));
+    assert!(home.read("config").contains("\"SMOKE_SERVER_HEADER_0\"") && !home.read("config").contains("s3cret"));
+    assert_eq!(home.read("header").trim(), "s3cret-of-ours");
+}
+
+#[test]
+fn a_command_is_given_to_the_client_and_to_its_control() {
+    let home = Home::new();
+    scripted_codex(&home, connected());
+    let program = env!("CARGO_BIN_EXE_mcp-smoke");
+    home.clients(&["verify", "--client", "codex", "--", program, "demo", "--serve", "--stdio"]).exits(0, "1 call");
+    assert!(home.read("config").contains("server.sh"));
 }
 
 #[test]

@@ -67,6 +67,13 @@ pub const FAULTS: &[Fault] = &[
         .shows(&[Quirk::NameDuplicate])
         .flags(|args| only(args, "gemini"))
         .setup(name_duplicate),
+    warns("name-collides", "tools.names", Tool, "two tools' names differ only in a character that clients replace")
+        .shows(&[Quirk::NameCollides])
+        .flags(|args| only(args, "gemini"))
+        .setup(|state| {
+            add_tool(state, "pages/export", any_object());
+            add_tool(state, "pages_export", any_object());
+        }),
     warns("name-long", "tools.names", Tool, "a tool's name has 65 characters")
         .shows(&[Quirk::NameLong])
         .flags(|args| only(args, "claude"))

@@ -3,6 +3,7 @@
 use super::behaviour::{Reaction, ShapesOf};
 use super::{Grade, Key, Profile};
 use crate::model::quirk::{Quirk, Sighting};
+use crate::model::shape::naming::Naming;
 use crate::model::shape::{Deviation, Protocol};
 
 /// A reaction, and how well it is known.
@@ -13,7 +14,24 @@ impl Profile {
     pub fn reaction_to_quirk(&self, quirk: Quirk) -> Expected {
         match self.behaviour.reacts.get(quirk.name()) {
             Some(&reaction) => (reaction, self.grade_by_name(&format!("reacts.{}", quirk.name()))),
-            None => (Reaction::Accepts, Grade::Assumed),
+            None if self.loses_a_twin(quirk) => (Reaction::DropsTool, self.grade(Key::ShapesSession)),
+            None => UNKNOWN,
+        }
+    }
+
+    /// How the client names tools for its model, if its table says.
+    pub fn naming(&self) -> Option<&'static Naming> {
+        match self.behaviour.shapes.session {
+            ShapesOf::Client(table) => table.file().model.as_ref(),
+            _ => None,
+        }
+    }
+
+    fn loses_a_twin(&self, quirk: Quirk) -> bool {
+        match quirk {
+            Quirk::NameDuplicate => self.naming().is_some_and(|naming| naming.same_name.costs_a_tool()),
+            Quirk::NameCollides => self.naming().is_some_and(|naming| naming.same_after_renaming.costs_a_tool()),
+            _ => false,
         }
     }
 
@@ -87,7 +105,8 @@ mod tests {
 
     /// What the client of a user's file does about a tool whose title is null.
     fn reaction(file: &str) -> Result<Expected, String> {
-        let profile = Library::load().unwrap().read(&Source::new("mine.toml", file), "mine").map_err(|error| error.0)?;
+        let profile =
+            Library::load().unwrap().read(&Source::new("mine.toml", file), "mine").map_err(|error| error.0)?;
         let title = shape::message("tools/list").unwrap().field("/result/tools/*/title").unwrap();
         Ok(profile.reaction_to_deviation(Comparison::default().run(title, &json!(null))[0].deviation))
     }

@@ -204,6 +204,8 @@ quirks! {
 
     NameDuplicate "name-duplicate" "tools.names" Wrong Tool EachTool Both
         "give each tool a name of its own";
+    NameCollides "name-collides" "tools.names" Legal Tool EachTool Both
+        "give the tools names that differ in more than their punctuation";
     NameCharacters "name-characters" "tools.names" Legal Tool EachTool Both
         "use only letters, digits, _ and - in tool names";
     NameLong "name-long" "tools.names" Legal Tool EachTool Both

@@ -4,6 +4,7 @@
 mod compare;
 pub mod form;
 mod kind;
+pub mod naming;
 mod quirk;
 mod spec;
 pub mod table;

@@ -7,8 +7,9 @@ use std::sync::OnceLock;
 use serde::Deserialize;
 
 use super::Deviation;
-use crate::model::profile::behaviour::Reaction;
+use super::naming::Naming;
 use crate::model::mcp::TOOL_CALL;
+use crate::model::profile::behaviour::Reaction;
 
 macro_rules! built_in {
     ($($name:literal),*) => {
@@ -42,6 +43,8 @@ pub struct File {
     pub package: String,
     pub version: String,
     pub date: String,
+    /// Only a client with a model has this.
+    pub model: Option<Naming>,
     /// By the message's name, followed by `@modern` for 2026-07-28, or by `@openid`.
     pub messages: HashMap<String, Rows>,
 }

@@ -119,7 +119,7 @@ async fn call_probe(driver: &mut Driver) -> Result<Value, DriveError> {
 /// Where a client should give up, any error of its own will do. Hanging will not.
 fn judge_giving_up(error: DriveError) -> Result<String, String> {
     match error {
-        DriveError::Failed(_) => Ok(GIVES_UP.to_owned()),
+        DriveError::Failed(_) | DriveError::Silent(_) => Ok(GIVES_UP.to_owned()),
         DriveError::NoAnswer(message) => Err(message),
     }
 }

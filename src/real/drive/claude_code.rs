@@ -31,6 +31,9 @@ impl ClaudeCode {
             sandbox.set([("MCP_OAUTH_CLIENT_METADATA_URL", url)]);
         }
         let mut more = json!({});
+        for (name, variable) in setup.header_variables() {
+            more["headers"][name] = json!(format!("${{{variable}}}"));
+        }
         if let Some(client) = &setup.client {
             more["oauth"] = json!({"clientId": client.client_id});
         }

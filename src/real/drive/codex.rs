@@ -29,6 +29,9 @@ impl Codex {
             "features": {"plugins": false, "apps": false, "mcp_2026_07_28": setup.modern},
         });
         let mut more = json!({});
+        for (name, variable) in setup.header_variables() {
+            more["env_http_headers"][name] = json!(variable);
+        }
         if let Some(client) = &setup.client {
             more["oauth"] = json!({"client_id": client.client_id});
             // It has no way to name a variable for this.

@@ -7,6 +7,8 @@ use std::fmt;
 pub enum DriveError {
     /// It did not finish within `--timeout`. A slow machine looks the same as a client that hangs.
     NoAnswer(String),
+    /// It did not go on, and gave no reason. The words are ours.
+    Silent(String),
     /// It gave an error, or could not be run.
     Failed(String),
 }
@@ -16,6 +18,7 @@ impl DriveError {
     pub fn about(self, subject: &str) -> Self {
         match self {
             Self::NoAnswer(message) => Self::NoAnswer(format!("{subject}: {message}")),
+            Self::Silent(message) => Self::Silent(format!("{subject}: {message}")),
             Self::Failed(message) => Self::Failed(format!("{subject}: {message}")),
         }
     }
@@ -23,7 +26,7 @@ impl DriveError {
 
 impl fmt::Display for DriveError {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self::NoAnswer(message) | Self::Failed(message)) = self;
+        let (Self::NoAnswer(message) | Self::Silent(message) | Self::Failed(message)) = self;
         formatter.write_str(message)
     }
 }

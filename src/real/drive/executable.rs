@@ -53,6 +53,7 @@ impl Kind {
 #[derive(Clone, Copy, Debug)]
 pub enum Ability {
     List,
+    /// Call a tool, and show its result as it came.
     Call,
     ShowSchemas,
     Elicit,

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::sleep;
 
+use super::gemini_model::Conversation;
 use super::sandbox::SECRET_VARIABLE;
 use super::talk::{POLL, step};
 use super::{DriveError, Listing, SERVER, Sandbox, Setup, Status};
@@ -21,6 +22,7 @@ const CLEAR_LINE: &str = "\u{15}";
 pub struct Gemini {
     terminal: Terminal,
     has_prompt: bool,
+    conversation: Option<Conversation>,
 }
 
 impl Gemini {
@@ -41,8 +43,13 @@ impl Gemini {
             "telemetry": {"enabled": false},
             "security": {"auth": {"selectedType": "gemini-api-key"}},
             "tools": {"useRipgrep": false},
+            "model": {"disableLoopDetection": true},
         });
-        let mut more = json!({});
+        // It is to ask nobody before a call. The only model that it ever reaches is ours.
+        let mut more = json!({"trust": true});
+        for (name, variable) in setup.header_variables() {
+            more["headers"][name] = json!(format!("${{{variable}}}"));
+        }
         if let Some(client) = &setup.client {
             more["oauth"] = json!({"clientId": client.client_id});
             if let Some(uri) = &client.redirect_uri {
@@ -54,7 +61,7 @@ impl Gemini {
         }
         sandbox.write(".gemini/settings.json", &setup.settings("gemini", settings, more)?.to_string())?;
         let terminal = Terminal::start(&sandbox.launch(&[])).map_err(|error| error.to_string())?;
-        Ok(Self { terminal, has_prompt: false })
+        Ok(Self { terminal, has_prompt: false, conversation: None })
     }
 
     /// Waits for any of the phrases, and returns all that has been shown since the last command.
@@ -143,6 +150,25 @@ impl Gemini {
             }
         })
         .await
+    }
+
+    pub async fn call(&mut self, sandbox: &Sandbox, tool: &str, arguments: &Value) -> Result<Value, DriveError> {
+        let mut conversation = match self.conversation.take() {
+            Some(conversation) => conversation,
+            None => Conversation::start(sandbox).await?,
+        };
+        let outcome = step(&sandbox.wire, conversation.call(&format!("mcp_{SERVER}_{tool}"), arguments)).await;
+        // A late result must not be taken for that of the next call.
+        if !matches!(outcome, Err(DriveError::NoAnswer(_))) {
+            self.conversation = Some(conversation);
+        }
+        outcome
+    }
+
+    pub async fn close(&mut self) {
+        if let Some(conversation) = self.conversation.take() {
+            conversation.close().await;
+        }
     }
 }
 

@@ -69,8 +69,11 @@ fn server_entry(setup: &Setup) -> Value {
         }
     };
     // It has no way to name a variable, and an argument would show in the list of processes.
+    for (name, value) in setup.headers.iter() {
+        entry["headers"][name] = json!(value);
+    }
     if let Some(token) = &setup.bearer {
-        entry["headers"] = json!({"Authorization": format!("Bearer {token}")});
+        entry["headers"]["Authorization"] = json!(format!("Bearer {token}"));
     }
     if let Some(client) = &setup.client {
         entry["oauth"] = json!({"clientId": client.client_id});

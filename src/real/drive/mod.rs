@@ -1,4 +1,4 @@
-//! Drives a real client, with no account or model. Each has its own way to be asked, and so its own file.
+//! Drives a real client, with no account or real model. Each has its own way to be asked, and so its own file.
 
 mod browser;
 mod claude_code;
@@ -6,7 +6,9 @@ mod codex;
 mod error;
 mod executable;
 mod gemini;
+mod gemini_model;
 mod inspector;
+mod launcher;
 mod sandbox;
 mod talk;
 
@@ -77,7 +79,8 @@ impl Client {
         match self {
             Self::Codex(client) => client.close().await,
             Self::ClaudeCode(client) => client.close().await,
-            Self::Gemini(_) | Self::Inspector(_) => {}
+            Self::Gemini(client) => client.close().await,
+            Self::Inspector(_) => {}
         }
     }
 }
@@ -96,6 +99,11 @@ pub struct Driver {
 impl Driver {
     pub async fn new(executable: &Executable, setup: &Setup, wire: &Arc<Wire>, env: &Env) -> Result<Self, String> {
         let mut sandbox = Sandbox::new(wire, &executable.path, env)?;
+        let mut setup = setup.clone();
+        if let Some(command) = &setup.command {
+            setup.connection = launcher::write(&sandbox, command)?;
+        }
+        let setup = &setup;
         sandbox.pass_on(setup);
         let client = match executable.kind {
             Kind::Codex => Client::Codex(codex::Codex::new(&sandbox, setup)?),
@@ -134,7 +142,7 @@ impl Driver {
                 Client::Codex(client) => client.call(tool, arguments, answer).await,
                 Client::ClaudeCode(client) => client.call(tool, arguments).await,
                 Client::Inspector(client) => client.call(sandbox, tool, arguments).await,
-                Client::Gemini(_) => Err(DriveError::Failed("it calls tools only for a model".to_owned())),
+                Client::Gemini(client) => client.call(sandbox, tool, arguments).await,
             }
         };
         with_browser(sandbox, None, browsed, work).await

@@ -11,6 +11,7 @@ use url::Url;
 use super::{ClientProcess, SERVER};
 use crate::base::disk;
 use crate::config::env::Env;
+use crate::model::exchange::Headers;
 use crate::model::oauth::StaticClient;
 use crate::setup::install::app::App;
 use crate::setup::install::entry::{Connection, merge};
@@ -28,6 +29,9 @@ const OPENER: &str = "#!/bin/sh\nprintf '%s\\n' \"$1\" >>\"${0%/*}/../urls\"\n";
 #[derive(Clone)]
 pub struct Setup {
     pub connection: Connection,
+    /// The user's own command. If there is one, the connection is replaced with a script that starts it.
+    pub command: Option<Launch>,
+    pub headers: Headers,
     /// Turn on 2026-07-28, where that is a setting.
     pub modern: bool,
     pub bearer: Option<String>,
@@ -38,7 +42,13 @@ pub struct Setup {
 
 impl Setup {
     pub fn new(connection: Connection) -> Self {
-        Self { connection, modern: false, bearer: None, client: None, document: None }
+        let headers = Headers::default();
+        Self { connection, command: None, headers, modern: false, bearer: None, client: None, document: None }
+    }
+
+    /// Each header's name, and the variable that holds its value.
+    pub fn header_variables(&self) -> impl Iterator<Item = (&str, String)> {
+        self.headers.iter().enumerate().map(|(index, (name, _))| (name, format!("SMOKE_SERVER_HEADER_{index}")))
     }
 
     /// The port of the static client's redirect URI.
@@ -118,6 +128,9 @@ impl Sandbox {
 
     /// Where a client can take them so, secrets go by the environment.
     pub fn pass_on(&mut self, setup: &Setup) {
+        for (name, variable) in setup.header_variables() {
+            self.launch.env.insert(variable.into(), setup.headers.get(name).unwrap_or_default().into());
+        }
         if let Some(bearer) = &setup.bearer {
             self.set([(BEARER_VARIABLE, bearer)]);
         }

@@ -137,3 +137,16 @@ async fn what_breaks_no_known_client_is_left_to_the_specification() {
     played.assert_says("spec", "initialize.notification", Mark::Fail, "with a body");
     assert!(played.record.journeys[0].stop.is_none());
 }
+
+#[tokio::test]
+async fn of_two_tools_that_a_client_names_alike_its_model_gets_one() {
+    let played = play(Fault { flags: MEASURED.flags, ..named("name-collides") }).await;
+    let odd_tools = |client: &str| {
+        let journey = played.record.journeys.iter().find(|journey| journey.profile.name == client).unwrap();
+        let names = journey.tools().iter().map(|tool| tool.name.as_str());
+        names.filter(|name| name.ends_with("export")).collect::<Vec<_>>()
+    };
+    assert_eq!(odd_tools("gemini"), ["pages_export"]);
+    assert_eq!(odd_tools("claude-code"), ["pages/export"]);
+    assert_eq!(odd_tools("inspector"), ["pages/export", "pages_export"]);
+}

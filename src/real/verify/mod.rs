@@ -3,9 +3,13 @@
 //! Its traffic cannot be seen, so its profile walks first as a control: that names the party when both stop, and
 //! knows which tools are safe to call.
 
-use serde_json::Value;
+mod blame;
+
 use std::sync::Arc;
 
+use serde_json::Value;
+
+use self::blame::{Failure, judge};
 use super::drive::{Ability, DriveError, Driver, Executable, Listing, Setup};
 use crate::base::UsageError;
 use crate::base::text::{self, count};
@@ -14,8 +18,7 @@ use crate::config::Plan;
 use crate::config::env::Env;
 use crate::inspect::shapes::Reader;
 use crate::model::mcp::TOOL_CALL;
-use crate::model::record::Controls;
-use crate::model::record::{Call, CallOutcome, Cause, ClientRun, Journey, Observed, Reason, Record, ResultFit, Stop};
+use crate::model::record::{Call, CallOutcome, Journey, Observed, Record, ResultFit};
 use crate::model::side_effect::{Resource, SideEffect};
 use crate::model::stage::Stage;
 use crate::model::tool::schema::Fit;
@@ -27,21 +30,6 @@ use crate::run::publish::Publisher;
 use crate::run::{self, Context};
 use crate::setup::install::entry::Connection;
 use crate::wire::Wire;
-
-const WORDS_SHOWN: usize = 400;
-
-/// Where the real client failed, in its own words.
-struct Failure {
-    stage: Stage,
-    error: DriveError,
-}
-
-impl Failure {
-    fn quoted(&self) -> String {
-        let on_one_line = self.error.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
-        format!("the client says: {}", text::clip(&on_one_line, WORDS_SHOWN))
-    }
-}
 
 /// The second of the two is whether every result line was written.
 pub async fn verify(
@@ -71,8 +59,12 @@ async fn examine(
     let mut side_effects = context.cleanup.tidy(wire).await;
 
     let mut setup = Setup::new(Connection::Url { url: context.endpoint.clone(), bearer: None });
+    setup.command.clone_from(&plan.network.command);
+    setup.headers = plan.network.headers.clone();
     setup.client = plan.static_clients.get(&profile.name).cloned();
-    if let Some(bearer) = &control.sign_in.bearer {
+    if let Some(bearer) = &control.sign_in.bearer
+        && setup.headers.get("authorization").is_none()
+    {
         setup.bearer = Some(bearer.token.clone());
         notices.push(format!("sign-in needs a person, so the client was given {}", bearer.source));
     }
@@ -116,13 +108,10 @@ async fn drive(
     let should_have_tools =
         !control.tools().is_empty() || control.failure().is_some_and(|stop| stop.stage <= Stage::Tools);
     if listing.tools.is_empty() && should_have_tools {
-        let error = DriveError::Failed("it is connected, but has no tools".to_owned());
+        let error = DriveError::Silent("it is connected and has no tools".to_owned());
         return Err(Failure { stage: Stage::Tools, error });
     }
     observed.passed.insert(Stage::Tools, format!("the client lists {}", count(listing.tools.len(), "tool")));
-    if !executable.kind.can(Ability::Call) {
-        return Ok(());
-    }
 
     let mut lost = None;
     for (tool, arguments) in safe_calls(context, &listing, control).await {
@@ -135,6 +124,10 @@ async fn drive(
         observed.calls.clear();
         observed.results.clear();
         return Err(Failure { stage: Stage::Calls, error });
+    }
+    // What a client tells its model is no longer the result that the server sent.
+    if !executable.kind.can(Ability::Call) {
+        observed.results.retain(|result| result.exchange.is_some());
     }
     if observed.call_count > 0 {
         observed.passed.insert(Stage::Calls, format!("{} answered", count(observed.call_count, "call")));
@@ -221,71 +214,16 @@ async fn safe_calls(context: &Context<'_>, listing: &Listing, control: &Journey)
         }
     }
     let mut calls = context.validator.unasked_calls(&tools).await;
-    calls.retain(|(tool, _)| listing.names().contains(&tool.name.as_str()));
+    let listed = control.catalogue.as_ref().map_or(&tools, |catalogue| &catalogue.listed);
+    calls.retain(|(tool, _)| listing.names().contains(&tool.name.as_str()) && !has_a_twin(tool, listed));
     calls
 }
 
-/// The control's journey, with the real client's ending. `stuck` is where the real client's browser stopped.
-fn judge(
-    mut journey: Journey,
-    mut observed: Observed,
-    failure: Option<Failure>,
-    stuck: Option<Stop>,
-    is_cut_short: bool,
-) -> ClientRun {
-    let predicted = journey.stop.take();
-    if let Some(handshake) = &journey.handshake {
-        observed.server_name = observed.server_name.or(handshake.server_name.clone());
-        observed.server_version = observed.server_version.or(handshake.server_version.clone());
-    }
-    journey.stop = match failure {
-        Some(failure) if is_cut_short => Some(Stop::new(failure.stage, Reason::ClientCutShort, failure.quoted())),
-        Some(failure) => Some(explain(&failure, predicted.as_ref(), stuck, &mut observed)),
-        None => None,
-    };
-
-    let predicted_stage = predicted.as_ref().map(|stop| stop.stage);
-    let stage = journey.stop.as_ref().map(|stop| stop.stage);
-    let had_time = journey.stop.as_ref().is_none_or(|stop| !stop.is(Reason::ClientCutShort));
-    let was_put_to_the_test = had_time && (observed.call_count > 0 || predicted_stage != Some(Stage::Calls));
-    if was_put_to_the_test && predicted_stage != stage {
-        observed.differences.push(match predicted {
-            Some(stop) => format!("the profile stops at {}: {}", stop.stage, stop.detail),
-            None => "the profile gets through".to_owned(),
-        });
-        journey.controls = Controls::default();
-    }
-    observed.passed.retain(|passed, _| stage.is_none_or(|stopped_at| *passed < stopped_at));
-    // What the control met is no evidence about the real client.
-    journey.catalogue = None;
-    journey.quirks.sightings.clear();
-    ClientRun::real(journey, observed)
-}
-
-/// Why the real client failed: as its profile does, in its browser, or by its own doing.
-fn explain(failure: &Failure, predicted: Option<&Stop>, stuck: Option<Stop>, observed: &mut Observed) -> Stop {
-    let stage = failure.stage;
-    let on_the_way = predicted.filter(|stop| stop.stage != Stage::Calls || stage == Stage::Calls);
-    if let Some(stop) = on_the_way {
-        // A client that shows no tools may have failed at the handshake without saying so.
-        let may_be_hidden = stage == Stage::Tools && stop.stage == Stage::Initialize;
-        if may_be_hidden || !observed.passed.contains_key(&stop.stage) {
-            observed.control = Some(failure.quoted());
-            return stop.clone();
-        }
-    }
-    if let Some(stuck) = stuck {
-        return stuck;
-    }
-    // A slow machine looks the same as a client that hangs.
-    if let DriveError::NoAnswer(_) = failure.error {
-        return Stop::new(stage, Reason::ClientCutShort, failure.error.to_string());
-    }
-    if on_the_way.is_some() {
-        return Stop::new(stage, Cause::Unknown, failure.quoted());
-    }
-    observed.control = Some("the same path works when the client's profile walks it".to_owned());
-    Stop::new(stage, Cause::ClientStopped, failure.quoted())
+/// A client that renames tools may call the twin in its place, and the twin may write.
+fn has_a_twin(tool: &Tool, listed: &[Arc<Tool>]) -> bool {
+    let plain = |name: &str| name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    let own = plain(&tool.name);
+    listed.iter().filter(|other| plain(&other.name) == own).count() > 1
 }
 
 /// Its credentials were in the scratch home, and are gone with it, so these cannot be removed.

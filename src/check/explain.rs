@@ -4,7 +4,7 @@ use super::{Check, Rule, all, by_id};
 use crate::base::{UsageError, text};
 use crate::model::profile::behaviour::Reaction;
 use crate::model::profile::{ANY, Library};
-use crate::model::quirk::Quirk;
+use crate::model::quirk::{Quirk, Standing};
 use crate::model::stage::Stage;
 
 /// The checks by stage, each group with its heading.
@@ -65,11 +65,12 @@ fn affected_clients(library: &Library, quirk: Quirk) -> Vec<String> {
     let mut certain = Vec::new();
     let mut possible = Vec::new();
     for profile in library.all() {
-        let (reaction, grade) = profile.reaction_to_quirk(quirk);
-        if reaction == Reaction::Accepts {
+        let (reaction, grade) = profile.worst_reaction(quirk);
+        if reaction <= Reaction::FallsBack {
             continue;
         }
-        if grade.is_firm() {
+        // A quirk that stands for many deviations breaks a client by some of them only.
+        if grade.is_firm() && quirk.standing() != Standing::Shape {
             certain.push(&profile.name);
         } else {
             possible.push(&profile.name);
@@ -108,6 +109,14 @@ mod tests {
             }
         }
         page
+    }
+
+    #[test]
+    fn a_quirk_names_the_clients_that_their_tables_say_it_breaks() {
+        let library = Library::load().unwrap();
+        assert!(affected_clients(&library, Quirk::ToolNull)[0].starts_with("    breaks"));
+        assert!(affected_clients(&library, Quirk::ToolNull)[0].contains("gemini"));
+        assert!(affected_clients(&library, Quirk::ToolShape)[0].starts_with("    may break"));
     }
 
     #[test]

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 pub use self::allowance::{Allowance, Share};
 pub use self::bounded::Message;
-use super::text::{list, size};
+use super::text::size;
 
 pub const MAX_DEPTH: usize = 128;
 /// A parsed value is many times the size of its text, so the byte limit alone does not bound memory.
@@ -63,12 +63,6 @@ pub fn items(value: &Value) -> &[Value] {
 /// The value, if it is a string with something in it.
 pub fn text(value: &Value) -> Option<&str> {
     value.as_str().filter(|text| !text.is_empty())
-}
-
-/// Those of `fields` that are there and null, as a list.
-pub fn nulls(object: &Value, fields: &[&str]) -> Option<String> {
-    let names = list(fields.iter().filter(|field| object.get(field).is_some_and(Value::is_null)));
-    if names.is_empty() { None } else { Some(names) }
 }
 
 /// Equality in which `1` and `1.0` are the same number.

@@ -53,6 +53,21 @@ impl Profile {
         stated
     }
 
+    /// The worst that the client is thought to do about any deviation that counts as this quirk.
+    pub fn worst_reaction(&self, quirk: Quirk) -> Expected {
+        let mut worst = self.reaction_to_quirk(quirk);
+        for shapes in [self.behaviour.shapes.sign_in, self.behaviour.shapes.session] {
+            let ShapesOf::Client(table) = shapes else { continue };
+            for deviation in table.objections().into_iter().filter(|deviation| deviation.quirk() == quirk) {
+                let expected = self.reaction_to_deviation(deviation);
+                if expected.0 > worst.0 {
+                    worst = expected;
+                }
+            }
+        }
+        worst
+    }
+
     /// What the client is thought to do about a sighting.
     pub fn expected_reaction(&self, sighting: &Sighting) -> Expected {
         match sighting.deviation {

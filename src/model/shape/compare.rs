@@ -43,7 +43,7 @@ impl Comparison {
         Deviation { field, form, breaks_shape, is_modern: self.is_modern, is_openid: self.is_openid }
     }
 
-    fn requires(self, field: &Field) -> bool {
+    pub fn requires(self, field: &Field) -> bool {
         match field.required_in {
             Some(Setting::Modern) => self.is_modern,
             Some(Setting::OpenId) => self.is_openid,

@@ -52,6 +52,18 @@ impl Message {
         Some(Deviation { field, form, breaks_shape: !is_legal, is_modern, is_openid: false })
     }
 
+    /// Its aspects, and the fields of its body at any depth.
+    pub fn all_fields(&self) -> Vec<&Field> {
+        let mut fields = Vec::new();
+        let mut pending: Vec<&Field> = self.body.iter().chain(&self.aspects).collect();
+        while let Some(field) = pending.pop() {
+            let of_variants = field.variants.iter().flat_map(|(_, members)| members);
+            pending.extend(field.members.iter().chain(of_variants).chain(field.item.as_deref()));
+            fields.push(field);
+        }
+        fields
+    }
+
     /// The field of a key, but for those of one type of block.
     pub fn field(&self, key: &str) -> Option<&Field> {
         let mut field = self.body.as_ref()?;

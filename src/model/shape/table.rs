@@ -6,8 +6,9 @@ use std::sync::OnceLock;
 
 use serde::Deserialize;
 
-use super::Deviation;
+use super::form::ABSENT;
 use super::naming::Naming;
+use super::{Comparison, Deviation, Message, message};
 use crate::model::mcp::TOOL_CALL;
 use crate::model::profile::behaviour::Reaction;
 
@@ -40,9 +41,8 @@ pub type Rows = HashMap<String, BTreeMap<Learnt, String>>;
 
 #[derive(Debug, Default, Deserialize)]
 pub struct File {
-    pub package: String,
+    #[cfg(test)]
     pub version: String,
-    pub date: String,
     /// Only a client with a model has this.
     pub model: Option<Naming>,
     /// By the message's name, followed by `@modern` for 2026-07-28, or by `@openid`.
@@ -76,6 +76,23 @@ impl Table {
     /// A test shows that each file parses.
     pub fn file(&self) -> &File {
         self.parsed.get_or_init(|| toml::from_str(self.text).unwrap_or_default())
+    }
+
+    /// The deviations that the client does not simply accept. All are taken to break their shape but an absence,
+    /// since a form alone does not tell.
+    pub fn objections(&'static self) -> Vec<Deviation> {
+        let mut objections = Vec::new();
+        for (name, rows) in &self.file().messages {
+            let (name, variant) = name.split_once('@').unwrap_or((name, ""));
+            let comparison = Comparison { is_modern: variant == "modern", is_openid: variant == "openid", apart: None };
+            for field in message(name).map(Message::all_fields).unwrap_or_default() {
+                let forms = rows.get(&field.key).into_iter().flat_map(BTreeMap::values);
+                for form in forms.flat_map(|forms| forms.split(' ')) {
+                    objections.push(comparison.deviation(field, form, form != ABSENT || comparison.requires(field)));
+                }
+            }
+        }
+        objections
     }
 
     /// `None` if the client does not read this message in this era.

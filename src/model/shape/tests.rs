@@ -10,22 +10,6 @@ use super::spec::messages;
 use super::table::TABLES;
 use super::*;
 
-fn all_fields(field: &'static Field, fields: &mut Vec<&'static Field>) {
-    fields.push(field);
-    let variants = field.variants.iter().flat_map(|(_, members)| members);
-    for inner in field.members.iter().chain(variants).chain(field.item.as_deref()) {
-        all_fields(inner, fields);
-    }
-}
-
-fn fields_of(message: &'static Message) -> Vec<&'static Field> {
-    let mut fields = Vec::new();
-    for field in message.body.iter().chain(&message.aspects) {
-        all_fields(field, &mut fields);
-    }
-    fields
-}
-
 /// The words for each illegal deviation of a value.
 fn wrong(name: &str, key: &str, value: &Value, is_modern: bool) -> Vec<String> {
     let field = message(name).unwrap().field(key).unwrap();
@@ -38,7 +22,7 @@ fn every_shape_and_aspect_that_the_specification_names_is_defined() {
     assert!(messages().len() > 15, "spec.toml does not parse");
     for message in messages() {
         assert!(message.aspects.iter().all(|aspect| !aspect.samples.is_empty()), "{}", message.name);
-        for field in fields_of(message).into_iter().filter(|field| !field.shape.is_empty()) {
+        for field in message.all_fields().into_iter().filter(|field| !field.shape.is_empty()) {
             assert!(field.recurs || !field.members.is_empty(), "there is no shape {}", field.shape);
         }
     }
@@ -49,14 +33,22 @@ fn every_shape_and_aspect_that_the_specification_names_is_defined() {
 fn every_row_of_every_table_is_about_a_known_field() {
     for table in &TABLES {
         let file = table.file();
-        assert!(!file.messages.is_empty() && file.date.starts_with("20"), "{} does not parse", table.name);
+        assert!(!file.messages.is_empty(), "{} does not parse", table.name);
         for (name, rows) in &file.messages {
-            let fields = fields_of(message(name.split('@').next().unwrap()).expect(name));
+            let fields = message(name.split('@').next().unwrap()).expect(name).all_fields();
             let keys: HashSet<&str> = fields.iter().map(|field| field.key.as_str()).collect();
             for key in rows.keys() {
                 assert!(keys.contains(key.as_str()), "{}: {name} {key}", table.name);
             }
         }
+    }
+}
+
+#[test]
+fn a_measured_profile_has_the_table_of_its_own_version() {
+    let library = crate::model::profile::Library::load().unwrap();
+    for name in ["gemini", "claude-code", "codex", "inspector"] {
+        assert_eq!(table::named(name).unwrap().file().version, library.named(name).unwrap().version, "{name}");
     }
 }
 
@@ -132,7 +124,7 @@ fn strings_and_numbers_have_their_forms() {
 
 /// Any JSON, with the names of real members, so that it reaches into the shapes.
 fn any_json() -> impl Strategy<Value = Value> {
-    let names: Vec<String> = messages().iter().flat_map(fields_of).map(|field| field.name.clone()).collect();
+    let names: Vec<String> = messages().iter().flat_map(Message::all_fields).map(|field| field.name.clone()).collect();
     let leaf = prop_oneof![
         Just(Value::Null),
         any::<bool>().prop_map(Value::from),
@@ -153,7 +145,7 @@ proptest! {
 
     #[test]
     fn any_value_shows_each_deviation_once_and_has_words_for_it(value in any_json()) {
-        for field in messages().iter().flat_map(fields_of).filter(|field| !field.members.is_empty()) {
+        for field in messages().iter().flat_map(Message::all_fields).filter(|field| !field.members.is_empty()) {
             let found = Comparison::default().run(field, &value);
             prop_assert!(value.is_object() || found.len() == 1);
             for (index, one) in found.iter().enumerate() {

@@ -113,9 +113,9 @@ fn effect(policy: &Policy, journey: &Journey, sighting: &Sighting) -> Option<Eff
     let is_known = grade.is_firm() && !policy.skip.has(quirk.check());
     let is_of_a_tool = quirk.subject() == Subject::EachTool;
     let has_stopped = journey.stop.as_ref().is_some_and(|stop| stop.is(Cause::Quirk(quirk)));
-    let is_enforced = sighting
-        .deviation
-        .is_some_and(|deviation| !deviation.is_legal() && journey.profile.enforces_shapes(deviation.field.protocol));
+    let is_enforced = sighting.deviation.is_some_and(|deviation| {
+        deviation.breaks_a_must() && journey.profile.enforces_shapes(deviation.field.protocol)
+    });
     let others = others_broken(policy, sighting);
     let (verdict, consequence) = match reaction {
         Reaction::Stops if is_known && costs_every_tool(sighting) => {

@@ -1,8 +1,9 @@
 //! Reads the answer to a request that a client sends beside `tools/list`, for a capability that the server declares.
 
-use super::result;
 use super::shapes::Reader;
-use crate::model::mcp::METHOD_NOT_FOUND;
+use super::{challenge, result};
+use crate::model::mcp::{Extra, METHOD_NOT_FOUND};
+use crate::model::profile::behaviour::Reaction;
 use crate::model::quirk::Sighting;
 use crate::model::record::Stop;
 use crate::model::reply::{Answer, Reply};
@@ -21,9 +22,20 @@ pub fn read(reader: Reader<'_>, reply: &Reply) -> Result<Vec<Sighting>, Stop> {
     if matches!(reply.answer, Answer::OverLimit(_)) {
         return Ok(Vec::new());
     }
+    let form = failure_form(reply);
+    let minds = reader.reaction_to_aspect("failure", form).is_some_and(|reaction| reaction != Reaction::Accepts);
+    if is_allowed(reader, reply) && !minds {
+        return Ok(Vec::new());
+    }
     let detail = format!("the server's capabilities invite {}, but it fails: {}", reader.name(), stop.detail);
-    let sighting = reader.aspect("failure", failure_form(reply), detail);
+    let sighting = reader.aspect("failure", form, detail);
     Ok(sighting.into_iter().map(|sighting| sighting.at(&reply.exchange)).collect())
+}
+
+/// A server may keep a list from this token, and need have no templates for its resources.
+fn is_allowed(reader: Reader<'_>, reply: &Reply) -> bool {
+    let has_no_templates = reader.name() == Extra::Templates.method() && reply.error_code() == Some(METHOD_NOT_FOUND);
+    has_no_templates || reply.exchange.status_in(&[401]) || challenge::read(&reply.exchange).wants_more_scope()
 }
 
 fn failure_form(reply: &Reply) -> &'static str {

@@ -50,6 +50,7 @@ pub struct Page<'a> {
     pub items: Vec<&'a str>,
     /// The cursor with which the client asks for more, if it does.
     pub next: Option<&'a str>,
+    pub is_public: bool,
 }
 
 impl Pager {
@@ -88,7 +89,7 @@ impl Pager {
             ));
         }
         self.pages += 1;
-        Ok(Page { items, next: self.next_cursor(next, reply)? })
+        Ok(Page { items, next: self.next_cursor(next, reply)?, is_public: result["cacheScope"] == "public" })
     }
 
     fn next_cursor<'a>(&mut self, next: Option<&'a Value>, reply: &Reply) -> Result<Option<&'a str>, Stop> {

@@ -93,7 +93,11 @@ impl<'a> Reader<'a> {
         match body.get(member)? {
             Value::String(text) if !text.is_empty() => Some(text.clone()),
             Value::String(_) | Value::Null => None,
-            other if self.tolerates(&format!("/{member}"), Some(other)) => Some(other.to_string()),
+            other if self.tolerates(&format!("/{member}"), Some(other)) => match other {
+                // JavaScript writes a list of one string as that string.
+                Value::Array(items) if items.len() == 1 && items[0].is_string() => items[0].as_str().map(str::to_owned),
+                _ => Some(other.to_string()),
+            },
             _ => None,
         }
     }

@@ -29,6 +29,7 @@ pub fn add_page(
         let tool = cache.tool(text).map_err(|limit| Stop::new(Stage::Tools, Cause::Limit, limit).at(exchange))?;
         catalogue.listed.push(tool);
     }
+    catalogue.is_public |= page.is_public;
     catalogue.first_page.get_or_insert_with(|| exchange.clone());
     Ok(())
 }

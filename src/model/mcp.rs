@@ -18,6 +18,8 @@ pub const META: &str = "io.modelcontextprotocol/";
 pub const TOOL_CALL: &str = "tools/call";
 pub const SESSION_HEADER: &str = "mcp-session-id";
 
+pub const PARSE_ERROR: i64 = -32700;
+pub const INVALID_REQUEST: i64 = -32600;
 pub const METHOD_NOT_FOUND: i64 = -32601;
 pub const INVALID_PARAMS: i64 = -32602;
 pub const INTERNAL_ERROR: i64 = -32603;

@@ -152,6 +152,16 @@ impl Cleanup {
         lock(&self.not_ours).contains(&(Resource::Registration, client.id.clone()))
     }
 
+    /// Ends one session ahead of the others. Returns whether it is gone; one that others may share is never ended.
+    pub async fn end_session(&self, wire: &Arc<Wire>, id: &str) -> bool {
+        let is_it = |due: &mut Due| due.effect.kind == Resource::Session && due.name == id;
+        let due = lock(&self.open).extract_if(.., is_it).next();
+        let Some(due) = due else { return false };
+        let Some(left) = self.remove_one(wire, due).await else { return true };
+        lock(&self.left).push(left);
+        false
+    }
+
     /// Lists a registration that stays on purpose.
     pub fn kept_registration(&self, profile: &str, client: &Client) {
         self.hand_out(Resource::Registration, &client.id, random_id());

@@ -1,7 +1,5 @@
 //! The MUSTs of tools, prompts, resources, caching and tasks.
 
-use base64::Engine;
-use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use serde_json::Value;
 
 use super::Must;
@@ -11,6 +9,7 @@ use crate::check::Finding;
 use crate::inspect::transcript;
 use crate::model::mcp::{INVALID_PARAMS, METHOD_NOT_FOUND};
 use crate::model::record::{ListPage, Probe, Probed, ProbedList, ProbedSession, Record};
+use crate::model::shape;
 
 pub const RULES: &[Must] = &[
     Must {
@@ -131,7 +130,7 @@ fn whole_result(probed: &Probed) -> Option<&Value> {
 }
 
 fn is_base64(value: &Value) -> bool {
-    value.as_str().is_some_and(|text| STANDARD.decode(text).is_ok() || STANDARD_NO_PAD.decode(text).is_ok())
+    value.as_str().is_some_and(shape::is_base64)
 }
 
 fn contents_problem(contents: &Value) -> Option<&'static str> {

@@ -9,8 +9,8 @@ use crate::base::text::{excerpt, json_excerpt};
 use crate::check::{Finding, Verdict};
 use crate::inspect::transcript;
 use crate::model::mcp::{
-    HEADER_MISMATCH, INVALID_PARAMS, METHOD_NOT_FOUND, MISSING_CAPABILITY, MODERN, UNKNOWN_VERSION,
-    UNSUPPORTED_VERSION, URL_ELICITATION_REQUIRED,
+    HEADER_MISMATCH, INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, MISSING_CAPABILITY, MODERN, PARSE_ERROR,
+    UNKNOWN_VERSION, UNSUPPORTED_VERSION, URL_ELICITATION_REQUIRED,
 };
 use crate::model::record::{Probe, Probed, ProbedSession, Record};
 use crate::model::reply::Answer;
@@ -123,7 +123,9 @@ fn error_object(_: &ProbedSession, probed: &Probed) -> Option<Finding> {
         return None;
     }
     // Nor need that layer have read the id.
-    let was_read = exchange.succeeded() || error["code"] == METHOD_NOT_FOUND || !response["id"].is_null();
+    let is_no_request = [PARSE_ERROR, INVALID_REQUEST].iter().any(|code| error["code"] == *code);
+    let was_read =
+        (exchange.succeeded() && !is_no_request) || error["code"] == METHOD_NOT_FOUND || !response["id"].is_null();
     let sent = transcript::request(exchange);
     let problem = if response["jsonrpc"] != "2.0" {
         "lacks \"jsonrpc\": \"2.0\""

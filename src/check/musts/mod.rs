@@ -9,7 +9,7 @@ mod messages;
 mod streams;
 
 use super::{Check, Finding, Presence, Rule, Verdict, spec};
-use crate::model::record::{Record, Transport};
+use crate::model::record::{ProbedSession, Record, Transport};
 use crate::model::stage::Stage;
 
 /// One rule.
@@ -72,7 +72,8 @@ fn in_sessions(record: &Record, tables: &[&[Must]]) -> Vec<Finding> {
         return vec![Finding::skip(format!("blocked: {} has no working session", journey.profile.name))];
     }
     let mut findings = apply(record, tables);
-    findings.extend(musts.unopened.first().map(Finding::no_verdict));
+    let cut_short = musts.sessions.iter().find_map(ProbedSession::process_lost_at);
+    findings.extend(musts.unopened.first().or(cut_short).map(Finding::no_verdict));
     findings
 }
 

@@ -168,3 +168,13 @@ pub struct SharedList {
     pub own: ListPage,
     pub others: Vec<ListPage>,
 }
+
+impl ProbedSession {
+    /// Over stdio, the probe that its process did not answer. No probe is sent after that.
+    pub fn process_lost_at(&self) -> Option<&ExchangeRef> {
+        // The journey's calls were made to another process.
+        let own = self.answers.iter().filter(|probed| probed.probe != Probe::ClientCall);
+        own.map(|probed| &probed.reply.exchange)
+            .find(|exchange| exchange.request.is_stdio() && exchange.error.is_some())
+    }
+}

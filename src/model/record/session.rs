@@ -53,6 +53,8 @@ pub struct Catalogue {
     pub offered: Vec<Arc<Tool>>,
     pub pages: usize,
     pub first_page: Option<ExchangeRef>,
+    /// Whether a page is marked for any cache to share.
+    pub is_public: bool,
 }
 
 #[derive(Clone, Debug)]

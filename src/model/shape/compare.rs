@@ -110,6 +110,7 @@ impl<'a> Walk<'a> {
         self.objects.push(field);
         for member in known().filter(|member| Some(member.name.as_str()) != apart) {
             match members.get(&member.name) {
+                Some(value) if !value.is_string() && has_a_stand_in(member, field, members) => {}
                 Some(value) => self.step(Step::Member(&member.name), member, value),
                 None => self.absent(member, members),
             }
@@ -120,7 +121,9 @@ impl<'a> Walk<'a> {
         if variant.is_none() && !field.variants.is_empty() {
             return;
         }
-        if let Some((name, value)) = members.iter().find(|(name, _)| known().all(|member| member.name != **name)) {
+        // The envelope's id is an aspect, since only its request tells whether it is right.
+        let is_known = |name: &str| known().any(|member| member.name == name) || (field.is_closed && name == "id");
+        if let Some((name, value)) = members.iter().find(|(name, _)| !is_known(name)) {
             self.path.push(Step::Member(name));
             self.note(field, (form::EXTRA_MEMBER, field.is_closed), Some(value));
             self.path.pop();
@@ -136,6 +139,13 @@ impl<'a> Walk<'a> {
             self.path.pop();
         }
     }
+}
+
+/// Of two members that may stand for each other, such as `text` and `blob`, a reader needs only one.
+fn has_a_stand_in(member: &Field, object: &Field, present: &Map<String, Value>) -> bool {
+    let stands_in =
+        |other: &&Field| member.unless.as_ref() == Some(&other.name) || other.unless.as_ref() == Some(&member.name);
+    object.members.iter().filter(stands_in).any(|other| present.get(&other.name).is_some_and(Value::is_string))
 }
 
 /// What is odd about a value itself, apart from what it holds.

@@ -73,7 +73,7 @@ impl Kind {
             Self::Uri => "an absolute URI",
             Self::DateTime => "a date and time with an offset",
             Self::Base64 => "plain base64",
-            Self::Pattern => "a regular expression that JavaScript reads",
+            Self::Pattern => "a regular expression that JavaScript reads with its u flag",
             Self::List => "a list",
             Self::Map | Self::Object => "an object",
         }
@@ -135,6 +135,6 @@ impl Kind {
 }
 
 /// Line breaks are allowed, as MIME puts them in and clients skip them.
-fn is_base64(text: &str) -> bool {
+pub fn is_base64(text: &str) -> bool {
     text.split_ascii_whitespace().all(|line| STANDARD_PAD_INDIFFERENT.decode(line).is_ok())
 }

@@ -13,6 +13,7 @@ mod tests;
 mod words;
 
 pub use self::compare::{Comparison, Found};
+pub use self::kind::is_base64;
 pub use self::quirk::TOOL;
 pub use self::spec::{Field, Message, Protocol, message};
 
@@ -36,6 +37,11 @@ impl Deviation {
         // JSON Schema's own rules take any string as a pattern, but they also name the dialect.
         let is_a_foreign_pattern = self.field.kind == kind::Kind::Pattern && self.form == form::MALFORMED;
         !self.breaks_shape || (self.field.is_free(self.is_modern) && !is_a_foreign_pattern)
+    }
+
+    /// That a pattern be read by JavaScript, in its strictest mode, is only a SHOULD.
+    pub fn breaks_a_must(self) -> bool {
+        self.breaks_shape && !self.field.is_free(self.is_modern)
     }
 
     /// Whether it lies at or below a key.

@@ -84,6 +84,25 @@ fn a_secret_and_a_tools_data_are_named_only_by_their_type() {
 }
 
 #[test]
+fn an_envelope_has_an_id_and_nothing_unknown() {
+    let answer = json!({"jsonrpc": "2.0", "id": 1, "result": {"content": []}});
+    assert_eq!(wrong("tools/call", "/", &answer, false), [""; 0]);
+    let answer = json!({"jsonrpc": "2.0", "id": 1, "result": {"content": []}, "took": 3});
+    assert!(wrong("tools/call", "/", &answer, false)[0].contains("took"));
+}
+
+#[test]
+fn a_resource_needs_only_one_of_text_and_blob() {
+    let problems = |text: Value, blob: Value| {
+        let block = json!({"type": "resource", "resource": {"uri": "a://b", "text": text, "blob": blob}});
+        wrong("tools/call", "/result", &json!({"content": [block]}), false).len()
+    };
+    assert_eq!(problems(Value::Null, json!("AAAA")), 0);
+    assert_eq!(problems(json!("words"), Value::Null), 0);
+    assert_eq!(problems(Value::Null, Value::Null), 2);
+}
+
+#[test]
 fn each_era_has_its_own_rules() {
     let result = json!({"content": [], "structuredContent": [1]});
     assert_eq!(

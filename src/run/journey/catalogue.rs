@@ -33,12 +33,13 @@ impl Walker<'_> {
         // A process may well take one request at a time.
         let is_serial = self.pace.serial || self.context.plan.is_stdio();
         let extras = self.extras(&session);
-        let asking = Box::pin(extras.send(&session, is_serial));
         let reading = self.read_tools(&session);
         let (opened, listed, answered) = if is_serial {
-            (opening.await, reading.await, asking.await)
+            let (opened, listed) = (opening.await, reading.await);
+            let answered = if listed.is_ok() { Box::pin(extras.send(&session, is_serial)).await } else { Vec::new() };
+            (opened, listed, answered)
         } else {
-            tokio::join!(opening, reading, asking)
+            tokio::join!(opening, reading, Box::pin(extras.send(&session, is_serial)))
         };
         listed?;
         self.read_extras(&session, answered)?;

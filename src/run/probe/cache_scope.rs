@@ -35,18 +35,18 @@ pub async fn probe(context: &Context<'_>, journeys: &[Arc<Journey>]) -> Option<S
     for token in tokens {
         others.push(ask(Some(token)).await);
     }
+    // Replicas may order a list differently, and then its first page varies by chance.
+    if own.next_cursor.is_some() && ask(journey.token()).await.names != own.names {
+        return None;
+    }
     Some(SharedList { own, others })
 }
 
 /// The client's first page of tools, if it needed a token and is marked for sharing.
 fn public_listing(journey: &Journey) -> Option<&ExchangeRef> {
-    let listing = journey.catalogue.as_ref()?.first_page.as_ref()?;
+    let catalogue = journey.catalogue.as_ref().filter(|catalogue| catalogue.is_public)?;
     let is_modern = journey.handshake.as_ref()?.version == MODERN;
-    // The search spares a sound server's list a second parse.
-    if !is_modern || journey.token().is_none() || !listing.text().contains("\"public\"") {
-        return None;
-    }
-    if transcript::response(listing)["result"]["cacheScope"] == "public" { Some(listing) } else { None }
+    if is_modern && journey.token().is_some() { catalogue.first_page.as_ref() } else { None }
 }
 
 /// Those of the clients that saw other tools, and those that the user gave for scopes.

@@ -2,7 +2,6 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use http::Method;
 use serde_json::{Map, Value};
 
 use super::prober::{Prober, edited, without_meta};
@@ -43,7 +42,9 @@ pub async fn probe(prober: &mut Prober<'_>) {
     if tried.is_none_or(|stream| stream.succeeded() && stream.is_event_stream()) {
         prober.listen(Probe::Stream, session.stream_request()).await;
     }
-    if session.id.is_some() && prober.context.wire.glance(session.http(Method::DELETE)).await.succeeded() {
+    if let Some(id) = &session.id
+        && prober.context.cleanup.end_session(&prober.context.wire, id).await
+    {
         prober.ask(Probe::EndedSession, session.prepare_ping()).await;
     }
 }

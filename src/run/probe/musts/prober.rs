@@ -85,7 +85,7 @@ impl<'a> Prober<'a> {
 
     /// A process that has exited or fallen silent would only make each further probe wait.
     pub fn has_lost_its_process(&self) -> bool {
-        self.session.process.is_some() && self.seen.answers.iter().any(|probed| probed.reply.exchange.error.is_some())
+        self.seen.process_lost_at().is_some()
     }
 
     pub async fn ask(&mut self, probe: Probe, request: Request) {

@@ -159,6 +159,11 @@ fn without_known_cause(journey: &Journey, stop: &Stop) -> Finding {
     if stop.is(Cause::OwnInput) {
         return finding.fix("correct or remove what the message names");
     }
+    if stop.is(Cause::Unknown) {
+        return finding.fix(
+            "go by the client's own words; with `mcp-smoke observe` in between, you see the last answer that it got",
+        );
+    }
     let is_forbidden = stop.exchange.as_ref().is_some_and(|answer| answer.status_in(&[403]));
     if stop.stage == Stage::Connect && is_forbidden {
         return finding.fix(

@@ -71,6 +71,9 @@ impl Site {
         if !request.json.is_object() {
             return Response::rpc_error(request, 400, -32700, "parse error");
         }
+        if request.json.get("method").is_some_and(|method| !method.is_string()) {
+            return Response::rpc_error(request, 400, -32600, "invalid request");
+        }
         let speaks_modern = self.state().modern;
         if speaks_modern && let Some(version) = request.meta_version() {
             return self.modern(request, version, level);

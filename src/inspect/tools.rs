@@ -51,7 +51,7 @@ pub fn offered(listed: &[Arc<Tool>], is_modern: bool, journey: &Journey) -> (Vec
     for (index, tool) in listed.iter().enumerate() {
         let mut own = quirks(tool, is_modern, &journey.profile);
         own.extend(twins.remove(&index));
-        let mut is_dropped = tool.defect.is_some() && journey.profile.behaviour.mcp.drops_invalid_schemas;
+        let mut is_dropped = tool.has_an_invalid_input && journey.profile.behaviour.mcp.drops_invalid_schemas;
         own.retain(|sighting| {
             let reaction = journey.quirks.reaction(sighting);
             is_dropped |= reaction == Reaction::DropsTool;

@@ -7,6 +7,7 @@ use serde_json::Value;
 use crate::base::{lock, time_limit};
 use crate::inspect::call;
 use crate::inspect::shapes::Reader;
+use crate::model::quirk::{Quirk, Sighting};
 use crate::model::reply::Reply;
 use crate::model::tool::schema::{Fit, Schema};
 use crate::model::tool::{Tool, pick};
@@ -78,10 +79,14 @@ impl Validator {
     }
 
     /// For a result that fits its schema: where it would not, if formats were rules.
-    pub async fn format_misfit(&self, tool: &Tool, reply: &Reply) -> Option<String> {
+    pub async fn format_misfit(&self, tool: &Tool, reply: &Reply) -> Option<Sighting> {
         let content = &call::whole_result(reply)?["structuredContent"];
         match self.fit(tool.output_schema_with_formats()?, content).await {
-            Fit::Breaks(problem) => Some(problem),
+            Fit::Breaks(problem) => {
+                let detail =
+                    format!("the structuredContent of {} breaks a format of its outputSchema {problem}", tool.name);
+                Some(Quirk::OutputFormat.seen(detail).at(&reply.exchange))
+            }
             Fit::Fits | Fit::Unknown(_) => None,
         }
     }

@@ -35,7 +35,7 @@ fn the_reference_commands_answer() {
     home.run(&["profiles", "claude"]).exits(0, "Claude-User").exits(0, "assumed").exits(0, "2026-02");
     home.run(&["explain"]).exits(0, "edge.blocked");
     home.run(&["explain", "register.answer"])
-        .exits(0, "breaks    claude-code, inspector")
+        .exits(0, "breaks    claude-code, codex, inspector")
         .exits(0, "--fault registration-nulls");
     home.run(&["explain", "edge.blokced"]).exits(2, "did you mean `edge.blocked`");
     home.run(&["demo", "--list-faults"]).exits(0, "gateway-502");

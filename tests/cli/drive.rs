@@ -103,7 +103,8 @@ fn a_command_is_given_to_the_client_and_to_its_control() {
     let home = Home::new();
     scripted_codex(&home, connected());
     let program = env!("CARGO_BIN_EXE_mcp-smoke");
-    home.clients(&["verify", "--client", "codex", "--", program, "demo", "--serve", "--stdio"]).exits(0, "1 call");
+    home.clients(&["verify", "--client", "codex", "--", program, "demo", "--serve", "--stdio"]).exits(0, "9.8.7, real");
+    assert_eq!(home.lines("results/interop.jsonl")[0]["clients"][0]["call_count"], 1);
     assert!(home.read("config").contains("server.sh"));
 }
 

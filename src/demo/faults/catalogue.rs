@@ -44,7 +44,7 @@ pub const FAULTS: &[Fault] = &[
         .shows(&[Quirk::InputSchemaMissing])
         .flags(|args| only(args, "gemini"))
         .setup(|state| state.tools.push(("read", json!({"name": "export"})))),
-    warns("tool-nameless", "tools.definition", Tool, "one tool has no name")
+    fails("tool-nameless", "tools.definition", Tool, "one tool has no name")
         .shows(&[Quirk::ToolNameless])
         .flags(|args| only(args, "gemini"))
         .setup(|state| state.tools.push(("read", json!({"inputSchema": any_object()})))),

@@ -50,7 +50,7 @@ pub const FAULTS: &[Fault] = &[
         .shows(&[Quirk::Notification204])
         .flags(|args| only(args, "gemini"))
         .intercept(|site, request| site.on_status(request, 202, |_| Response::empty(204))),
-    warns("modern-fields-missing", "protocol.results", Server, "2026-07-28 lists lack resultType")
+    fails("modern-fields-missing", "protocol.results", Server, "2026-07-28 lists lack resultType")
         .shows(&[Quirk::ModernFieldsMissing])
         .intercept(|site, request| site.edit_result(request, "tools/list", |result| remove(result, "resultType"))),
     fails("error-beside-result", "protocol.results", Server, "answers have \"error\": null beside the result")
@@ -69,7 +69,7 @@ pub const FAULTS: &[Fault] = &[
         .shows(&[Quirk::HandshakeNull])
         .legacy()
         .intercept(instructions_null),
-    warns("is-error-null", "protocol.results", Server, "results have null for isError")
+    fails("is-error-null", "protocol.results", Server, "results have null for isError")
         .shows(&[Quirk::CallResultNull])
         .legacy()
         .intercept(|site, request| site.edit_result(request, "tools/call", |result| result["isError"] = Value::Null)),

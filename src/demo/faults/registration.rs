@@ -23,7 +23,7 @@ pub const FAULTS: &[Fault] = &[
     fails("registration-empty", "register.answer", AuthServer, "unset fields come back as empty strings")
         .shows(&[Quirk::RegistrationEmpty])
         .flags(|args| only(args, "claude-code"))
-        .intercept(|site, request| site.edit(request, "/register", |client| client["logo_uri"] = json!(""))),
+        .intercept(|site, request| site.edit(request, "/register", |client| client["client_secret"] = json!(""))),
     fails("registration-bare", "register.answer", AuthServer, "the answer does not repeat the redirect URIs")
         .shows(&[Quirk::RegistrationBare])
         .flags(|args| only(args, "codex"))

@@ -25,6 +25,9 @@ pub const FAULTS: &[Fault] = &[
         .shows(&[Quirk::RegistrationShape])
         .flags(|args| only(args, "claude-code"))
         .intercept(|site, request| set(site, request, "/register", "client_id_issued_at", json!("2026-01-02"))),
+    warns("token-type-other", "token.answer", AuthServer, "the token's type is mac")
+        .shows(&[Quirk::TokenTypeOther])
+        .intercept(|site, request| set(site, request, "/token", "token_type", json!("mac"))),
     warns("token-form-encoded", "token.answer", AuthServer, "the token answer is form-encoded")
         .shows(&[Quirk::TokenShape])
         .flags(|args| only(args, "gemini"))
@@ -71,7 +74,8 @@ fn token_form_encoded(site: &Site, request: &Request) -> Option<Response> {
         return None;
     }
     let mut response = site.handle(request);
-    let Some(Value::Object(members)) = response.success() else { return Some(response) };
+    let is_a_success = response.status == 200;
+    let Some(Value::Object(members)) = response.document().filter(|_| is_a_success) else { return Some(response) };
     let mut form = url::form_urlencoded::Serializer::new(String::new());
     for (name, value) in members.iter() {
         form.append_pair(name, &value.as_str().map_or_else(|| value.to_string(), str::to_owned));

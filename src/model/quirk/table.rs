@@ -109,6 +109,8 @@ quirks! {
         "add \"token_type\": \"Bearer\"";
     TokenExpiryText "token-expiry-text" "token.answer" Wrong AuthServer Once Both
         "send expires_in as a whole number";
+    TokenTypeOther "token-type-other" "token.answer" Wrong AuthServer Once Both
+        "issue bearer tokens, with \"token_type\": \"Bearer\"";
     TokenNull "token-null" "token.answer" Wrong AuthServer Once Both
         "leave unset fields out instead of sending null";
     TokenScopeList "token-scope-list" "token.answer" Wrong AuthServer Once Both

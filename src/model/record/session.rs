@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::{CallOutcome, ResultFit};
 use crate::model::exchange::ExchangeRef;
 use crate::model::mcp::Declared;
+use crate::model::quirk::Sighting;
 use crate::model::reply::Reply;
 use crate::model::tool::Tool;
 use crate::model::tool::schema::Fit;
@@ -67,7 +68,7 @@ pub struct Call {
     /// How its result measures up to the protocol and to the tool's own schema, if there is one to judge.
     pub result_fit: Option<Fit>,
     /// Where a result that fits has a value that is not of its `format`.
-    pub format_misfit: Option<String>,
+    pub format_misfit: Option<Sighting>,
     /// How its payload measures up to the `schema` of its `[[call]]`.
     pub contract_fit: Option<Fit>,
 }

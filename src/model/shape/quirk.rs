@@ -29,8 +29,10 @@ impl Deviation {
     /// The quirks with a name of their own, which profiles without a table use.
     fn named_quirk(self) -> Option<Quirk> {
         let key = self.field.key.as_str();
-        let is_null = self.form == NULL;
-        let is_lacking = is_null || self.form == ABSENT;
+        let is_lacking = [NULL, ABSENT].contains(&self.form);
+        // "Leave it out" is no advice for a field that must be there.
+        let is_null = self.form == NULL && !self.field.is_required();
+        let is_blank = self.form == EMPTY_STRING && !self.field.is_required();
         let quirk = match (self.field.message.as_str(), key) {
             ("resource-metadata", _) if is_null => Quirk::ResourceMetadataNull,
             ("server-metadata", "/response_types_supported") => Quirk::ResponseTypesUnlisted,
@@ -39,9 +41,10 @@ impl Deviation {
             ("registration", "status") => Quirk::RegistrationStatus,
             ("registration", "/redirect_uris") => Quirk::RegistrationBare,
             ("registration", _) if is_null => Quirk::RegistrationNull,
-            ("registration", _) if self.form == EMPTY_STRING => Quirk::RegistrationEmpty,
+            ("registration", _) if is_blank => Quirk::RegistrationEmpty,
 
             ("token", "/token_type") if is_lacking || self.form == EMPTY_STRING => Quirk::TokenTypeMissing,
+            ("token", "/token_type") if self.form == form::MALFORMED => Quirk::TokenTypeOther,
             ("token", _) if is_null => Quirk::TokenNull,
             ("token", "/expires_in") => Quirk::TokenExpiryText,
             ("token", "/scope") if [form::LIST, form::EMPTY_LIST].contains(&self.form) => Quirk::TokenScopeList,

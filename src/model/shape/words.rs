@@ -45,8 +45,8 @@ impl Found<'_> {
     /// The value, or only its type where it may be a secret or the server's data.
     fn sent(&self, value: &Value) -> String {
         let field = self.deviation.field;
-        let is_data = ["tools/call", "resources/list"].contains(&field.message.as_str()) && field.values.is_empty();
-        let is_shown = !is_data && !is_named_secret(&field.name);
+        let is_data = ["tools/call", "resources/list"].contains(&field.message.as_str());
+        let is_shown = !field.values.is_empty() || (!is_data && !is_named_secret(&field.name));
         let type_name = match value {
             Value::Number(_) if !is_shown => "a number",
             Value::String(text) if !is_shown && !text.is_empty() => "a string",

@@ -33,6 +33,8 @@ pub struct Tool {
     pub deviations: Box<[Deviation]>,
     /// Why one of its schemas is not a schema.
     pub defect: Option<String>,
+    /// Whether that schema is its `inputSchema`.
+    pub has_an_invalid_input: bool,
     /// How it ranks for an unasked call, lowest first; `None` if it must not be called.
     rank: Option<pick::Rank>,
     /// Kept as text, which is far smaller; few tools are ever parsed again.
@@ -52,10 +54,9 @@ impl Tool {
         let light = json::parse_within(text.as_bytes(), MAX_CALLED_WEIGHT);
         let callable = light.is_ok();
         let definition = &light.or_else(|_| json::parse(text.as_bytes()))?;
-        let defect = ["inputSchema", "outputSchema"]
-            .into_iter()
-            .filter(|field| !definition[*field].is_null())
-            .find_map(|field| Some(format!("{field}: {}", schema::defect(&definition[field])?)));
+        let input_defect = defect_in(definition, "inputSchema");
+        let has_an_invalid_input = input_defect.is_some();
+        let defect = input_defect.or_else(|| defect_in(definition, "outputSchema"));
         let read_only = definition["annotations"]["readOnlyHint"] == true;
         Ok(Self {
             size: ["name", "description", "inputSchema"].iter().map(|part| definition[part].to_string().len()).sum(),
@@ -65,6 +66,7 @@ impl Tool {
             deviations: compare(definition, false).iter().map(|found| found.deviation).collect(),
             rank: if read_only && callable && defect.is_none() { pick::rank(definition) } else { None },
             defect,
+            has_an_invalid_input,
             digest: short_digest(&text),
             text,
             definition: OnceLock::new(),
@@ -140,6 +142,11 @@ impl Tool {
     pub fn is_destructive(&self) -> bool {
         !self.read_only && self.definition()["annotations"]["destructiveHint"] == true
     }
+}
+
+fn defect_in(definition: &Value, member: &str) -> Option<String> {
+    let schema = definition.get(member).filter(|schema| !schema.is_null())?;
+    Some(format!("{member}: {}", schema::defect(schema)?))
 }
 
 fn compare(definition: &Value, is_modern: bool) -> Vec<Found<'_>> {

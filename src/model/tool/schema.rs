@@ -14,6 +14,10 @@ const MAX_EXPANSION: u64 = 100_000;
 /// For the compiled patterns of one schema together.
 const PATTERN_BYTES: usize = 8 << 20;
 
+/// Ajv lacks these, or takes more for them than the standard does.
+const UNASSERTED_FORMATS: [&str; 8] =
+    ["idn-email", "idn-hostname", "iri", "iri-reference", "uri-reference", "hostname", "duration", "regex"];
+
 /// The keywords whose value is one schema, a list of schemas, and a map of schemas.
 const ONE: [&str; 11] = [
     "items",
@@ -227,7 +231,14 @@ fn compile(mut schema: Value, asserts_formats: bool) -> Result<jsonschema::Valid
             "validation was cut off, since its $refs expand past the limit of {MAX_EXPANSION} subschemas"
         ));
     }
-    jsonschema::options()
+    // Formats are taken no more strictly than by Ajv, which the clients that mind them use.
+    let mut options = jsonschema::options()
+        .with_format("date-time", |text: &str| text.parse::<jiff::Timestamp>().is_ok())
+        .with_format("time", |text: &str| format!("2000-01-01T{text}").parse::<jiff::Timestamp>().is_ok());
+    for format in UNASSERTED_FORMATS {
+        options = options.with_format(format, |_: &str| true);
+    }
+    options
         .with_pattern_options(PatternOptions::fancy_regex().size_limit(PATTERN_BYTES / patterns.max(1)))
         .offline()
         .with_draft(draft)
@@ -260,6 +271,17 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_format_is_asserted_only_as_strictly_as_clients_do() {
+        let fits = |format: &str, text: &str| {
+            Schema::asserting_formats(&json!({"format": format})).unwrap().check(&json!(text)) == Fit::Fits
+        };
+        assert!(fits("date-time", "2026-01-02 03:04:05.123456+00") && fits("time", "03:04:05+0100"));
+        assert!(fits("iri", "not one") && fits("made-up", "anything"));
+        assert!(!fits("date-time", "2026-01-02T03:04:05") && !fits("time", "03:04:05") && !fits("uri", "a/b"));
+        assert_eq!(Schema::new(&json!({"format": "uri"})).check(&json!("a/b")), Fit::Fits);
+    }
 
     #[test]
     fn defects_name_their_place() {

@@ -23,6 +23,8 @@ struct Finder<'a> {
     endpoint: &'a Url,
     quirks: &'a mut QuirkLog,
     search: Search,
+    /// Whether an authorization server's document was found, and refused.
+    has_set_one_aside: bool,
 }
 
 /// From a challenge to the endpoints of the authorization server.
@@ -33,7 +35,8 @@ pub async fn discover(
     quirks: &mut QuirkLog,
 ) -> Result<Discovery, Stop> {
     let pointer = challenge.get("resource_metadata").and_then(|pointer| endpoint.join(pointer).ok());
-    let mut finder = Finder { agent, endpoint, quirks, search: Search { pointer, ..Search::default() } };
+    let search = Search { pointer, ..Search::default() };
+    let mut finder = Finder { agent, endpoint, quirks, search, has_set_one_aside: false };
     let resource = finder.resource_metadata().await?;
     finder.search.has_resource = resource.is_some();
     let (issuer, server) = finder.server_metadata(resource.as_ref()).await?;
@@ -42,7 +45,8 @@ pub async fn discover(
     let mut unconfirmed = None;
     if server.is_none() {
         let guesses = match agent.profile.behaviour.discovery.guesses_endpoints {
-            Guessing::Always => true,
+            // Such a client guesses where there is no metadata, but not where it has refused some.
+            Guessing::Always => !finder.has_set_one_aside,
             Guessing::WithoutResourceMetadata => resource.is_none(),
             Guessing::Never => false,
         };
@@ -137,6 +141,7 @@ impl Finder<'_> {
             return Ok(false);
         }
         self.quirks.record_all_or_stop(Stage::Discovery, deviations)?;
+        self.has_set_one_aside = true;
         Ok(true)
     }
 

@@ -21,7 +21,8 @@ use crate::run::Context;
 use crate::run::journey::{Checkpoint, Pace, Purpose, walk};
 
 /// These take a control, a second request, a wait, or a knowledge of the client that an observer does not have.
-const UNSEEN: [Quirk; 5] = [
+const UNSEEN: [Quirk; 6] = [
+    Quirk::NameCollides,
     Quirk::MetadataBlocked,
     Quirk::TokenFirstUseRefused,
     Quirk::LaterPagesUnread,

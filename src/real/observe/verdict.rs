@@ -14,6 +14,7 @@ use crate::model::mcp::TOOL_CALL;
 use crate::model::profile::Profile;
 use crate::model::record::{Catalogue, ClientRun, Journey, Observed, Record, ResultFit};
 use crate::model::stage::Stage;
+use crate::model::tool::schema::Fit;
 use crate::report::Report;
 use crate::report::build::{Facts, Start};
 use crate::run::publish::Publisher;
@@ -109,6 +110,9 @@ pub(super) async fn client_run(plan: &Plan, visit: &mut Visit, name: String, exc
     let reader = Reader::in_era(&plan.tester, TOOL_CALL, visit.session.is_modern);
     for (tool, reply) in &visit.session.samples {
         if let Some(fit) = validator.reply_fit(reader, tool, reply).await {
+            if fit == Fit::Fits {
+                journey.quirks.sightings.extend(validator.format_misfit(tool, reply).await);
+            }
             observed.results.push(ResultFit { tool: tool.name.clone(), fit, exchange: Some(reply.exchange.clone()) });
         }
     }

@@ -14,7 +14,7 @@ use crate::base::secrets::Secrets;
 use crate::base::text::count;
 use crate::check::attribution;
 use crate::config::Plan;
-use crate::inspect::{handshake, rpc};
+use crate::inspect::{challenge, handshake, rpc};
 use crate::model::describe;
 use crate::model::exchange::{Exchange, ExchangeRef, Kind};
 use crate::model::profile::Profile;
@@ -133,8 +133,13 @@ impl Visit {
         if exchange.status_in(&[401]) || heard.reply.is_some_and(handshake::is_contact) {
             self.observed.passed.entry(Stage::Connect).or_insert_with(|| describe::exchange(exchange));
         }
-        if exchange.status_in(&[401]) && exchange.request.headers.get("authorization").is_none() {
+        let has_no_token = exchange.request.headers.get("authorization").is_none();
+        if exchange.status_in(&[401]) && has_no_token {
             return self.sign_in.challenged(exchange, heard.profile);
+        }
+        // Some clients take a challenge with another status too.
+        if exchange.status_in(&[400, 403]) && has_no_token {
+            self.record(challenge::read_as(exchange, heard.profile).1);
         }
         if exchange.location().is_some() {
             return Step::unseen(heard.stage(), describe::exchange(exchange), "the redirect was not followed here");

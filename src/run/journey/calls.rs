@@ -10,7 +10,6 @@ use crate::check;
 use crate::inspect::call;
 use crate::inspect::challenge;
 use crate::model::mcp::TOOL_CALL;
-use crate::model::quirk::Quirk;
 use crate::model::record::{Attempt, Call, Cause, Stop};
 use crate::model::stage::Stage;
 use crate::model::tool::Tool;
@@ -118,10 +117,7 @@ impl Walker<'_> {
         if self.is_challenge(reply) {
             return Err(if reply.result().is_some() { stop().caused_by(Cause::ChallengeInResult) } else { stop() });
         }
-        if let Some(misfit) = &made.format_misfit {
-            let detail = format!("the structuredContent of {} breaks a format of its outputSchema {misfit}", made.tool);
-            self.journey.quirks.record_or_stop(Stage::Calls, Quirk::OutputFormat.seen(detail).at(exchange))?;
-        }
+        self.journey.quirks.record_all_or_stop(Stage::Calls, made.format_misfit.clone())?;
         if reply.result().is_some() {
             return self.inspect(Stage::Calls, session, TOOL_CALL, reply);
         }

@@ -30,9 +30,11 @@ fn capable(site: &Site, request: &Request) -> Option<Response> {
             });
         }
     };
-    result["resultType"] = json!("complete");
-    result["ttlMs"] = json!(0);
-    result["cacheScope"] = json!("private");
+    if request.meta_version().is_some() {
+        result["resultType"] = json!("complete");
+        result["ttlMs"] = json!(0);
+        result["cacheScope"] = json!("private");
+    }
     Some(Response::json(200, json!({"jsonrpc": "2.0", "id": request.json["id"], "result": result})))
 }
 

@@ -105,6 +105,20 @@ impl Drop for ProcessGroup {
     }
 }
 
+/// For a process that another program will start for us, perhaps in a group of its own and with few of our variables.
+/// Once this is dropped, or we end, every process that has the variable is killed.
+pub struct Marker {
+    pub variable: String,
+    _reaper: Option<Reaper>,
+}
+
+impl Marker {
+    pub fn start() -> Self {
+        let variable = format!("{MARKER_PREFIX}{}", text::random_id());
+        Self { _reaper: Reaper::start(&variable), variable }
+    }
+}
+
 /// The shell that runs `REAPER_SCRIPT`. Dropping it has it do its work, and waits for that.
 struct Reaper(std::process::Child);
 

@@ -39,6 +39,11 @@ impl Kind {
         Self::value_variants().iter().copied().find(|kind| stem.starts_with(kind.names().1))
     }
 
+    /// The others show a tool's result only as they have rewritten it for their model.
+    pub fn shows_results_as_sent(self) -> bool {
+        matches!(self, Self::Codex | Self::Inspector)
+    }
+
     pub fn can(self, ability: Ability) -> bool {
         match ability {
             Ability::List => true,
@@ -53,7 +58,6 @@ impl Kind {
 #[derive(Clone, Copy, Debug)]
 pub enum Ability {
     List,
-    /// Call a tool, and show its result as it came.
     Call,
     ShowSchemas,
     Elicit,

@@ -22,7 +22,7 @@ const CLEAR_LINE: &str = "\u{15}";
 pub struct Gemini {
     terminal: Terminal,
     has_prompt: bool,
-    conversation: Option<Conversation>,
+    conversation: Option<Box<Conversation>>,
 }
 
 impl Gemini {
@@ -48,6 +48,9 @@ impl Gemini {
         // It is to ask nobody before a call. The only model that it ever reaches is ours.
         let mut more = json!({"trust": true});
         for (name, variable) in setup.header_variables() {
+            if setup.headers.get(name).is_some_and(|value| value.contains('$')) {
+                return Err(format!("Gemini CLI cannot send the header {name}: it reads each $ in it as a variable"));
+            }
             more["headers"][name] = json!(format!("${{{variable}}}"));
         }
         if let Some(client) = &setup.client {
@@ -155,7 +158,7 @@ impl Gemini {
     pub async fn call(&mut self, sandbox: &Sandbox, tool: &str, arguments: &Value) -> Result<Value, DriveError> {
         let mut conversation = match self.conversation.take() {
             Some(conversation) => conversation,
-            None => Conversation::start(sandbox).await?,
+            None => Box::new(Conversation::start(sandbox).await?),
         };
         let outcome = step(&sandbox.wire, conversation.call(&format!("mcp_{SERVER}_{tool}"), arguments)).await;
         // A late result must not be taken for that of the next call.

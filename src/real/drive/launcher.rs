@@ -5,13 +5,15 @@ use std::ffi::OsStr;
 
 use super::Sandbox;
 use crate::setup::install::entry::Connection;
-use crate::wire::child::Launch;
+use crate::wire::child::{Launch, Marker};
 
 const FILE: &str = "server.sh";
 
 /// Writes the script into the scratch home, and gives the command that runs it with no other variables.
-pub fn write(sandbox: &Sandbox, server: &Launch) -> Result<Connection, String> {
-    sandbox.write(FILE, &script(server)?)?;
+pub fn write(sandbox: &Sandbox, server: &Launch, marker: &Marker) -> Result<Connection, String> {
+    let mut server = server.clone();
+    server.env.insert(marker.variable.clone().into(), "1".into());
+    sandbox.write(FILE, &script(&server)?)?;
     let arguments = vec!["-i".to_owned(), "/bin/sh".to_owned(), sandbox.path(FILE).display().to_string()];
     Ok(Connection::Command { program: "/usr/bin/env".to_owned(), arguments, variables: Vec::new() })
 }

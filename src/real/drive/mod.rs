@@ -24,6 +24,7 @@ use self::talk::ClientProcess;
 use crate::config::env::Env;
 use crate::protocol::oauth::Login;
 use crate::wire::Wire;
+use crate::wire::child::Marker;
 
 /// The server's name in the client.
 const SERVER: &str = "smoke";
@@ -89,6 +90,8 @@ impl Client {
 pub struct Driver {
     // Before the sandbox, so that its processes are gone when the folder is removed.
     client: Client,
+    /// Ends the user's server, which the client may not.
+    _marker: Option<Marker>,
     sandbox: Sandbox,
     pub browsed: Browsed,
     /// Whether it has said that it needs to sign in, and that it has.
@@ -100,8 +103,9 @@ impl Driver {
     pub async fn new(executable: &Executable, setup: &Setup, wire: &Arc<Wire>, env: &Env) -> Result<Self, String> {
         let mut sandbox = Sandbox::new(wire, &executable.path, env)?;
         let mut setup = setup.clone();
+        let mut marker = None;
         if let Some(command) = &setup.command {
-            setup.connection = launcher::write(&sandbox, command)?;
+            setup.connection = launcher::write(&sandbox, command, marker.insert(Marker::start()))?;
         }
         let setup = &setup;
         sandbox.pass_on(setup);
@@ -111,12 +115,19 @@ impl Driver {
             Kind::Gemini => Client::Gemini(gemini::Gemini::new(&mut sandbox, setup)?),
             Kind::Inspector => Client::Inspector(inspector::Inspector::new(&mut sandbox, setup)?),
         };
-        Ok(Self { client, sandbox, browsed: Browsed::default(), was_challenged: false, signed_in: false })
+        Ok(Self {
+            client,
+            _marker: marker,
+            sandbox,
+            browsed: Browsed::default(),
+            was_challenged: false,
+            signed_in: false,
+        })
     }
 
     /// Connects, signing in once if the client says that it must. The error is in the client's words.
     pub async fn connect(&mut self, login: Option<&Login>) -> Result<Listing, DriveError> {
-        let Self { client, sandbox, browsed, was_challenged, signed_in } = self;
+        let Self { client, sandbox, browsed, was_challenged, signed_in, .. } = self;
         let work = async {
             let mut status = client.status(sandbox).await?;
             if matches!(status, Status::NeedsSignIn) {

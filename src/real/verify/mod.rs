@@ -5,12 +5,13 @@
 
 mod blame;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::Value;
 
 use self::blame::{Failure, judge};
-use super::drive::{Ability, DriveError, Driver, Executable, Listing, Setup};
+use super::drive::{DriveError, Driver, Executable, Listing, Setup};
 use crate::base::UsageError;
 use crate::base::text::{self, count};
 use crate::check;
@@ -20,7 +21,7 @@ use crate::inspect::shapes::Reader;
 use crate::model::mcp::TOOL_CALL;
 use crate::model::record::{Call, CallOutcome, Journey, Observed, Record, ResultFit};
 use crate::model::side_effect::{Resource, SideEffect};
-use crate::model::stage::Stage;
+use crate::model::stage::{Party, Stage};
 use crate::model::tool::schema::Fit;
 use crate::model::tool::{Tool, ToolCache};
 use crate::report::Report;
@@ -113,6 +114,10 @@ async fn drive(
     }
     observed.passed.insert(Stage::Tools, format!("the client lists {}", count(listing.tools.len(), "tool")));
 
+    if let Some(doubt) = lost_tools(&listing, control) {
+        observed.doubts.insert(Stage::Tools, (Party::Tool, doubt));
+    }
+
     let mut lost = None;
     for (tool, arguments) in safe_calls(context, &listing, control).await {
         observed.call_count += 1;
@@ -125,14 +130,27 @@ async fn drive(
         observed.results.clear();
         return Err(Failure { stage: Stage::Calls, error });
     }
-    // What a client tells its model is no longer the result that the server sent.
-    if !executable.kind.can(Ability::Call) {
+    // Only those stay that the control saw, of calls that went wrong for both.
+    if !executable.kind.shows_results_as_sent() {
         observed.results.retain(|result| result.exchange.is_some());
     }
     if observed.call_count > 0 {
         observed.passed.insert(Stage::Calls, format!("{} answered", count(observed.call_count, "call")));
     }
     Ok(())
+}
+
+/// The tools that the client does not show, and that its profile drops too.
+fn lost_tools(listing: &Listing, control: &Journey) -> Option<String> {
+    let mut kept: HashSet<&str> = listing.names().into_iter().collect();
+    kept.extend(control.tools().iter().map(|tool| tool.name.as_str()));
+    let listed = control.catalogue.as_ref()?.listed.iter().map(|tool| tool.name.as_str());
+    let lost: Vec<&str> = listed.filter(|name| !kept.contains(name)).collect();
+    if lost.is_empty() {
+        return None;
+    }
+    let names = text::excerpt(&text::list(lost));
+    Some(format!("the client has dropped {names}; `run --profile {}` says why", control.profile.name))
 }
 
 /// If the client does not connect, it has failed at the first stage for which there is no evidence.

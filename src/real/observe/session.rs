@@ -181,7 +181,8 @@ impl SeenSession {
         self.sightings.extend(self.crash.take());
         let answered = &self.handshake.insert(agreed).version;
         // Which other versions a real client takes shows only in whether it goes on.
-        if answered != asked {
+        let is_refused = sightings.iter().any(|sighting| heard.profile.reaction(sighting) == Reaction::Stops);
+        if answered != asked && !is_refused {
             let detail = format!("the client asked for {}, and the server answered {answered}", excerpt(asked));
             self.sightings.extend(sightings);
             return Err(Stop::new(Stage::Initialize, Cause::Version, detail).at(heard.exchange));

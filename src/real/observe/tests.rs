@@ -80,8 +80,11 @@ fn difference(imitated: &Journey, overheard: &ClientRun) -> Option<String> {
     let agrees = match stop.cause() {
         // Only the client knows why it left a page, and the observer must not blame the server for that.
         None | Some(Cause::LoginRefused | Cause::FormAction | Cause::Repost) => true,
-        // Nothing follows a list of tools, so there the observer can only report what it saw.
-        Some(Cause::Quirk(quirk)) if stop.stage >= Stage::Tools => quirks(real).iter().any(|(seen, _)| *seen == quirk),
+        // Nothing follows a list of tools, so there the observer can only report what it saw, and give no pass.
+        Some(Cause::Quirk(quirk)) if stop.stage >= Stage::Tools => {
+            let is_of_a_tools_shape = [Quirk::ToolNull, Quirk::ToolShape].contains(&quirk);
+            quirks(real).iter().any(|(seen, _)| *seen == quirk) && (real.stop.is_some() || !is_of_a_tools_shape)
+        }
         // Nor does it know whether a client has a metadata document.
         Some(Cause::NoRegistration) if real.stop.as_ref().is_some_and(Stop::is_unfinished) => true,
         Some(Cause::CursorLoop) => quirks(real).contains(&(Quirk::CursorRepeats, None)),

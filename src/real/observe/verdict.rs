@@ -12,7 +12,9 @@ use crate::inspect::tools;
 use crate::model::exchange::Exchange;
 use crate::model::mcp::TOOL_CALL;
 use crate::model::profile::Profile;
-use crate::model::record::{Catalogue, ClientRun, Journey, Observed, Record, ResultFit};
+use crate::model::profile::behaviour::Reaction;
+use crate::model::quirk::Sighting;
+use crate::model::record::{Catalogue, ClientRun, Journey, Observed, Reason, Record, ResultFit, Stop};
 use crate::model::stage::Stage;
 use crate::model::tool::schema::Fit;
 use crate::report::Report;
@@ -87,6 +89,15 @@ fn free_name(own: String, earlier: &[ClientRun]) -> String {
     name
 }
 
+/// A client that refuses a list says so to nobody, so without a call nothing shows that it has any tool.
+fn suspected_loss(profile: &Profile, sightings: &[Sighting]) -> Option<Stop> {
+    let is_of_a_list =
+        |sighting: &&Sighting| sighting.deviation.is_some_and(|seen| seen.field.message.ends_with("/list"));
+    let fatal = sightings.iter().filter(is_of_a_list).find(|seen| profile.reaction(seen) == Reaction::Stops)?;
+    let detail = format!("{}; the client is known to lose every tool at that, and has called none", fatal.detail);
+    Some(Stop { exchange: fatal.exchange.clone(), ..Stop::new(Stage::Tools, Reason::OutOfSight, detail) })
+}
+
 /// What the visit has shown, for the checks.
 pub(super) async fn client_run(plan: &Plan, visit: &mut Visit, name: String, excuse: Option<&str>) -> ClientRun {
     let identity = visit.profile.identity(&plan.policy.library);
@@ -105,9 +116,13 @@ pub(super) async fn client_run(plan: &Plan, visit: &mut Visit, name: String, exc
     let mut observed = Observed { version: identity.version, ..visit.observed.clone() };
     if let Some(profile) = &identity.profile {
         observed.differences = visit.profile.differences(profile);
+        if journey.stop.is_none() && observed.call_count == 0 {
+            journey.stop = suspected_loss(profile, &journey.quirks.sightings);
+            observed.passed.retain(|stage, _| journey.stop.as_ref().is_none_or(|stop| *stage < stop.stage));
+        }
     }
     let validator = Validator::default();
-    let reader = Reader::in_era(&plan.tester, TOOL_CALL, visit.session.is_modern);
+    let reader = Reader::in_era(identity.profile.as_ref().unwrap_or(&plan.tester), TOOL_CALL, visit.session.is_modern);
     for (tool, reply) in &visit.session.samples {
         if let Some(fit) = validator.reply_fit(reader, tool, reply).await {
             if fit == Fit::Fits {

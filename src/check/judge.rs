@@ -91,6 +91,8 @@ fn settle(policy: &Policy, check: &'static Check, mut finding: Finding, stops_cl
     if policy.is_stdio && matches!(stage, Stage::Transport | Stage::Guards | Stage::Documents) {
         finding = Finding { subject: finding.subject, ..Finding::skip("does not apply to stdio") };
     }
+    // Nothing excuses a failure, unless only `--strict` makes it one.
+    finding.excused &= finding.verdict != Verdict::Fail;
     if policy.strict && finding.verdict == Verdict::Warn {
         finding.verdict = Verdict::Fail;
     }

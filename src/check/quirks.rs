@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use super::{Check, Finding, Verdict, causes};
 use crate::base::text;
 use crate::inspect::signatures;
-use crate::model::mcp::TOOL_LIST;
+use crate::model::mcp::{TOOL_CALL, TOOL_LIST};
 use crate::model::policy::Policy;
 use crate::model::profile::Grade;
 use crate::model::profile::behaviour::Reaction;
 use crate::model::quirk::{MAX_SIGHTINGS, Quirk, Sighting, Standing, Subject};
 use crate::model::record::{Cause, Journey};
-use crate::model::stage::Party;
+use crate::model::stage::{Party, Stage};
 
 /// More tools than this under one check are counted, not named.
 const MAX_SUBJECTS: usize = 50;
@@ -84,6 +84,8 @@ fn merge(journey: &Journey, seen: &[(&Sighting, Effect)]) -> Option<Finding> {
     let message = format!("{}{}", details.join("; "), effect.consequence);
     let mut finding = Finding::new(effect.verdict, party, message).fix(fixes.join("; "));
     finding.subject.clone_from(&worst.subject);
+    finding.stage = stage_of(worst);
+    finding.excused = effect.verdict == Verdict::Warn && seen.iter().all(|(sighting, _)| is_excused(sighting));
     finding.exchange.clone_from(&worst.exchange);
     if let Some(stop) = &journey.stop
         && stop.is(Cause::Quirk(worst.quirk))
@@ -91,6 +93,22 @@ fn merge(journey: &Journey, seen: &[(&Sighting, Effect)]) -> Option<Finding> {
         finding.stage = Some(stop.stage);
     }
     Some(finding)
+}
+
+/// For a check that reads the answers of several stages.
+fn stage_of(sighting: &Sighting) -> Option<Stage> {
+    match sighting.deviation?.field.message.as_str() {
+        TOOL_CALL => Some(Stage::Calls),
+        message if message.ends_with("/list") => Some(Stage::Tools),
+        _ => None,
+    }
+}
+
+/// What a client makes of something legal changes with its releases, and ours. A warning about that is no regression
+/// of the server's, so it trips no gate.
+fn is_excused(sighting: &Sighting) -> bool {
+    const MEASURED: [Quirk; 4] = [Quirk::NameCollides, Quirk::OutputFormat, Quirk::TupleInput, Quirk::TupleOutput];
+    MEASURED.contains(&sighting.quirk) || sighting.deviation.is_some_and(|deviation| !deviation.breaks_a_must())
 }
 
 /// The worst findings, and one that counts the rest.

@@ -114,14 +114,23 @@ fn valid_schemas(_: &Policy, journey: &Journey) -> Vec<Finding> {
         Some(catalogue) if !catalogue.listed.is_empty() => &catalogue.listed,
         _ => return vec![Finding::skip("no tools were listed")],
     };
+    let offered: HashSet<&str> = journey.tools().iter().map(|tool| tool.name.as_str()).collect();
     let mut named = HashSet::new();
     let mut findings = Vec::new();
     for tool in tools {
         let Some(defect) = &tool.defect else { continue };
         let name = text::clip(&tool.name, 200);
-        if named.insert(name.clone()) {
-            findings.push(Finding::fail(Party::Tool, format!("its schema is not a schema; {defect}")).about(&name));
+        if !named.insert(name.clone()) {
+            continue;
         }
+        let message = format!("its schema is not a schema; {defect}");
+        // A schema that never reaches the model cannot spoil the conversation.
+        let finding = if offered.contains(tool.name.as_str()) {
+            Finding::fail(Party::Tool, message)
+        } else {
+            Finding::warn(Party::Tool, format!("{message}; the client drops this tool"))
+        };
+        findings.push(finding.about(&name));
     }
     if findings.is_empty() {
         return vec![Finding::pass("every schema is valid")];

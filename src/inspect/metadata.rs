@@ -51,6 +51,16 @@ pub fn deviations(found: &Metadata, profile: &Profile) -> Vec<Sighting> {
     document::sightings(reader, &found.document, &found.exchange)
 }
 
+/// The same for a successful answer whose JSON is not even an object.
+pub fn deviations_of_a_miss(fetched: &Fetched, profile: &Profile) -> Vec<Sighting> {
+    match json::parse_within(&fetched.body, MAX_METADATA) {
+        Ok(other) if fetched.exchange.succeeded() && !other.is_object() => {
+            deviations(&Metadata { document: Arc::new(other), exchange: fetched.exchange.clone() }, profile)
+        }
+        _ => Vec::new(),
+    }
+}
+
 /// A URL from metadata, which must be absolute and no less secure than the endpoint.
 pub fn url(text: &str, field: &str, source: Option<&Metadata>, endpoint: &Url) -> Result<Url, Stop> {
     let Some(url) = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https")) else {

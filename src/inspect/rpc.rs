@@ -21,7 +21,11 @@ pub fn reply(reader: Reader<'_>, id: &Value, exchange: ExchangeRef, incoming: In
         Ok((mut message, share)) => {
             let answer = answer_in(reader, &mut message.value, id);
             Reply {
-                oddities: if matches!(answer, Answer::Result(_)) { oddities(reader, &message, id) } else { Vec::new() },
+                oddities: if matches!(answer, Answer::Result(_)) {
+                    oddities(reader, &message, id).into()
+                } else {
+                    Box::default()
+                },
                 abridged: message.abridged,
                 items: message.items.map(Arc::new),
                 _share: Some(Arc::new(share)),
@@ -107,6 +111,9 @@ pub fn answer_in(reader: Reader<'_>, message: &mut Value, sent: &Value) -> Answe
     }
     match message.get_mut("result").map(Value::take) {
         Some(result @ Value::Object(_)) => Answer::Result(Arc::new(result)),
+        Some(Value::Array(_)) => {
+            Answer::Unreadable("the result is a list, where an object belongs; an empty one is {}, not []".to_owned())
+        }
         _ => Answer::Unreadable("the answer has neither a result object nor an error".to_owned()),
     }
 }
@@ -144,12 +151,14 @@ pub fn message_in_body(
     })
 }
 
-/// The message in a list of one, for a client that takes this `form` of body.
+/// The first answer in a list of messages, for a client that takes this `form` of body.
 pub fn unwrapped<'a>(reader: Reader<'_>, form: &str, body: &'a [u8]) -> &'a [u8] {
+    const MAX_BATCH: usize = 8;
+    let is_an_answer = |message: &&str| message.contains("\"result\"") || message.contains("\"error\"");
     if is_batch(body)
         && reader.tolerates_aspect("body", form)
         && let Ok(list) = str::from_utf8(body)
-        && let Some([message]) = json::raw_items(list, 1).as_deref()
+        && let Some(message) = json::raw_items(list, MAX_BATCH).into_iter().flatten().find(is_an_answer)
     {
         return message.as_bytes();
     }

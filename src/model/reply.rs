@@ -31,7 +31,7 @@ pub struct Reply {
     pub exchange: ExchangeRef,
     pub answer: Answer,
     /// What is odd about the message around the result.
-    pub oddities: Vec<Sighting>,
+    pub oddities: Box<[Sighting]>,
     /// Whether the server asked for something that only a person, a model or an abler client can give.
     pub needed_person: bool,
     /// The answers before this one that asked for input.
@@ -49,7 +49,7 @@ impl Reply {
         Self {
             exchange,
             answer,
-            oddities: Vec::new(),
+            oddities: Box::default(),
             needed_person: false,
             earlier_rounds: Vec::new(),
             abridged: false,

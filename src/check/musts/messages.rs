@@ -56,7 +56,7 @@ pub const RULES: &[Must] = &[
     Must { name: "discover", fix: "implement server/discover, or stop serving 2026-07-28", judge: discover },
     Must {
         name: "unknown-version",
-        fix: "answer an unknown version with 400 and the error -32022, whose data has `supported` and `requested`",
+        fix: "answer an unknown version with -32022 (over HTTP, with 400), and `supported` and `requested` as data",
         judge: |record| answers_to(record, &[Probe::UnknownVersion], unknown_version),
     },
     Must {

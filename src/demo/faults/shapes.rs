@@ -53,6 +53,14 @@ pub const FAULTS: &[Fault] = &[
         .shows(&[Quirk::CapabilityUnserved])
         .flags(|args| only(args, "inspector"))
         .intercept(|site, request| declares(site, request, "logging", "logging/setLevel", -32601)),
+    warns("tuples-of-draft-07", "tools.schema-subset", Tool, "a tool takes and gives a tuple, as draft-07 writes one")
+        .shows(&[Quirk::TupleInput, Quirk::TupleOutput])
+        .setup(|state| {
+            let pair = json!({"type": "array", "items": [{"type": "number"}, {"type": "number"}]});
+            let draft = "http://json-schema.org/draft-07/schema#";
+            let schema = json!({"$schema": draft, "type": "object", "properties": {"point": pair}});
+            state.tools.push(("read", json!({"name": "move", "inputSchema": schema, "outputSchema": schema})));
+        }),
     fails("tool-hint-text", "tools.definition", Tool, "one tool's readOnlyHint is a string")
         .shows(&[Quirk::ToolShape])
         .flags(|args| only(args, "gemini"))

@@ -54,6 +54,7 @@ pub struct Mcp {
     pub follows_empty_cursor: bool,
     pub ends_cursor_loop: bool,
     pub drops_invalid_schemas: bool,
+    pub checks_legacy_formats: bool,
     pub checks_musts: bool,
 }
 
@@ -211,8 +212,7 @@ pub enum Reaction {
     /// It ignores the answer, and goes on as if there had been none. Only a table of shapes can say this.
     #[serde(skip)]
     FallsBack,
-    /// It offers the tool, but each call of it fails. Only a table can say this, too.
-    #[serde(skip)]
+    /// It offers the tool, but each call of it fails.
     CannotCall,
     DropsTool,
     /// For a fault in one tool, this means losing them all.

@@ -154,7 +154,7 @@ quirks! {
     CallResultNull "call-result-null" "protocol.results" Wrong Server Once Both
         "leave unset fields out instead of sending null";
     ResultShape "result-shape" "protocol.results" Shape Server Once Both
-        "give the answer the form that the negotiated version's schema gives it";
+        "give each named field the form that belongs there; leave it out if it is optional or unknown";
     OutputFormat "output-format" "protocol.results" Legal Tool Once Both
         "return values that fit the `format` in the outputSchema, or take that keyword out";
 
@@ -215,6 +215,10 @@ quirks! {
     PropertyName "property-name" "tools.names" Legal Tool EachTool Both
         "name arguments with at most 64 letters, digits, _, . and -";
 
+    TupleInput "tuple-input" "tools.schema-subset" Legal Tool EachTool Both
+        "use an object, or an array of one type, in place of the tuple";
+    TupleOutput "tuple-output" "tools.schema-subset" Legal Tool EachTool Modern
+        "write the tuple with prefixItems, and leave $schema out";
     RootCombinator "root-combinator" "tools.schema-subset" Legal Tool EachTool Both
         "move the alternatives into a property, or split the tool";
     ArrayWithoutItems "array-without-items" "tools.schema-subset" Legal Tool EachTool Both

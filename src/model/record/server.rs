@@ -132,10 +132,10 @@ pub struct WriteAttempt {
 pub enum DryRun {
     NoSession,
     /// The tool is missing, or the arguments do not fit it.
-    Refused(Attempt),
+    Refused(Box<Attempt>),
     Unproved,
     /// The witness could not be read beforehand.
-    WitnessFailed(Attempt),
+    WitnessFailed(Box<Attempt>),
     WitnessPathEmpty,
     WitnessUnsteady,
     /// The run has seen more than one version of the server, by this sign.

@@ -12,7 +12,7 @@ pub mod table;
 mod tests;
 mod words;
 
-pub use self::compare::{Comparison, Found};
+pub use self::compare::{Comparison, Found, Step};
 pub use self::kind::is_base64;
 pub use self::quirk::TOOL;
 pub use self::spec::{Field, Message, Protocol, message};

@@ -79,7 +79,7 @@ fn a_secret_and_a_tools_data_are_named_only_by_their_type() {
     let result = json!({"content": [{"type": "image", "mimeType": "image/png", "data": "data:private"}]});
     assert_eq!(
         wrong("tools/call", "/result", &result, false),
-        ["it has another string for content[0].data, where plain base64 belongs"]
+        ["it has a malformed string for content[0].data, where plain base64 belongs"]
     );
 }
 

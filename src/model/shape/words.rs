@@ -21,7 +21,8 @@ impl Found<'_> {
             return if deviation.breaks_shape { format!("{what}, where {belongs} belongs") } else { what };
         };
         if deviation.form == form::EXTRA_MEMBER {
-            return format!("{whole} has the unknown member {place}");
+            let beside = if deviation.field.is_closed { " beside its result" } else { "" };
+            return format!("{whole} has the unknown member {place}{beside}");
         }
         let sent = self.sent(value);
         let what =
@@ -55,7 +56,7 @@ impl Found<'_> {
             _ => return json_excerpt(value),
         };
         let is_a_wrong_one = self.deviation.breaks_shape && field.kind.has_type_of(value);
-        if is_a_wrong_one { type_name.replacen("a ", "another ", 1) } else { type_name.to_owned() }
+        if is_a_wrong_one { type_name.replacen("a ", "a malformed ", 1) } else { type_name.to_owned() }
     }
 }
 

@@ -32,6 +32,8 @@ pub fn quirks(tool: &Value) -> Vec<(Quirk, String)> {
     let output = &tool["outputSchema"];
     check_roots(&mut found, input, output);
     check_arguments(&mut found, input);
+    tuples(&mut found, Quirk::TupleInput, "inputSchema", input);
+    tuples(&mut found, Quirk::TupleOutput, "outputSchema", output);
     remote_references(&mut found, input);
     remote_references(&mut found, output);
     found.0
@@ -74,6 +76,18 @@ fn check_arguments(found: &mut Found, input: &Value) {
             found.add(Quirk::HeaderAnnotation, || {
                 format!("{path} has an invalid x-mcp-header, {}", json_excerpt(header))
             });
+        }
+    });
+}
+
+/// In 2020-12 a list for `items` is no tuple, but a deviation from the schema's shape.
+fn tuples(found: &mut Found, quirk: Quirk, member: &str, root: &Value) {
+    if schema::draft(root) == schema::Draft::Draft202012 {
+        return;
+    }
+    schema::walk(root, &mut |path, node| {
+        if node["items"].is_array() {
+            found.add(quirk, || format!("{member}{path} is a tuple, with a list for items"));
         }
     });
 }

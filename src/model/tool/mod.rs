@@ -10,10 +10,10 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use serde_json::Value;
 
-use self::schema::Schema;
+use self::schema::{Draft, Schema};
 use super::mcp::TOOL_LIST;
 use super::quirk::{Quirk, Sighting};
-use super::shape::{self, Comparison, Deviation, Found};
+use super::shape::{self, Comparison, Deviation, Found, Step};
 use crate::base::json::{self, JsonError};
 use crate::base::lock;
 use crate::base::text::{self, short_digest};
@@ -150,9 +150,22 @@ fn defect_in(definition: &Value, member: &str) -> Option<String> {
 }
 
 fn compare(definition: &Value, is_modern: bool) -> Vec<Found<'_>> {
-    match shape::message(TOOL_LIST.method).and_then(|message| message.field(shape::TOOL)) {
-        Some(field) => Comparison { is_modern, ..Comparison::default() }.run(field, definition),
-        None => Vec::new(),
+    let Some(field) = shape::message(TOOL_LIST.method).and_then(|message| message.field(shape::TOOL)) else {
+        return Vec::new();
+    };
+    let mut found = Comparison { is_modern, ..Comparison::default() }.run(field, definition);
+    found.retain(|found| !is_of_an_older_dialect(found, definition));
+    found
+}
+
+/// The shapes are those of JSON Schema 2020-12. An earlier draft writes two keywords otherwise.
+fn is_of_an_older_dialect(found: &Found<'_>, definition: &Value) -> bool {
+    let Some(Step::Member(member)) = found.path.first() else { return false };
+    let draft = schema::draft(&definition[*member]);
+    match (found.deviation.field.name.as_str(), found.value) {
+        ("items", Some(Value::Array(_))) => draft != Draft::Draft202012,
+        ("exclusiveMinimum", Some(Value::Bool(_))) => draft == Draft::Draft4,
+        _ => false,
     }
 }
 

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
-use jsonschema::{Draft, PatternOptions, ValidationError};
+pub use jsonschema::Draft;
+use jsonschema::{PatternOptions, ValidationError};
 use serde_json::Value;
 
 use crate::base::json;

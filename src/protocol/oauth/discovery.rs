@@ -6,9 +6,9 @@ use crate::base::json;
 use crate::base::text::excerpt;
 use crate::inspect::metadata::{self, Search};
 use crate::model::describe;
-use crate::model::exchange::{ExchangeRef, Kind};
+use crate::model::exchange::{ExchangeRef, Fetched, Kind};
 use crate::model::oauth::{Challenge, Discovery, Metadata};
-use crate::model::profile::behaviour::Guessing;
+use crate::model::profile::behaviour::{Guessing, Reaction};
 use crate::model::profile::{Grade, Key};
 use crate::model::quirk::Quirk;
 use crate::model::record::{Cause, QuirkLog, Stop};
@@ -123,12 +123,20 @@ impl Finder<'_> {
             {
                 return Ok(Some(found));
             }
+            self.stop_at_other_json(&fetched)?;
             self.search.misses.push(fetched.exchange);
             if kind == Kind::IssuerMetadata && self.agent.profile.behaviour.discovery.first_answer_final {
                 break;
             }
         }
         Ok(None)
+    }
+
+    /// Most clients pass over JSON that is no document, but some stop there.
+    fn stop_at_other_json(&mut self, fetched: &Fetched) -> Result<(), Stop> {
+        let mut sightings = metadata::deviations_of_a_miss(fetched, &self.agent.profile);
+        sightings.retain(|sighting| self.quirks.reaction(sighting) == Reaction::Stops);
+        self.quirks.record_all_or_stop(Stage::Discovery, sightings)
     }
 
     /// Whether the client takes an authorization server's document for none, and tries its next URL.

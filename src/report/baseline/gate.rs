@@ -53,7 +53,8 @@ impl Outcomes<'_> {
     fn fate_of_pass<'a>(&'a self, check: &'a Identity, excused: &BTreeSet<Identity>) -> Fate<'a> {
         match self.of(check) {
             Some(Mark::Pass) => Fate::Holds,
-            Some(Mark::Skip | Mark::Warn) if excused.contains(check) => Fate::Holds,
+            // With `--strict`, an excused warning shows as a failure.
+            Some(Mark::Skip | Mark::Warn | Mark::Fail) if excused.contains(check) => Fate::Holds,
             Some(Mark::Warn | Mark::Fail) => Fate::Worse(vec![check]),
             Some(Mark::Skip | Mark::Incomplete) => Fate::Missing,
             None => self.fate_of_absent_pass(check, excused),
@@ -64,7 +65,9 @@ impl Outcomes<'_> {
         let siblings = self.siblings(check);
         let is_excused = || excused.iter().any(|other| other.id == check.id);
         match check::presence(&check.id) {
-            Presence::ForEachFault if !siblings.is_empty() => Fate::Worse(siblings),
+            Presence::ForEachFault if !siblings.is_empty() => {
+                Fate::Worse(siblings.into_iter().filter(|sibling| !excused.contains(sibling)).collect())
+            }
             Presence::ForEachSample if !siblings.is_empty() || is_excused() => Fate::Holds,
             Presence::Occasional => Fate::Holds,
             Presence::Always | Presence::ForEachFault | Presence::ForEachSample | Presence::InPlaceOfStage => {
@@ -90,7 +93,8 @@ impl Gate {
     pub fn judge(baseline: &Baseline, run: &Run) -> Self {
         let now = Outcomes(run.checks.iter().map(|check| (&check.identity, check.outcome)).collect());
         let mut gate = Self { complete: run.complete, ..Self::default() };
-        let failing = run.checks.iter().filter(|check| check.outcome == Mark::Fail);
+        let failing =
+            run.checks.iter().filter(|check| check.outcome == Mark::Fail && !run.excused.contains(&check.identity));
         let mut worse: BTreeSet<&Identity> = failing
             .filter(|check| !baseline.failing.get(&check.identity).is_some_and(|known| known.covers(&check.failure)))
             .map(|check| &check.identity)

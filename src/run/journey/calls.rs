@@ -58,7 +58,8 @@ async fn make(context: &Context<'_>, session: &Session, tools: &[Arc<Tool>], mut
     call.attempt = context.with_call_permit(planned.attempt(context, session, tools)).await;
     if let Attempt::Sent(tool, reply) = &call.attempt {
         call.result_fit = context.validator.reply_fit(session.reader(TOOL_CALL), tool, reply).await;
-        if call.result_fit == Some(Fit::Fits) {
+        let minds_formats = session.is_modern() || session.agent.profile.behaviour.mcp.checks_legacy_formats;
+        if call.result_fit == Some(Fit::Fits) && minds_formats {
             call.format_misfit = context.validator.format_misfit(tool, reply).await;
         }
         if let Some(schema) = contract.and_then(|contract| contract.schema.as_ref()) {

@@ -22,7 +22,7 @@ const MODERN_REFUSALS: [i64; 2] = [HEADER_MISMATCH, MISSING_CAPABILITY];
 
 /// How `server/discover` ends, short of stopping the client.
 pub(super) enum Discovered {
-    Session(Session),
+    Session(Box<Session>),
     /// After this answer a client falls back to `initialize`.
     FallBack(ExchangeRef),
 }
@@ -57,7 +57,7 @@ impl Walker<'_> {
         let mut crash = None;
         if era == Era::ModernFirst {
             match self.discover_server(None).await? {
-                Discovered::Session(session) => return Ok(session),
+                Discovered::Session(session) => return Ok(*session),
                 Discovered::FallBack(refusal) => crash = handshake::discover_quirk(&refusal),
             }
         }
@@ -66,7 +66,7 @@ impl Walker<'_> {
             && outcome.as_ref().is_err_and(may_be_modern_only)
             && let Ok(Discovered::Session(session)) = self.discover_server(None).await
         {
-            return Ok(session);
+            return Ok(*session);
         }
         let session = outcome?;
         self.journey.quirks.record_all_or_stop(Stage::Initialize, crash)?;
@@ -86,7 +86,11 @@ impl Walker<'_> {
                 self.journey.handshake = Some(agreed);
             }
             self.inspect(Stage::Initialize, &session, DISCOVER, &reply)?;
-            return Ok(if is_set_aside { Discovered::FallBack(reply.exchange) } else { Discovered::Session(session) });
+            return Ok(if is_set_aside {
+                Discovered::FallBack(reply.exchange)
+            } else {
+                Discovered::Session(Box::new(session))
+            });
         }
         if self.falls_back_after(&reply) {
             return Ok(Discovered::FallBack(reply.exchange));

@@ -21,7 +21,7 @@ impl Walker<'_> {
         let mut probe = None;
         if behaviour.stdio.probes {
             match self.discover_server(Some(Duration::from_secs(behaviour.stdio.probe_seconds.into()))).await? {
-                Discovered::Session(session) => return Ok(session),
+                Discovered::Session(session) => return Ok(*session),
                 Discovered::FallBack(answer) => probe = Some(answer),
             }
         }
@@ -36,7 +36,7 @@ impl Walker<'_> {
             && outcome.as_ref().is_err_and(may_be_modern_only)
             && let Ok(Discovered::Session(session)) = self.discover_server(None).await
         {
-            return Ok(session);
+            return Ok(*session);
         }
         let session = outcome?;
         let Some(probe) = &probe else { return Ok(session) };

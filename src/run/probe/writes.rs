@@ -82,14 +82,14 @@ async fn dry_run(
 ) -> Result<SentDryRun, DryRun> {
     refuse_mixed_deploy(context, probe)?;
     let Some(tool) = writer.journey.tools().iter().find(|tool| tool.name == probe.tool) else {
-        return Err(DryRun::Refused(Attempt::NotListed));
+        return Err(DryRun::Refused(Box::new(Attempt::NotListed)));
     };
     if !writer.proves(probe) {
         return Err(DryRun::Unproved);
     }
     let arguments = arguments_for(probe, tool);
     if let Some(problem) = context.validator.refusal(tool, &arguments).await {
-        return Err(DryRun::Refused(Attempt::BadArguments(problem)));
+        return Err(DryRun::Refused(Box::new(Attempt::BadArguments(problem))));
     }
     let mut before = None;
     if let Some(witness) = &probe.witness {
@@ -221,6 +221,6 @@ async fn observe(
                 None => payload.into_owned(),
             })
         }
-        failed => Err(DryRun::WitnessFailed(failed)),
+        failed => Err(DryRun::WitnessFailed(Box::new(failed))),
     }
 }

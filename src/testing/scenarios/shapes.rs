@@ -8,6 +8,7 @@ use super::{PLAIN, Played, named, play};
 use crate::demo::faults::{Fault, only, remove};
 use crate::demo::http::{Request, Response};
 use crate::demo::site::Site;
+use crate::report::baseline::{Gate, Run};
 use crate::report::{Mark, Outcome};
 
 const MEASURED: Fault = Fault { flags: |args| only(args, "gemini,claude-code,codex,inspector"), ..PLAIN };
@@ -151,4 +152,37 @@ async fn of_two_tools_that_a_client_names_alike_its_model_gets_one() {
     assert_eq!(odd_tools("gemini"), ["pages_export"]);
     assert_eq!(odd_tools("claude-code"), ["pages/export"]);
     assert_eq!(odd_tools("inspector"), ["pages/export", "pages_export"]);
+}
+
+#[tokio::test]
+async fn a_tuple_of_an_earlier_draft_is_judged_by_that_draft() {
+    let played = play(Fault { flags: MEASURED.flags, ..named("tuples-of-draft-07") }).await;
+    assert_eq!(played.with(Outcome::Pass).len(), 4);
+    played.assert_says("codex", "tools.schema-subset", Mark::Warn, "the client drops this tool");
+    assert_eq!(played.check("claude-code", "tools.definition").outcome, Mark::Pass);
+}
+
+#[tokio::test]
+async fn a_warning_about_something_legal_trips_no_gate() {
+    let baseline = Run::of(&play(PLAIN).await.report).baseline().unwrap();
+    let holds = |played: &Played| {
+        assert!(!played.findings().is_empty());
+        Gate::judge(&baseline, &Run::of(&played.report)).success
+    };
+    let as_a_task = PLAIN.setup(|state| {
+        let execution = json!({"taskSupport": "required"});
+        state.tools.push(("read", json!({"name": "slow", "inputSchema": {"type": "object"}, "execution": execution})));
+    });
+    assert!(holds(&play(as_a_task).await));
+    assert!(holds(&play(named("tuples-of-draft-07")).await));
+    assert!(!holds(&play(named("token-type-other")).await));
+}
+
+#[tokio::test]
+async fn metadata_that_is_no_object_stops_the_client_that_is_known_to_stop() {
+    let played = play(MEASURED.intercept(|_, request| {
+        request.path.ends_with("/oauth-authorization-server").then(|| Response::json(200, json!("ok")))
+    }))
+    .await;
+    played.assert_says("inspector", "discovery.fields", Mark::Fail, "is \"ok\", where an object belongs");
 }

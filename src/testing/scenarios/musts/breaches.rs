@@ -139,7 +139,7 @@ pub const BREACHES: &[(&str, &str, Interceptor)] = &[
         result(site, request, "initialize", |agreed| remove(&mut agreed["capabilities"], "tasks"))
     }),
     ("origin", "not 403", |site, request| {
-        (request.header("origin") != "").then(|| Response { status: 400, ..site.handle(request) })
+        (!request.header("origin").is_empty()).then(|| Response { status: 400, ..site.handle(request) })
     }),
     ("origin", "with a result", |site, request| Some(rich::answer(site, &legacy(request)?.without("origin")))),
     ("broken-body", "500", |_, request| {

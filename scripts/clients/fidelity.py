@@ -21,6 +21,7 @@ NOT_ON_A_CLIENTS_PATH = (
     "documents.",
     "transport.",
     "stdio.",
+    "spec.",
     "calls.contract",
     "calls.provenance",
     "calls.unknown-tool",

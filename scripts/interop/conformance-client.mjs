@@ -23,7 +23,8 @@ write(
   MCP_CONFORMANCE_SCENARIO.startsWith('auth/') && 'call = [{ tool = "test-tool", read_only = true }]'
 );
 
-const skip = 'transport,guards,documents,calls.unknown-tool,spec.messages';
+// The suite's own servers are not under test. They answer GET with 404, for one.
+const skip = 'transport,guards,documents,calls.unknown-tool,spec.messages,protocol.stream';
 const run = spawnSync(MCP_SMOKE_BIN, ['run', process.argv.at(-1), '--no-result-file', '--skip', skip], { cwd: folder, env: {}, stdio: 'inherit' });
 rmSync(folder, { recursive: true });
 process.exit(run.status ?? 1);

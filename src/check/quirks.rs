@@ -17,6 +17,7 @@ use crate::model::stage::{Party, Stage};
 const MAX_SUBJECTS: usize = 50;
 /// The same for the sightings in one finding.
 const MAX_DETAILS: usize = 8;
+const FIX_OF_THE_ALLOWED: &str = "the specification allows this, but for that client you must do without it";
 
 /// What a quirk means for one client.
 struct Effect {
@@ -75,8 +76,10 @@ fn merge(journey: &Journey, seen: &[(&Sighting, Effect)]) -> Option<Finding> {
     }
     let mut fixes: Vec<&str> = Vec::new();
     for sighting in told {
-        if !fixes.contains(&sighting.quirk.fix()) {
-            fixes.push(sighting.quirk.fix());
+        let is_allowed = sighting.deviation.is_some_and(|deviation| !deviation.breaks_shape);
+        let fix = if is_allowed { FIX_OF_THE_ALLOWED } else { sighting.quirk.fix() };
+        if !fixes.contains(&fix) {
+            fixes.push(fix);
         }
     }
     let is_a_proxys = worst.exchange.as_deref().is_some_and(signatures::proxy_page);

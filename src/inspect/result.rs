@@ -25,9 +25,9 @@ pub fn quirks(reader: Reader<'_>, reply: &Reply) -> Vec<Sighting> {
         sightings.extend(reader.aspect("session", "spaced", detail));
     }
     sightings.extend(reply.oddities.iter().cloned());
-    // A part that was left out is not missing, and a question back to the client is not the method's result.
-    if !reply.abridged && call::is_final(result) {
-        let list_key = List::of(reader.name()).map(|list| list.key);
+    // A part that was left out is not missing, and a question back to the client is not a call's result.
+    let list_key = List::of(reader.name()).map(|list| list.key);
+    if !reply.abridged && (list_key.is_some() || call::is_final(result)) {
         sightings.extend(reader.without(list_key).fields("/result", result));
     }
     if call::whole_result(reply).is_some() {

@@ -31,9 +31,14 @@ NEEDS_MORE_THAN_A_SERVER = {
     "a smoke.toml or saved state": "bearer-is-stale registrations-lost login-wrong-password csp-blocks-callback consent-answered-307",
     "other clients beside it": "one-request-at-a-time",
     "a fixed order of requests": "replicas-without-affinity",
+    "a user who signs in unprompted": "challenge-is-403",
 }
-# Its tools/list races with the refused GET, so it has tools in some runs and none in others.
-RACES = {("inspector", "get-answered-400")}
+NOT_COMPARABLE = {
+    # Its tools/list races with the refused GET, so it has tools in some runs and none in others.
+    ("inspector", "get-answered-400"),
+    # It lists a tool that it does not offer to its model, and `verify` sees only the list.
+    ("codex", "tuples-of-draft-07"),
+}
 
 
 @dataclass
@@ -98,7 +103,7 @@ def main() -> int:
     pairs = [(client, fault) for fault in [fault for fault in applying if fault in ASKED] or applying for client in clients]
     trials = []
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 4) + 1) as pool:
-        for done in pool.map(lambda pair: trial(*pair), [pair for pair in pairs if pair not in RACES]):
+        for done in pool.map(lambda pair: trial(*pair), [pair for pair in pairs if pair not in NOT_COMPARABLE]):
             trials.append(done)
             agrees = done.profile == done.real
             told = f"ok: {done.real}" if agrees else f"DIFFERS: the profile {done.profile}; the client {done.real}; {done.words}"

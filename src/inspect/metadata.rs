@@ -44,21 +44,37 @@ pub fn read(fetched: &Fetched) -> Result<Option<Metadata>, Stop> {
 
 /// How either document deviates from its shape.
 pub fn deviations(found: &Metadata, profile: &Profile) -> Vec<Sighting> {
-    let request = &found.exchange.request;
+    document::sightings(reader(&found.exchange, profile), &found.document, &found.exchange)
+}
+
+/// The same for a successful answer that does not even hold an object.
+pub fn deviations_of_a_miss(fetched: &Fetched, profile: &Profile) -> Vec<Sighting> {
+    let exchange = &fetched.exchange;
+    if !exchange.succeeded() {
+        return Vec::new();
+    }
+    let reader = reader(exchange, profile);
+    match json::parse_within(&fetched.body, MAX_METADATA) {
+        Ok(other) if !other.is_object() => document::sightings(reader, &other, exchange),
+        Err(JsonError::Syntax(_)) => {
+            // A form is the sample of a body that is not JSON.
+            let detail = format!("{} is not JSON: {}", reader.title(), describe::exchange(exchange));
+            let Some(mut sighting) = reader.aspect("body", "form", detail) else { return Vec::new() };
+            if exchange.is_html() {
+                sighting.quirk = Quirk::MetadataIsHtml;
+            }
+            vec![sighting.at(exchange)]
+        }
+        Ok(_) | Err(_) => Vec::new(),
+    }
+}
+
+fn reader<'a>(exchange: &ExchangeRef, profile: &'a Profile) -> Reader<'a> {
+    let request = &exchange.request;
     let message = if request.kind == Kind::ResourceMetadata { "resource-metadata" } else { "server-metadata" };
     let mut reader = Reader::new(profile, message);
     reader.comparison.is_openid = request.url.path().contains("/.well-known/openid-configuration");
-    document::sightings(reader, &found.document, &found.exchange)
-}
-
-/// The same for a successful answer whose JSON is not even an object.
-pub fn deviations_of_a_miss(fetched: &Fetched, profile: &Profile) -> Vec<Sighting> {
-    match json::parse_within(&fetched.body, MAX_METADATA) {
-        Ok(other) if fetched.exchange.succeeded() && !other.is_object() => {
-            deviations(&Metadata { document: Arc::new(other), exchange: fetched.exchange.clone() }, profile)
-        }
-        _ => Vec::new(),
-    }
+    reader
 }
 
 /// A URL from metadata, which must be absolute and no less secure than the endpoint.

@@ -78,6 +78,7 @@ pub struct Discovery {
     pub challenge_from: ChallengeFrom,
     pub version_header: String,
     pub foreign_pointer: bool,
+    pub pointer_final: bool,
     pub drops_invalid_resource_metadata: bool,
     pub resource_urls: Vec<String>,
     pub issuer_urls: Vec<String>,

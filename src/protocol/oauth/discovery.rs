@@ -75,7 +75,9 @@ impl Finder<'_> {
                 urls.push(pointer);
             }
         }
-        urls.extend(expand(&rules.resource_urls, self.endpoint));
+        if urls.is_empty() || !rules.pointer_final {
+            urls.extend(expand(&rules.resource_urls, self.endpoint));
+        }
         let Some(found) = self.first(Kind::ResourceMetadata, urls).await? else { return Ok(None) };
         let deviations = metadata::deviations(&found, &self.agent.profile);
         if self.quirks.falls_back(&deviations) {
@@ -123,7 +125,7 @@ impl Finder<'_> {
             {
                 return Ok(Some(found));
             }
-            self.stop_at_other_json(&fetched)?;
+            self.stop_at_a_miss(&fetched)?;
             self.search.misses.push(fetched.exchange);
             if kind == Kind::IssuerMetadata && self.agent.profile.behaviour.discovery.first_answer_final {
                 break;
@@ -132,8 +134,8 @@ impl Finder<'_> {
         Ok(None)
     }
 
-    /// Most clients pass over JSON that is no document, but some stop there.
-    fn stop_at_other_json(&mut self, fetched: &Fetched) -> Result<(), Stop> {
+    /// Most clients pass over an answer that is no document, but some stop there.
+    fn stop_at_a_miss(&mut self, fetched: &Fetched) -> Result<(), Stop> {
         let mut sightings = metadata::deviations_of_a_miss(fetched, &self.agent.profile);
         sightings.retain(|sighting| self.quirks.reaction(sighting) == Reaction::Stops);
         self.quirks.record_all_or_stop(Stage::Discovery, sightings)

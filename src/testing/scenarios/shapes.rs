@@ -186,3 +186,20 @@ async fn metadata_that_is_no_object_stops_the_client_that_is_known_to_stop() {
     .await;
     played.assert_says("inspector", "discovery.fields", Mark::Fail, "is \"ok\", where an object belongs");
 }
+
+#[tokio::test]
+async fn a_page_in_place_of_metadata_stops_the_client_that_chokes_on_it() {
+    let played = play(Fault { flags: MEASURED.flags, ..named("metadata-is-html") }).await;
+    played.assert_says("gemini", "discovery.well-known", Mark::Warn, "an HTML page");
+    played.assert_says("inspector", "discovery.well-known", Mark::Fail, "is not JSON");
+}
+
+#[tokio::test]
+async fn some_clients_look_no_further_than_a_dead_pointer() {
+    let looks_further = async |fault: Fault| {
+        let played = play(Fault { intercept: named("pointer-dead").intercept, ..fault }).await;
+        played.record.journeys[0].sign_in.discovery.as_ref().unwrap().resource.is_some()
+    };
+    assert!(looks_further(PLAIN.flags(|args| only(args, "spec"))).await);
+    assert!(!looks_further(PLAIN.flags(|args| only(args, "inspector"))).await);
+}

@@ -1,6 +1,9 @@
 //! What is odd about a successful HTTP answer apart from its fields: its status, its content type, and how its body
 //! is framed. The forms are those of the aspects in `profiles/shapes/spec.toml`.
 
+use serde_json::Value;
+
+use super::events::{self, BYTE_ORDER_MARK, Event};
 use super::shapes::Reader;
 use crate::base::json;
 use crate::base::text::excerpt;
@@ -8,7 +11,6 @@ use crate::model::exchange::Exchange;
 use crate::model::quirk::Sighting;
 
 pub const FORM_ENCODED: &str = "application/x-www-form-urlencoded";
-const BYTE_ORDER_MARK: &str = "\u{feff}";
 /// What comes before the answer in an event stream is looked for this far into it.
 const MAX_EVENTS: usize = 32;
 
@@ -78,78 +80,49 @@ fn of_events(text: &str) -> Vec<Framing> {
     if text.contains('\r') && !text.contains('\n') {
         framings.push(("events-cr", "comes in a stream whose lines end with a bare CR"));
     }
-    let text = text.trim_start_matches(BYTE_ORDER_MARK).replace("\r\n", "\n").replace('\r', "\n");
-    for event in text.split_inclusive("\n\n").take(MAX_EVENTS) {
-        let event = Event::read(event);
+    for event in events::read(text, MAX_EVENTS) {
         if event.has_unknown_field {
             framings.push(("events-unknown-field", "comes in a stream with a field that the standard lacks"));
         }
-        let is_answer = event.is_answer();
-        framings.extend(if is_answer { event.framing_of_the_answer() } else { event.framing_of_another() });
-        if is_answer {
+        let message = json::parse(event.data.join("\n").as_bytes()).ok();
+        // One that the record cuts off is taken for the answer.
+        if !event.is_closed || message.as_ref().is_some_and(is_an_answer) {
+            framings.extend(framing_of_the_answer(&event));
             break;
         }
+        framings.extend(framing_of_another(&event, message.as_ref()));
     }
     framings
 }
 
-/// One event as it was written, which the parser of `wire` does not keep.
-#[derive(Default)]
-struct Event<'a> {
-    name: &'a str,
-    data: Vec<&'a str>,
-    has_unknown_field: bool,
-    is_closed: bool,
+fn is_an_answer(message: &Value) -> bool {
+    let message = message.get(0).unwrap_or(message);
+    message.get("result").is_some() || message.get("error").is_some()
 }
 
-impl<'a> Event<'a> {
-    fn read(text: &'a str) -> Self {
-        let mut event = Self { is_closed: text.ends_with("\n\n"), ..Self::default() };
-        for line in text.lines() {
-            let (field, value) = line.split_once(':').unwrap_or((line, ""));
-            match field {
-                "data" => event.data.push(value.trim()),
-                "event" => event.name = value.trim(),
-                "" | "id" | "retry" => {}
-                // The last line of what was recorded may be cut anywhere.
-                _ => event.has_unknown_field |= event.is_closed,
-            }
-        }
-        event
-    }
+fn is_a_message(event: &Event) -> bool {
+    ["", "message"].contains(&event.name.as_str())
+}
 
-    /// One that the record cuts off is taken for the answer.
-    fn is_answer(&self) -> bool {
-        let data = self.data.join("\n");
-        let message = json::parse(data.as_bytes()).unwrap_or_default();
-        let message = message.get(0).unwrap_or(&message);
-        !self.is_closed || message.get("result").is_some() || message.get("error").is_some()
+fn framing_of_the_answer(event: &Event) -> Option<Framing> {
+    if !is_a_message(event) && event.is_closed {
+        return Some(("events-other-name", "comes in an event that is not named \"message\""));
     }
-
-    fn is_a_message(&self) -> bool {
-        ["", "message"].contains(&self.name)
+    if event.data.first().is_some_and(|line| is_batch(line.as_bytes())) {
+        return Some(("events-batch", "is wrapped in a list"));
     }
+    if event.data.len() > 1 { Some(("events-several-lines", "is spread over several data lines")) } else { None }
+}
 
-    fn framing_of_the_answer(&self) -> Option<Framing> {
-        if !self.is_a_message() && self.is_closed {
-            return Some(("events-other-name", "comes in an event that is not named \"message\""));
-        }
-        if self.data.first().is_some_and(|line| is_batch(line.as_bytes())) {
-            return Some(("events-batch", "is wrapped in a list"));
-        }
-        if self.data.len() > 1 { Some(("events-several-lines", "is spread over several data lines")) } else { None }
+/// `message` is the event's data, if that is JSON.
+fn framing_of_another(event: &Event, message: Option<&Value>) -> Option<Framing> {
+    if event.data.is_empty() || !is_a_message(event) {
+        return None;
     }
-
-    fn framing_of_another(&self) -> Option<Framing> {
-        if self.data.is_empty() || !self.is_a_message() {
-            return None;
-        }
-        let data = self.data.join("\n");
-        match json::parse(data.as_bytes()) {
-            _ if data.is_empty() => Some(("events-empty-first", "comes after an event without data")),
-            Ok(message) if message["jsonrpc"] == "2.0" => None,
-            Ok(_) => Some(("events-json-first", "comes after an event that holds no JSON-RPC message")),
-            Err(_) => Some(("events-text-first", "comes after an event that holds no JSON")),
-        }
+    match message {
+        _ if event.data == [""] => Some(("events-empty-first", "comes after an event without data")),
+        Some(message) if message["jsonrpc"] == "2.0" => None,
+        Some(_) => Some(("events-json-first", "comes after an event that holds no JSON-RPC message")),
+        None => Some(("events-text-first", "comes after an event that holds no JSON")),
     }
 }

@@ -9,6 +9,7 @@ pub mod call;
 pub mod challenge;
 pub mod csp;
 pub mod document;
+mod events;
 pub mod extra;
 pub mod form;
 pub mod framing;

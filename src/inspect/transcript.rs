@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::events::{self, Event};
 use crate::base::json;
 use crate::base::text::short_digest;
 use crate::model::exchange::Exchange;
@@ -12,22 +13,9 @@ use crate::model::reply::Reply;
 /// More messages than this on one stream tell nothing new.
 const MAX_MESSAGES: usize = 64;
 
-/// For each whole event that has the field, its lines of that field, joined.
-fn event_fields(exchange: &Exchange, field: &str) -> Vec<String> {
-    let text = exchange.text().replace("\r\n", "\n");
-    let mut values = Vec::new();
-    let mut lines: Vec<&str> = Vec::new();
-    for line in text.trim_start_matches('\u{feff}').split_terminator(['\r', '\n']) {
-        if line.is_empty() && !lines.is_empty() {
-            values.push(lines.join("\n"));
-            lines.clear();
-        } else if let Some((name, value)) = line.split_once(':')
-            && name == field
-        {
-            lines.push(value.strip_prefix(' ').unwrap_or(value));
-        }
-    }
-    values
+fn whole_events(exchange: &Exchange) -> impl Iterator<Item = Event> {
+    // The record's own limit bounds their number.
+    events::read(&exchange.text(), usize::MAX).into_iter().filter(|event| event.is_closed)
 }
 
 /// The JSON-RPC messages of a body or of an event stream, in order.
@@ -35,7 +23,10 @@ pub fn messages(exchange: &Exchange) -> Vec<Value> {
     if !exchange.is_event_stream() {
         return json::object(exchange.body()).into_iter().collect();
     }
-    event_fields(exchange, "data").iter().filter_map(|data| json::object(data.as_bytes())).take(MAX_MESSAGES).collect()
+    whole_events(exchange)
+        .filter_map(|event| json::object(event.data.join("\n").as_bytes()))
+        .take(MAX_MESSAGES)
+        .collect()
 }
 
 /// The server's own requests and notifications on an event stream.
@@ -65,7 +56,7 @@ pub fn event_ids(exchange: &Exchange) -> Vec<String> {
     if !exchange.is_event_stream() {
         return Vec::new();
     }
-    event_fields(exchange, "id").into_iter().filter(|id| !id.is_empty()).collect()
+    whole_events(exchange).map(|event| event.ids.join("\n")).filter(|id| !id.is_empty()).collect()
 }
 
 /// The first items of the list under `key` in a result.

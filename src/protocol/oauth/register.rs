@@ -7,7 +7,7 @@ use url::Url;
 
 use crate::base::text::short_digest;
 use crate::inspect::registration;
-use crate::model::exchange::Kind;
+use crate::model::exchange::{Fetched, Kind};
 use crate::model::oauth::{Client, Discovery, Origin, StaticClient};
 use crate::model::profile::Profile;
 use crate::model::quirk::Sighting;
@@ -112,11 +112,21 @@ pub async fn register(
         return Err(registration::impossible(discovery.server.as_ref()));
     };
     let sent = body(&agent.profile, discovery, &redirect_uri, scope);
-    let mut request = agent.request(Kind::OAuth, Method::POST, url).json(&sent);
-    request.options.creates = true;
-    let (mut client, sightings) = registration::read(&sent, &agent.wire.send(request).await, &agent.profile)?;
-    client.hide_from(&agent.wire.secrets);
+    let (mut client, sightings) = client_in(agent, &sent, &send(agent, url, &sent).await)?;
     client.redirect_uri = redirect_uri;
+    Ok((client, sightings))
+}
+
+pub async fn send(agent: &Agent, url: &Url, body: &Value) -> Fetched {
+    let mut request = agent.request(Kind::OAuth, Method::POST, url).json(body);
+    request.options.creates = true;
+    agent.wire.send(request).await
+}
+
+/// The client in the answer to the registration that was `sent`. Its secrets are known as such from here on.
+pub fn client_in(agent: &Agent, sent: &Value, answer: &Fetched) -> Result<(Client, Vec<Sighting>), Stop> {
+    let (mut client, sightings) = registration::read(sent, answer, &agent.profile)?;
+    client.hide_from(&agent.wire.secrets);
     if client.origin == Origin::Shared {
         // Without this, neither this run nor a later one that finds the client saved can delete it.
         client.management = None;

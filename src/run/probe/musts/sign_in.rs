@@ -2,12 +2,8 @@
 
 use std::sync::Arc;
 
-use http::Method;
-
 use crate::base::text::random_id;
 use crate::check::musts::AUTHORIZATION;
-use crate::inspect::registration;
-use crate::model::exchange::Kind;
 use crate::model::oauth::{Client, Origin};
 use crate::model::profile::Key;
 use crate::model::record::{Cause, Redemption, Redirect, SignInProbes, Stop};
@@ -106,15 +102,10 @@ impl Prober<'_> {
             [(Key::RegistrationAuthMethod, method.into()), (Key::RegistrationClientName, "mcp-smoke (secret)".into())];
         let agent = Agent { profile: Arc::new(flow.agent.profile.with(changes).ok()?), ..flow.agent.clone() };
         let sent = register::body(&agent.profile, discovery, &flow.client.redirect_uri, flow.scope.as_deref());
-        let request = agent.request(Kind::OAuth, Method::POST, url).json(&sent).with(|options| options.creates = true);
-        let fetched = agent.wire.send(request).await;
-        self.seen.confidential = Some(fetched.exchange.clone());
+        let answer = register::send(&agent, url, &sent).await;
+        self.seen.confidential = Some(answer.exchange.clone());
 
-        let (mut client, _) = registration::read(&sent, &fetched, &agent.profile).ok()?;
-        client.hide_from(&agent.wire.secrets);
-        if client.origin == Origin::Shared {
-            client.management = None;
-        }
+        let (client, _) = register::client_in(&agent, &sent, &answer).ok()?;
         let cleanup = &self.context.cleanup;
         cleanup.registration(&agent, &client, Some(url));
         let is_usable = client.is_ours() && !cleanup.is_shared(&client) && client.auth_method != "none";

@@ -52,16 +52,23 @@ pub fn offered(listed: &[Arc<Tool>], is_modern: bool, journey: &Journey) -> (Vec
         let mut own = quirks(tool, is_modern, &journey.profile);
         own.extend(twins.remove(&index));
         let mut is_dropped = tool.has_an_invalid_input && journey.profile.behaviour.mcp.drops_invalid_schemas;
-        own.retain(|sighting| {
-            let reaction = journey.quirks.reaction(sighting);
+        let mut worded = Vec::new();
+        let mut deviations = Vec::new();
+        for sighting in own {
+            let reaction = journey.quirks.reaction(&sighting);
             is_dropped |= reaction == Reaction::DropsTool;
             let count = counts.entry((sighting.quirk, reaction)).or_default();
             *count += 1;
-            *count <= MAX_SIGHTINGS
-        });
-        let deviations: Vec<Deviation> = own.iter().filter_map(|sighting| sighting.deviation).collect();
-        own.retain(|sighting| sighting.deviation.is_none());
-        for sighting in own.into_iter().chain(tool.sightings(&deviations)) {
+            if *count > MAX_SIGHTINGS {
+                continue;
+            }
+            match sighting.deviation {
+                Some(deviation) => deviations.push(deviation),
+                None => worded.push(sighting),
+            }
+        }
+        worded.extend(tool.sightings(&deviations));
+        for sighting in worded {
             sightings.push(Sighting { subject: Some(clip(&tool.name, MAX_NAME_CHARS)), ..sighting });
         }
         if !is_dropped {
@@ -93,9 +100,8 @@ fn twins(listed: &[Arc<Tool>], profile: &Profile) -> HashMap<usize, Sighting> {
     let naming = profile.naming();
     let mut twins = HashMap::new();
     if let Some(naming) = naming {
-        let renamed = |name: &str| naming.renamed(name);
-        for index in losers(listed, naming.same_after_renaming, |name| renamed(name).into()) {
-            let name = clip(&renamed(&listed[index].name), MAX_NAME_CHARS);
+        for index in losers(listed, naming.same_after_renaming, |name| naming.renamed(name).into()) {
+            let name = clip(&naming.renamed(&listed[index].name), MAX_NAME_CHARS);
             twins.insert(index, Quirk::NameCollides.seen(format!("the client names it and another tool \"{name}\"")));
         }
     }

@@ -6,7 +6,6 @@ use super::{Check, Finding, Presence, Rule, spec};
 use crate::base::text::excerpt;
 use crate::inspect::transcript;
 use crate::model::exchange::ExchangeRef;
-use crate::model::mcp::MODERN;
 use crate::model::record::Journey;
 use crate::model::stage::{Party, Stage};
 
@@ -22,7 +21,7 @@ pub const CHECKS: &[Check] = &[Check {
 
 /// `None` unless a call asked something of the client.
 fn judge(journey: &Journey) -> Option<Finding> {
-    if journey.handshake.as_ref()?.version != MODERN {
+    if !journey.is_modern() {
         return None;
     }
     let declared = &journey.profile.behaviour.mcp.capabilities;

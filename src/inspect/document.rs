@@ -1,6 +1,7 @@
 //! Reads the JSON object with which an OAuth endpoint answers.
 
 use serde_json::Value;
+use url::form_urlencoded;
 
 use super::framing::{self, FORM_ENCODED};
 use super::shapes::Reader;
@@ -9,7 +10,6 @@ use crate::model::exchange::{ExchangeRef, Fetched};
 use crate::model::quirk::Sighting;
 use crate::model::record::{Cause, Stop};
 use crate::model::stage::Stage;
-use url::form_urlencoded;
 
 /// What these answers hold is kept in many spellings, for redaction.
 const MAX_WEIGHT: usize = 256 << 10;

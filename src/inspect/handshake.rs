@@ -1,5 +1,7 @@
 //! Reads the answers of either era's handshake.
 
+use serde_json::Value;
+
 use super::shapes::Reader;
 use crate::base::json;
 use crate::base::text::{self, excerpt};
@@ -11,7 +13,6 @@ use crate::model::quirk::{Quirk, Sighting};
 use crate::model::record::{Cause, Handshake, Stop, Transport};
 use crate::model::reply::{Answer, Reply};
 use crate::model::stage::Stage;
-use serde_json::Value;
 
 /// Whether a reply shows that there is an MCP server, or its sign-in, at the URL.
 pub fn is_contact(reply: &Reply) -> bool {

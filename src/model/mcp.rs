@@ -1,10 +1,10 @@
 //! The names and numbers that the MCP specification fixes.
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::stage::Stage;
 use super::tool::MAX_TOOLS;
-use serde::Deserialize;
 
 /// The revision without a handshake or sessions.
 pub const MODERN: &str = "2026-07-28";

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
 use super::BASE;
 use crate::base::text;
 use crate::model::mcp::Extra;
 use crate::model::shape::table::{self, Table};
-use serde::Deserialize;
-use serde_json::{Map, Value};
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Behaviour {
@@ -56,6 +57,13 @@ pub struct Mcp {
     pub drops_invalid_schemas: bool,
     pub checks_legacy_formats: bool,
     pub checks_musts: bool,
+}
+
+impl Mcp {
+    /// The params of an `initialize` that asks for this version.
+    pub fn initialize_params(&self, version: &str) -> Value {
+        json!({"protocolVersion": version, "capabilities": self.capabilities, "clientInfo": self.client_info})
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]

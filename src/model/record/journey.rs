@@ -5,6 +5,7 @@ use std::time::SystemTime;
 
 use super::{Call, Catalogue, Controls, Difference, Handshake, QuirkLog, SignIn, Stop};
 use crate::model::exchange::ExchangeRef;
+use crate::model::mcp::MODERN;
 use crate::model::profile::{Key, Profile};
 use crate::model::quirk::Quirk;
 use crate::model::stage::Stage;
@@ -55,6 +56,11 @@ pub struct Journey {
 }
 
 impl Journey {
+    /// Whether it has had a handshake of 2026-07-28.
+    pub fn is_modern(&self) -> bool {
+        self.handshake.as_ref().is_some_and(|handshake| handshake.version == MODERN)
+    }
+
     /// One that has not begun. The `waived` quirks do not stop it.
     pub fn new(profile: &Arc<Profile>, waived: Vec<Quirk>) -> Self {
         Self {

@@ -145,11 +145,7 @@ impl Walker<'_> {
     /// Sends `initialize` over the transport that the client ends up with.
     async fn send_initialize(&mut self) -> Result<(Session, Reply), Stop> {
         let rules = &self.agent.profile.behaviour.mcp;
-        let params = json!({
-            "protocolVersion": rules.version,
-            "capabilities": rules.capabilities,
-            "clientInfo": rules.client_info,
-        });
+        let params = rules.initialize_params(&rules.version);
         let session = self.new_session();
         if rules.sse_by_url && self.context.endpoint.path().ends_with("/sse") {
             return self.initialize_over_http_sse(session, params, None).await;

@@ -7,7 +7,6 @@ use crate::check;
 use crate::inspect::transcript;
 use crate::model::contract::Credential;
 use crate::model::exchange::ExchangeRef;
-use crate::model::mcp::MODERN;
 use crate::model::record::{Journey, SharedList};
 use crate::protocol::agent::Agent;
 use crate::protocol::mcp::Session;
@@ -45,8 +44,7 @@ pub async fn probe(context: &Context<'_>, journeys: &[Arc<Journey>]) -> Option<S
 /// The client's first page of tools, if it needed a token and is marked for sharing.
 fn public_listing(journey: &Journey) -> Option<&ExchangeRef> {
     let catalogue = journey.catalogue.as_ref().filter(|catalogue| catalogue.is_public)?;
-    let is_modern = journey.handshake.as_ref()?.version == MODERN;
-    if is_modern && journey.token().is_some() { catalogue.first_page.as_ref() } else { None }
+    if journey.is_modern() && journey.token().is_some() { catalogue.first_page.as_ref() } else { None }
 }
 
 /// Those of the clients that saw other tools, and those that the user gave for scopes.

@@ -6,7 +6,7 @@ use super::prober::Prober;
 use crate::base::json;
 use crate::inspect::transcript;
 use crate::model::exchange::{Request, Response};
-use crate::model::mcp::{LEGACY, MODERN};
+use crate::model::mcp::LEGACY;
 use crate::model::record::{Probe, Probed, ProbedList};
 use crate::model::tool::{Tool, pick};
 use crate::protocol::mcp::Session;
@@ -74,8 +74,7 @@ async fn list_again(prober: &Prober<'_>, list: &mut ProbedList) {
 
 /// The journey's own calls are evidence too, and those that erred are not made again.
 fn take_over_calls(prober: &mut Prober<'_>) {
-    let is_modern = prober.journey.handshake.as_ref().is_some_and(|handshake| handshake.version == MODERN);
-    if is_modern != prober.session.is_modern() {
+    if prober.journey.is_modern() != prober.session.is_modern() {
         return;
     }
     for (_, reply) in prober.journey.calls.iter().flatten().filter_map(|call| call.sent()) {

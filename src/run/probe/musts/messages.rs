@@ -9,9 +9,7 @@ use crate::model::record::Probe;
 use crate::protocol::mcp::Session;
 
 pub fn initialize(session: &Session, version: &str) -> Request {
-    let mcp = &session.agent.profile.behaviour.mcp;
-    let params = json!({"protocolVersion": version, "capabilities": mcp.capabilities, "clientInfo": mcp.client_info});
-    session.prepare("initialize", params)
+    session.prepare("initialize", session.agent.profile.behaviour.mcp.initialize_params(version))
 }
 
 pub async fn probe(prober: &mut Prober<'_>) {

@@ -39,7 +39,7 @@ pub async fn probe(context: &Context<'_>, journeys: &[Arc<Journey>]) -> Musts {
     if context.plan.wants(&checks::MESSAGES) || context.plan.wants(&checks::HTTP) {
         let mut offered = Vec::new();
         // A process of the earlier era may answer a request before initialize with silence, or with its exit.
-        if handshake.version == MODERN || handshake.transport != Transport::Stdio {
+        if journey.is_modern() || handshake.transport != Transport::Stdio {
             offered = Box::pin(modern_era(context, journey, &mut musts)).await;
         }
         Box::pin(legacy_era(context, journey, &offered, &mut musts)).await;
@@ -125,8 +125,7 @@ async fn legacy_era(context: &Context<'_>, journey: &Journey, offered: &[String]
 
 /// Whether a handshake that failed is no sign that the server lacks its era.
 fn leaves_the_era_open(journey: &Journey, reply: &Reply, is_modern: bool) -> bool {
-    let journey_is_modern = journey.handshake.as_ref().is_some_and(|handshake| handshake.version == MODERN);
-    journey_is_modern == is_modern || reply.exchange.is_transient() || reply.exchange.status_in(&[401])
+    journey.is_modern() == is_modern || reply.exchange.is_transient() || reply.exchange.status_in(&[401])
 }
 
 async fn examine(prober: &mut Prober<'_>) {

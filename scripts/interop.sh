@@ -1,17 +1,51 @@
 #!/usr/bin/env bash
 # Runs the release build against real servers on loopback, installing them under target/lab first.
-# Usage: interop.sh [servers|stdio|contract|login|nginx|conformance]...   (default: all)
-# Needs Python 3.11, openssl, nginx or apt-get, and Node.js 22 or micromamba.
+# Usage: interop.sh [servers|stdio|contract|login|nginx|conformance|sdks|stacks|traps]...   (default: all)
+# MCP_SMOKE_BIN names a binary to test instead. The parts run with loopback as their only network.
+# Needs Linux, unshare, Python 3.11, openssl, Node.js 22 and Go 1.26 or micromamba,
+# and iproute2, nginx, Chromium, a JDK 17 and Maven or apt-get.
 set -euo pipefail
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 # shellcheck source=scripts/lib/install.sh
 source "$here/lib/install.sh"
+# shellcheck source=scripts/lib/stacks.sh
+source "$here/lib/stacks.sh"
+# shellcheck source=scripts/lib/isolate.sh
+source "$here/lib/isolate.sh"
+
+# install_for PART
+install_for() {
+  case $1 in
+    nginx) install_nginx ;;
+    sdks) install_sdk_servers ;;
+    stacks | traps) install_oauth_stacks; install_clients ;;
+  esac
+}
+
+(($#)) || set -- servers stdio contract login nginx conformance sdks stacks traps
+if ! is_isolated; then
+  if [[ -z ${MCP_SMOKE_BIN:-} ]]; then
+    cargo build --quiet --release --locked --manifest-path "$root/Cargo.toml"
+    MCP_SMOKE_BIN=${CARGO_TARGET_DIR:-$root/target}/release/mcp-smoke
+  fi
+  install_isolation
+  install_node_servers
+  install_python_servers
+  for part in "$@"; do install_for "$part"; done
+fi
+isolate MCP_SMOKE_BIN="$(realpath "$(command -v "$MCP_SMOKE_BIN")")" "$here/interop.sh" "$@"
+PATH=$PATH:$lab/nginx/usr/sbin
+# Chromium and Keycloak would look for the host's message bus, which no network namespace hides.
+export DBUS_SYSTEM_BUS_ADDRESS=unix:path=$HOME/no-bus
+
 # shellcheck source=scripts/interop/harness.sh
 source "$here/interop/harness.sh"
 # shellcheck source=scripts/interop/nginx.sh
 source "$here/interop/nginx.sh"
 # shellcheck source=scripts/interop/conformance.sh
 source "$here/interop/conformance.sh"
+# shellcheck source=scripts/interop/stacks.sh
+source "$here/interop/stacks.sh"
 
 ALL_PASS='claude=pass chatgpt=pass mcpjam=pass gemini=pass'
 
@@ -47,8 +81,4 @@ part_login() {
   expect_passed token.issued: guards.pkce:
 }
 
-cargo build --quiet --release --locked --manifest-path "$root/Cargo.toml"
-install_node_servers
-install_python_servers
-(($#)) || set -- servers stdio contract login nginx conformance
 run_parts interop "$@"

@@ -2,12 +2,14 @@
 # Starts servers, runs the tester against them, and keeps the score.
 
 : "${root:?}" "${lab:?}"
-binary=${CARGO_TARGET_DIR:-$root/target}/release/mcp-smoke
+binary=${MCP_SMOKE_BIN:-${CARGO_TARGET_DIR:-$root/target}/release/mcp-smoke}
 scratch=$(mktemp -d)
 started=()
+# Servers that are slow to start outlive stop_all, and end with the script.
+kept=()
 passed=0
 failed=0
-trap 'stop_all; rm -rf "$scratch"' EXIT
+trap 'started+=("${kept[@]}"); stop_all; rm -rf "$scratch"' EXIT
 
 free_port() {
   python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])'
@@ -15,13 +17,28 @@ free_port() {
 
 # start LAUNCHER [ARGUMENT...]: sets port and url.
 start() {
-  local runner=node
-  [[ $1 == *.py ]] && runner=$lab/venv/bin/python
-  port=$(free_port)
+  start_on "$(free_port)" "$@"
+}
+
+# start_on PORT LAUNCHER [ARGUMENT...]: sets port and url.
+start_on() {
+  local command=("$lab/$2")
+  case $2 in
+    *.mjs) command=(node "$lab/$2") ;;
+    *.py) command=("$lab/venv/bin/python" "$lab/$2") ;;
+    *.class) command=(java -cp "$lab/${2%/*}:$lab/${2%/*}/lib/*" "$(basename "$2" .class)") ;;
+  esac
+  port=$1
   url=http://127.0.0.1:$port/mcp
-  "$runner" "$lab/$1" "$port" "${@:2}" >>"$scratch/servers.log" 2>&1 &
+  "${command[@]}" "$port" "${@:3}" >>"$scratch/servers.log" 2>&1 &
   started+=($!)
-  await_port "$port" || { cat "$scratch/servers.log" >&2; echo "error: $url did not start" >&2; exit 1; }
+  await_port "$port" || did_not_start "$url"
+}
+
+did_not_start() {
+  cat "$scratch/servers.log" >&2
+  echo "error: $1 did not start" >&2
+  exit 1
 }
 
 # start_demo [FLAG...]: sets url.
@@ -67,12 +84,12 @@ from_report() {
   node -p "const report = JSON.parse(fs.readFileSync(process.argv[1])); $1" "$scratch/report.json" "${@:2}"
 }
 
-# expect TITLE 'OUTCOME PARTY CLIENT=OUTCOME...' ARGUMENT...: the caller's tokens and proxies stay out of the run.
+# expect TITLE 'OUTCOME PARTY CLIENT=OUTCOME...' ARGUMENT...
 expect() {
   echo
   echo "=== $1"
   rm -f "$scratch/report.json"
-  (cd "$scratch" && env -i "$binary" run --report report.json --result-file "$lab/interop.jsonl" "${@:3}") || true
+  (cd "$scratch" && "$binary" run --report report.json --result-file "$lab/interop.jsonl" "${@:3}") || true
   score "$1" "$2" "$(from_report '[report.outcome, report.failure_attribution, ...report.clients.map(c => c.client + "=" + c.outcome)].join(" ")')"
 }
 

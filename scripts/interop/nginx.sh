@@ -14,7 +14,7 @@ make_certificate() (
 # through_nginx TITLE EXPECTATION PUBLIC_PORT UPSTREAM_PORT DIRECTIVES
 through_nginx() {
   cat >"$scratch/nginx.conf" <<CONF
-daemon off; master_process off; pid nginx.pid; error_log nginx.log;
+user root; daemon off; master_process off; pid nginx.pid; error_log nginx.log;
 events {}
 http {
   access_log off;
@@ -37,7 +37,6 @@ CONF
 }
 
 part_nginx() {
-  install_nginx
   make_certificate
   local public all_fail='claude=fail chatgpt=fail mcpjam=fail gemini=fail'
   public=$(free_port)

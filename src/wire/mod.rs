@@ -4,6 +4,7 @@ pub mod address;
 mod body;
 pub mod callback;
 pub mod child;
+pub mod chromium;
 mod decode;
 mod failure;
 pub mod harvest;
@@ -14,6 +15,7 @@ mod proxy;
 mod redirect;
 pub mod relay;
 mod repeat;
+mod scratch;
 pub mod sse;
 pub mod stdio;
 pub mod tap;
@@ -253,7 +255,7 @@ impl Wire {
         for (name, value) in headers.iter() {
             builder = builder.header(name, value);
         }
-        if request.method == Method::POST {
+        if request.method == Method::POST || !request.body.is_empty() {
             builder = builder.body(request.body.clone());
         }
         builder.send().await.map_err(|error| self.classify(&error, &request.url))

@@ -18,16 +18,25 @@ static FORMATTING: LazyLock<Option<Regex>> =
 
 /// The start of a page, without its scripts and styles.
 pub fn parse(html: &str) -> Document {
+    let page = parse_with_code(html);
+    remove_code(&page);
+    page
+}
+
+/// The start of a page, as it is.
+pub fn parse_with_code(html: &str) -> Document {
     let start = match html.match_indices('<').nth(MAX_TAGS) {
         Some((end, _)) => &html[..end],
         None => html,
     };
-    let page = match FORMATTING.as_ref() {
+    match FORMATTING.as_ref() {
         Some(tags) => Document::from(&*tags.replace_all(start, "${1}span$2")),
         None => Document::from(start),
-    };
+    }
+}
+
+pub fn remove_code(page: &Document) {
     page.select("script, style").remove();
-    page
 }
 
 /// The charset that the `Content-Type` header declares, else a `<meta>`; without either, UTF-8.

@@ -149,12 +149,12 @@ fn redirect_uri(record: &Record) -> Finding {
     match &record.grants.foreign_redirect {
         None => without_grant(record),
         Some(Ok((true, exchange))) => {
-            Finding::fail(Party::AuthServer, "a code is sent to a redirect URI that the client never registered")
-                .at(exchange)
+            let message = "a code is sent to a redirect URI that the client never registered";
+            Finding { exchange: exchange.clone(), ..Finding::fail(Party::AuthServer, message) }
         }
         Some(Ok((false, exchange))) => {
             let message = "an error is sent to a redirect URI that the client never registered: an open redirect";
-            Finding::warn(Party::AuthServer, message).at(exchange)
+            Finding { exchange: exchange.clone(), ..Finding::warn(Party::AuthServer, message) }
         }
         Some(Err(stop)) if is_refusal(stop) => Finding::pass("refused"),
         Some(Err(stop)) => inconclusive(stop),

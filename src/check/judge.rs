@@ -122,7 +122,7 @@ pub(super) fn explain(journey: &Journey, stop: &Stop) -> Option<(&'static Check,
 fn unfinished(stop: &Stop, reason: Reason) -> Finding {
     let mut message = stop.detail.clone();
     let fix = match reason {
-        Reason::NeedsPerson => "set READ_BEARER, fill in [login] in smoke.toml, or run `mcp-smoke login URL` once",
+        Reason::NeedsPerson(obstacle) => return Finding::unfinished(message).fix(obstacle.fix()),
         Reason::OutOfSight => {
             "let the client finish, with a longer --idle; with OAuth, put the observer behind the server's public URL"
         }

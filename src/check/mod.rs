@@ -17,6 +17,7 @@ mod judge;
 pub mod musts;
 mod network;
 mod oauth;
+mod obstacles;
 pub mod protocol;
 mod provenance;
 mod quirks;

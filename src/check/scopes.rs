@@ -10,7 +10,7 @@ use crate::base::text::{self, count};
 use crate::model::contract::{ANONYMOUS, Credential, LADDER, Scope};
 use crate::model::mcp::INTERNAL_ERROR;
 use crate::model::policy::Policy;
-use crate::model::record::{Reason, Record, ScopeVisit};
+use crate::model::record::{Ending, Reason, Record, ScopeVisit};
 use crate::model::reply::Reply;
 use crate::model::stage::{Party, Stage};
 use crate::model::tool::MAX_TOOLS;
@@ -116,8 +116,9 @@ pub(super) fn failed_visit(policy: &Policy, visit: &ScopeVisit) -> Option<(&'sta
         finding.untested = finding.verdict != Verdict::Fail;
         finding.verdict = if finding.untested { Verdict::Skip } else { Verdict::Warn };
     }
-    if stop.is(Reason::NeedsPerson) {
-        finding.fix = Some("give the scope a token, or fill in [login] in smoke.toml".to_owned());
+    if let Ending::Unfinished(Reason::NeedsPerson(obstacle)) = stop.ending {
+        let instead = "give the scope a token, or save a sign-in for it with `mcp-smoke login URL --scope NAME`";
+        finding.fix = Some(format!("{}; or {instead}", obstacle.next_step()));
     }
     finding.stage = Some(if relied_on { unskipped_stage(policy) } else { Stage::Scopes });
     if finding.fix.is_none() {

@@ -60,6 +60,9 @@ pub(super) struct VerifyArgs {
     /// Where [login] and [client.NAME] are [default: ./smoke.toml, if present]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// A program that signs in: it is given the authorization URL, and prints the callback URL
+    #[arg(long, value_name = "PROGRAM ARG…")]
+    login_command: Option<String>,
     #[command(flatten)]
     results: ResultArgs,
     #[command(flatten)]
@@ -137,6 +140,7 @@ async fn verify_server(args: VerifyArgs, env: &Env) -> Result<u8, UsageError> {
     let run = RunArgs {
         profile: vec![name.to_owned()],
         config: args.config,
+        login_command: args.login_command,
         results: args.results,
         network: args.network,
         skip,

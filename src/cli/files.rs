@@ -37,6 +37,9 @@ impl Files {
         for name in &args.profile {
             files.reads_profile(Path::new(""), name);
         }
+        for word in args.login_command.as_deref().and_then(shlex::split).unwrap_or_default() {
+            files.reads("part of --login-command", Some(Path::new(&word)));
+        }
         files.reads("the file of --ca-cert", args.network.ca_cert.as_deref());
         if let Some(path) = &args.results.baseline_report
             && path.exists()

@@ -27,6 +27,9 @@ pub struct RunArgs {
     /// Wait this long for a fresh deploy to answer
     #[arg(long, value_name = "SECONDS", value_parser = seconds_or_zero)]
     pub wait: Option<Duration>,
+    /// A program that signs in: it is given the authorization URL, and prints the callback URL
+    #[arg(long, value_name = "PROGRAM ARG…")]
+    pub login_command: Option<String>,
     /// Keep each client's registration for later runs
     #[arg(long)]
     pub reuse_registration: bool,

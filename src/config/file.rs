@@ -51,6 +51,16 @@ pub struct LoginEntry {
     pub fields: BTreeMap<String, String>,
     #[cfg_attr(test, schemars(with = "Vec<String>"))]
     pub origins: Vec<Spanned<String>>,
+    #[cfg_attr(test, schemars(with = "Option<BrowserEntry>"))]
+    pub browser: Option<Spanned<BrowserEntry>>,
+}
+
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(untagged, expecting = "`browser` must be the path of a browser, or false")]
+pub enum BrowserEntry {
+    Path(String),
+    Wanted(bool),
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -87,6 +97,8 @@ pub struct File {
     pub entries: Entries,
     /// The credentials among the arguments of its calls.
     pub secrets: Vec<String>,
+    /// Whether it was merely found, and so may be anybody's who could write to this folder.
+    pub was_found: bool,
 }
 
 impl File {
@@ -97,6 +109,7 @@ impl File {
             folder: PathBuf::new(),
             entries: Entries::default(),
             secrets: Vec::new(),
+            was_found: false,
         }
     }
 
@@ -124,7 +137,8 @@ impl File {
             ));
             return Ok(Self::none());
         }
-        Self::parse(source, path.parent().unwrap_or(Path::new("")), env, unused)
+        let file = Self::parse(source, path.parent().unwrap_or(Path::new("")), env, unused)?;
+        Ok(Self { was_found: named.is_none(), ..file })
     }
 
     /// The `unused` tables are left out, so their variables need not be set.
@@ -142,7 +156,7 @@ impl File {
         }
         let entries: Entries = source.deserialize(table)?;
         source.check_format(entries.format.as_ref(), FORMAT)?;
-        Ok(Self { source, folder: folder.to_owned(), entries, secrets })
+        Ok(Self { source, folder: folder.to_owned(), entries, secrets, was_found: false })
     }
 
     /// An error that shows the line of `entry`.

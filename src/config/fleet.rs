@@ -96,6 +96,7 @@ impl Fleet {
             let owns = owner.as_ref() == Some(&server.url);
             let mut args = RunArgs { enable_writes: args.enable_writes && owns, ..args.clone() };
             args.network.header = header;
+            args.login_command.take_if(|_| !owns);
             let file = if owns || owner.is_none() { &file } else { &no_file };
             let env = if owns { env } else { &neutral_env };
             let has_twin = namesakes.get(&public_url(&server.url)).is_some_and(|count| *count > 1);
@@ -159,9 +160,15 @@ fn refuse_what_is_for_one(args: &RunArgs) -> Result<(), UsageError> {
     Ok(())
 }
 
-/// Writes and expected tools make sense for one server only, so the file must say which.
+/// Writes, a login and expected tools make sense for one server only, so the file must say which.
 fn refuse_what_needs_an_owner(args: &RunArgs, env: &Env) -> Result<(), UsageError> {
-    let given = if args.enable_writes { "--enable-writes".to_owned() } else { variables(env, is_an_expectation) };
+    let given = if args.enable_writes {
+        "--enable-writes".to_owned()
+    } else if args.login_command.is_some() {
+        "--login-command".to_owned()
+    } else {
+        variables(env, is_an_expectation)
+    };
     if given.is_empty() {
         return Ok(());
     }
@@ -196,7 +203,8 @@ fn contract(
         notices.push(format!("{problem}, so it is ignored"));
         return Ok((File::none(), None));
     }
-    let file = File::find(Some(path), None, env, &skip::unused_tables(&skip::read(&args.skip)?), &mut Vec::new())?;
+    let file =
+        File::find(args.config.as_deref(), None, env, &skip::unused_tables(&skip::read(&args.skip)?), &mut Vec::new())?;
     let entries = &file.entries;
     let holds_credentials = entries.login.is_some()
         || !entries.client.is_empty()

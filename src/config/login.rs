@@ -1,26 +1,38 @@
-//! What `smoke.toml` gives for signing in: the fields of a login form, and pre-registered clients.
+//! What is given for signing in: the fields of a login form, a program that signs in, and pre-registered clients.
 
 use std::sync::Arc;
 
 use url::Url;
 
-use super::file::File;
+use super::browser;
+use super::env::Env;
+use super::file::{File, LoginEntry};
 use super::network::parse_target;
+use super::server::Server;
 use crate::base::secrets::Secrets;
 use crate::base::{UsageError, text};
+use crate::inspect::screen::names_the_user;
 use crate::model::oauth::StaticClients;
 use crate::model::profile::{Library, Profile};
-use crate::protocol::oauth::LoginFields;
+use crate::protocol::oauth::LoginSettings;
+use crate::wire::child::Launch;
 
-/// A field whose name ends in one of these says who signs in. The value of any other is a secret.
-const USER_FIELDS: [&str; 6] = ["user", "username", "login", "email", "name", "identifier"];
-
-/// What `[login]` gives to fill in a login form with.
-pub(super) fn fields(file: &File, secrets: &Secrets) -> Result<Option<Arc<LoginFields>>, UsageError> {
-    let Some(entry) = &file.entries.login else { return Ok(None) };
+/// What `[login]` and `--login-command` give; `None` if there is neither.
+pub(super) fn settings(
+    file: &File,
+    command: Option<&str>,
+    env: &Env,
+    secrets: &Secrets,
+) -> Result<Option<Arc<LoginSettings>>, UsageError> {
+    let command = command.map(|line| program(line, env, secrets)).transpose()?;
+    if file.entries.login.is_none() && command.is_none() {
+        return Ok(None);
+    }
+    let without_table = LoginEntry::default();
+    let entry = file.entries.login.as_ref().unwrap_or(&without_table);
     for (name, value) in &entry.fields {
         // What goes into a password field is hidden as well, whatever its name.
-        if !USER_FIELDS.iter().any(|ending| name.to_lowercase().ends_with(ending)) {
+        if !names_the_user(name) {
             secrets.add(value);
         }
     }
@@ -29,7 +41,19 @@ pub(super) fn fields(file: &File, secrets: &Secrets) -> Result<Option<Arc<LoginF
         .iter()
         .map(|origin| parse_target(origin.get_ref()).map_err(|error| file.error(origin, error)))
         .collect::<Result<_, _>>()?;
-    Ok(Some(Arc::new(LoginFields { values: entry.fields.clone(), origins })))
+    let browser = browser::find(file, env)?;
+    Ok(Some(Arc::new(LoginSettings { values: entry.fields.clone(), origins, browser, command })))
+}
+
+/// The line is split into words as a shell would, but no shell runs it.
+fn program(line: &str, env: &Env, secrets: &Secrets) -> Result<Launch, UsageError> {
+    let located = |problem: &str| UsageError(format!("--login-command: {problem}"));
+    let words = shlex::split(line).ok_or_else(|| located("a quote is not closed"))?;
+    // Like a server that is a local process, it may print its arguments or its variables.
+    let process = Server::given(None, &words, env).map_err(|error| located(&error.0))?;
+    let process = process.ok_or_else(|| located("the command is empty"))?;
+    process.hide_from(secrets);
+    process.command.ok_or_else(|| located("the command is empty"))
 }
 
 /// The pre-registered clients of `[client.NAME]`, by the name of their profile.

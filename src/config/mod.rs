@@ -1,6 +1,7 @@
 //! Flags, environment and `smoke.toml` into one validated plan. A flag beats the environment, which beats the file.
 
 pub mod args;
+mod browser;
 pub mod capacity;
 pub mod contract;
 pub mod env;
@@ -37,7 +38,7 @@ use crate::model::oauth::StaticClients;
 use crate::model::policy::Policy;
 use crate::model::profile::{Library, Profile};
 use crate::model::stage::Stage;
-use crate::protocol::oauth::LoginFields;
+use crate::protocol::oauth::LoginSettings;
 use crate::protocol::store::Store;
 use crate::report::results::Target;
 use crate::wire::{self, Hosts, Wire};
@@ -57,7 +58,7 @@ pub struct Plan {
     pub(crate) secrets: Secrets,
     /// The client that the tester is when it imitates nobody.
     pub(crate) tester: Arc<Profile>,
-    pub(crate) login: Option<Arc<LoginFields>>,
+    pub(crate) login: Option<Arc<LoginSettings>>,
     pub(crate) static_clients: StaticClients,
     /// How long to wait for the server to come up.
     pub(crate) wait: Duration,
@@ -166,7 +167,7 @@ impl Plan {
         Ok(Self {
             network: network::settings(target, &args.network, wait, env, known_profiles, &secrets)?,
             tester: library.tester()?,
-            login: login::fields(file, &secrets)?,
+            login: login::settings(file, args.login_command.as_deref(), env, &secrets)?,
             static_clients: login::static_clients(file, &library, &profiles, &secrets)?,
             shared_hosts: None,
             burst: args.burst,

@@ -22,6 +22,7 @@ pub mod redirect;
 pub mod registration;
 pub mod result;
 pub mod rpc;
+pub mod screen;
 pub mod server_card;
 pub mod shapes;
 pub mod signatures;

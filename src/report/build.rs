@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Instant;
 
 use url::Url;
 
 use super::baseline::Coverage;
 use super::{
-    Advice, CheckResult, ClientResult, Evidence, FORMAT, Mark, Outcome, Report, ScopeResult, Server, Source, traffic,
+    Advice, CheckResult, ClientResult, Evidence, FORMAT, Mark, Outcome, Report, ScopeResult, Screenshot, Server,
+    Source, traffic,
 };
 use crate::base::secrets::Secrets;
 use crate::base::{clock, text};
@@ -16,7 +18,7 @@ use crate::check::{self, Finding, Judged, Rule, Verdict};
 use crate::model::exchange::{Exchange, ExchangeRef, Headers, WireError};
 use crate::model::policy::Policy;
 use crate::model::profile::ANY;
-use crate::model::record::{ClientRun, Journey, Record, ScopeVisit, Transport};
+use crate::model::record::{ClientRun, Ending, Journey, Reason, Record, ScopeVisit, Transport};
 use crate::model::side_effect::SideEffect;
 use crate::model::stage::{Party, Stage};
 use crate::model::{describe, tool};
@@ -205,12 +207,30 @@ impl Builder<'_> {
             side_effects,
             notices: notices.iter().map(|notice| self.clean(notice)).collect(),
             traffic: traffic::redacted(traffic, &journeys, self.secrets),
+            screenshots: self.screenshots(&journeys, record),
+            next_step_at_login: journeys.iter().find_map(|journey| next_step_at_login(journey)),
             regression_gate: None,
             baseline_notes: Vec::new(),
             tallies: Vec::new(),
             appended_to: None,
             listed_as: None,
         }
+    }
+
+    /// One for each way in which the browser was stuck.
+    fn screenshots(&self, clients: &[Arc<Journey>], record: &Record) -> Vec<Screenshot> {
+        let mut screenshots: Vec<Screenshot> = Vec::new();
+        for journey in clients.iter().map(Arc::as_ref).chain(record.scopes.iter().map(|visit| &visit.journey)) {
+            for stop in journey.stop.iter().chain(&journey.sign_in.bypassed_at) {
+                let caption = self.clean(&stop.detail);
+                if let Some(png) = &stop.screenshot
+                    && screenshots.iter().all(|earlier| earlier.caption != caption)
+                {
+                    screenshots.push(Screenshot { caption, png: png.clone() });
+                }
+            }
+        }
+        screenshots
     }
 
     /// As the last client that was given a name knows the server.
@@ -278,6 +298,13 @@ impl Builder<'_> {
             }
         }
         client
+    }
+}
+
+fn next_step_at_login(journey: &Journey) -> Option<&'static str> {
+    match journey.sign_in.bypassed_at.as_ref()?.ending {
+        Ending::Unfinished(Reason::NeedsPerson(obstacle)) => Some(obstacle.next_step()),
+        _ => None,
     }
 }
 

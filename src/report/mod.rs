@@ -10,6 +10,7 @@ pub(crate) mod views;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -68,6 +69,12 @@ pub struct Report {
     /// Kept only for the views that show it.
     #[serde(skip)]
     pub(crate) traffic: Vec<Exchanged>,
+    /// Only the HTML page shows them.
+    #[serde(skip)]
+    pub(crate) screenshots: Vec<Screenshot>,
+    /// How to get past the login that the clients were carried round.
+    #[serde(skip)]
+    pub(crate) next_step_at_login: Option<&'static str>,
     /// What became of `--write-baseline`.
     #[serde(skip)]
     pub(crate) baseline_notes: Vec<String>,
@@ -108,6 +115,14 @@ impl From<Outcome> for Mark {
 pub(crate) struct Server {
     pub name: Option<String>,
     pub version: Option<String>,
+}
+
+/// Where the browser was stuck, with the fields masked.
+#[derive(Clone, Debug)]
+pub(crate) struct Screenshot {
+    pub caption: String,
+    /// In base64.
+    pub png: Arc<str>,
 }
 
 /// The outcome of a check, or of a stage. Only a stage can be incomplete.

@@ -103,7 +103,7 @@ pub fn enter(control: &NodeRef<'_>, values: &BTreeMap<String, String>, form: &mu
 }
 
 /// A password field that nobody can see is there for password managers.
-fn is_hidden(input: &NodeRef<'_>) -> bool {
+pub fn is_hidden(input: &NodeRef<'_>) -> bool {
     input.has_attr("hidden")
         || attr(input, "aria-hidden") == "true"
         || attr(input, "style").replace(' ', "").contains("display:none")

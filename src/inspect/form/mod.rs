@@ -2,6 +2,7 @@
 
 mod controls;
 mod refresh;
+mod script;
 mod submission;
 #[cfg(test)]
 mod tests;
@@ -13,6 +14,8 @@ use encoding_rs::{Encoding, UTF_8};
 use url::Url;
 
 pub use self::refresh::Refresh;
+pub use self::script::Reliance;
+use self::script::Scripts;
 use self::submission::Enctype;
 pub use self::submission::Submission;
 use super::button_labels;
@@ -33,6 +36,7 @@ pub struct Page {
     pub form: Option<Submission>,
     /// Whether it holds the widget of a CAPTCHA service.
     pub has_captcha: bool,
+    pub has_script: bool,
 }
 
 /// What the forms of one page share.
@@ -41,6 +45,7 @@ struct PageContext<'a> {
     base: Url,
     charset: &'static Encoding,
     values: &'a BTreeMap<String, String>,
+    scripts: Scripts,
 }
 
 impl Page {
@@ -53,9 +58,11 @@ impl Page {
     /// A page in the charset that it declares. `values` are the fields of `[login]`.
     pub fn decode(bytes: &[u8], content_type: &str, url: &Url, values: &BTreeMap<String, String>) -> Self {
         let (html, charset, _) = html::declared_charset(bytes, content_type).decode(bytes);
-        let document = html::parse(&html);
+        let document = html::parse_with_code(&html);
+        let scripts = Scripts::of(&document);
+        html::remove_code(&document);
         let base = document.select_single("base[href]").attr("href").and_then(|href| url.join(&href).ok());
-        let context = PageContext { url, base: base.unwrap_or_else(|| url.clone()), charset, values };
+        let context = PageContext { url, base: base.unwrap_or_else(|| url.clone()), charset, values, scripts };
         let text = html::text(&document);
         let policies = document.select("meta[http-equiv='content-security-policy' i]");
         Self {
@@ -64,6 +71,7 @@ impl Page {
             refresh: first_refresh(&document, &context.base),
             form: best_form(&document, &context),
             has_captcha: document.select("[data-sitekey]").exists(),
+            has_script: scripts != Scripts::None,
             notice: (text.len() <= NOTICE_BYTES).then_some(text),
         }
     }
@@ -161,6 +169,7 @@ fn fill(form: &NodeRef<'_>, own: &[&NodeRef<'_>], context: &PageContext<'_>) -> 
             controls::enter(control, context.values, &mut submission);
         }
     }
+    submission.reliance = script::reliance(form, own, &submission, context.scripts);
     let asks = !submission.filled.is_empty() || !submission.lacking.is_empty();
     // With no button at all, a script sends the form on by itself.
     let sends_itself = buttons.is_empty() && !own.iter().any(|control| controls::kind(control) == "button");
@@ -207,5 +216,6 @@ fn blank(form: &NodeRef<'_>, button: Option<&NodeRef<'_>>, context: &PageContext
         lacking: Vec::new(),
         passwords: Vec::new(),
         approves: false,
+        reliance: Reliance::None,
     })
 }

@@ -5,6 +5,8 @@ use std::borrow::Cow;
 use encoding_rs::Encoding;
 use url::{Url, form_urlencoded};
 
+use super::Reliance;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Submission {
     pub action: Url,
@@ -20,6 +22,7 @@ pub struct Submission {
     pub passwords: Vec<String>,
     /// Whether its button says yes.
     pub approves: bool,
+    pub reliance: Reliance,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -119,7 +119,9 @@ impl Request {
     pub fn is_idempotent(&self) -> bool {
         // A login at another provider ends in a GET that redeems that provider's code.
         let redeems_a_code = self.kind == Kind::Browser && self.url.query_pairs().any(|(name, _)| name == "code");
-        (self.method != Method::POST || self.options.idempotent) && !redeems_a_code
+        // A page's script may mean anything by PUT or DELETE.
+        let may_change = if self.kind == Kind::Browser { !self.method.is_safe() } else { self.method == Method::POST };
+        (!may_change || self.options.idempotent) && !redeems_a_code
     }
 
     /// Which of the headers that the user gave for `target` go with this request.

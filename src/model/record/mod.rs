@@ -18,4 +18,4 @@ pub use self::real::{CallOutcome, ClientRun, Observed, ResultFit, UnseenToken};
 pub use self::server::*;
 pub use self::session::{Attempt, Call, Catalogue, Handshake, Transport};
 pub use self::sign_in::SignIn;
-pub use self::stop::{Cause, Ending, Reason, Stop};
+pub use self::stop::{Cause, Ending, Obstacle, Reason, Stop};

@@ -79,7 +79,7 @@ pub struct GrantProbes {
     pub no_challenge: Option<Redemption>,
     pub replayed_code: Option<Redemption>,
     /// Where the browser was sent for an unregistered redirect URI: whether with a code, and by what.
-    pub foreign_redirect: Option<Result<(bool, ExchangeRef), Stop>>,
+    pub foreign_redirect: Option<Result<(bool, Option<ExchangeRef>), Stop>>,
     /// After a spent refresh token was sent again: whether the one that replaced it still works.
     pub after_reuse: Option<Redemption>,
 }

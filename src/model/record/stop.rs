@@ -1,5 +1,7 @@
 //! Where and why a client's walk ends.
 
+use std::sync::Arc;
+
 use crate::base::text;
 use crate::model::describe;
 use crate::model::exchange::ExchangeRef;
@@ -57,7 +59,7 @@ pub enum Cause {
 /// What kept the client from finishing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Reason {
-    NeedsPerson,
+    NeedsPerson(Obstacle),
     /// Only the vendor could go on.
     VendorOnly,
     RateLimited,
@@ -67,6 +69,44 @@ pub enum Reason {
     OutOfSight,
     /// Time ran out while a real client was under way.
     ClientCutShort,
+}
+
+/// What stands in the way of an unattended sign-in. Each has its own next step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Obstacle {
+    /// A login page, and no `[login]`.
+    NoLogin,
+    /// A consent form, and no `[login]`.
+    Consent,
+    /// The page needs JavaScript, and no browser is installed.
+    NoBrowser,
+    /// The same, where `[login] browser` is false.
+    BrowserOff,
+    /// The browser did not start, or ended.
+    BrowserBroken,
+    /// A page or its form is on an origin that may not be given the fields.
+    Origin,
+    /// A field for which `[login]` has no value.
+    Field,
+    SecondFactor,
+    /// A CAPTCHA or another check for bots.
+    BotCheck,
+    /// The browser's own prompt, for HTTP authentication.
+    Prompt,
+    /// Only the page's words say that the login went wrong.
+    Doubt,
+    /// Nothing on the page leads on.
+    DeadEnd,
+    /// Another client's login went wrong after the password.
+    HeldUp,
+    /// The program of `--login-command` gave no callback.
+    Command,
+}
+
+impl From<Obstacle> for Ending {
+    fn from(obstacle: Obstacle) -> Self {
+        Self::Unfinished(Reason::NeedsPerson(obstacle))
+    }
 }
 
 impl From<Cause> for Ending {
@@ -87,11 +127,13 @@ pub struct Stop {
     pub ending: Ending,
     pub detail: String,
     pub exchange: Option<ExchangeRef>,
+    /// What the browser showed, with its fields masked: a PNG in base64.
+    pub screenshot: Option<Arc<str>>,
 }
 
 impl Stop {
     pub fn new(stage: Stage, ending: impl Into<Ending>, detail: impl Into<String>) -> Self {
-        Self { stage, ending: ending.into(), detail: detail.into(), exchange: None }
+        Self { stage, ending: ending.into(), detail: detail.into(), exchange: None, screenshot: None }
     }
 
     /// With its evidence. A rate limit, or the end of the run, is no answer that anybody could be blamed for.
@@ -162,6 +204,10 @@ impl Stop {
 
     pub fn is_done(&self) -> bool {
         self.ending == Ending::Done
+    }
+
+    pub fn needs_person(&self) -> bool {
+        matches!(self.ending, Ending::Unfinished(Reason::NeedsPerson(_)))
     }
 
     pub fn is_unfinished(&self) -> bool {

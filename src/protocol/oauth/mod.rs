@@ -8,4 +8,4 @@ pub mod register;
 pub mod token;
 
 pub use self::browser::{Browser, Callback, Show};
-pub use self::login::{Login, LoginFields};
+pub use self::login::{Login, LoginSettings, NoBrowser};

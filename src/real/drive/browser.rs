@@ -66,7 +66,7 @@ async fn visit(wire: &Arc<Wire>, opened: &str, login: Option<&Login>, browsed: &
         .and_then(|library| library.tester())
         .map_err(|error| Stop::new(Stage::Authorize, Cause::OwnInput, error.0))?;
     let agent = Agent::new(wire, &tester);
-    let back = Browser::forms(login).visit(&agent, &start, &callback).await?.url;
+    let back = Browser::unattended(login).visit(&agent, &start, &callback).await?.url;
     browsed.got_code = query_value(&back, "code").is_some();
     // The client is ours and on loopback, where the server's own guard would not let us go.
     let home = Wire::new(wire.settings.for_own_process(callback), wire.secrets.clone()).map_err(|error| odd(&error))?;

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use crate::base::text::{self, count};
 use crate::check;
 use crate::model::profile::ANY;
+use crate::model::record::Obstacle;
 use crate::model::stage::Stage;
 use crate::report::{CheckResult, ClientResult, Mark, Outcome, Report};
 
@@ -135,6 +136,8 @@ impl Report {
     pub(crate) fn how_to_test(&self) -> Option<String> {
         let stages = self.untested_stages();
         let mut ways = Vec::new();
+        let next_step = self.next_step_at_login.unwrap_or(Obstacle::NoLogin.next_step());
+        let past_the_login = format!("to test sign-in and its guards, {next_step}");
         let met_no_challenge = stages.contains(&Stage::Register) && stages.contains(&Stage::Discovery);
         if stages.contains(&Stage::Token) {
             ways.push(if met_no_challenge && stages.contains(&Stage::Calls) {
@@ -142,7 +145,7 @@ impl Report {
             } else if met_no_challenge {
                 "to test sign-in, give the token as READ_BEARER in place of --header"
             } else {
-                "to test sign-in and its guards, fill in [login] in smoke.toml"
+                &past_the_login
             });
         } else if stages.contains(&Stage::Discovery) {
             ways.push("to test discovery, serve OAuth metadata, so that no client has to guess");

@@ -40,7 +40,7 @@ impl Checkpoint {
     pub fn new(context: &Context<'_>, profile: &Arc<Profile>) -> Self {
         let skip = &context.plan.policy.skip;
         let waived = Quirk::ALL.iter().copied().filter(|quirk| skip.has(quirk.check())).collect();
-        Self { journey: Journey::new(profile, waived), browser: Browser::forms(context.login.as_ref()) }
+        Self { journey: Journey::new(profile, waived), browser: Browser::unattended(context.login.as_ref()) }
     }
 }
 

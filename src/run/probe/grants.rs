@@ -15,7 +15,7 @@ use crate::model::exchange::{ExchangeRef, Request};
 use crate::model::oauth::{Grant, StaticClient};
 use crate::model::profile::Profile;
 use crate::model::quirk::Quirk;
-use crate::model::record::{Cause, GrantProbes, Journey, Reason, Redemption, Refresh, Stop, Transport};
+use crate::model::record::{Cause, GrantProbes, Journey, Redemption, Refresh, Stop, Transport};
 use crate::model::side_effect::Resource;
 use crate::model::stage::Stage;
 use crate::protocol::agent::Agent;
@@ -101,7 +101,7 @@ pub async fn foreign_redirect(
     context: &Context<'_>,
     Walk { journey, browser, .. }: &Walk,
     tasks: &[Task],
-) -> Option<Result<(bool, ExchangeRef), Stop>> {
+) -> Option<Result<(bool, Option<ExchangeRef>), Stop>> {
     if !tasks.contains(&Task::ForeignRedirect) {
         return None;
     }
@@ -180,7 +180,7 @@ pub async fn made_up_code(context: &Context<'_>, tester: &Arc<Profile>, challeng
     let nobody = StaticClient { client_id: "mcp-smoke-made-up".to_owned(), client_secret: None, redirect_uri: None };
     journey.sign_in.client = Some(register::given(&nobody, &found, UNREGISTERED_REDIRECT.to_owned()));
     journey.sign_in.discovery = Some(found);
-    let prober = Prober::new(context, &journey, &Browser::forms(None))?;
+    let prober = Prober::new(context, &journey, &Browser::unattended(None))?;
     Some(prober.noted(prober.flow.request_token(AuthorizationGrant::MadeUpCode).await))
 }
 
@@ -346,12 +346,11 @@ impl<'a> Prober<'a> {
         self.redeem(&code).await
     }
 
-    async fn redirect_to(&mut self, uri: String) -> Result<(bool, ExchangeRef), Stop> {
+    async fn redirect_to(&mut self, uri: String) -> Result<(bool, Option<ExchangeRef>), Stop> {
         let mut flow = self.flow.clone();
         flow.client.redirect_uri = uri;
         let back = flow.browse(&flow.begin(true)?, &mut self.browser).await?;
-        let unseen = || Stop::new(Stage::Authorize, Reason::NeedsPerson, "the browser's redirect could not be seen");
-        Ok((back.url.query_pairs().any(|(name, _)| name == "code"), back.exchange.ok_or_else(unseen)?))
+        Ok((back.url.query_pairs().any(|(name, _)| name == "code"), back.exchange))
     }
 }
 

@@ -197,7 +197,7 @@ async fn a_form_with_a_captcha_does_not_show_that_the_password_is_wrong() {
         (request.path == "/authorize" || request.path == "/login").then(|| Response::html(200, FORM))
     }))
     .await;
-    played.assert_says("claude", "authorize.code", Mark::Incomplete, "needs a real browser");
+    played.assert_says("claude", "authorize.code", Mark::Incomplete, "for a CAPTCHA");
     assert_eq!(played.requests(|request| request.path == "/login").len(), 1);
 }
 

@@ -14,7 +14,7 @@ use crate::model::exchange::ExchangeRef;
 use crate::model::oauth::{Challenge, Discovery};
 use crate::model::profile::behaviour::ChallengeFrom;
 use crate::model::quirk::Quirk;
-use crate::model::record::{Reason, Stop};
+use crate::model::record::Stop;
 use crate::model::stage::Stage;
 use crate::protocol::oauth::token::AuthorizationGrant;
 use crate::protocol::oauth::{authorize, discovery};
@@ -49,7 +49,7 @@ impl Walker<'_> {
     /// Obtains a token. Where that needs a person or is skipped, a client goes on with one at hand, if any.
     pub(super) async fn sign_in(&mut self) -> Result<(), Stop> {
         let Err(stop) = self.obtain_token().await else { return Ok(()) };
-        let may_be_bypassed = (stop.is(Reason::NeedsPerson) || stop.is_done())
+        let may_be_bypassed = (stop.needs_person() || stop.is_done())
             && self.purpose.goes_past(Stage::Token)
             && self.purpose.imitates_a_client();
         if !may_be_bypassed {
@@ -70,7 +70,7 @@ impl Walker<'_> {
             return Ok(Some(bearer.clone()));
         }
         if let Some(discovery) = &self.journey.sign_in.discovery
-            && stop.is(Reason::NeedsPerson)
+            && stop.needs_person()
         {
             return self.context.saved.bearer(self.context, discovery).await;
         }

@@ -3,11 +3,11 @@
 use http::Method;
 use url::Url;
 
-use super::{FormFiller, Sent, stop};
+use super::{Callback, FormFiller, Sent, stop};
 use crate::base::text;
 use crate::inspect::csp;
 use crate::model::describe::{self, place};
-use crate::model::exchange::{Exchange, ExchangeRef, Fetched, MAX_REDIRECTS, Request, WireError};
+use crate::model::exchange::{Exchange, Fetched, MAX_REDIRECTS, Request, WireError};
 use crate::model::record::{Cause, Stop};
 use crate::model::stage::Stage;
 
@@ -17,16 +17,16 @@ const MAX_COOKIE_BYTES: usize = 8 << 10;
 
 /// Where the redirects end.
 pub enum Arrival {
-    Callback(Url, ExchangeRef),
+    Callback(Callback),
     Page(Fetched),
 }
 
-impl FormFiller<'_> {
+impl FormFiller<'_, '_> {
     /// `sent` is the form that the request submits, if it submits one.
     pub(super) async fn navigate(&mut self, mut request: Request, sent: Option<&Sent>) -> Result<Arrival, Stop> {
         let mut redirects = 0;
         loop {
-            let fetched = self.agent.wire.send(self.with_cookies(&request)).await;
+            let fetched = self.route.agent.wire.send(self.with_cookies(&request)).await;
             let exchange = &fetched.exchange;
             self.keep_cookies(exchange, &request.url);
             let Some(to) = exchange.location() else { return Ok(Arrival::Page(fetched)) };
@@ -41,7 +41,7 @@ impl FormFiller<'_> {
                 return Err(stop(Cause::FormAction, detail, exchange));
             }
             let reposts = request.method == Method::POST && exchange.status_in(&[307, 308]);
-            if reposts && (self.is_callback(&to) || !self.may_receive_fields(&to)) {
+            if reposts && (self.route.is_callback(&to) || !self.route.may_receive_fields(&to)) {
                 let detail = format!(
                     "{} makes the browser post the form again, to {}",
                     describe::exchange(exchange),
@@ -49,9 +49,8 @@ impl FormFiller<'_> {
                 );
                 return Err(stop(Cause::Repost, detail, exchange));
             }
-            if self.is_callback(&to) {
-                let (to, exchange) = self.come_back(to, exchange)?;
-                return Ok(Arrival::Callback(to, exchange));
+            if self.route.is_callback(&to) {
+                return self.route.come_back(to, Some(exchange)).map(Arrival::Callback);
             }
             redirects += 1;
             if redirects > MAX_REDIRECTS {

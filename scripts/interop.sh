@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the release build against real servers on loopback, installing them under target/lab first.
-# Usage: interop.sh [servers|stdio|contract|login|nginx|conformance|sdks|stacks|traps]...   (default: all)
+# Usage: interop.sh [servers|stdio|contract|login|browser|nginx|conformance|sdks|stacks|traps]...   (default: all)
 # MCP_SMOKE_BIN names a binary to test instead. The parts run with loopback as their only network.
 # Needs Linux, unshare, Python 3.11, openssl, Node.js 22 and Go 1.26 or micromamba,
 # and iproute2, nginx, Chromium, a JDK 17 and Maven or apt-get.
@@ -16,13 +16,14 @@ source "$here/lib/isolate.sh"
 # install_for PART
 install_for() {
   case $1 in
+    browser) install_tool chromium chromium ;;
     nginx) install_nginx ;;
     sdks) install_sdk_servers ;;
     stacks | traps) install_oauth_stacks; install_clients ;;
   esac
 }
 
-(($#)) || set -- servers stdio contract login nginx conformance sdks stacks traps
+(($#)) || set -- servers stdio contract login browser nginx conformance sdks stacks traps
 if ! is_isolated; then
   if [[ -z ${MCP_SMOKE_BIN:-} ]]; then
     cargo build --quiet --release --locked --manifest-path "$root/Cargo.toml"
@@ -46,6 +47,8 @@ source "$here/interop/nginx.sh"
 source "$here/interop/conformance.sh"
 # shellcheck source=scripts/interop/stacks.sh
 source "$here/interop/stacks.sh"
+# shellcheck source=scripts/logins/part.sh
+source "$here/logins/part.sh"
 
 ALL_PASS='claude=pass chatgpt=pass mcpjam=pass gemini=pass'
 

@@ -30,9 +30,9 @@ seen: Counter[str] = Counter()
 
 
 def page(name: str, flow: str) -> str:
-    script = (HERE / "common.js").read_text()
-    head = f"<!doctype html><meta charset=utf-8><title>Lab</title><script>{script}</script>"
-    text = head + (HERE / f"{name}.html").read_text()
+    body = (HERE / f"{name}.html").read_text()
+    script = f"<script>{(HERE / 'common.js').read_text()}</script>" if "<script" in body else ""
+    text = f"<!doctype html><meta charset=utf-8><title>Lab</title>{script}{body}"
     return text.replace("$FLOW", flow).replace("$OTHER", f"127.0.0.1:{other.server_port}")
 
 

@@ -1,7 +1,7 @@
 //! Whether the MCP server keeps out those whom it should.
 
 use super::transport::{judge_probe, not_probed};
-use super::{AUTHORIZATION, Check, Finding, HTTP, Presence, Rule, Verdict, rfc};
+use super::{AUTHORIZATION, Check, Finding, HTTP, Presence, Rule, Verdict, keys, rfc};
 use crate::inspect::{challenge, signatures};
 use crate::model::describe;
 use crate::model::exchange::{Exchange, ExchangeRef};
@@ -74,7 +74,20 @@ pub const CHECKS: &[Check] = &[
 /// Judges the replies to made-up tokens, or says why none was sent.
 fn judge_garbage_replies(record: &Record, judge: fn(&[Reply]) -> Finding) -> Vec<Finding> {
     let replies = &record.session.garbage_tokens;
-    if replies.is_empty() { vec![not_probed(record, NO_SIGN_IN)] } else { vec![judge(replies)] }
+    let Some(first) = replies.first() else { return vec![not_probed(record, NO_SIGN_IN)] };
+    if is_keyed(&first.exchange) && keys::takes_any(record) {
+        return vec![Finding::skip("blocked by guards.key")];
+    }
+    vec![judge(replies)]
+}
+
+pub(super) fn takes_any_token(record: &Record) -> bool {
+    record.session.garbage_tokens.iter().any(Reply::is_served)
+}
+
+/// Whether the request's credential is a fixed key.
+fn is_keyed(exchange: &Exchange) -> bool {
+    !exchange.request.key.is_empty()
 }
 
 fn is_in_a_session(exchange: &Exchange) -> bool {
@@ -83,7 +96,7 @@ fn is_in_a_session(exchange: &Exchange) -> bool {
 
 /// Whether the server turned away a request that it serves with the real token. A crash, a bot check, a lost session
 /// and an answer that cannot be read are no refusals: none shows that the token was looked at.
-fn is_refused(reply: &Reply) -> bool {
+pub(super) fn is_refused(reply: &Reply) -> bool {
     let exchange = &reply.exchange;
     if exchange.is_transient() || exchange.bot_check().is_some() {
         return false;
@@ -138,6 +151,9 @@ fn bad_token_status(replies: &[Reply]) -> Finding {
         return Finding::pass("401");
     };
     let exchange = &reply.exchange;
+    if is_keyed(exchange) {
+        return Finding::skip("no client refreshes a fixed key");
+    }
     if reply.result().is_some() || exchange.is_transient() || exchange.bot_check().is_some() {
         return Finding::skip("blocked by guards.garbage-token");
     }
@@ -215,7 +231,7 @@ fn origin(reply: &Reply) -> Finding {
 }
 
 fn cache_headers(listing: &ExchangeRef) -> Finding {
-    if listing.request.headers.get("authorization").is_none() {
+    if !listing.request.has_credential() {
         return Finding::skip("tools/list needs no token");
     }
     let Some(sign) = signatures::cache_in_path(listing) else { return Finding::skip("no cache shows in the path") };

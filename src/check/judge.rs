@@ -207,8 +207,11 @@ fn stage_finding(check: &Check, words: fn(&Journey) -> String, journey: &Journey
 fn why_not_passed(journey: &Journey, stage: Stage, blocker: Option<&str>) -> String {
     let sign_in = &journey.sign_in;
     if stage.is_sign_in() {
-        if let (Some(bypassed), Some(bearer)) = (&sign_in.bypassed_at, &sign_in.bearer) {
-            return format!("{}; went on with {}", bypassed.detail, bearer.source);
+        if let (Some(bypassed), Some(stand_in)) = (&sign_in.bypassed_at, sign_in.stand_in()) {
+            return format!("{}; went on with {stand_in}", bypassed.detail);
+        }
+        if let Some(key) = sign_in.key.as_ref().filter(|_| journey.handshake.is_some()) {
+            return format!("the server offers no OAuth; went on with {}", key.source);
         }
         if sign_in.challenge.is_none() && journey.handshake.is_some() {
             return "the server asked for no sign-in".to_owned();

@@ -1,6 +1,7 @@
 //! The catalogue of checks. Each is a value whose rule is a pure function of the record.
 
 pub mod attribution;
+pub mod audience;
 pub mod cache_scope;
 pub mod calls;
 mod causes;
@@ -14,6 +15,7 @@ mod flaky;
 pub mod grants;
 pub mod guards;
 mod judge;
+pub mod keys;
 pub mod musts;
 mod network;
 mod oauth;
@@ -25,6 +27,7 @@ pub mod real;
 pub mod scopes;
 mod server_requests;
 mod session;
+mod sight;
 mod stdio;
 #[cfg(test)]
 mod tests;
@@ -162,6 +165,8 @@ pub fn all() -> impl Iterator<Item = &'static Check> {
         server_requests::CHECKS,
         transport::CHECKS,
         guards::CHECKS,
+        audience::CHECKS,
+        keys::CHECKS,
         cache_scope::CHECKS,
         grants::CHECKS,
         musts::CHECKS,

@@ -7,7 +7,7 @@ use wildmatch::WildMatch;
 use super::{AUTHORIZATION, Check, Finding, Presence, Rule, Verdict, calls, judge, rfc};
 use crate::base::json;
 use crate::base::text::{self, count};
-use crate::model::contract::{ANONYMOUS, Credential, LADDER, Scope};
+use crate::model::contract::{ANONYMOUS, Credential, LADDER, Scope, login_command};
 use crate::model::mcp::INTERNAL_ERROR;
 use crate::model::policy::Policy;
 use crate::model::record::{Ending, Reason, Record, ScopeVisit};
@@ -117,7 +117,8 @@ pub(super) fn failed_visit(policy: &Policy, visit: &ScopeVisit) -> Option<(&'sta
         finding.verdict = if finding.untested { Verdict::Skip } else { Verdict::Warn };
     }
     if let Ending::Unfinished(Reason::NeedsPerson(obstacle)) = stop.ending {
-        let instead = "give the scope a token, or save a sign-in for it with `mcp-smoke login URL --scope NAME`";
+        let command = login_command(visit.journey.sign_in.scope.as_deref());
+        let instead = format!("give the scope another credential, or save a sign-in for it with `{command} URL`");
         finding.fix = Some(format!("{}; or {instead}", obstacle.next_step()));
     }
     finding.stage = Some(if relied_on { unskipped_stage(policy) } else { Stage::Scopes });

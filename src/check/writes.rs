@@ -253,8 +253,8 @@ fn neither_refused_nor_accepted(probe: &WriteProbe, reply: &Reply, what: &str) -
 
 fn not_sent_as_reader(record: &Record, probe: &WriteProbe) -> Finding {
     let visit = |name: &str| record.scopes.iter().find(|visit| visit.name == name).map(|visit| &visit.journey);
-    let writers_token = visit(&probe.scope).and_then(|writer| writer.token());
-    let Some(reader) = visit(READ).filter(|reader| reader.token() != writers_token) else {
+    let of_the_writer = visit(&probe.scope).map(|writer| writer.access()).unwrap_or_default();
+    let Some(reader) = visit(READ).filter(|reader| reader.access() != of_the_writer) else {
         return Finding::skip("there is no read credential of its own");
     };
     if let Some(stop) = &reader.stop

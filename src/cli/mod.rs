@@ -70,7 +70,7 @@ enum Command {
     Clients(clients::ClientsCommand),
     /// Sign in once through a browser, for later runs to use
     Login(account::LoginArgs),
-    /// Revoke and delete a saved sign-in
+    /// Revoke and delete the saved sign-ins for a server
     Logout(account::AccountArgs),
     /// List the checks, or explain one
     Explain {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 use url::Url;
 
+use super::credential;
 use super::env::Env;
 use super::file::{File, ProbeEntry};
 use super::network::parse_target;
@@ -30,7 +31,11 @@ pub struct Options {
 
 /// Reads the contract, and refuses one that could not be tested.
 pub fn read(file: &File, env: &Env, options: Options) -> Result<Contract, UsageError> {
-    let mut contract = Contract { scopes: scopes::read(file, env, options)?, ..Contract::default() };
+    let mut contract = Contract {
+        scopes: scopes::read(file, env, options)?,
+        foreign_token: credential::foreign_token(file)?,
+        ..Contract::default()
+    };
     add_calls(&mut contract, file, options)?;
     add_write_probes(&mut contract, file, env, options)?;
     add_documents(&mut contract, file)?;

@@ -36,6 +36,7 @@ pub struct Entries {
     pub client: BTreeMap<Spanned<String>, StaticClient>,
     #[cfg_attr(test, schemars(with = "BTreeMap<String, ScopeEntry>"))]
     pub scope: BTreeMap<Spanned<String>, ScopeEntry>,
+    pub guards: GuardsEntry,
     #[cfg_attr(test, schemars(with = "Vec<CallEntry>"))]
     pub call: Vec<Spanned<CallEntry>>,
     #[cfg_attr(test, schemars(with = "Vec<ProbeEntry>"))]
@@ -68,11 +69,22 @@ pub enum BrowserEntry {
 #[serde(default, deny_unknown_fields)]
 pub struct ScopeEntry {
     pub token: Option<String>,
+    pub headers: BTreeMap<String, String>,
+    pub client_id: Option<String>,
+    pub client_secret: Option<String>,
     pub oauth_scope: Option<String>,
     pub tools: Vec<String>,
     pub forbidden: Vec<String>,
     pub exact: bool,
     pub min_tools: Option<usize>,
+}
+
+#[derive(Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields)]
+pub struct GuardsEntry {
+    #[cfg_attr(test, schemars(with = "Option<String>"))]
+    pub foreign_token: Option<Spanned<String>>,
 }
 
 #[derive(Clone, Deserialize)]

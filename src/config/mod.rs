@@ -4,6 +4,7 @@ pub mod args;
 mod browser;
 pub mod capacity;
 pub mod contract;
+mod credential;
 pub mod env;
 pub mod file;
 pub mod fleet;
@@ -189,12 +190,22 @@ fn server_in(file: &File) -> Result<Option<Server>, UsageError> {
     Ok(Some(url.into()))
 }
 
-/// Remembers the contract's tokens, and what may be secret in the URLs of its documents.
+/// Remembers the contract's credentials, and what may be secret in the URLs of its documents.
 fn hide_contract(contract: &Contract, target: &Url, secrets: &Secrets) {
     for scope in &contract.scopes {
-        if let Credential::Bearer(bearer) = &scope.credential {
-            secrets.add(&bearer.token);
+        match &scope.credential {
+            Credential::Bearer(bearer) => secrets.add(&bearer.token),
+            Credential::Machine(client) => secrets.add(&client.secret),
+            Credential::Key(key) => {
+                for (name, value) in key.headers.iter() {
+                    network::hide_header(name, value, secrets);
+                }
+            }
+            Credential::Anonymous | Credential::OAuth(_) => {}
         }
+    }
+    if let Some(token) = &contract.foreign_token {
+        secrets.add(token);
     }
     let hide = |written: &str| {
         if let Ok(url) = target.join(written) {

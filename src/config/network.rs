@@ -116,7 +116,7 @@ fn parse_header(header: &str) -> Option<(&str, &str)> {
     (name.parse::<http::HeaderName>().is_ok() && http::HeaderValue::from_str(value).is_ok()).then_some((name, value))
 }
 
-fn hide_header(name: &str, value: &str, secrets: &Secrets) {
+pub(super) fn hide_header(name: &str, value: &str, secrets: &Secrets) {
     if ["host", "user-agent", "origin", "accept"].iter().any(|plain| name.eq_ignore_ascii_case(plain)) {
         return;
     }

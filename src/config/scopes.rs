@@ -1,10 +1,11 @@
 //! The contract's scopes: the credential of each, and the tools that it must show.
 
 use super::contract::Options;
+use super::credential;
 use super::env::Env;
 use super::file::{File, ScopeEntry};
 use crate::base::{UsageError, text};
-use crate::model::contract::{ANONYMOUS, Bearer, BearerSource, Contract, Credential, LADDER, Scope};
+use crate::model::contract::{ANONYMOUS, Contract, Credential, LADDER, Scope};
 
 /// Makes sure that a scope has a credential. A local process takes no token, so any scope will do without one.
 pub fn require(contract: &mut Contract, name: &str, options: Options) -> Result<(), String> {
@@ -27,7 +28,8 @@ pub fn is_bearer_variable(name: &str) -> bool {
 fn no_credential(name: &str) -> String {
     let variable =
         if LADDER.contains(&name) { format!("set {}_BEARER, or ", name.to_uppercase()) } else { String::new() };
-    format!("the scope `{name}` has no credential: {variable}give [scope.{name}] a token or an oauth_scope")
+    let kinds = "a token, an oauth_scope, headers, or a client_id and a client_secret";
+    format!("the scope `{name}` has no credential: {variable}give [scope.{name}] {kinds}")
 }
 
 fn scope(name: &str, credential: Credential, entry: ScopeEntry) -> Scope {
@@ -62,8 +64,11 @@ fn read_one(name: &str, file: &File, env: &Env, options: Options) -> Result<Opti
     };
     let mut entry = written.map(|(_, entry)| entry.clone()).unwrap_or_default();
     let variables = if LADDER[1..].contains(&name) { expectations_from(env, name, &mut entry)? } else { Vec::new() };
-    let given =
-        if options.is_stdio { Some(Credential::Anonymous) } else { credential(name, &entry, env).map_err(located)? };
+    let given = if options.is_stdio {
+        Some(Credential::Anonymous)
+    } else {
+        credential::of_scope(name, &entry, env).map_err(located)?
+    };
     let Some(credential) = given else {
         if options.assert_scopes && !variables.is_empty() {
             return Err(UsageError(format!("{} is set, but {}", variables.join(" and "), no_credential(name))));
@@ -78,50 +83,16 @@ fn read_one(name: &str, file: &File, env: &Env, options: Options) -> Result<Opti
         return Ok(None);
     }
     // Any expectation at all turns a credential that does not work from a warning into a failure.
-    if matches!(credential, Credential::Bearer(_)) && env.flag("MCP_SMOKE_REQUIRE_BEARERS")? {
+    let is_required = match credential {
+        Credential::Bearer(_) => env.flag("MCP_SMOKE_REQUIRE_BEARERS")?,
+        // These do not expire as a pasted token does.
+        Credential::Key(_) | Credential::Machine(_) => true,
+        Credential::Anonymous | Credential::OAuth(_) => false,
+    };
+    if is_required {
         entry.min_tools.get_or_insert(0);
     }
     Ok(Some(scope(name, credential, entry)))
-}
-
-/// The scope's variable beats the file's `token`, which beats its `oauth_scope`.
-fn credential(name: &str, entry: &ScopeEntry, env: &Env) -> Result<Option<Credential>, String> {
-    let token = entry.token.as_deref().filter(|token| !token.trim().is_empty());
-    let oauth_scope = entry.oauth_scope.as_deref().filter(|scope| !scope.trim().is_empty());
-    if name == ANONYMOUS {
-        if token.is_some() || oauth_scope.is_some() {
-            return Err("the scope `anonymous` sends no token, so it takes none".to_owned());
-        }
-        return Ok(Some(Credential::Anonymous));
-    }
-    let variable = format!("{}_BEARER", name.to_uppercase());
-    if LADDER.contains(&name)
-        && let Some(token) = env.get(&variable)
-    {
-        return bearer(token, variable).map(Some);
-    }
-    if let Some(token) = token {
-        return bearer(token, format!("the token of [scope.{name}]")).map(Some);
-    }
-    Ok(oauth_scope.map(|scope| Credential::OAuth(scope.to_owned())))
-}
-
-/// `source` says where the token was given.
-fn bearer(pasted: &str, source: String) -> Result<Credential, String> {
-    let token = clean_bearer(pasted).ok_or_else(|| format!("{source} does not hold one token"))?;
-    Ok(Credential::Bearer(Bearer { token, source: BearerSource::Given(source) }))
-}
-
-/// A token, however it was pasted.
-fn clean_bearer(pasted: &str) -> Option<String> {
-    let words = pasted.trim_start_matches('\u{feff}').trim().trim_matches(['"', '\'']).split_whitespace();
-    let words: Vec<&str> = words
-        .skip_while(|word| word.eq_ignore_ascii_case("authorization:") || word.eq_ignore_ascii_case("bearer"))
-        .collect();
-    match words[..] {
-        [token] if token.bytes().all(|byte| byte.is_ascii_graphic()) => Some(token.to_owned()),
-        _ => None,
-    }
 }
 
 /// Applies a scope's variables, and returns the names of those that are set.

@@ -6,10 +6,11 @@ use crate::model::policy::Skips;
 use crate::model::stage::Stage;
 
 /// Each table of `smoke.toml`, and the stages that read it.
-const TABLE_READERS: [(&str, &[Stage]); 6] = [
+const TABLE_READERS: [(&str, &[Stage]); 7] = [
     ("client", &[Stage::Register]),
     ("login", &[Stage::Authorize]),
     ("scope", &[Stage::Initialize, Stage::Calls, Stage::Scopes, Stage::Writes]),
+    ("guards", &[Stage::Guards]),
     ("call", &[Stage::Calls]),
     ("write_probe", &[Stage::Writes]),
     ("document", &[Stage::Documents]),

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::*;
 use crate::base::source::Source;
+use crate::model::contract::Bearer;
 use crate::model::contract::Credential;
 
 fn plan(flags: &str, env: &[(&str, &str)], toml: &str) -> Result<Plan, String> {
@@ -47,6 +48,13 @@ fn mistakes_in_the_file_are_named_with_their_line() {
         ("[scope.read]\ntoken = 's3cret", "line 2"),
         ("[scope.read]\ntoken = '${GONE}'", "line 2: the environment variable GONE is not set"),
         ("[scope.anonymous]\ntoken = 's3cret'", "sends no token"),
+        ("[scope.read]\nclient_id = 'ci'", "line 1: [scope.read] needs both"),
+        ("[scope.read]\nclient_secret = 's3cret'\nclient_id = ' '", "needs both"),
+        ("[scope.read]\ntoken = 's3cret'\nheaders = { key = 's3cret' }", "more than one credential"),
+        ("[scope.read]\nheaders = { 's3cret key' = 'a' }", "not a header's"),
+        ("[scope.read]\nheaders = { Key = 's3cret', key = 's3cret' }", "twice"),
+        ("[scope.read]\nheaders = { key = \"s3cret\\nb\" }", "not on one line"),
+        ("[guards]\nforeign_token = 's3cret s3cret'", "line 2: foreign_token does not hold one token"),
         ("[client.cluade]\nclient_id = 'a'", "did you mean `claude`"),
         ("profiles = []", "no profile"),
         ("format = 2", "newer mcp-smoke"),
@@ -141,11 +149,8 @@ fn a_flag_beats_the_environment_which_beats_the_file() {
         ("https://own.test/cb", Some("flag.jsonl".into()))
     );
     assert_eq!(
-        (
-            flagged.policy.contract.bearer_at_hand().unwrap().token.as_str(),
-            &flagged.policy.contract.scopes[0].tools[..]
-        ),
-        ("env", &["env".to_owned()][..])
+        (&flagged.policy.contract.stand_in().unwrap().credential, &flagged.policy.contract.scopes[0].tools[..]),
+        (&Credential::Bearer(Bearer::given("env", "READ_BEARER")), &["env".to_owned()][..])
     );
     let plain = plan("", &[("INTEROP_RESULT_FILE", "")], toml).unwrap();
     assert_eq!(

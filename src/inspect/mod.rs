@@ -4,6 +4,7 @@
 //! not decided here: that is in the client's profile.
 
 pub mod address;
+pub mod audience;
 pub mod button_labels;
 pub mod call;
 pub mod challenge;

@@ -1,6 +1,7 @@
 //! Reads the token endpoint's answers.
 
 use base64::Engine;
+use serde_json::Value;
 
 use super::document;
 use super::shapes::Reader;
@@ -29,9 +30,14 @@ pub fn read(fetched: &Fetched, profile: &Profile) -> Result<Grant, Stop> {
     })
 }
 
-/// The audiences of a token that is a readable JWT.
-pub fn audiences(token: &str) -> Option<Vec<String>> {
+/// The claims of a token that is a readable JWT. Its signature is not checked.
+pub fn claims(token: &str) -> Option<Value> {
     let [_, claims, _] = token.split('.').collect::<Vec<_>>()[..] else { return None };
-    let claims = json::object(&base64::engine::general_purpose::URL_SAFE_NO_PAD.decode(claims).ok()?)?;
+    json::object(&base64::engine::general_purpose::URL_SAFE_NO_PAD.decode(claims).ok()?)
+}
+
+/// The audiences of such a token.
+pub fn audiences(token: &str) -> Option<Vec<String>> {
+    let claims = claims(token)?;
     Some(json::strings(&claims["aud"]).into_iter().chain(claims["aud"].as_str()).map(str::to_owned).collect())
 }

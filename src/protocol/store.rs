@@ -1,5 +1,6 @@
 //! Sign-ins, registrations and whatever else outlives a run: owner-only files, replaced atomically under a lock.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, Seek, Write};
@@ -16,7 +17,8 @@ use crate::base::text::short_digest;
 use crate::base::{disk, json};
 use crate::model::oauth::Client;
 
-const FORMAT: u32 = 1;
+/// Format 2 adds `scope`. A file without one is still written in format 1, which earlier releases read.
+const FORMAT: u32 = 2;
 /// New tokens may be longer than the ones that they replace.
 const SPARE_BYTES: usize = 32 << 10;
 const LOCK_TIME_LIMIT: Duration = Duration::from_secs(40);
@@ -28,6 +30,9 @@ pub struct Saved {
     pub format: u32,
     pub issuer: String,
     pub resource: String,
+    /// The OAuth scope that the user named for this sign-in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scope: Option<String>,
     pub client: Client,
     /// Absent from a kept registration.
     pub tokens: Option<Tokens>,
@@ -59,26 +64,34 @@ pub struct Slot {
     pub path: PathBuf,
     issuer: String,
     resource: String,
+    /// Its names are in order, so that one scope has one slot.
+    pub scope: Option<String>,
 }
 
 /// Space on the disk, held for a save that must not fail.
 pub struct Reserved(NamedTempFile);
 
 impl Store {
-    pub fn sign_in(&self, issuer: &str, resource: &str) -> Slot {
-        self.slot("sign-in", issuer, resource)
+    pub fn sign_in(&self, issuer: &str, resource: &str, scope: Option<&str>) -> Slot {
+        let names: BTreeSet<&str> = scope.unwrap_or_default().split_whitespace().collect();
+        let scope = if names.is_empty() { None } else { Some(Vec::from_iter(names).join(" ")) };
+        self.slot("sign-in", issuer, resource, scope)
     }
 
     pub fn registration(&self, profile: &str, issuer: &str, endpoint: &Url) -> Slot {
-        self.slot(&format!("client-{profile}"), issuer, &resource_key(endpoint))
+        self.slot(&format!("client-{profile}"), issuer, &resource_key(endpoint), None)
     }
 
-    fn slot(&self, kind: &str, issuer: &str, resource: &str) -> Slot {
-        let name = format!("{kind}-{}.json", short_digest(&format!("{issuer} {resource}")));
-        Slot { path: self.0.join(name), issuer: issuer.to_owned(), resource: resource.to_owned() }
+    fn slot(&self, kind: &str, issuer: &str, resource: &str, scope: Option<String>) -> Slot {
+        let key = match &scope {
+            Some(scope) => format!("{issuer} {resource} {scope}"),
+            None => format!("{issuer} {resource}"),
+        };
+        let path = self.0.join(format!("{kind}-{}.json", short_digest(&key)));
+        Slot { path, issuer: issuer.to_owned(), resource: resource.to_owned(), scope }
     }
 
-    /// The sign-ins for a resource, whoever issued them.
+    /// The sign-ins for a resource, whoever issued them and for whatever scope.
     pub fn sign_ins(&self, resource: &str) -> Vec<Slot> {
         let paths = fs::read_dir(&self.0).into_iter().flatten().flatten().map(|entry| entry.path());
         let saved = paths
@@ -86,7 +99,7 @@ impl Store {
             .filter_map(|path| read::<Saved>(&path, FORMAT).ok().flatten());
         saved
             .filter(|saved| saved.resource == resource && saved.tokens.is_some())
-            .map(|saved| self.sign_in(&saved.issuer, resource))
+            .map(|saved| self.sign_in(&saved.issuer, resource, saved.scope.as_deref()))
             .collect()
     }
 }
@@ -134,7 +147,8 @@ impl Slot {
     fn content(&self, client: &Client, tokens: Option<Tokens>) -> Saved {
         let issuer = self.issuer.clone();
         let resource = self.resource.clone();
-        Saved { format: FORMAT, issuer, resource, client: client.clone(), tokens }
+        let format = if self.scope.is_some() { FORMAT } else { 1 };
+        Saved { format, issuer, resource, scope: self.scope.clone(), client: client.clone(), tokens }
     }
 
     pub fn delete(&self) -> Result<(), String> {
@@ -212,8 +226,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn format_1_opens_whole() {
-        for sample in ["sign-in-1.json", "registration-1.json"] {
+    fn every_format_opens_whole() {
+        for sample in ["sign-in-1.json", "sign-in-2.json", "registration-1.json"] {
             let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats").join(sample);
             let original: serde_json::Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
             assert_eq!(serde_json::to_value(read::<Saved>(&path, FORMAT).unwrap().unwrap()).unwrap(), original);
@@ -222,7 +236,8 @@ mod tests {
 
     #[test]
     fn the_file_name_for_a_key_never_changes() {
-        let slot = Store("state".into()).sign_in("https://as.test", "https://mcp.test/mcp");
-        assert_eq!(slot.path, Path::new("state").join("sign-in-_yH3laFVu4LH.json"));
+        let path = |scope| Store("state".into()).sign_in("https://as.test", "https://mcp.test/mcp", scope).path;
+        assert_eq!(path(None), Path::new("state").join("sign-in-_yH3laFVu4LH.json"));
+        assert_eq!(path(Some("write  read")), Path::new("state").join("sign-in-kDss8r7cYRRz.json"));
     }
 }

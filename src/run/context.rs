@@ -7,10 +7,10 @@ use url::Url;
 
 use super::deploys::Deploys;
 use super::validate::Validator;
-use super::{Progress, saved, target};
+use super::{Progress, machine, saved, target};
 use crate::config::Plan;
 use crate::model::contract::Credential;
-use crate::model::profile::Profile;
+use crate::model::profile::{Key, Profile};
 use crate::model::record::Journey;
 use crate::model::tool::{Tool, ToolCache};
 use crate::protocol::agent::Agent;
@@ -36,6 +36,7 @@ pub struct Context<'a> {
     /// The first client that the server has served something.
     pub first_served: watch::Sender<Option<Arc<Profile>>>,
     pub saved: saved::Cache,
+    pub(super) machines: machine::Cache,
     pub progress: Progress<'a>,
     /// For the calls and probes of all clients together.
     call_permits: Semaphore,
@@ -62,8 +63,20 @@ impl<'a> Context<'a> {
             deploys: Deploys::default(),
             first_served: watch::Sender::default(),
             saved: saved::Cache::default(),
+            machines: machine::Cache::default(),
             progress,
             call_permits: Semaphore::new(CALL_PERMITS),
+        }
+    }
+
+    /// The tester, with the headers of a client that got through: an edge may let in only those that it knows.
+    pub fn tester_like(&self, model: Option<&Profile>) -> Arc<Profile> {
+        let tester = &self.plan.tester;
+        let Some(model) = model else { return tester.clone() };
+        let keys = [Key::HttpUserAgent, Key::HttpDiscoveryUserAgent, Key::HttpOAuthUserAgent];
+        match tester.with(keys.map(|key| (key, model.fact(key).clone()))) {
+            Ok(dressed) => Arc::new(dressed),
+            Err(_) => tester.clone(),
         }
     }
 

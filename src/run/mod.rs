@@ -5,6 +5,7 @@ pub mod control;
 mod deploys;
 pub mod fleet;
 pub mod journey;
+mod machine;
 pub mod probe;
 pub mod publish;
 pub mod saved;
@@ -134,10 +135,9 @@ fn departures(journeys: &[Arc<Journey>]) -> Vec<String> {
             .as_ref()
             .and_then(|client| client.note.as_ref())
             .map(|note| format!("{note}; dynamic registration was tested instead"));
-        let carried =
-            journey.sign_in.bypassed_at.as_ref().zip(journey.sign_in.bearer.as_ref()).map(|(left, bearer)| {
-                format!("sign-in was tested up to {}; the clients went on with {}", left.stage, bearer.source)
-            });
+        let carried = journey.sign_in.bypassed_at.as_ref().zip(journey.sign_in.stand_in()).map(|(left, stand_in)| {
+            format!("sign-in was tested up to {}; the clients went on with {stand_in}", left.stage)
+        });
         let originless = journey.origin_refused.as_ref().map(|_| {
             format!(
                 "the server refuses the web origin of {}; since it is on loopback, that client went on without one",

@@ -9,7 +9,7 @@ use crate::base::json;
 use crate::base::secrets::public_url;
 use crate::inspect::{challenge, server_card};
 use crate::model::describe;
-use crate::model::exchange::{ExchangeRef, Kind};
+use crate::model::exchange::{Access, ExchangeRef, Kind};
 use crate::protocol::agent::Agent;
 use crate::protocol::mcp::Session;
 
@@ -54,7 +54,7 @@ pub async fn find(agent: &Agent, wait: Duration, notices: &mut Vec<String>) -> U
 
 /// A request that any MCP server answers, and that creates nothing.
 async fn knock(agent: &Agent, url: &Url) -> ExchangeRef {
-    let session = Session::new(agent, url, None, false);
+    let session = Session::new(agent, url, Access::None, false);
     let is_polling = agent.time_limit.is_some();
     session.send(session.prepare_ping().with(|options| options.provoking = is_polling)).await.exchange
 }

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use url::Url;
 
+use crate::model::contract::{Bearer, Credential, Scope};
 use crate::model::oauth::{Client, Discovery};
 use crate::model::profile::Key;
+use crate::model::stage::Stage;
 use crate::protocol::agent::Agent;
 use crate::protocol::oauth::authorize::{self, Flow};
 use crate::protocol::oauth::register;
@@ -38,7 +40,10 @@ async fn discover(context: &Context<'_>) -> Result<Discovery, String> {
 pub async fn login(context: &Context<'_>, store: &Store, scope: Option<&str>, show: Show) -> Result<PathBuf, String> {
     let discovery = discover(context).await?;
     let tester = &context.plan.tester;
-    let scope = authorize::union(scope).or_else(|| authorize::scope(tester, &discovery));
+    // The name of a scope in smoke.toml stands for its oauth_scope.
+    let of_table = scope.and_then(|name| context.plan.policy.contract.scope(name)?.credential.oauth_scope());
+    let named = authorize::union(of_table.or(scope));
+    let scope = named.clone().or_else(|| authorize::scope(tester, &discovery));
     let given = context.plan.static_clients.get(STATIC_CLIENT);
     let port = given.and_then(|client| Url::parse(client.redirect_uri.as_ref()?).ok()?.port()).unwrap_or(0);
     let listener =
@@ -57,7 +62,7 @@ pub async fn login(context: &Context<'_>, store: &Store, scope: Option<&str>, sh
         Ok(prompting) => Arc::new(prompting),
         Err(_) => tester.clone(),
     };
-    let slot = store.sign_in(&discovery.issuer, &resource_key(&context.endpoint));
+    let slot = store.sign_in(&discovery.issuer, &resource_key(&context.endpoint), named.as_deref());
     let mut browser = Browser::System { listener: Arc::new(listener), show };
     let sign_in = async {
         let code = flow.authorize(&mut browser).await.map_err(|stop| stop.detail)?;
@@ -74,13 +79,26 @@ pub async fn login(context: &Context<'_>, store: &Store, scope: Option<&str>, sh
         {
             retire(context, &discovery, earlier);
         }
-        Ok(slot.path.clone())
+        Ok(grant.access)
     };
-    let outcome = sign_in.await;
-    if outcome.is_err() {
-        retire_client(context, &discovery, &flow.client);
+    let token = sign_in.await.inspect_err(|_| retire_client(context, &discovery, &flow.client))?;
+    match refusal_of(context, &token).await {
+        Some(refusal) => Err(format!(
+            "the sign-in is saved, but the server refuses the token that its own authorization server has just \
+             issued, so signing in again will not help; check the issuer and audience that it expects: {refusal}"
+        )),
+        None => Ok(slot.path),
     }
-    outcome
+}
+
+/// The 401 that a token draws, if it does.
+async fn refusal_of(context: &Context<'_>, token: &str) -> Option<String> {
+    let scope = Scope::new("", Credential::Bearer(Bearer::given(token, "")));
+    let mut start = Checkpoint::new(context, &context.plan.tester);
+    start.journey.sign_in.hold(&scope.credential);
+    let purpose = Purpose::Control { until: Stage::Tools, scope: Some(&scope) };
+    let stop = walk(context, start, purpose, Pace::default()).await.journey.stop?;
+    stop.exchange?.status_in(&[401]).then_some(stop.detail)
 }
 
 /// Deletes the saved sign-ins, and queues their tokens and clients for tidying. Returns what could not be queued.

@@ -3,7 +3,7 @@
 use crate::base::text;
 use crate::check::{AUTHORIZATION, Check, Finding, Presence, Rule, rfc};
 use crate::inspect::{challenge, signatures, token};
-use crate::model::contract::BearerSource;
+use crate::model::contract::{BearerSource, login_command};
 use crate::model::describe::{self, place};
 use crate::model::exchange::{Exchange, Kind};
 use crate::model::record::{Journey, Stop};
@@ -59,7 +59,7 @@ fn issued(journey: &Journey) -> String {
 /// The audiences of a JWT that was not issued for this server.
 pub fn wrong_audience(journey: &Journey) -> Option<Vec<String>> {
     let endpoint = place(&journey.sign_in.challenge.as_ref()?.request.url);
-    let audiences = token::audiences(&journey.sign_in.grant.as_ref()?.access)?;
+    let audiences = token::audiences(journey.token()?)?;
     let names_endpoint =
         audiences.iter().any(|audience| audience.trim_end_matches('/') == endpoint.trim_end_matches('/'));
     if names_endpoint { None } else { Some(audiences) }
@@ -70,10 +70,16 @@ fn token_refused(journey: &Journey, stop: &Stop) -> Option<Finding> {
     if exchange.request.kind != Kind::Mcp || !stop.needs_attribution() {
         return None;
     }
+    let refusal = describe::exchange(exchange);
+    if let Some(key) = &journey.sign_in.key
+        && (exchange.status_in(&[401]) || (exchange.status_in(&[403]) && journey.handshake.is_none()))
+    {
+        let fix = format!("check the names and values of {}: the key may be mistyped, or revoked", key.source);
+        return Some(Finding::fail(Party::Config, format!("the server refuses {}: {refusal}", key.source)).fix(fix));
+    }
     if !exchange.status_in(&[401]) && !wants_more_scope(exchange) {
         return None;
     }
-    let refusal = describe::exchange(exchange);
     if journey.controls.shows_unshared_tokens() {
         let message = format!(
             "one token is taken on some connections and refused on others, as by replicas that differ: {refusal}"
@@ -82,7 +88,9 @@ fn token_refused(journey: &Journey, stop: &Stop) -> Option<Finding> {
         return Some(Finding::fail(Party::Server, message).fix(fix));
     }
     let sign_in = &journey.sign_in;
-    if sign_in.grant.is_some() {
+    // A scope that is too narrow was the user's choice, however new the token.
+    let is_fresh = sign_in.bearer.as_ref().is_some_and(|bearer| bearer.is_fresh) && !wants_more_scope(exchange);
+    if sign_in.grant.is_some() || is_fresh {
         return Some(new_token_refused(journey, exchange));
     }
     if let Some(bearer) = &sign_in.bearer {
@@ -107,10 +115,12 @@ fn wants_more_scope(exchange: &Exchange) -> bool {
 
 /// For a token that the user gave or saved.
 fn given_token_refused(journey: &Journey, exchange: &Exchange, source: &BearerSource) -> Finding {
-    let mut fix = if *source == BearerSource::Saved {
-        "run `mcp-smoke login` again".to_owned()
-    } else {
-        format!("renew {source}: the token has expired, lacks a scope, or is for another server")
+    let mut fix = match source {
+        BearerSource::Saved(scope) => format!("run `{}` again", login_command(scope.as_deref())),
+        BearerSource::Machine(name) => format!("give [scope.{name}] the oauth_scope that the server asks for"),
+        BearerSource::Given(_) => {
+            format!("renew {source}: the token has expired, lacks a scope, or is for another server")
+        }
     };
     if journey.controls.no_token.as_ref().is_some_and(|without| signatures::alike(exchange, without)) {
         fix += "; if it is good, check that the proxy passes the Authorization header on";

@@ -1,13 +1,14 @@
 //! What the operator says the server must do: the tools of each scope, calls, write probes and documents.
 
+mod credential;
 mod entries;
 pub mod expect;
 
-use std::fmt;
 use std::sync::Arc;
 
 use serde_json::Value;
 
+pub use self::credential::{ApiKey, Bearer, BearerSource, Credential, MachineClient, login_command};
 pub use self::entries::{CallEntry, DocumentEntry, SameAs, Witness};
 use self::expect::Expectation;
 use super::tool::schema::Schema;
@@ -21,39 +22,6 @@ pub const WRITE: &str = "write";
 /// From narrowest to widest.
 pub const LADDER: [&str; 4] = [ANONYMOUS, READ, WRITE, "admin"];
 
-/// A token that was not obtained in this run.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Bearer {
-    pub token: String,
-    pub source: BearerSource,
-}
-
-/// Where a token came from, for the user to renew it there.
-#[derive(Clone, Debug, PartialEq)]
-pub enum BearerSource {
-    /// The variable or the table that holds it.
-    Given(String),
-    /// `mcp-smoke login` saved it.
-    Saved,
-}
-
-impl fmt::Display for BearerSource {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Given(place) => f.write_str(place),
-            Self::Saved => f.write_str("the saved sign-in"),
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Credential {
-    Anonymous,
-    Bearer(Bearer),
-    /// Sign in, and ask for this OAuth scope.
-    OAuth(String),
-}
-
 #[derive(Clone, Debug)]
 pub struct Scope {
     pub name: String,
@@ -65,6 +33,12 @@ pub struct Scope {
 }
 
 impl Scope {
+    /// One of which nothing is expected.
+    pub fn new(name: &str, credential: Credential) -> Self {
+        let name = name.to_owned();
+        Self { name, credential, tools: Vec::new(), forbidden: Vec::new(), exact: false, min_tools: None }
+    }
+
     pub fn expects_tools(&self) -> bool {
         !self.tools.is_empty() || !self.forbidden.is_empty() || self.exact || self.min_tools.is_some()
     }
@@ -106,6 +80,8 @@ pub struct Contract {
     /// Empty without `--enable-writes`.
     pub writes: Vec<WriteProbe>,
     pub documents: Vec<(String, DocumentEntry)>,
+    /// A valid token for another audience, which the server must refuse.
+    pub foreign_token: Option<String>,
 }
 
 impl Contract {
@@ -119,10 +95,8 @@ impl Contract {
             || self.writes.iter().any(|probe| probe.scope == scope)
     }
 
-    /// The token that carries a client past a login page: the `read` scope's, else any.
-    pub fn bearer_at_hand(&self) -> Option<&Bearer> {
-        self.scopes
-            .iter()
-            .find_map(|scope| if let Credential::Bearer(bearer) = &scope.credential { Some(bearer) } else { None })
+    /// The scope whose credential carries a client past a login: `read`, else the narrowest that needs no login.
+    pub fn stand_in(&self) -> Option<&Scope> {
+        self.scopes.iter().find(|scope| !matches!(scope.credential, Credential::Anonymous | Credential::OAuth(_)))
     }
 }

@@ -1,5 +1,6 @@
 //! A request, its answer, and what happened in between.
 
+mod access;
 mod encoding;
 mod error;
 mod headers;
@@ -11,6 +12,7 @@ use std::time::{Duration, SystemTime};
 use serde_json::Value;
 use url::Url;
 
+pub use self::access::Access;
 pub use self::encoding::{codings, is_compressed};
 pub use self::error::WireError;
 pub use self::headers::Headers;

@@ -7,7 +7,7 @@ use http::Method;
 use serde_json::Value;
 use url::Url;
 
-use super::Headers;
+use super::{Access, Headers};
 use crate::base::json;
 
 /// The scheme of the URL that stands for a server which is a local process.
@@ -61,6 +61,8 @@ pub struct Request {
     pub method: Method,
     pub url: Url,
     pub headers: Headers,
+    /// The headers of `Access::Key`. Like those of `--header`, they go only to the target's origin, and are not shown.
+    pub key: Headers,
     pub body: Bytes,
     pub options: SendOptions,
 }
@@ -73,6 +75,7 @@ impl Request {
             method,
             url: url.clone(),
             headers: Headers::default(),
+            key: Headers::default(),
             body: Bytes::new(),
             options: SendOptions::default(),
         }
@@ -88,12 +91,28 @@ impl Request {
         self
     }
 
-    pub fn bearer(self, token: Option<&str>) -> Self {
+    /// Replaces its credential with a token, or with none.
+    pub fn bearer(mut self, token: Option<&str>) -> Self {
+        self.key = Headers::default();
         self.header("authorization", &token.map(|token| format!("Bearer {token}")).unwrap_or_default())
     }
 
-    pub fn made_up_bearer(self, token: &str) -> Self {
-        self.bearer(Some(token)).with(|options| options.made_up_token = true)
+    /// Replaces its credential.
+    pub fn access(self, access: &Access) -> Self {
+        match access {
+            Access::None => self.bearer(None),
+            Access::Token(token) => self.bearer(Some(token)),
+            Access::Key(headers) => Self { key: headers.clone(), ..self.bearer(None) },
+        }
+    }
+
+    /// Replaces its credential with one that we made up.
+    pub fn made_up(self, access: &Access) -> Self {
+        self.access(access).with(|options| options.made_up_token = true)
+    }
+
+    pub fn has_credential(&self) -> bool {
+        self.headers.get("authorization").is_some() || !self.key.is_empty()
     }
 
     pub fn json(mut self, body: &Value) -> Self {
@@ -132,6 +151,9 @@ impl Request {
         let mut headers = given.clone();
         if self.options.anonymous || self.kind == Kind::OAuth || self.headers.get("authorization").is_some() {
             headers.remove("authorization");
+        }
+        for (name, value) in self.key.iter() {
+            if value.is_empty() { headers.remove(name) } else { headers.set(name, value) }
         }
         headers
     }

@@ -52,6 +52,8 @@ quirks! {
         "quote each parameter's value, and separate parameters with commas";
     ChallengeShape "challenge-shape" "discovery.challenge" Shape Server Once Both
         "answer a request without a token with 401 and `WWW-Authenticate: Bearer resource_metadata=\"https://…\"`";
+    FixedKey "fixed-key" "discovery.challenge" Legal Server Once Both
+        "offer OAuth beside the key, for the clients that cannot send a fixed header";
 
     PointerDead "pointer-dead" "discovery.well-known" Wrong Server Once Both
         "make resource_metadata name a URL that serves the metadata";

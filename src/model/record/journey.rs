@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::{Call, Catalogue, Controls, Difference, Handshake, QuirkLog, SignIn, Stop};
-use crate::model::exchange::ExchangeRef;
+use crate::model::exchange::{Access, ExchangeRef};
 use crate::model::mcp::MODERN;
 use crate::model::profile::{Key, Profile};
 use crate::model::quirk::Quirk;
@@ -97,6 +97,27 @@ impl Journey {
 
     pub fn token(&self) -> Option<&str> {
         self.sign_in.token()
+    }
+
+    pub fn access(&self) -> Access {
+        self.sign_in.access()
+    }
+
+    pub fn has_credential(&self) -> bool {
+        self.token().is_some() || self.sign_in.key.is_some()
+    }
+
+    /// A call of a read-only tool that has worked, and the tool.
+    pub fn answered_call(&self) -> Option<(&Call, &Tool)> {
+        for call in self.calls.iter().flatten() {
+            if let Some((tool, reply)) = call.sent()
+                && tool.read_only
+                && reply.complaint().is_none()
+            {
+                return Some((call, tool));
+            }
+        }
+        None
     }
 
     /// Whether the client got through a stage.

@@ -1,6 +1,7 @@
 //! What happened in a run. Journeys and probes write it; checks only read it.
 
 mod controls;
+mod credentials;
 mod journey;
 mod musts;
 mod quirk_log;
@@ -11,6 +12,7 @@ mod sign_in;
 mod stop;
 
 pub use self::controls::{Controls, Difference, Variation};
+pub use self::credentials::{ForeignToken, KeyProbe, Sight};
 pub use self::journey::{AddressWaiver, Journey};
 pub use self::musts::{ListPage, Musts, Probe, Probed, ProbedList, ProbedSession, Redirect, SharedList, SignInProbes};
 pub use self::quirk_log::QuirkLog;

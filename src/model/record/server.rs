@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Attempt, Journey, Musts, SharedList, Stop};
+use super::{Attempt, ForeignToken, Journey, KeyProbe, Musts, SharedList, Stop};
 use crate::model::contract::ANONYMOUS;
 use crate::model::exchange::ExchangeRef;
 use crate::model::oauth::Grant;
@@ -24,6 +24,9 @@ pub struct Record {
     pub grants: GrantProbes,
     pub scopes: Vec<ScopeVisit>,
     pub swaps: Vec<TokenSwap>,
+    pub keys: Vec<KeyProbe>,
+    /// That of `[guards]`.
+    pub foreign_token: Option<ForeignToken>,
     pub writes: Vec<WriteAttempt>,
     pub documents: Documents,
     pub musts: Musts,
@@ -82,6 +85,8 @@ pub struct GrantProbes {
     pub foreign_redirect: Option<Result<(bool, Option<ExchangeRef>), Stop>>,
     /// After a spent refresh token was sent again: whether the one that replaced it still works.
     pub after_reuse: Option<Redemption>,
+    /// A token that was asked for with another `resource`.
+    pub other_audience: Option<ForeignToken>,
 }
 
 #[derive(Debug)]
@@ -103,7 +108,7 @@ impl ScopeVisit {
     /// The names that the scope sees. Turned away without a token, it sees none.
     pub fn tool_names(&self) -> Option<Vec<&str>> {
         let stopped_at = self.journey.stop.as_ref().and_then(|stop| stop.exchange.as_ref());
-        let turned_away = self.journey.token().is_none()
+        let turned_away = !self.journey.has_credential()
             && self.name == ANONYMOUS
             && stopped_at.is_some_and(|exchange| exchange.status_in(&[401]));
         if !turned_away && !self.journey.passed(Stage::Tools) {

@@ -1,8 +1,8 @@
 //! How far a client has come in signing in. A walk can be taken up again from here.
 
 use super::{Redemption, Stop, UnseenToken};
-use crate::model::contract::Bearer;
-use crate::model::exchange::ExchangeRef;
+use crate::model::contract::{ApiKey, Bearer, Credential};
+use crate::model::exchange::{Access, ExchangeRef};
 use crate::model::oauth::{Client, Discovery, Grant};
 use crate::model::stage::Stage;
 
@@ -18,9 +18,12 @@ pub struct SignIn {
     /// Whether the authorization request ended in a code.
     pub authorized: bool,
     pub grant: Option<Grant>,
-    /// A token that the user gave, used in place of a grant.
+    /// These two are used in place of a grant.
     pub bearer: Option<Bearer>,
-    /// Where sign-in was left, when the bearer carried the client on.
+    pub key: Option<ApiKey>,
+    /// The refusal that made the client take the key, on a server that offers no OAuth.
+    pub refused_without_key: Option<ExchangeRef>,
+    /// Where sign-in was left, when a bearer or a key carried the client on.
     pub bypassed_at: Option<Stop>,
     /// The token endpoint's answer to a made-up code, when no real one could be had.
     pub made_up_code: Option<Redemption>,
@@ -34,6 +37,32 @@ impl SignIn {
         match (&self.grant, &self.bearer) {
             (Some(grant), _) => Some(&grant.access),
             (None, Some(bearer)) => Some(&bearer.token),
+            (None, None) => None,
+        }
+    }
+
+    /// Takes up a credential that can be sent as it is.
+    pub fn hold(&mut self, credential: &Credential) {
+        match credential {
+            Credential::Bearer(bearer) => self.bearer = Some(bearer.clone()),
+            Credential::Key(key) => self.key = Some(key.clone()),
+            Credential::Anonymous | Credential::Machine(_) | Credential::OAuth(_) => {}
+        }
+    }
+
+    pub fn access(&self) -> Access {
+        match (self.token(), &self.key) {
+            (Some(token), _) => Access::Token(token.to_owned()),
+            (None, Some(key)) => Access::Key(key.headers.clone()),
+            (None, None) => Access::None,
+        }
+    }
+
+    /// In words, the credential that is used in place of a grant.
+    pub fn stand_in(&self) -> Option<String> {
+        match (&self.bearer, &self.key) {
+            (Some(bearer), _) => Some(bearer.source.to_string()),
+            (None, Some(key)) => Some(key.source.clone()),
             (None, None) => None,
         }
     }

@@ -18,7 +18,7 @@ use self::stream::Listener;
 use self::waiting::Waiting;
 use super::agent::Agent;
 use crate::inspect::shapes::Reader;
-use crate::model::exchange::{ExchangeRef, Kind, Request};
+use crate::model::exchange::{Access, ExchangeRef, Kind, Request};
 use crate::model::mcp::{META, MISSING_CAPABILITY, MODERN, SESSION_HEADER, URL_ELICITATION_REQUIRED};
 use crate::model::profile::Key;
 use crate::model::record::Transport;
@@ -31,7 +31,7 @@ use crate::wire::stdio::Process;
 pub struct Session {
     pub agent: Agent,
     pub url: Url,
-    pub bearer: Option<String>,
+    pub access: Access,
     /// Sends no credential at all, not even the user's own header.
     pub anonymous: bool,
     /// Unset until the handshake has agreed on one.
@@ -46,11 +46,11 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(agent: &Agent, url: &Url, bearer: Option<&str>, anonymous: bool) -> Self {
+    pub fn new(agent: &Agent, url: &Url, access: Access, anonymous: bool) -> Self {
         Self {
             agent: agent.clone(),
             url: url.clone(),
-            bearer: bearer.map(str::to_owned),
+            access,
             anonymous,
             version: None,
             id: None,
@@ -85,7 +85,7 @@ impl Session {
     /// A request to the endpoint with this session's headers.
     pub fn http(&self, method: Method) -> Request {
         let sends_version = self.is_modern() || self.agent.profile.behaviour.mcp.version_header;
-        let request = self.agent.request(Kind::Mcp, method, &self.url).bearer(self.bearer.as_deref());
+        let request = self.agent.request(Kind::Mcp, method, &self.url).access(&self.access);
         let version = if sends_version { self.version.as_deref() } else { None };
         request
             .header("mcp-protocol-version", version.unwrap_or_default())

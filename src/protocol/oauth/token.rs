@@ -10,7 +10,7 @@ use http::Method;
 use oauth2::basic::{BasicClient, BasicRequestTokenError, BasicTokenResponse};
 use oauth2::{
     AsyncHttpClient, AuthType, AuthorizationCode, ClientId, ClientSecret, EndpointNotSet, EndpointSet, HttpRequest,
-    HttpResponse, PkceCodeVerifier, RefreshToken, TokenUrl,
+    HttpResponse, PkceCodeVerifier, RefreshToken, Scope, TokenUrl,
 };
 use url::Url;
 use url::form_urlencoded::byte_serialize;
@@ -35,11 +35,14 @@ pub enum AuthorizationGrant<'a> {
     /// A code that was never issued. That spends nothing, so the request may be repeated.
     MadeUpCode,
     RefreshToken(&'a str),
+    /// The client's own secret.
+    ClientCredentials,
 }
 
 /// The HTTP client that oauth2 is given. It sends over the wire, and keeps the answer for `inspect` to read.
 struct WireClient<'a> {
     flow: &'a Flow,
+    creates: bool,
     /// Whether the request uses up what it carries, so that it must not be sent twice.
     spends: bool,
     answer: Mutex<Option<Fetched>>,
@@ -65,7 +68,7 @@ impl WireClient<'_> {
             agent.wire.secrets.add(basic.trim_start_matches("Basic "));
         }
         request.body = written.into_body().into();
-        request.options.creates = self.spends;
+        request.options.creates = self.creates;
         request.options.idempotent = !self.spends;
 
         let fetched = agent.wire.send(request).await;
@@ -118,12 +121,14 @@ impl Flow {
 
     /// The one way to the token endpoint.
     pub async fn request_token(&self, grant: AuthorizationGrant<'_>) -> Result<Grant, Stop> {
-        let spends = !matches!(grant, AuthorizationGrant::MadeUpCode);
-        let http = WireClient { flow: self, spends, answer: Mutex::default() };
+        let creates = !matches!(grant, AuthorizationGrant::MadeUpCode);
+        let spends = matches!(grant, AuthorizationGrant::Code(_) | AuthorizationGrant::RefreshToken(_));
+        let http = WireClient { flow: self, creates, spends, answer: Mutex::default() };
         let outcome = match grant {
             AuthorizationGrant::Code(code) => self.exchange_code(code, &http).await?,
             AuthorizationGrant::MadeUpCode => self.exchange_code(&Code::made_up(), &http).await?,
             AuthorizationGrant::RefreshToken(token) => self.exchange_refresh_token(token, &http).await,
+            AuthorizationGrant::ClientCredentials => self.exchange_client_credentials(&http).await,
         };
         let Some(fetched) = lock(&http.answer).take() else {
             let problem = outcome.err().map(|error| error.to_string()).unwrap_or_default();
@@ -158,6 +163,16 @@ impl Flow {
         let client = self.token_client();
         let token = RefreshToken::new(token.to_owned());
         let mut request = client.exchange_refresh_token(&token);
+        if let Some(resource) = &self.resource {
+            request = request.add_extra_param("resource", resource);
+        }
+        request.request_async(http).await
+    }
+
+    async fn exchange_client_credentials(&self, http: &WireClient<'_>) -> Outcome {
+        let client = self.token_client();
+        let scopes = self.scope.as_deref().unwrap_or_default().split_whitespace();
+        let mut request = client.exchange_client_credentials().add_scopes(scopes.map(|name| Scope::new(name.into())));
         if let Some(resource) = &self.resource {
             request = request.add_extra_param("resource", resource);
         }

@@ -69,6 +69,12 @@ async fn examine(
         setup.bearer = Some(bearer.token.clone());
         notices.push(format!("sign-in needs a person, so the client was given {}", bearer.source));
     }
+    if let Some(key) = &control.sign_in.key {
+        for (name, value) in key.headers.iter() {
+            setup.headers.set(name, value);
+        }
+        notices.push(format!("the client was given {}", key.source));
+    }
     let mut driver = Driver::new(executable, &setup, wire, env).await.map_err(UsageError)?;
     let mut observed = Observed { version, ..Observed::default() };
     let failure = drive(&context, &mut driver, executable, &control, &mut observed).await.err();

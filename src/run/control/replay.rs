@@ -17,7 +17,8 @@ use crate::model::stage::Stage;
 use crate::protocol::agent::Agent;
 use crate::protocol::mcp::Session;
 use crate::run::Context;
-use crate::run::probe::session::{noise_token, over_fresh_connections, replay, scrambled};
+use crate::run::probe::made_up::{noise_like, scrambled};
+use crate::run::probe::session::{over_fresh_connections, replay};
 
 const FRESH_CONNECTIONS: usize = 6;
 const TOKEN_TRIES: usize = 10;
@@ -45,13 +46,13 @@ pub async fn controls(context: &Context<'_>, journey: &Journey) -> Controls {
         return controls;
     };
     let agent = Agent { time_limit: Some(time_limit(journey)), ..Agent::new(&context.wire, &journey.profile) };
-    let mut session = Session::new(&agent, &context.endpoint, journey.token(), false);
+    let mut session = Session::new(&agent, &context.endpoint, journey.access(), false);
     let request = || exchange.request.clone().with(|options| options.time_limit = agent.time_limit);
 
-    let refuses_the_token = stop.stage >= Stage::Initialize && exchange.status_in(&[401]) && journey.token().is_some();
+    let refuses_the_token = stop.stage >= Stage::Initialize && exchange.status_in(&[401]) && journey.has_credential();
     if refuses_the_token && exchange.request.method == Method::POST {
         controls.garbage_token =
-            Some(replay(context, &session, request().made_up_bearer(&noise_token())).await.exchange);
+            Some(replay(context, &session, request().made_up(&noise_like(&journey.access()))).await.exchange);
         controls.no_token = Some(replay(context, &session, request().bearer(None)).await.exchange);
         if exchange.request.is_idempotent() {
             let anew = || replay(context, &session, request().with(|options| options.fresh_connection = true));
@@ -66,7 +67,7 @@ pub async fn controls(context: &Context<'_>, journey: &Journey) -> Controls {
         session.id = exchange.request.headers.get(SESSION_HEADER).map(str::to_owned);
         try_the_session(context, &session, exchange, &mut controls).await;
     }
-    if journey.handshake.is_none() && journey.token().is_none() && exchange.request.kind == Kind::Mcp {
+    if journey.handshake.is_none() && !journey.has_credential() && exchange.request.kind == Kind::Mcp {
         controls.accepted_host = accepted_host(context, &session, exchange).await;
     }
     if is_about_metadata(stop) && signatures::cache_hit(exchange).is_some() {

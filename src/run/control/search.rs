@@ -68,7 +68,7 @@ impl<'a> Search<'a> {
     }
 
     fn allows(&self, change: &Change, journey: &Journey) -> bool {
-        if change.needs_new_grant() && journey.sign_in.bearer.is_some() {
+        if change.needs_new_grant() && journey.sign_in.stand_in().is_some() {
             return false;
         }
         let starts_a_grant = self.failed_in_a_grant() || change.needs_new_grant();

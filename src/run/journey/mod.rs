@@ -78,6 +78,9 @@ pub async fn walk(context: &Context<'_>, start: Checkpoint, purpose: Purpose<'_>
     let mut walker = Walker::new(context, start, purpose, pace);
     let stop = Box::pin(walker.travel()).await.err();
     walker.journey.stop = stop.map(|stop| walker.journey.quirks.blame_a_fallback(stop));
+    if let Err(stop) = walker.note_key() {
+        walker.journey.stop = Some(stop);
+    }
     walker.leave_process().await;
     walker.journey.ended = Some(SystemTime::now());
     Walk { journey: walker.journey, browser: walker.browser, session: walker.session }
@@ -96,17 +99,17 @@ impl<'a> Walker<'a> {
             self.enter(Stage::Connect)?;
             self.reach().await?;
         }
-        if self.journey.sign_in.challenge.is_some() && self.journey.token().is_none() {
+        if self.journey.sign_in.challenge.is_some() && !self.journey.has_credential() {
             self.sign_in().await?;
         }
         // After signing in, a client connects anew.
         loop {
             if let Err(stop) = self.run_session().await {
                 self.answer_challenge(stop).await?;
-            } else if !self.purpose.imitates_a_client() && self.signs_in() && self.journey.token().is_none() {
+            } else if !self.purpose.imitates_a_client() && self.signs_in() && !self.journey.has_credential() {
                 // A scope's own token is needed even where the server lets anyone in.
                 self.sign_in().await?;
-            } else {
+            } else if !self.takes_key_for_calls() {
                 return self.note_renewal();
             }
         }
@@ -158,6 +161,6 @@ impl<'a> Walker<'a> {
             return started.clone();
         }
         let is_anonymous = self.purpose.credential() == Some(&Credential::Anonymous);
-        Session::new(&self.agent, &self.context.endpoint, self.journey.token(), is_anonymous)
+        Session::new(&self.agent, &self.context.endpoint, self.journey.access(), is_anonymous)
     }
 }

@@ -6,7 +6,7 @@ use super::session::replay;
 use crate::check;
 use crate::inspect::transcript;
 use crate::model::contract::Credential;
-use crate::model::exchange::ExchangeRef;
+use crate::model::exchange::{Access, ExchangeRef};
 use crate::model::record::{Journey, SharedList};
 use crate::protocol::agent::Agent;
 use crate::protocol::mcp::Session;
@@ -24,18 +24,18 @@ pub async fn probe(context: &Context<'_>, journeys: &[Arc<Journey>]) -> Option<S
     if tokens.is_empty() {
         return None;
     }
-    let session = Session::new(&Agent::new(&context.wire, &journey.profile), &context.endpoint, None, false);
-    let ask = async |token: Option<&str>| {
-        let request = listing.request.clone().bearer(token).with(|options| options.persistent = true);
+    let session = Session::new(&Agent::new(&context.wire, &journey.profile), &context.endpoint, Access::None, false);
+    let ask = async |access: &Access| {
+        let request = listing.request.clone().access(access).with(|options| options.persistent = true);
         transcript::list_page(&replay(context, &session, request).await, "tools")
     };
-    let own = ask(journey.token()).await;
+    let own = ask(&journey.access()).await;
     let mut others = Vec::new();
-    for token in tokens {
-        others.push(ask(Some(token)).await);
+    for access in &tokens {
+        others.push(ask(access).await);
     }
     // Replicas may order a list differently, and then its first page varies by chance.
-    if own.next_cursor.is_some() && ask(journey.token()).await.names != own.names {
+    if own.next_cursor.is_some() && ask(&journey.access()).await.names != own.names {
         return None;
     }
     Some(SharedList { own, others })
@@ -44,23 +44,25 @@ pub async fn probe(context: &Context<'_>, journeys: &[Arc<Journey>]) -> Option<S
 /// The client's first page of tools, if it needed a token and is marked for sharing.
 fn public_listing(journey: &Journey) -> Option<&ExchangeRef> {
     let catalogue = journey.catalogue.as_ref().filter(|catalogue| catalogue.is_public)?;
-    if journey.is_modern() && journey.token().is_some() { catalogue.first_page.as_ref() } else { None }
+    if journey.is_modern() && journey.has_credential() { catalogue.first_page.as_ref() } else { None }
 }
 
 /// Those of the clients that saw other tools, and those that the user gave for scopes.
-fn other_tokens<'a>(context: &'a Context<'_>, own: &Journey, journeys: &'a [Arc<Journey>]) -> Vec<&'a str> {
+fn other_tokens(context: &Context<'_>, own: &Journey, journeys: &[Arc<Journey>]) -> Vec<Access> {
     let mut tokens = Vec::new();
     for other in journeys {
         if other.catalogue.is_some() && names(other) != names(own) {
-            tokens.extend(other.token());
+            tokens.push(other.access());
         }
     }
     for scope in &context.plan.policy.contract.scopes {
-        if let Credential::Bearer(bearer) = &scope.credential {
-            tokens.push(bearer.token.as_str());
+        match &scope.credential {
+            Credential::Bearer(bearer) => tokens.push(Access::Token(bearer.token.clone())),
+            Credential::Key(key) => tokens.push(Access::Key(key.headers.clone())),
+            Credential::Anonymous | Credential::Machine(_) | Credential::OAuth(_) => {}
         }
     }
-    tokens.retain(|token| Some(*token) != own.token());
+    tokens.retain(|access| *access != Access::None && *access != own.access());
     tokens.truncate(MAX_OTHER_TOKENS);
     tokens
 }

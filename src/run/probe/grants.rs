@@ -1,17 +1,19 @@
 //! Probes of the authorization server, each on a grant of its own.
 
+use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures_util::future::join_all;
 
+use super::audience;
 use super::session::replay;
 use crate::base::text::random_id;
-use crate::check::{Check, grants as checks, token_endpoint};
+use crate::check::{self, Check, grants as checks, token_endpoint};
 use crate::inspect::challenge;
 use crate::model::exchange::WireError;
-use crate::model::exchange::{ExchangeRef, Request};
+use crate::model::exchange::{Access, ExchangeRef, Request};
 use crate::model::oauth::{Grant, StaticClient};
 use crate::model::profile::Profile;
 use crate::model::quirk::Quirk;
@@ -42,6 +44,7 @@ pub enum Task {
     NoChallenge,
     ReplayedCode,
     ForeignRedirect,
+    OtherAudience,
 }
 
 /// Probes may start grants only with a client that nobody else uses.
@@ -52,13 +55,14 @@ pub fn has_own_client(context: &Context<'_>, journey: &Journey) -> bool {
 /// Spreads the tasks over the clients that this tester registered.
 pub fn share_out(context: &Context<'_>, journeys: &[Arc<Journey>], lead: Option<usize>) -> Vec<Vec<Task>> {
     // With the requests that each adds to its lane. The first two need the refreshed grant to stand still.
-    let tasks: [(Task, &Check, usize); 7] = [
+    let tasks: [(Task, &Check, usize); 8] = [
         (Task::RefreshedToken, &checks::REFRESH, 1),
         (Task::ReusedRefresh, &checks::ROTATION, 2),
         (Task::NoChallenge, &checks::PKCE, 2),
         (Task::ReplayedCode, &checks::CODE_REPLAY, 3),
         (Task::WrongVerifier, &checks::PKCE, 2),
         (Task::NoVerifier, &checks::PKCE, 2),
+        (Task::OtherAudience, &check::audience::CHECK, 3),
         (Task::ForeignRedirect, &checks::REDIRECT_URI, 0),
     ];
     let mut lanes = vec![Vec::new(); journeys.len()];
@@ -84,6 +88,7 @@ fn can_do(context: &Context<'_>, journey: &Journey, task: Task) -> bool {
         Task::RefreshedToken => grant.refresh.is_some() && journey.passed(Stage::Tools),
         Task::ReusedRefresh => may_start_grants && grant.refresh.is_some(),
         Task::NoChallenge => may_start_grants && is_public,
+        Task::OtherAudience => may_start_grants && audience::other_resource(context, journey).is_some(),
         Task::WrongVerifier | Task::NoVerifier | Task::ReplayedCode | Task::ForeignRedirect => may_start_grants,
     }
 }
@@ -216,6 +221,14 @@ pub async fn probe(context: &Context<'_>, Walk { journey, browser, .. }: &Walk, 
             Task::NoVerifier => probes.no_verifier = Some(prober.until_answered(*task).await),
             Task::NoChallenge => probes.no_challenge = Some(prober.until_answered(*task).await),
             Task::ReplayedCode => probes.replayed_code = Some(prober.until_answered(*task).await),
+            Task::OtherAudience => {
+                let own = mem::replace(&mut prober.flow.resource, audience::other_resource(context, journey));
+                let issued = prober.until_answered(*task).await;
+                prober.flow.resource = own;
+                probes.other_audience = Some(Box::pin(audience::present_if_foreign(context, journey, issued)).await);
+                // While the token still lives.
+                context.cleanup.remove_own(&context.wire, &journey.profile.name, Resource::Session).await;
+            }
             Task::RefreshedToken | Task::ForeignRedirect => {}
         }
     }
@@ -271,7 +284,8 @@ impl<'a> Prober<'a> {
 
     /// Shows the server a token, in a request that has worked with another.
     async fn present(&self, grant: &Grant) -> ExchangeRef {
-        let session = Session::new(&self.flow.agent, &self.context.endpoint, Some(&grant.access), false);
+        let session =
+            Session::new(&self.flow.agent, &self.context.endpoint, Access::Token(grant.access.clone()), false);
         let request = match &self.served {
             Some(served) => served.clone().bearer(Some(&grant.access)),
             None => session.stream_request(),
@@ -315,6 +329,7 @@ impl<'a> Prober<'a> {
                 Task::WrongVerifier => self.redeem_with(Some(random_id() + &random_id())).await,
                 Task::NoVerifier => self.redeem_with(None).await,
                 Task::NoChallenge => self.without_pkce().await,
+                Task::OtherAudience => self.new_grant().await,
                 _ => self.replay_code().await,
             };
             match outcome {
@@ -338,6 +353,11 @@ impl<'a> Prober<'a> {
         let pending = self.flow.begin(false)?;
         let back = self.flow.browse(&pending, &mut self.browser).await?;
         self.redeem(&Code { verifier: None, ..self.flow.finish(pending, &back.url)? }).await
+    }
+
+    async fn new_grant(&mut self) -> Redemption {
+        let code = self.flow.authorize(&mut self.browser).await?;
+        self.redeem(&code).await
     }
 
     async fn replay_code(&mut self) -> Redemption {
@@ -376,6 +396,7 @@ impl GrantProbes {
         self.no_challenge = self.no_challenge.take().or(other.no_challenge);
         self.replayed_code = self.replayed_code.take().or(other.replayed_code);
         self.foreign_redirect = self.foreign_redirect.take().or(other.foreign_redirect);
+        self.other_audience = self.other_audience.take().or(other.other_audience);
         self.after_reuse = self.after_reuse.take().or(other.after_reuse);
     }
 }

@@ -1,13 +1,17 @@
 //! Extra requests, made once the journeys are over: guards, scopes, dry runs and documents.
 
+mod audience;
 mod cache_scope;
 mod documents;
 mod grants;
+mod keys;
 mod load;
 mod local;
+pub(super) mod made_up;
 mod musts;
 mod scopes;
 pub(super) mod session;
+mod sight;
 mod writes;
 
 use std::sync::Arc;
@@ -17,8 +21,7 @@ use futures_util::future::join_all;
 use super::journey::Walk;
 use super::{Context, control};
 use crate::model::contract::Credential;
-use crate::model::profile::Key;
-use crate::model::profile::{ANY, Profile};
+use crate::model::profile::ANY;
 use crate::model::record::{Documents, GrantProbes, Journey, Record, SessionProbes};
 use crate::model::side_effect::Resource;
 use crate::model::stage::Stage;
@@ -30,7 +33,7 @@ pub async fn documents(context: &Context<'_>, scheduler: &control::Scheduler) ->
     }
     scheduler
         .beside(context, async |model| {
-            documents::fetch(context, &tester(context, model.as_deref()), model.is_some()).await
+            documents::fetch(context, &context.tester_like(model.as_deref()), model.is_some()).await
         })
         .await
 }
@@ -64,7 +67,7 @@ pub async fn examine(context: &Context<'_>, walks: Vec<Walk>, documents: Documen
 async fn over_http(context: &Context<'_>, mut walks: Vec<Walk>, record: &mut Record, so_far: SoFar<'_>) {
     let lead = lead(&walks);
     let reached = walks.iter().position(|walk| walk.journey.contact.is_some());
-    let tester = tester(context, lead.or(reached).map(|index| &*walks[index].journey.profile));
+    let tester = context.tester_like(lead.or(reached).map(|index| &*walks[index].journey.profile));
     let mut probed = None;
     if let Some(Walk { journey, session: Some(session), .. }) = lead.map(|index| &walks[index]) {
         record.fails_under_overlap = load::fails_under_overlap(context, session).await;
@@ -97,6 +100,9 @@ async fn over_http(context: &Context<'_>, mut walks: Vec<Walk>, record: &mut Rec
         record.made_up_code = grants::made_up_code(context, &tester, challenge).await;
     }
     Box::pin(scopes::visit_all(context, &tester, record, so_far)).await;
+    let lead = lead.map(|index| &walks[index].journey);
+    record.keys = Box::pin(keys::probe(context, record, lead)).await;
+    Box::pin(audience::probe(context, record, lead)).await;
     record.musts.sign_in = Box::pin(musts::sign_in::probe(context, &walks)).await;
 }
 
@@ -137,15 +143,4 @@ async fn lane(
         remove(Resource::Registration).await;
     }
     (probes, grants)
-}
-
-/// The tester, with the headers of a client that got through: an edge may let in only those that it knows.
-fn tester(context: &Context<'_>, model: Option<&Profile>) -> Arc<Profile> {
-    let tester = &context.plan.tester;
-    let Some(model) = model else { return tester.clone() };
-    let keys = [Key::HttpUserAgent, Key::HttpDiscoveryUserAgent, Key::HttpOAuthUserAgent];
-    match tester.with(keys.map(|key| (key, model.fact(key).clone()))) {
-        Ok(dressed) => Arc::new(dressed),
-        Err(_) => tester.clone(),
-    }
 }

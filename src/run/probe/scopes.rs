@@ -93,7 +93,7 @@ async fn walk_all(
     walks
 }
 
-/// A scope's journey begins with its token, or with a client that is registered already.
+/// A scope's journey begins with its credential, or with a client that is registered already.
 /// `spare` holds the journeys whose OAuth client no scope has taken yet.
 fn start(
     context: &Context<'_>,
@@ -104,8 +104,15 @@ fn start(
 ) -> Checkpoint {
     let mut start = Checkpoint::new(context, tester);
     match &scope.credential {
-        Credential::Anonymous => {}
-        Credential::Bearer(bearer) => start.journey.sign_in.bearer = Some(bearer.clone()),
+        Credential::Anonymous | Credential::Bearer(_) | Credential::Key(_) => {
+            start.journey.sign_in.hold(&scope.credential);
+        }
+        Credential::Machine(_) => {
+            if let Some(lender) = furthest_in_sign_in(journeys) {
+                start.journey.contact.clone_from(&lender.contact);
+                start.journey.sign_in = lender.sign_in.discovered();
+            }
+        }
         Credential::OAuth(wanted) => borrow_sign_in(&mut start.journey, wanted, journeys, spare),
     }
     start
@@ -157,7 +164,7 @@ fn furthest_in_sign_in(journeys: &[Arc<Journey>]) -> Option<&Journey> {
 /// Sends the token of a scope that sees less into the session of one that sees more.
 async fn swap(visits: &[(&str, Walk)]) -> Option<TokenSwap> {
     let signed_in =
-        || visits.iter().filter(|(_, walk)| walk.journey.token().is_some() && walk.journey.passed(Stage::Tools));
+        || visits.iter().filter(|(_, walk)| walk.journey.has_credential() && walk.journey.passed(Stage::Tools));
     let (wide, wide_walk) = signed_in().max_by_key(|(_, walk)| walk.journey.tools().len())?;
     let sees_less = |walk: &Walk| {
         let own: HashSet<&str> = walk.journey.tools().iter().map(|tool| tool.name.as_str()).collect();
@@ -165,7 +172,7 @@ async fn swap(visits: &[(&str, Walk)]) -> Option<TokenSwap> {
     };
     let (narrow, narrow_walk) = signed_in().find(|(_, walk)| sees_less(walk))?;
     let session = wide_walk.session.as_ref().filter(|session| session.id.is_some() || session.is_http_sse())?;
-    let request = session.prepare("tools/list", Value::Null).bearer(narrow_walk.journey.token());
+    let request = session.prepare("tools/list", Value::Null).access(&narrow_walk.journey.access());
     let swapped = session.send(request.with(|options| options.persistent = true)).await;
     Some(TokenSwap { session_of: (*wide).to_owned(), token_of: (*narrow).to_owned(), swapped })
 }

@@ -7,11 +7,10 @@ use http::Method;
 use serde_json::{Map, Value, json};
 
 use super::documents::UNASKED_TIME_LIMIT;
+use super::made_up::{garbage_like, noise_like, scrambled};
 use crate::base::json;
-use crate::base::text::random_id;
 use crate::check::{self, Check};
-use crate::inspect::token;
-use crate::model::exchange::{ExchangeRef, Request};
+use crate::model::exchange::{Access, ExchangeRef, Request};
 use crate::model::mcp::{LEGACY, META, MODERN, SESSION_HEADER, UNKNOWN_VERSION};
 use crate::model::record::{Journey, SessionProbes, Transport};
 use crate::model::reply::{Answer, Reply};
@@ -49,7 +48,8 @@ pub async fn probe(
     if without_header.is_some() {
         prober.challenge = without_header.clone();
     }
-    prober.challenge = prober.challenge.filter(|challenge| challenge.status_in(&[401]));
+    let has_key = journey.sign_in.key.is_some();
+    prober.challenge = prober.challenge.filter(|challenge| has_key || challenge.status_in(&[401]));
     let (transport, guards) = tokio::join!(prober.transport(), prober.guards());
     SessionProbes {
         ran: true,
@@ -95,13 +95,8 @@ impl Prober<'_> {
 
     /// A read-only call that has worked.
     fn answered_call(&self) -> Option<Request> {
-        for call in self.journey.calls.iter().flatten() {
-            let Some((tool, reply)) = call.sent() else { continue };
-            if tool.read_only && reply.complaint().is_none() {
-                return Some(self.session.prepare_call(tool, &call.arguments, Map::new()));
-            }
-        }
-        None
+        let (call, tool) = self.journey.answered_call()?;
+        Some(self.session.prepare_call(tool, &call.arguments, Map::new()))
     }
 
     /// Given a token by `--header`, a client never meets the challenge, so it is drawn here.
@@ -123,7 +118,8 @@ impl Prober<'_> {
         let streamable = !session.is_http_sse();
         let stale = session.id.as_ref().map(|id| session.prepare_ping().header(SESSION_HEADER, &scrambled(id)));
         let affinity = self.wants(&check::transport::AFFINITY) && session.id.is_some();
-        let reads_get = self.wants(&check::transport::ANONYMOUS_GET) && self.guards_listing() && streamable;
+        let signs_in = self.guards_listing() && self.journey.sign_in.refused_without_key.is_none();
+        let reads_get = self.wants(&check::transport::ANONYMOUS_GET) && signs_in && streamable;
         let (unknown_tool, unknown_version, stale_session, fresh_connections, anonymous_get) = tokio::join!(
             self.send_if(self.wants(&check::calls::UNKNOWN_TOOL), unknown_call(self.journey, session)),
             self.send_if(
@@ -183,11 +179,11 @@ impl Prober<'_> {
             _ => self.opening().unwrap_or_else(|| self.listing()),
         };
         let mut requests: Vec<Request> =
-            garbage_tokens(self.journey.token()).iter().map(|token| guarded.clone().made_up_bearer(token)).collect();
+            garbage_like(&self.journey.access()).iter().map(|garbage| guarded.clone().made_up(garbage)).collect();
         // A server may verify the token that opens a session, and only look for one after that.
         let has_session = self.session.id.is_some() || self.session.is_http_sse();
         if has_session && self.guards_listing() && guarded.headers.get(SESSION_HEADER).is_none() {
-            requests.push(self.listing().made_up_bearer(&noise_token()));
+            requests.push(self.listing().made_up(&noise_like(&self.journey.access())));
         }
         requests
     }
@@ -200,7 +196,7 @@ impl Prober<'_> {
         }
         let of_the_other_era = self.journeys.iter().find_map(|journey| self.request_of_the_other_era(journey));
         let requests = self.answered_call().into_iter().chain(of_the_other_era);
-        requests.map(|request| request.made_up_bearer(&noise_token())).collect()
+        requests.map(|request| request.made_up(&noise_like(&self.journey.access()))).collect()
     }
 
     /// A request that worked for another client, if that one speaks the other protocol era.
@@ -263,38 +259,6 @@ pub async fn over_fresh_connections(context: &Context<'_>, session: &Session, co
     replies.into_iter().map(|reply| reply.exchange).collect()
 }
 
-/// A token that no server has issued.
-pub fn noise_token() -> String {
-    format!("mcp-smoke-garbage-{}", random_id())
-}
-
-/// Plain noise; and beside a JWT, its claims under a wrong signature.
-fn garbage_tokens(real: Option<&str>) -> Vec<String> {
-    let mut tokens = vec![noise_token()];
-    if let Some(real) = real
-        && token::audiences(real).is_some()
-        && let Some((claims, signature)) = real.rsplit_once('.')
-        && signature.len() > 8
-    {
-        tokens.push(format!("{claims}.{}", scrambled(signature)));
-    }
-    tokens
-}
-
-/// Another value of the same shape, so that it is refused as unknown and not as malformed.
-pub fn scrambled(value: &str) -> String {
-    let noise = random_id();
-    let mut scrambled = String::new();
-    for (own, random) in value.chars().zip(noise.chars().cycle()) {
-        // A 4 may be the version of a UUID.
-        scrambled.push(if own.is_ascii_hexdigit() && own != '4' { random } else { own });
-    }
-    if value.chars().filter(char::is_ascii_hexdigit).count() < 8 {
-        scrambled.push_str(&noise);
-    }
-    scrambled
-}
-
 fn with_unknown_version(journey: &Journey, session: &Session) -> Request {
     let first = match &journey.handshake {
         Some(handshake) => handshake.exchange.request.clone(),
@@ -312,6 +276,6 @@ fn with_unknown_version(journey: &Journey, session: &Session) -> Request {
 async fn anonymous_get(context: &Context<'_>, session: &Session) -> ExchangeRef {
     // A server may hold back the headers of a stream that has nothing to say.
     let agent = Agent { time_limit: Some(UNASKED_TIME_LIMIT), ..session.agent.clone() };
-    let stranger = Session::new(&agent, &context.endpoint, None, true);
+    let stranger = Session::new(&agent, &context.endpoint, Access::None, true);
     context.wire.glance(stranger.http(Method::GET).header("accept", "*/*")).await
 }

@@ -115,7 +115,7 @@ async fn dry_run(
     sent.mixed_deploy = context.deploys.mixed(&probe.tool);
     let may_go_on = is_harmless(probe, &sent) && sent.mixed_deploy.is_none();
     if let Some(reader) = reader
-        && reader.journey.token() != writer.journey.token()
+        && reader.journey.access() != writer.journey.access()
         && reader.proves(probe)
         && may_go_on
         && context.plan.wants(&check::writes::READ_REFUSED)

@@ -1,22 +1,22 @@
 //! From a challenge to a token: discovery, a client id, authorization and the token request.
 
 mod identify;
+mod key;
 mod renew;
+mod stand_in;
 
 use http::Method;
 
 pub(super) use self::renew::Renewals;
 use super::{Purpose, Walker};
-use crate::check::token_endpoint;
 use crate::inspect::{challenge, registration};
-use crate::model::contract::{Bearer, Credential};
+use crate::model::contract::{Credential, Scope};
 use crate::model::exchange::ExchangeRef;
 use crate::model::oauth::{Challenge, Discovery};
 use crate::model::profile::behaviour::ChallengeFrom;
 use crate::model::quirk::Quirk;
 use crate::model::record::Stop;
 use crate::model::stage::Stage;
-use crate::protocol::oauth::token::AuthorizationGrant;
 use crate::protocol::oauth::{authorize, discovery};
 
 impl Walker<'_> {
@@ -25,7 +25,7 @@ impl Walker<'_> {
         match self.purpose {
             Purpose::Client | Purpose::Control { scope: None, .. } => !self.context.plan.has_token_header(),
             Purpose::Scope(scope) | Purpose::Control { scope: Some(scope), .. } => {
-                matches!(scope.credential, Credential::OAuth(_))
+                matches!(scope.credential, Credential::OAuth(_) | Credential::Machine(_))
             }
             Purpose::DiscoveryOnly => true,
             Purpose::LocalSession => false,
@@ -46,49 +46,20 @@ impl Walker<'_> {
         self.agent.wire.glance(request).await
     }
 
-    /// Obtains a token. Where that needs a person or is skipped, a client goes on with one at hand, if any.
+    /// Obtains a token, or else goes on with a credential that is at hand.
     pub(super) async fn sign_in(&mut self) -> Result<(), Stop> {
+        let quirks_before = self.journey.quirks.clone();
         let Err(stop) = self.obtain_token().await else { return Ok(()) };
-        let may_be_bypassed = (stop.needs_person() || stop.is_done())
-            && self.purpose.goes_past(Stage::Token)
-            && self.purpose.imitates_a_client();
-        if !may_be_bypassed {
-            return Err(stop);
-        }
-        self.try_made_up_code().await;
-        self.journey.sign_in.bearer = self.bearer_at_hand(&stop).await?;
-        if self.journey.sign_in.bearer.is_none() {
-            return Err(stop);
-        }
-        self.journey.sign_in.bypassed_at = Some(stop);
-        Ok(())
-    }
-
-    /// A token that the user gave, or else, in place of a person, the one that `mcp-smoke login` saved.
-    async fn bearer_at_hand(&self, stop: &Stop) -> Result<Option<Bearer>, Stop> {
-        if let Some(bearer) = self.context.plan.policy.contract.bearer_at_hand() {
-            return Ok(Some(bearer.clone()));
-        }
-        if let Some(discovery) = &self.journey.sign_in.discovery
-            && stop.needs_person()
+        if self.offers_no_oauth(&stop)
+            && let Some(refusal) = self.journey.sign_in.challenge.clone()
+            && self.take_key(&refusal)
         {
-            return self.context.saved.bearer(self.context, discovery).await;
+            // A client that is given a key never looks for OAuth.
+            self.journey.quirks = quirks_before;
+            self.journey.sign_in.discovery = None;
+            return Ok(());
         }
-        Ok(None)
-    }
-
-    /// Without a real code, a made-up one still shows whether the token endpoint lives.
-    async fn try_made_up_code(&mut self) {
-        if self.purpose.is_control() || !self.context.plan.wants(&token_endpoint::CHECK) {
-            return;
-        }
-        let Some(mut flow) = self.context.flow(&self.journey) else { return };
-        flow.agent.persistent = true;
-        let outcome = flow.request_token(AuthorizationGrant::MadeUpCode).await;
-        if let Ok(grant) = &outcome {
-            self.context.cleanup.grant(&flow, grant);
-        }
-        self.journey.sign_in.made_up_code = Some(outcome);
+        Box::pin(self.bypass_login(stop)).await
     }
 
     /// Takes those steps of a sign-in that the journey does not hold yet.
@@ -97,11 +68,18 @@ impl Walker<'_> {
             Some(known) => known,
             None => self.discover().await?,
         };
+        if let Some(Scope { name, credential: Credential::Machine(client), .. }) = self.purpose.scope() {
+            self.journey.sign_in.bearer = Some(self.machine_token(&discovery, name, client).await?);
+            return Ok(());
+        }
         if self.journey.sign_in.scope.is_none() {
             self.journey.sign_in.scope = match self.purpose.credential() {
                 Some(Credential::OAuth(scope)) => Some(scope.clone()),
                 _ => authorize::scope(&self.journey.profile, &discovery),
             };
+        }
+        if self.takes_saved_sign_in(&discovery).await? {
+            return Ok(());
         }
         if self.journey.sign_in.client.is_none()
             && let Err(stop) = self.identify(&discovery).await

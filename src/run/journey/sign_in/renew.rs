@@ -26,7 +26,7 @@ impl Walker<'_> {
     /// Whether the client would take this answer to a call as a reason to sign in.
     pub fn is_challenge(&self, reply: &Reply) -> bool {
         let in_result = self.journey.profile.behaviour.oauth.tool_challenge
-            && self.journey.token().is_none()
+            && !self.journey.has_credential()
             && reply.result().and_then(challenge::in_result).is_some();
         (in_result && self.signs_in()) || self.wider_scope(&reply.exchange).is_some()
     }
@@ -63,10 +63,18 @@ impl Walker<'_> {
             || (exchange.status_in(&[403]) && challenge::read(&exchange).wants_more_scope())
             || challenge::is_taken_for_one(&exchange, &self.journey.profile)
             || stop.is(Cause::ChallengeInResult);
-        if asks && self.journey.token().is_none() {
+        if asks && !self.journey.has_credential() {
             self.journey.contact.get_or_insert_with(|| exchange.clone());
             self.journey.sign_in.challenge = Some(exchange);
             return self.sign_in().await;
+        }
+        // Not every server that wants a key says so with 401.
+        let may_want_a_key = exchange.status_in(&[400, 403]) || matches!(stop.cause(), Some(Cause::RpcError(_)));
+        if may_want_a_key && self.take_key(&exchange) {
+            return Ok(());
+        }
+        if exchange.status_in(&[401]) && Box::pin(self.renew_saved_sign_in()).await? {
+            return Ok(());
         }
         if let Some(wider) = self.wider_scope(&exchange) {
             self.renewals.step_ups += 1;

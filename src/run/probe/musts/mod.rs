@@ -50,7 +50,7 @@ pub async fn probe(context: &Context<'_>, journeys: &[Arc<Journey>]) -> Musts {
 
 fn new_session(context: &Context<'_>, journey: &Journey) -> Session {
     let agent = Agent { persistent: true, ..Agent::new(&context.wire, &journey.profile) };
-    Session::new(&agent, &context.endpoint, journey.token(), false)
+    Session::new(&agent, &context.endpoint, journey.access(), false)
 }
 
 /// Before any handshake. Over stdio, each has a process of its own.

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use url::Url;
 
 use super::http::{Request, Response};
-use super::site::{ISSUER_METADATA, PASSWORD, RESOURCE_METADATA, SCOPES, Site};
+use super::site::{ISSUER_METADATA, MACHINE, PASSWORD, RESOURCE_METADATA, SCOPES, Site};
 use crate::base::json::strings;
 use crate::base::text::random_id;
 
@@ -164,10 +164,10 @@ impl Site {
 
     fn token(&self, request: &Request) -> Response {
         let Some(client) = self.authenticated(request) else { return Response::oauth_error(401, "invalid_client") };
-        let scope = if request.field("grant_type") == "refresh_token" {
-            self.state().refresh_tokens.remove(request.field("refresh_token"))
-        } else {
-            self.redeem(request, &client)
+        let scope = match request.field("grant_type") {
+            "refresh_token" => self.state().refresh_tokens.remove(request.field("refresh_token")),
+            "client_credentials" if client == MACHINE.0 => Some(request.field("scope").to_owned()),
+            _ => self.redeem(request, &client),
         };
         match scope.as_deref() {
             None => Response::oauth_error(400, "invalid_grant"),

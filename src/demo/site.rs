@@ -21,6 +21,8 @@ pub const WRITE_BEARER: &str = "demo-write-8b3d20c5";
 pub const ADMIN_BEARER: &str = "demo-admin-61e7d94b";
 /// The tokens that work without a sign-in, each after its scope.
 pub const BEARERS: [(&str, &str); 3] = [("read", READ_BEARER), ("write", WRITE_BEARER), ("admin", ADMIN_BEARER)];
+/// A client of the client-credentials grant, and its secret.
+pub const MACHINE: (&str, &str) = ("ci", "demo-ci-5d27e1b9");
 pub const PASSWORD: &str = "demo & h0rse=é";
 pub const RESOURCE_METADATA: &str = "/.well-known/oauth-protected-resource";
 pub const ISSUER_METADATA: &str = "/.well-known/oauth-authorization-server";
@@ -82,6 +84,7 @@ impl Site {
             tools: tools::catalogue(),
             pages: vec!["home".to_owned(), "about".to_owned()],
             access_tokens,
+            clients: [(MACHINE.0.to_owned(), json!({"client_secret": MACHINE.1}))].into(),
             ..State::default()
         };
         (fault.setup)(&mut state);

@@ -27,9 +27,14 @@ fn browse(url: &Url, cookie: &str, form: &str) -> impl Fn(&str) -> String + use<
 }
 
 fn log_in(home: &Home, server: &Server, answer: &str) -> Ran {
+    log_in_with(home, server, answer, &[])
+}
+
+fn log_in_with(home: &Home, server: &Server, answer: &str, flags: &[&str]) -> Ran {
     let mut child = home
         .command(BINARY)
         .args(["login", &server.url, "--no-browser"])
+        .args(flags)
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn()
@@ -110,4 +115,33 @@ fn a_refresh_token_is_not_spent_on_a_full_disk() {
     expire(&saved(&home)[0]);
     home.run_on_a_full_disk(&["run", &server.url, "--no-result-file"]).exits(1, "was not refreshed, and is kept");
     home.run(&["run", &server.url]).exits(0, "went on with the saved sign-in");
+}
+
+#[test]
+fn each_scope_has_a_saved_sign_in_of_its_own() {
+    let (server, home) = (Server::start(&["--fault", "login-needs-a-person"]), Home::new());
+    home.write(
+        "smoke.toml",
+        "[scope.read]\noauth_scope = 'read'\nforbidden = ['create_*']\n\
+         [scope.editor]\noauth_scope = 'read write'\ntools = ['create_page']",
+    );
+    log_in_with(&home, &server, "answer=yes", &["--scope", "read"]).exits(0, "signed in");
+    home.run(&["run", &server.url]).exits(3, "mcp-smoke login --scope 'read write'");
+    log_in_with(&home, &server, "answer=yes", &["--scope", "editor"]).exits(0, "signed in");
+    log_in_with(&home, &server, "answer=yes", &["--scope", "write read"]).exits(0, "signed in");
+    assert_eq!(saved(&home).len(), 2);
+    home.run(&["run", &server.url]).exits(0, "went on with the saved sign-in for \"read\"");
+    home.run(&["logout", &server.url]).exits(0, "signed out");
+    assert!(saved(&home).is_empty());
+}
+
+#[test]
+fn a_saved_token_that_is_refused_before_its_time_is_refreshed() {
+    let (server, home) = (Server::start(&["--fault", "login-needs-a-person"]), Home::new());
+    log_in(&home, &server, "answer=yes").exits(0, "signed in");
+    let path = &saved(&home)[0];
+    let mut sign_in: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    sign_in["tokens"]["access_token"] = "lost-in-a-deploy".into();
+    std::fs::write(path, sign_in.to_string()).unwrap();
+    home.run(&["run", &server.url]).exits(0, "4 of 4");
 }

@@ -5,6 +5,7 @@ mod authorize;
 mod calls;
 mod catalogue;
 mod contracts;
+pub(crate) mod credentials;
 mod discovery;
 mod documents;
 mod edge;
@@ -47,6 +48,7 @@ const TABLES: &[&[Fault]] = &[
     calls::FAULTS,
     shapes::FAULTS,
     guards::FAULTS,
+    credentials::FAULTS,
     grants::FAULTS,
     scopes::FAULTS,
     contracts::FAULTS,

@@ -2,6 +2,7 @@
 
 mod baselines;
 mod contracts;
+mod credentials;
 mod diagnosis;
 mod evidence;
 mod faults;
@@ -29,7 +30,7 @@ use crate::config::args::RunArgs;
 use crate::config::env::Env;
 use crate::demo::faults::Fault;
 use crate::demo::http::Request;
-use crate::demo::site::{PASSWORD, Site};
+use crate::demo::site::{MACHINE, PASSWORD, Site};
 use crate::demo::{BEARERS, Demo};
 use crate::model::record::Record;
 use crate::report::views::terminal;
@@ -65,7 +66,7 @@ async fn play_with(fault: Fault, adjust: impl FnOnce(&mut Plan)) -> Played {
     let played = carry_out(&plan, &demo).await;
     let output = format!("{}{}{}", played.json(), terminal::render(&played.report, 2), played.views().concat());
     let sent: Vec<String> = played.site.state().issued.clone();
-    for secret in sent.iter().map(String::as_str).chain(BEARERS.map(|(_, token)| token)).chain([PASSWORD]) {
+    for secret in sent.iter().map(String::as_str).chain(BEARERS.map(|(_, token)| token)).chain([PASSWORD, MACHINE.1]) {
         assert!(
             !output.contains(secret),
             "{}: {}",

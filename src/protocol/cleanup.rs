@@ -233,7 +233,12 @@ impl Cleanup {
             return None;
         }
         let answer = wire.send(request).await.exchange;
-        let already_gone = effect.kind == Resource::Session && answer.status_in(&[404]);
+        let already_gone = match effect.kind {
+            Resource::Session => answer.status_in(&[404]),
+            // It went with another token of its grant.
+            Resource::Token => answer.status_in(&[200, 400]) && answer.json()["error"] == "invalid_token",
+            Resource::Registration => false,
+        };
         // A sign-in page and an error may come with 200 too.
         let is_a_page = answer.is_html() && answer.body().trim_ascii_start().starts_with(b"<");
         let was_removed = answer.succeeded() && !is_a_page && answer.json()["error"].is_null();

@@ -310,7 +310,10 @@ impl Wire {
 
     /// Notes a failure that went away when the request, or its whole step, was repeated.
     pub fn note_recovery(&self, failure: &Exchange) {
-        lock(&self.steadiness).add(failure);
+        // Revocations that come all at once trip over each other on some servers, and no client sends them so.
+        if !failure.request.options.tidying {
+            lock(&self.steadiness).add(failure);
+        }
     }
 
     pub fn take_unconfirmed(&self) -> Vec<ExchangeRef> {

@@ -192,6 +192,7 @@ cloudflare_traps() {
   expect_trap "Cloudflare, needing a scope that it does not name" \
     "fail server claude-code=fail codex=fail inspector=fail" requiredScopes "${narrow[@]}"
   expect_real "the real Claude Code stops at Cloudflare's step-up" claude-code "fail initialize"
+  expect_real "the real Inspector stops at Cloudflare's step-up" inspector "fail initialize"
   serve_cloudflare --require-write
   expect_stack "Cloudflare, fixed as told" \
     "pass server_verified claude-code=pass codex=pass inspector=pass" "${narrow[@]}"
@@ -241,12 +242,15 @@ key_traps() {
   config=$here/interop/api-key.toml
   stop_all
   start stacks/python/sdk_resource.py --api-key
-  expect_stack "an API key" "pass server_verified mcpjam=pass gemini=pass" --profile mcpjam,gemini
-  expect_passed scopes.tools:read
+  expect_stack "an API key" "pass server_verified mcpjam=pass gemini=pass" \
+    --profile mcpjam,gemini --write-baseline baseline.json
+  expect_passed scopes.tools:read guards.key:read
   stop_all
-  start stacks/python/sdk_resource.py --api-key --open
-  expect_stack "an API key that is not checked" "fail server mcpjam=pass gemini=pass" --profile mcpjam,gemini
-  score "an API key that is not checked fails the guards" fail "$(from_report report.stages.guards)"
+  start_on "$port" stacks/python/sdk_resource.py --api-key --open
+  expect_stack "an API key that is not checked" "pass server_verified mcpjam=pass gemini=pass" \
+    --profile mcpjam,gemini --baseline-report baseline.json
+  score "an API key that is no longer checked trips the gate" guards.key \
+    "$(from_report 'report.regression_gate.new_failures.map(c => c.id).filter(id => id == "guards.key").join()')"
 }
 
 keycloak_traps() {

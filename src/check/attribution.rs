@@ -113,8 +113,12 @@ impl Difference {
             Self::GrantTypes => {
                 ("grant types", "ignore grant types that you do not support instead of refusing the client")
             }
+            Self::ApplicationType => (
+                "application_type",
+                "take a client that comes back to loopback for a native one, even if it sends no application_type",
+            ),
             Self::RegistrationFields => (
-                "registration fields",
+                "set of registration fields",
                 "accept the registration with or without application_type and other optional fields",
             ),
             Self::Scope => (

@@ -1,7 +1,7 @@
 //! Applies the catalogue to a record.
 
 use super::{Check, Finding, Rule, Verdict, all, by_id, stage_check};
-use super::{attribution, causes, contracts, edge, flaky, oauth, quirks, real, scopes, token_endpoint};
+use super::{attribution, causes, contracts, edge, flaky, oauth, quirks, real, scopes, stacks, token_endpoint};
 use crate::model::oauth::Origin;
 use crate::model::policy::Policy;
 use crate::model::record::{Cause, ClientRun, Difference, Ending, Journey, Reason, Record, Stop};
@@ -16,10 +16,12 @@ pub struct Judged {
 
 /// One client's findings.
 pub fn client(policy: &Policy, run: &ClientRun) -> Vec<Judged> {
-    match run {
+    let mut judged = match run {
         ClientRun::Imitated(journey) => imitated(policy, journey),
         ClientRun::Real(journey, observed) => suite(policy, real::findings(policy, journey, observed)),
-    }
+    };
+    stacks::name_settings(&mut judged, run.journey(), &[]);
+    judged
 }
 
 fn imitated(policy: &Policy, journey: &Journey) -> Vec<Judged> {
@@ -65,7 +67,12 @@ pub fn server(policy: &Policy, record: &Record) -> Vec<Judged> {
     }
     findings.extend(contracts::in_scopes(policy, record));
     findings.extend(record.scopes.iter().filter_map(|visit| scopes::failed_visit(policy, visit)));
-    suite(policy, findings)
+    let mut judged = suite(policy, findings);
+    if let Some(journey) = record.journeys.iter().max_by_key(|journey| journey.sign_in.discovery.is_some()) {
+        let refusals: Vec<_> = record.session.garbage_tokens.iter().map(|reply| &reply.exchange).collect();
+        stacks::name_settings(&mut judged, journey, &refusals);
+    }
+    judged
 }
 
 /// Findings that are made already, in order.
@@ -158,6 +165,12 @@ fn without_known_cause(journey: &Journey, stop: &Stop) -> Finding {
         }
         return finding.decided_by(culprit).fix(fix);
     }
+    if oauth::register::document_was_refused(journey) {
+        return finding.fix(
+            "this client's id is the URL of its metadata document: let the authorization server fetch that (egress, \
+             DNS, TLS) and accept it, or stop advertising client_id_metadata_document_supported",
+        );
+    }
     if stop.is(Cause::OwnInput) {
         return finding.fix("correct or remove what the message names");
     }
@@ -197,6 +210,9 @@ fn stage_finding(check: &Check, words: fn(&Journey) -> String, journey: &Journey
         }
         if stage == Stage::Discovery && journey.guessed_without_evidence() {
             return Finding::skip("the guessed endpoints answer, but nothing shows that this client guesses").excused();
+        }
+        if stage == Stage::Register && oauth::register::document_was_refused(journey) {
+            return Finding::skip("nothing shows that the server took the client's metadata document").excused();
         }
         return Finding::pass(words(journey));
     }

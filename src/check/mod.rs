@@ -28,6 +28,7 @@ pub mod scopes;
 mod server_requests;
 mod session;
 mod sight;
+mod stacks;
 mod stdio;
 #[cfg(test)]
 mod tests;

@@ -12,5 +12,6 @@ pub mod record;
 pub mod reply;
 pub mod shape;
 pub mod side_effect;
+pub mod stack;
 pub mod stage;
 pub mod tool;

@@ -2,7 +2,7 @@
 
 use crate::check::{Check, Finding, Presence, Rule, rfc, spec};
 use crate::model::oauth::Origin;
-use crate::model::record::{Journey, Stop};
+use crate::model::record::{Difference, Journey, Stop};
 use crate::model::stage::{Party, Stage};
 
 const REGISTRATION: &str = spec!("2026-07-28/basic/authorization/client-registration");
@@ -53,6 +53,24 @@ fn registered(journey: &Journey) -> String {
         Some(note) => format!("{how}, with {}; {note}", client.redirect_uri),
         None => format!("{how}, with {}", client.redirect_uri),
     }
+}
+
+/// Whether the authorization endpoint turned a client that goes by its document away, before any login.
+pub fn document_was_refused(journey: &Journey) -> bool {
+    let sign_in = &journey.sign_in;
+    let (Some(client), Some(discovery), Some(stop)) = (&sign_in.client, &sign_in.discovery, journey.failure()) else {
+        return false;
+    };
+    if client.origin != Origin::Document || stop.stage != Stage::Authorize {
+        return false;
+    }
+    if let Some(culprit) = journey.controls.culprit() {
+        return culprit.difference == Difference::ClientIdentity;
+    }
+    let Some(answer) = &stop.exchange else { return false };
+    let is_its_own = answer.request.url.path() == discovery.endpoints.authorization.path();
+    let error = answer.json()["error"].as_str().map(str::to_owned);
+    is_its_own && answer.status_in(&[400, 401, 404]) && error.is_none_or(|error| error.contains("client"))
 }
 
 fn registered_in_this_run(journey: &Journey) -> bool {

@@ -75,6 +75,7 @@ pub enum Difference {
     ClientAuthentication,
     ClientIdentity,
     GrantTypes,
+    ApplicationType,
     RegistrationFields,
     Scope,
     Resource,

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::base::json;
 use crate::model::exchange::{Exchange, Kind};
 use crate::model::mcp::LEGACY;
 use crate::model::profile::{Key, Profile};
@@ -28,11 +29,19 @@ impl Axis {
 
     fn applies(&self, stage: Stage, exchange: &Exchange) -> bool {
         match self.difference {
+            Difference::ApplicationType => is_native_without_saying_so(exchange),
             Difference::ListParams => stage == Stage::Tools,
             Difference::Capabilities | Difference::ClientInfo | Difference::ProtocolVersion => true,
             _ => !exchange.request.is_stdio(),
         }
     }
+}
+
+/// Whether a registration has a redirect URI that only a native client may have, but no `application_type`.
+fn is_native_without_saying_so(registration: &Exchange) -> bool {
+    let sent = json::object(&registration.request.body).unwrap_or_default();
+    let is_native = sent["redirect_uris"][0].as_str().is_some_and(|uri| !uri.starts_with("https:"));
+    is_native && sent["application_type"].is_null()
 }
 
 /// The axes that could explain the failure of an exchange, likeliest first.
@@ -46,6 +55,7 @@ pub fn axes(stage: Stage, exchange: &Exchange) -> Vec<Axis> {
             metadata_urls(),
         ],
         Stage::Register => vec![
+            application_type(),
             redirect_uri(),
             agent(&[Key::HttpOAuthUserAgent]),
             registered_auth_method(),
@@ -143,6 +153,12 @@ fn registered_auth_method() -> Axis {
 fn grant_types() -> Axis {
     let keys = &[Key::RegistrationGrantTypes, Key::RegistrationListedGrantTypes];
     Axis { difference: Difference::GrantTypes, keys, neutral: vec![json!([["authorization_code"], []])] }
+}
+
+/// It comes before the redirect URI, since a server that refuses a native URI from a web client would yield to both.
+fn application_type() -> Axis {
+    let keys = &[Key::RegistrationFields];
+    Axis { difference: Difference::ApplicationType, keys, neutral: vec![json!([{"application_type": "native"}])] }
 }
 
 fn registration_fields() -> Axis {

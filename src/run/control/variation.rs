@@ -53,6 +53,10 @@ pub fn changes(
     let mut rest = Vec::new();
     for axis in axes(stop.stage, exchange) {
         let mut candidates: Vec<Value> = peers.iter().map(|peer| axis.values_of(&peer.profile, kind)).collect();
+        // Another client's fields differ in more than this one.
+        if axis.difference == Difference::ApplicationType {
+            candidates.clear();
+        }
         if tries_neutral {
             candidates.extend_from_slice(&axis.neutral);
         }
@@ -141,6 +145,15 @@ fn on_the_wire(context: &Context<'_>, difference: Difference, journey: &Journey)
             let mut uris = vec![register::redirect_uri(profile, discovery, &context.endpoint)];
             uris.extend_from_slice(&profile.behaviour.registration.other_redirect_uris);
             Some(text::list(&uris))
+        }
+        Difference::ApplicationType | Difference::RegistrationFields => {
+            let redirect_uri = register::redirect_uri(profile, discovery, &context.endpoint);
+            let sent = register::body(profile, discovery, &redirect_uri, None);
+            if difference == Difference::ApplicationType {
+                return Some(sent["application_type"].as_str().unwrap_or_default().to_owned());
+            }
+            let names = profile.behaviour.registration.fields.keys();
+            return Some(text::list(names.map(|name| format!("{name}: {}", in_words(&sent[name])))));
         }
         Difference::ClientAuthentication if journey.sign_in.client.is_some() => {
             context.flow(journey).map(|flow| flow.authentication().to_owned())

@@ -17,6 +17,7 @@ mod safety;
 mod shapes;
 mod sign_in;
 mod sound;
+mod stacks;
 mod views;
 
 use std::collections::BTreeSet;

@@ -30,7 +30,7 @@ pub(super) struct AccountArgs {
 
 #[derive(Args)]
 pub(super) struct LoginArgs {
-    /// The OAuth scopes to ask for, or a scope of smoke.toml; each has its own sign-in [default: those that the server names]
+    /// The OAuth scopes to ask for, or the name of a scope in smoke.toml [default: those that the server names]
     #[arg(long)]
     scope: Option<String>,
     /// Print the URL, and open no browser

@@ -7,6 +7,7 @@ mod demo;
 mod drive;
 mod files;
 mod history;
+mod init;
 mod observe;
 mod run;
 mod signals;
@@ -19,7 +20,6 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::base::UsageError;
 use crate::check;
-use crate::config::args::NetworkArgs;
 use crate::config::env::Env;
 use crate::demo::faults;
 use crate::model::profile::{self, Library};
@@ -49,15 +49,7 @@ enum Command {
     /// The same run against an embedded server, healthy or with a named fault
     Demo(demo::DemoArgs),
     /// Write a commented smoke.toml from what a live server offers
-    Init {
-        /// The MCP endpoint, or a bare origin
-        url: String,
-        /// The file to create; it is never overwritten
-        #[arg(long, value_name = "FILE", default_value = "smoke.toml")]
-        config: PathBuf,
-        #[command(flatten)]
-        network: NetworkArgs,
-    },
+    Init(init::Args),
     /// Print the dated compatibility matrix, and its history, from result files
     Report(history::ReportArgs),
     /// Work with baselines, offline
@@ -108,7 +100,7 @@ async fn dispatch(command: Command, env: &Env) -> Result<u8, UsageError> {
     let text = match command {
         Command::Run(args) => return run::command(args, env).await,
         Command::Demo(args) => return demo::demo(args, env).await,
-        Command::Init { url, config, network } => return run::init(&url, &config, network, env).await,
+        Command::Init(args) => return init::command(args, env).await,
         Command::Clients(command) => return clients::clients(command, env).await,
         Command::Observe(args) => return observe::observe(args, env).await,
         Command::Login(args) => return account::login(args, env).await,

@@ -1,24 +1,19 @@
-//! `run` and `init`.
+//! `run`, against one server or several.
 
 use std::path::Path;
 use std::time::Instant;
 
-use super::EXIT_FAILED;
 use super::console::{self, Progress};
 use super::views::{ViewArgs, exit_code};
-use crate::base::secrets::{MASK, public_url};
-use crate::base::{UsageError, disk, text};
-use crate::config::args::{NetworkArgs, RunArgs};
+use crate::base::secrets::public_url;
+use crate::base::{UsageError, text};
+use crate::config::Plan;
+use crate::config::args::RunArgs;
 use crate::config::env::Env;
-use crate::config::file::{DEFAULT_NAME, File};
 use crate::config::fleet::{Fleet, FleetArgs};
-use crate::config::network::parse_target;
 use crate::config::server::Server;
-use crate::config::{Plan, WRITE_SWITCHES};
-use crate::report::views::terminal;
-use crate::report::{Mark, Outcome, fleet};
+use crate::report::fleet;
 use crate::run::{self, Finished};
-use crate::setup::init;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -80,7 +75,7 @@ async fn survey(mut servers: Fleet, view: &ViewArgs, env: &Env) -> Result<u8, Us
     done.written.and(shown).map(|()| exit_code(report.outcome))
 }
 
-async fn execute(plan: &Plan) -> Result<Finished, UsageError> {
+pub(super) async fn execute(plan: &Plan) -> Result<Finished, UsageError> {
     let verb = if plan.wait.is_zero() { "testing" } else { "waiting for, then testing" };
     let progress = Progress::start(&format!(
         "{verb} {} as {}",
@@ -94,37 +89,4 @@ pub(super) async fn run(mut plan: Plan, view: &ViewArgs, env: &Env) -> Result<u8
     plan.network.keep_traffic = view.needs_traffic();
     let Finished { report, written, .. } = execute(&plan).await?;
     view.conclude(&report, written, env)
-}
-
-pub(super) async fn init(url: &str, path: &Path, network: NetworkArgs, env: &Env) -> Result<u8, UsageError> {
-    if path.symlink_metadata().is_ok() {
-        return Err(UsageError(format!(
-            "{} exists, and init overwrites nothing; name another file with --config",
-            path.display()
-        )));
-    }
-    let target = parse_target(url)?;
-    // Looking around is no occasion for a dry run, whatever the environment says.
-    let env = env.only(|name| !WRITE_SWITCHES.contains(&name));
-    let has_login = !target.username().is_empty() || target.password().is_some();
-    let plan = Plan::new(Some(target.into()), &RunArgs { network, ..RunArgs::unrecorded() }, &env, &File::none())?;
-    let Finished { report, record, secrets, .. } = execute(&plan).await?;
-    if report.outcome != Outcome::Pass {
-        console::print(&format!("{}\n", terminal::render(&report, 0)))?;
-    }
-    let url_is_secret = has_login || report.base_url.contains(MASK);
-    let Some(draft) = init::draft(&plan, &secrets, &report, &record, url_is_secret) else {
-        console::error(&format!("no client works, so {} was not written", path.display()));
-        return Ok(exit_code(report.outcome).max(EXIT_FAILED));
-    };
-    disk::create(path, draft.as_bytes()).map_err(|error| disk::unwritable(path, &error))?;
-    let flag = if path == Path::new(DEFAULT_NAME) { String::new() } else { format!(" --config {}", path.display()) };
-    let caveat = if report.stages.values().any(|mark| *mark == Mark::Fail) {
-        "; it will fail until the server's faults above are mended"
-    } else {
-        ""
-    };
-    let variable = if url_is_secret { "set MCP_URL to the URL with its credential, and " } else { "" };
-    console::print(&format!("wrote {}; {variable}run it with `mcp-smoke run{flag}`{caveat}", path.display()))
-        .map(|()| 0)
 }

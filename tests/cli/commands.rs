@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 
-use crate::{BINARY, Home, READ_BEARER, Server, WRITE_BEARER};
+use crate::{BINARY, Home, Server};
 
 #[test]
 fn the_four_exit_codes() {
@@ -47,28 +47,6 @@ fn a_users_own_profile_is_walked() {
     home.write("mine.toml", "extends = 'gemini'\n[http]\nuser_agent = 'Claude-User'");
     home.run(&["demo", "--fault", "waf-blocks-claude", "--profile", "mine.toml,gemini"])
         .exits(1, "mine stops at connect");
-}
-
-#[test]
-fn init_writes_a_file_that_passes_and_overwrites_nothing() {
-    let server = Server::start(&[]);
-    for env in [&[][..], &[("READ_BEARER", READ_BEARER), ("WRITE_BEARER", WRITE_BEARER)]] {
-        let home = Home::new();
-        home.run_with(env, &["init", &server.url]).exits(0, "wrote smoke.toml");
-        let written = home.read("smoke.toml");
-        assert!(
-            written.contains("\nformat = 1\n")
-                && written.contains("\"list_pages\",")
-                && written.contains("# tool = \"create_page\"")
-                && !written.contains(READ_BEARER),
-            "{written}"
-        );
-        home.run_with(env, &["run", "--strict", "-v"]).exits(0, "✓ scopes.tools").exits(0, "✓ calls.contract");
-        home.run(&["init", &server.url]).exits(2, "overwrites nothing");
-        assert_eq!(home.read("smoke.toml"), written);
-    }
-    let (broken, home) = (Server::start(&["--fault", "gateway-502"]), Home::new());
-    home.run(&["init", &broken.url]).exits(1, "was not written");
 }
 
 #[test]
@@ -127,13 +105,4 @@ fn a_closed_pipe_is_no_panic() {
         .unwrap();
     drop(child.stdout.take());
     assert_eq!(child.wait().unwrap().code(), Some(0));
-}
-
-#[test]
-fn init_keeps_a_urls_login_in_a_variable_and_sends_no_dry_run() {
-    let (home, server) = (Home::new(), Server::start(&[]));
-    let url = server.url.replace("//", "//staging:open-sesame@");
-    home.run_with(&[("SMOKE_ENABLE_WRITES", "1")], &["init", &url]).exits(0, "set MCP_URL");
-    assert!(!home.read("smoke.toml").contains("sesame"));
-    home.run_with(&[("MCP_URL", &url)], &["run"]).exits(0, "4 of 4");
 }

@@ -11,7 +11,10 @@ mod files;
 mod fleets;
 mod formats;
 mod golden;
+mod init;
 mod login;
+#[cfg(unix)]
+mod login_command;
 mod observe;
 mod results;
 mod rmcp_server;

@@ -79,6 +79,12 @@ pub struct ScopeEntry {
     pub min_tools: Option<usize>,
 }
 
+impl ScopeEntry {
+    pub fn holds_a_secret(&self) -> bool {
+        self.token.is_some() || self.client_secret.is_some() || !self.headers.is_empty()
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]

@@ -11,7 +11,7 @@ use url::Url;
 use super::args::RunArgs;
 use super::contract::is_bearer_variable;
 use super::env::Env;
-use super::file::{DEFAULT_NAME, File, own_url};
+use super::file::{DEFAULT_NAME, File, ScopeEntry, own_url};
 use super::targets::{self, Entry};
 use super::{Plan, WRITE_SWITCHES, capacity, skip};
 use crate::base::secrets::public_url;
@@ -208,7 +208,8 @@ fn contract(
     let entries = &file.entries;
     let holds_credentials = entries.login.is_some()
         || !entries.client.is_empty()
-        || entries.scope.values().any(|scope| scope.token.is_some());
+        || entries.guards.foreign_token.is_some()
+        || entries.scope.values().any(ScopeEntry::holds_a_secret);
     if owner.is_none() && holds_credentials {
         return Err(UsageError(format!(
             "{} holds credentials, which would go to every server; set its `url` to the one that they are for",

@@ -58,6 +58,14 @@ fn no_server_gets_anothers_credentials() {
     );
     home.write("smoke.toml", "[scope.read]\ntoken = '${READ_BEARER}'");
     run(&[&a.url, &b.url]).exits(2, "holds credentials");
+    for secret in [
+        "[scope.read]\nheaders = { Key = 'k' }",
+        "[scope.read]\nclient_id = 'a'\nclient_secret = 'b'",
+        "[guards]\nforeign_token = 't'",
+    ] {
+        home.write("other.toml", secret);
+        run(&[&a.url, &b.url, "--config", "other.toml"]).exits(2, "holds credentials");
+    }
     home.write("smoke.toml", &format!("url = '{}'\n{}", b.url, home.read("smoke.toml")));
     assert_eq!(outcomes(&run(&[&a.url, &b.url]).json()), ["incomplete", "pass"]);
 }

@@ -84,7 +84,6 @@ impl Site {
             tools: tools::catalogue(),
             pages: vec!["home".to_owned(), "about".to_owned()],
             access_tokens,
-            clients: [(MACHINE.0.to_owned(), json!({"client_secret": MACHINE.1}))].into(),
             ..State::default()
         };
         (fault.setup)(&mut state);

@@ -107,6 +107,8 @@ fn can_be_overheard(fault: &Fault) -> bool {
         && fault.hosts.is_empty()
         && fault.habit.is_none()
         && !fault.forgotten_client
+        // It takes a second walk to see that a key is what the server wants.
+        && !fault.shows.contains(&Quirk::FixedKey)
         && args.network.timeout.is_none()
 }
 

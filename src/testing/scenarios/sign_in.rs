@@ -262,3 +262,20 @@ async fn a_refresh_without_delay_comes_before_the_pages_form() {
     .await;
     played.assert_clean();
 }
+
+#[tokio::test]
+async fn without_a_browser_a_page_built_by_script_names_the_alternatives() {
+    let scripted = PLAIN.intercept(|_, request| {
+        (request.path == "/authorize").then(|| Response::html(200, "<div id=app></div><script src=app.js></script>"))
+    });
+    for (config, words, next_step) in [
+        ("", "JavaScript", "[login] fields"),
+        ("[login]", "no Chrome, Chromium or Edge is installed", "--login-command"),
+        ("[login]\nbrowser = false", "browser is false", "take `browser = false` out"),
+        ("[login]\nbrowser = 'no-such-browser'", "which is no program", "install Chrome"),
+    ] {
+        let played = play(crate::demo::faults::Fault { config, ..scripted }).await;
+        played.assert_says("claude", "authorize.code", Mark::Incomplete, words);
+        assert!(played.text().contains(next_step), "{}", played.text());
+    }
+}

@@ -163,8 +163,22 @@ fn bad_token_status(replies: &[Reply]) -> Finding {
 fn every_request(_: &Policy, record: &Record) -> Vec<Finding> {
     let probes = &record.session;
     judge_probe(record, &probes.listing_without_token, "tools/list needs no token", |listing| {
-        without_token(listing, probes.call_without_token.as_ref())
+        let finding = without_token(listing, probes.call_without_token.as_ref());
+        match &probes.modern_without_token {
+            Some(modern) if finding.verdict == Verdict::Pass => only_one_era_guarded(record, modern),
+            _ => finding,
+        }
     })
+}
+
+fn only_one_era_guarded(record: &Record, listing: &Reply) -> Finding {
+    let mut strangers = record.journeys.iter().filter(|journey| !journey.has_credential() && !record.has_token_header);
+    let finding = if strangers.any(|journey| journey.answered_call().is_some()) {
+        Finding::fail(Party::Server, "initialize needs a token, but in 2026-07-28 tools are called without one")
+    } else {
+        Finding::warn(Party::Server, "initialize needs a token, but in 2026-07-28 tools/list is served without one")
+    };
+    finding.fix("put the check of the token in front of both protocol eras").at(&listing.exchange)
 }
 
 /// The finding on `tools/list` without a token, unless the call without one shows something worse.

@@ -18,6 +18,8 @@ pub const FAULTS: &[Fault] = &[
         .intercept(session_takes_any_token),
     fails("calls-need-no-token", "guards.every-request", ServerOrProxy, "tools/list is guarded, and tools/call is not")
         .intercept(calls_need_no_token),
+    fails("modern-needs-no-token", "guards.every-request", Server, "only the code for the earlier era checks tokens")
+        .intercept(|site, request| request.meta_version().and_then(|_| site.handle_with_bearer(request, READ_BEARER))),
     warns("no-origin-check", "guards.origin", Server, "the Origin header is ignored")
         .intercept(|site, request| Some(site.handle(&request.without("origin")))),
     warns("cacheable-tools-list", "guards.cache-headers", Server, "behind a CDN, tools/list is marked public")

@@ -62,6 +62,8 @@ pub struct SessionProbes {
     pub listing_without_token: Option<Reply>,
     /// A read-only call that had worked.
     pub call_without_token: Option<Reply>,
+    /// `tools/list` in 2026-07-28, if it is served although `initialize` needs a token.
+    pub modern_without_token: Option<Reply>,
 }
 
 #[derive(Debug)]

@@ -106,13 +106,15 @@ async fn over_http(context: &Context<'_>, mut walks: Vec<Walk>, record: &mut Rec
     record.musts.sign_in = Box::pin(musts::sign_in::probe(context, &walks)).await;
 }
 
-/// The walk whose session is probed. A session id is what most transport probes need, and the newest is the likeliest
-/// to be alive still.
+/// The walk whose session is probed. The guards need a credential, most transport probes need a session id, and the
+/// newest session is the likeliest to be alive still.
 fn lead(walks: &[Walk]) -> Option<usize> {
     let works =
         |walk: &Walk| walk.session.is_some() && walk.journey.passed(Stage::Tools) && walk.journey.failure().is_none();
-    let rank =
-        |walk: &Walk| walk.journey.handshake.as_ref().map(|handshake| (handshake.session, handshake.exchange.started));
+    let rank = |walk: &Walk| {
+        let handshake = walk.journey.handshake.as_ref()?;
+        Some((walk.journey.has_credential(), handshake.session, handshake.exchange.started))
+    };
     (0..walks.len()).filter(|index| works(&walks[*index])).max_by_key(|index| rank(&walks[*index]))
 }
 

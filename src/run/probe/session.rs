@@ -59,6 +59,7 @@ pub async fn probe(
         foreign_origin: guards.foreign_origin,
         listing_without_token: guards.listing_without_token,
         call_without_token: guards.call_without_token,
+        modern_without_token: guards.modern_without_token,
         ..transport
     }
 }
@@ -152,15 +153,19 @@ impl Prober<'_> {
         );
         let mut garbage_tokens: Vec<Reply> = garbage_tokens.into_iter().flatten().collect();
         // How a token is refused shows in the first ones. These only show whether it is let in.
-        for reply in by_other_routes.into_iter().flatten() {
-            if reply.is_served() || reply.exchange.is_transient() {
-                garbage_tokens.push(reply);
+        let mut modern_without_token = None;
+        for outcome in by_other_routes {
+            match outcome {
+                Ok(reply) if reply.is_served() || reply.exchange.is_transient() => garbage_tokens.push(reply),
+                Err(open) if self.guards_only_the_earlier_era(&open) => modern_without_token = Some(*open),
+                _ => {}
             }
         }
         SessionProbes {
             foreign_origin,
             listing_without_token,
             call_without_token,
+            modern_without_token,
             garbage_tokens,
             ..Default::default()
         }
@@ -218,13 +223,23 @@ impl Prober<'_> {
         request.header(SESSION_HEADER, self.session.id.as_deref().unwrap_or_default())
     }
 
-    /// `None` if the request is served without any token too, so that the made-up one was never looked at.
-    async fn try_garbage(&self, request: Request) -> Option<Reply> {
+    /// `Err` holds the answer without any token, if that is served too, so that the made-up one was never looked at.
+    async fn try_garbage(&self, request: Request) -> Result<Reply, Box<Reply>> {
         let reply = self.send(request.clone()).await;
-        if reply.is_served() && self.send(self.without_token(request)).await.is_served() {
-            return None;
+        if reply.is_served() {
+            let without = self.send(self.without_token(request)).await;
+            if without.is_served() {
+                return Err(Box::new(without));
+            }
         }
-        Some(reply)
+        Ok(reply)
+    }
+
+    /// The reverse may be by design: a server that lets anybody initialize may not know `server/discover` as public.
+    fn guards_only_the_earlier_era(&self, served: &Reply) -> bool {
+        let refused = self.challenge.as_ref().and_then(|challenge| challenge.request.rpc_method());
+        let is_modern = served.exchange.request.headers.get("mcp-protocol-version") == Some(MODERN);
+        is_modern && refused.as_deref() == Some("initialize")
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::{Check, Finding, Rule, Verdict, all, by_id, stage_check};
 use super::{attribution, causes, contracts, edge, flaky, oauth, quirks, real, scopes, stacks, token_endpoint};
+use crate::inspect::signatures;
 use crate::model::oauth::Origin;
 use crate::model::policy::Policy;
 use crate::model::record::{Cause, ClientRun, Difference, Ending, Journey, Reason, Record, Stop};
@@ -170,6 +171,15 @@ fn without_known_cause(journey: &Journey, stop: &Stop) -> Finding {
             "this client's id is the URL of its metadata document: let the authorization server fetch that (egress, \
              DNS, TLS) and accept it, or stop advertising client_id_metadata_document_supported",
         );
+    }
+    let sign_in = &journey.sign_in;
+    if let (Some(key), Some(without), Some(with)) = (&sign_in.key, &sign_in.refused_without_key, &stop.exchange)
+        && signatures::alike(with, without)
+    {
+        // A wrong key and a broken server look the same.
+        let fix =
+            format!("the answer is the same with and without {}: check those, and then the server's log", key.source);
+        return Finding { party: Party::Unknown, ..finding.fix(fix) };
     }
     if stop.is(Cause::OwnInput) {
         return finding.fix("correct or remove what the message names");

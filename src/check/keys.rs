@@ -38,6 +38,9 @@ fn judge(probe: &KeyProbe) -> Finding {
             let message = format!("a made-up key in place of {source} is accepted, though no key at all is not");
             Finding { exchange: probe.made_up.answer(), ..Finding::fail(Party::Server, message) }
         }
+        (Reception::Served, _) if probe.calls_fail => {
+            Finding::untested(format!("no call works even with {source}, which may be wrong"))
+        }
         // Only a warning, since a server may be open to all, and give a key no more than a higher rate limit.
         (Reception::Served, _) => {
             let seen = if probe.without.call.is_some() { ", and a call is answered" } else { "" };

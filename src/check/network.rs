@@ -183,7 +183,13 @@ fn redirect(_: &Journey, stop: &Stop) -> Option<Finding> {
     }
     let is_refused = exchange.status_in(&[401, 403]);
     let hop = exchange.hops.iter().find(|hop| hop.dropped_method || (hop.dropped_token && is_refused))?;
-    let loss = if hop.dropped_method { "turns the POST into a GET" } else { "drops the Authorization header" };
+    let loss = if hop.dropped_method {
+        "turns the POST into a GET"
+    } else if exchange.request.key.is_empty() {
+        "drops the Authorization header"
+    } else {
+        "is on another origin, so the key is not sent there"
+    };
     let to_a_login =
         exchange.request.kind == Kind::Mcp && exchange.is_html() && hop.to.origin() != exchange.request.url.origin();
     let message = format!(

@@ -7,7 +7,7 @@ use wildmatch::WildMatch;
 use super::{AUTHORIZATION, Check, Finding, Presence, Rule, Verdict, calls, judge, rfc};
 use crate::base::json;
 use crate::base::text::{self, count};
-use crate::model::contract::{ANONYMOUS, Credential, LADDER, Scope, login_command};
+use crate::model::contract::{ANONYMOUS, LADDER, Scope, login_command};
 use crate::model::mcp::INTERNAL_ERROR;
 use crate::model::policy::Policy;
 use crate::model::record::{Ending, Reason, Record, ScopeVisit};
@@ -136,17 +136,21 @@ fn unskipped_stage(policy: &Policy) -> Stage {
 }
 
 fn granted(scope: &Scope, visit: &ScopeVisit) -> Option<Finding> {
-    let grant = visit.journey.sign_in.grant.as_ref()?;
+    let sign_in = &visit.journey.sign_in;
+    if sign_in.grant.is_none() && sign_in.granted_scope().is_none() {
+        return None;
+    }
+    let exchange = sign_in.grant.as_ref().map(|grant| grant.exchange.clone());
     match difference(scope, visit) {
-        Some(words) => Some(Finding::warn(Party::AuthServer, words).at(&grant.exchange)),
+        Some(words) => Some(Finding { exchange, ..Finding::warn(Party::AuthServer, words) }),
         None => Some(Finding::pass("granted as asked")),
     }
 }
 
 /// How the granted scope differs from the requested one.
 fn difference(scope: &Scope, visit: &ScopeVisit) -> Option<String> {
-    let Credential::OAuth(asked) = &scope.credential else { return None };
-    let granted = visit.journey.sign_in.grant.as_ref()?.granted_scope.as_ref()?;
+    let asked = scope.credential.oauth_scope()?;
+    let granted = visit.journey.sign_in.granted_scope()?;
     if permissions(asked) == permissions(granted) {
         return None;
     }

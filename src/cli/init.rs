@@ -60,6 +60,12 @@ pub(super) async fn command(args: Args, env: &Env) -> Result<u8, UsageError> {
 
     let name = path.display();
     let mut again = if path == Path::new(DEFAULT_NAME) { String::new() } else { format!(" --config {name}") };
+    if flags.login_command.is_some() {
+        again += " --login-command …";
+    }
+    if !flags.network.header.is_empty() {
+        again += " --header …";
+    }
     if plan.is_stdio() {
         again += " -- COMMAND";
     }
@@ -75,9 +81,6 @@ pub(super) async fn command(args: Args, env: &Env) -> Result<u8, UsageError> {
     }
     let fails = report.stages.values().any(|mark| *mark == Mark::Fail);
     let caveat = if fails { "; it will fail until the server's faults above are mended" } else { "" };
-    if flags.login_command.is_some() {
-        again += " --login-command …";
-    }
     console::print(&format!("wrote {name}; {variable}run it with `mcp-smoke run{again}`{caveat}")).map(|()| 0)
 }
 
@@ -112,5 +115,7 @@ fn complete(path: &Path, earlier: &File, text: &str, env: &Env) -> Result<(), Us
     if File::parse(Source::new(&earlier.source.name, text), &earlier.folder, env, &[]).is_err() {
         return Err(unchanged("what was seen does not fit its tables; draft another file with --config"));
     }
+    let has_crlf = std::fs::read(path).is_ok_and(|bytes| bytes.contains(&b'\r'));
+    let text = if has_crlf { text.replace('\n', "\r\n") } else { text.to_owned() };
     disk::replace(path, text.as_bytes()).map_err(|error| disk::unwritable(path, &error))
 }

@@ -146,8 +146,10 @@ pub fn server(server: &Metadata, endpoint: &Url, profile: &Profile) -> Result<(E
         None => Ok(None),
     };
     let required = |field: &str| optional(field)?.ok_or_else(|| lacks(field, Some(server)));
+    // RFC 8414 lets a server do without an authorization endpoint, and a client that has no user never goes there.
+    let has_no_user = profile.behaviour.registration.grant_types == ["client_credentials"];
     let endpoints = Endpoints {
-        authorization: required("authorization_endpoint")?,
+        authorization: required(if has_no_user { "token_endpoint" } else { "authorization_endpoint" })?,
         token: required("token_endpoint")?,
         registration: optional("registration_endpoint")?,
         // No client needs this one to get in.

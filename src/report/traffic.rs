@@ -109,6 +109,7 @@ pub fn redacted(traffic: &[ExchangeRef], journeys: &[Arc<Journey>], secrets: &Se
 fn redact(exchange: &Exchange, journeys: &[Arc<Journey>], secrets: &Secrets) -> Exchanged {
     let request = &exchange.request;
     let rpc = request.rpc_method();
+    let key = request.key.iter().filter(|(_, value)| !value.is_empty()).map(|(name, _)| (name, MASK));
     let own = journeys.iter().find(|journey| journey.profile.name == request.client);
     Exchanged {
         serial: exchange.serial,
@@ -122,7 +123,7 @@ fn redact(exchange: &Exchange, journeys: &[Arc<Journey>], secrets: &Secrets) -> 
         status: exchange.http_status(),
         outcome: secrets.redact(&describe::outcome(exchange)),
         redirects: redirects(exchange, secrets),
-        sent: Message::new(request.headers.iter(), &request.body, request.kind, secrets),
+        sent: Message::new(request.headers.iter().chain(key), &request.body, request.kind, secrets),
         received: Message {
             size: exchange.response.as_ref().map_or(0, |response| response.size),
             ..Message::new(exchange.headers(), exchange.body(), request.kind, secrets)

@@ -34,7 +34,8 @@ pub struct Cache(Mutex<HashMap<String, Result<Issued, Stop>>>);
 
 impl Issued {
     pub fn bearer(&self, scope: &str) -> Bearer {
-        Bearer { token: self.grant.access.clone(), source: BearerSource::Machine(scope.to_owned()), is_fresh: true }
+        let bearer = Bearer::new(&self.grant.access, BearerSource::Machine(scope.to_owned()));
+        Bearer { is_fresh: true, granted_scope: self.grant.granted_scope.clone(), ..bearer }
     }
 }
 
@@ -58,6 +59,14 @@ impl Cache {
             known.insert(scope.to_owned(), outcome.clone());
         }
         outcome
+    }
+
+    /// Whether the scope's client has since been given another token, which may have revoked the scope's.
+    pub async fn was_followed(&self, scope: &str) -> bool {
+        let known = self.0.lock().await;
+        let Some(Ok(own)) = known.get(scope) else { return false };
+        let is_later = |other: &Issued| other.grant.exchange.serial > own.grant.exchange.serial;
+        known.values().flatten().any(|other| other.flow.client.id == own.flow.client.id && is_later(other))
     }
 
     /// What the scope has been issued.

@@ -132,7 +132,7 @@ async fn current(
     let Some(saved) = slot.load().map_err(unusable)? else { return Ok(None) };
     let Some(held) = saved.tokens else { return Ok(None) };
     held.hide_from(&context.wire.secrets);
-    let as_it_is = Bearer { token: held.access_token.clone(), source: source.clone(), is_fresh: false };
+    let as_it_is = Bearer::new(&held.access_token, source.clone());
     let due = was_refused || held.expires_at.is_none_or(|at| at < Timestamp::now().as_second() + MARGIN_SECONDS);
     let Some(refresh) = held.refresh_token.filter(|_| due) else { return Ok(Some(as_it_is)) };
     // The server may take a refresh token only once, so it is not spent unless its successor can be kept.

@@ -19,7 +19,7 @@ pub fn follow(request: &mut Request, status: u16, to: Url) -> Result<Hop, WireEr
     if leaves_origin && request.kind == Kind::OAuth && is_a_form && !dropped_method {
         return Err(WireError::Redirect(format!("({status}) would carry credentials to another origin, {to}")));
     }
-    let dropped_token = leaves_origin && request.headers.get("authorization").is_some();
+    let dropped_token = leaves_origin && request.has_credential();
     let hop = Hop { status, headers: Headers::default(), elapsed: Duration::ZERO, to, dropped_method, dropped_token };
     hop.apply(request);
     Ok(hop)

@@ -47,6 +47,7 @@ fn behind_a_login_init_writes_what_it_saw_and_then_completes_it() {
     home.run_with(&PASSWORD, &["init", "http://127.0.0.1:1/mcp"]).exits(2, "a draft for another URL");
     home.run_with(&PASSWORD, &["init"]).exits(0, "wrote smoke.toml");
     let whole = home.read("smoke.toml");
+    assert_eq!(whole.matches('\n').count(), whole.matches("\r\n").count());
     assert!(edited.lines().all(|line| whole.contains(line) != line.contains("Unfinished")), "{whole}");
     home.run_with(&PASSWORD, &["run", "--strict", "-v"]).exits(0, "✓ scopes.tools").exits(0, "✓ calls.contract");
     home.run_with(&PASSWORD, &["init"]).exits(2, "overwrites nothing");

@@ -15,7 +15,7 @@ pub const CHECKS: &[Check] = &[
         stage: Some(Stage::Discovery),
         holds: "the client finds the authorization server's endpoints",
         fix: "serve resource metadata (RFC 9728) that lists the authorization server, and that server's own metadata \
-              (RFC 8414); a server that only takes a fixed token is tested with --header 'Authorization: Bearer …'",
+              (RFC 8414); a server that only takes a fixed key is tested with [scope.read] headers, or --header",
         reference: DISCOVERY,
         presence: Presence::Always,
         rule: Rule::Stage(found),

@@ -117,7 +117,12 @@ fn wants_more_scope(exchange: &Exchange) -> bool {
 fn given_token_refused(journey: &Journey, exchange: &Exchange, source: &BearerSource) -> Finding {
     let mut fix = match source {
         BearerSource::Saved(scope) => format!("run `{}` again", login_command(scope.as_deref())),
-        BearerSource::Machine(name) => format!("give [scope.{name}] the oauth_scope that the server asks for"),
+        BearerSource::Machine(name) if wants_more_scope(exchange) => {
+            format!("give [scope.{name}] the oauth_scope that the server asks for")
+        }
+        BearerSource::Machine(_) => {
+            "give each scope a client_id of its own: the next scope's token may have revoked this one".to_owned()
+        }
         BearerSource::Given(_) => {
             format!("renew {source}: the token has expired, lacks a scope, or is for another server")
         }

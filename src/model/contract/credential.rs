@@ -21,6 +21,8 @@ pub struct Bearer {
     pub source: BearerSource,
     /// Whether it was issued in this run, so that it cannot have expired or been mistyped.
     pub is_fresh: bool,
+    /// What a client-credentials grant says of its scope.
+    pub granted_scope: Option<String>,
 }
 
 /// Where a token came from, for the user to renew it there.
@@ -62,9 +64,13 @@ impl Credential {
 }
 
 impl Bearer {
+    pub fn new(token: &str, source: BearerSource) -> Self {
+        Self { token: token.to_owned(), source, is_fresh: false, granted_scope: None }
+    }
+
     /// `place` is the variable or the table that holds it.
     pub fn given(token: &str, place: &str) -> Self {
-        Self { token: token.to_owned(), source: BearerSource::Given(place.to_owned()), is_fresh: false }
+        Self::new(token, BearerSource::Given(place.to_owned()))
     }
 }
 

@@ -61,7 +61,7 @@ pub struct Request {
     pub method: Method,
     pub url: Url,
     pub headers: Headers,
-    /// The headers of `Access::Key`. Like those of `--header`, they go only to the target's origin, and are not shown.
+    /// The headers of `Access::Key`. Like those of `--header`, they go only to the target's origin.
     pub key: Headers,
     pub body: Bytes,
     pub options: SendOptions,

@@ -22,6 +22,8 @@ pub struct KeyProbe {
     pub source: String,
     /// The names of the tools that they are shown.
     pub tools: BTreeSet<String>,
+    /// Whether calls were made and none worked, so that the key itself may be what is wrong.
+    pub calls_fail: bool,
     pub without: Sight,
     pub made_up: Sight,
 }

@@ -41,6 +41,14 @@ impl SignIn {
         }
     }
 
+    /// What the token's answer said of its scope.
+    pub fn granted_scope(&self) -> Option<&str> {
+        match &self.grant {
+            Some(grant) => grant.granted_scope.as_deref(),
+            None => self.bearer.as_ref()?.granted_scope.as_deref(),
+        }
+    }
+
     /// Takes up a credential that can be sent as it is.
     pub fn hold(&mut self, credential: &Credential) {
         match credential {

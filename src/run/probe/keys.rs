@@ -22,18 +22,20 @@ pub async fn probe(context: &Context<'_>, record: &Record, lead: Option<&Journey
     let visits = record.scopes.iter().map(|visit| &visit.journey);
     let mut journeys = visits.chain(record.journeys.iter().map(Arc::as_ref));
     let any_caller = journeys.find(|journey| journey.answered_call().is_some());
+    let calls_fail = any_caller.is_none() && record.journeys.iter().any(|journey| journey.called_a_tool());
     for visit in &record.scopes {
         if let Some(key) = &visit.journey.sign_in.key
             && visit.journey.passed(Stage::Tools)
         {
-            probes.push(compare(context, &visit.name, key, &visit.journey, any_caller).await);
+            let probe = compare(context, &visit.name, key, &visit.journey, any_caller).await;
+            probes.push(KeyProbe { calls_fail, ..probe });
         }
     }
     // Beside a token, a key may be only a gateway's, and a refusal would not show which of the two is missed.
     if let Some(lead) = lead.filter(|lead| !lead.has_credential() && !record.has_token_header)
         && let Some(key) = key_of_the_flag(&context.plan.network.headers)
     {
-        probes.push(compare(context, FLAG, &key, lead, Some(lead)).await);
+        probes.push(KeyProbe { calls_fail, ..compare(context, FLAG, &key, lead, Some(lead)).await });
     }
     probes
 }
@@ -69,6 +71,7 @@ async fn compare(
         subject: subject.to_owned(),
         source: key.source.clone(),
         tools: sight::tool_names(holder),
+        calls_fail: false,
         without: visit(removed).await,
         made_up: visit(made_up::key_like(&key.headers)).await,
     }

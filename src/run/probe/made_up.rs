@@ -37,11 +37,22 @@ pub fn key_like(real: &Headers) -> Headers {
     let mut made_up = real.clone();
     for (name, value) in real.iter().filter(|(name, _)| is_secret(name) || !has_named_secret) {
         match value.split_once(' ') {
-            Some((scheme, _)) if name == "authorization" => made_up.set(name, &format!("{scheme} {}", random_id())),
-            _ => made_up.set(name, &noise()),
+            Some((scheme, key)) if name == "authorization" => {
+                made_up.set(name, &format!("{scheme} {}", shaped_like(key)))
+            }
+            _ => made_up.set(name, &shaped_like(value)),
         }
     }
     made_up
+}
+
+/// Noise of a key's length, after a prefix such as `sk_live_`. A server may look no further than those two.
+fn shaped_like(key: &str) -> String {
+    const MAX_PREFIX: usize = 8;
+    let start = key.get(..MAX_PREFIX.min(key.len() / 2)).unwrap_or_default();
+    let prefix = start.rfind(['_', '-']).map_or("", |end| &start[..=end]);
+    let length = (key.len() - prefix.len()).max(MAX_PREFIX);
+    prefix.chars().chain(random_id().chars().cycle().take(length)).collect()
 }
 
 /// Another value of the same shape, so that it is refused as unknown and not as malformed.
@@ -71,6 +82,9 @@ mod tests {
         let header = made_up.get("authorization").unwrap();
         assert!(header.starts_with("Token ") && !header.contains("s3cret"));
         assert_eq!(made_up.get("x-tenant"), Some("acme"));
+
+        let other = shaped_like("sk_live_0123456789zzzzzz");
+        assert!(other.starts_with("sk_live_") && other.len() == 24 && !other.contains('z'));
 
         real.remove("authorization");
         assert_ne!(key_like(&real), real);

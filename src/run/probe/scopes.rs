@@ -4,13 +4,13 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{SoFar, writes};
 use crate::check;
 use crate::config::Plan;
 use crate::model::contract::{Credential, Scope};
-use crate::model::profile::{ANY, Profile};
+use crate::model::profile::{ANY, Key, Profile};
 use crate::model::record::{Journey, Record, ScopeVisit, TokenSwap};
 use crate::model::stage::Stage;
 use crate::run::Context;
@@ -108,6 +108,9 @@ fn start(
             start.journey.sign_in.hold(&scope.credential);
         }
         Credential::Machine(_) => {
+            if let Ok(machine) = tester.with([(Key::RegistrationGrantTypes, json!(["client_credentials"]))]) {
+                start = Checkpoint::new(context, &Arc::new(machine));
+            }
             if let Some(lender) = furthest_in_sign_in(journeys) {
                 start.journey.contact.clone_from(&lender.contact);
                 start.journey.sign_in = lender.sign_in.discovered();

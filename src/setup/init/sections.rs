@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::literal::{has_null, literal};
 use crate::base::json;
-use crate::base::secrets::Secrets;
+use crate::base::secrets::{Secrets, names_a_secret};
 use crate::base::text::printable;
 use crate::config::Plan;
 use crate::model::contract::{ANONYMOUS, Credential};
@@ -59,7 +59,8 @@ pub fn of_client(plan: &Plan, secrets: &Secrets, model: &Journey) -> String {
         );
         return scope_section("default", &credential, &tools, secrets);
     }
-    if !model.has_credential() && plan.network.headers.get("authorization").is_none() {
+    let has_header = plan.network.headers.iter().any(|(name, _)| name == "authorization" || names_a_secret(name));
+    if !model.has_credential() && !has_header {
         return scope_section(ANONYMOUS, "", &tools, secrets);
     }
     commented_out(&scope_section("read", "token = \"${READ_BEARER}\"\n", &tools, secrets))

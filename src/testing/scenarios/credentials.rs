@@ -7,9 +7,9 @@ use serde_json::json;
 use super::{PLAIN, named, play, play_with};
 use crate::config::Plan;
 use crate::demo::faults::credentials::{by_key, with_audiences};
-use crate::demo::faults::{Fault, only};
+use crate::demo::faults::{Fault, only, remove};
 use crate::demo::http::{Request, Response};
-use crate::demo::site::{READ_BEARER, Site};
+use crate::demo::site::{ISSUER_METADATA, READ_BEARER, Site};
 use crate::model::stage::{Party, Stage};
 use crate::report::{Mark, Outcome};
 
@@ -84,12 +84,16 @@ async fn a_key_is_taken_however_the_server_asks_for_it() {
         }
         Some(answer)
     });
+    let hides = keyed().intercept(|site, request| {
+        by_key(site, request).map(|answer| if answer.status == 401 { Response::empty(404) } else { answer })
+    });
     for fault in [forbids, errs_in_calls] {
         let played = play(fault).await;
         assert_eq!(played.report.outcome, Outcome::Pass, "{}", played.text());
         played.assert_says("gemini", "discovery.challenge", Mark::Warn, "known to break chatgpt");
         played.assert_says("any", "guards.key", Mark::Pass, "");
     }
+    assert_eq!(play(hides).await.with(Outcome::Pass).len(), 2);
 }
 
 #[tokio::test]
@@ -146,6 +150,31 @@ async fn a_wrong_client_secret_is_the_operators_and_a_refused_new_token_is_not()
     let refuses =
         BEHIND_A_LOGIN.intercept(|site, request| (request.path == "/mcp").then(|| site.challenge(401, "a=b")));
     assert_eq!(play(refuses).await.report.failure_attribution, Party::Server);
+}
+
+#[tokio::test]
+async fn a_client_credentials_token_that_we_revoked_or_that_is_too_narrow_is_not_the_servers_fault() {
+    let both = format!("{MACHINE}\n{}\ntools = ['create_page']", MACHINE.replace("read", "write"));
+    let one_at_a_time = with_config(BEHIND_A_LOGIN, both.clone()).intercept(|site, request| {
+        if machine_grants(request) {
+            site.state().access_tokens.clear();
+        }
+        None
+    });
+    assert_eq!(play(one_at_a_time).await.report.failure_attribution, Party::Config);
+    let narrow = with_config(BEHIND_A_LOGIN, both)
+        .intercept(|site, request| machine_grants(request).then(|| site.issue("read")));
+    assert_eq!(play(narrow).await.report.failure_attribution, Party::AuthServer);
+}
+
+#[tokio::test]
+async fn a_scope_is_visited_though_the_authorization_server_has_no_grant_for_people() {
+    let played = play(BEHIND_A_LOGIN.intercept(|site, request| {
+        site.edit(request, ISSUER_METADATA, |metadata| remove(metadata, "authorization_endpoint"))
+    }))
+    .await;
+    assert_eq!(played.with(Outcome::Fail).len(), 4);
+    played.assert_says("any", "scopes.session", Mark::Pass, "sees 3 tools");
 }
 
 #[tokio::test]

@@ -69,12 +69,15 @@ impl Walker<'_> {
             return self.sign_in().await;
         }
         // Not every server that wants a key says so with 401.
-        let may_want_a_key = exchange.status_in(&[400, 403]) || matches!(stop.cause(), Some(Cause::RpcError(_)));
-        if may_want_a_key && self.take_key(&exchange) {
+        let may_want_a_key = exchange.status().is_some() && !exchange.is_transient();
+        if may_want_a_key && !self.journey.called_a_destructive_tool() && self.take_key(&exchange) {
             return Ok(());
         }
-        if exchange.status_in(&[401]) && Box::pin(self.renew_saved_sign_in()).await? {
-            return Ok(());
+        if exchange.status_in(&[401]) {
+            self.doubt_machine_token().await;
+            if Box::pin(self.renew_saved_sign_in()).await? {
+                return Ok(());
+            }
         }
         if let Some(wider) = self.wider_scope(&exchange) {
             self.renewals.step_ups += 1;

@@ -1,7 +1,7 @@
 //! Where a login cannot be passed or is skipped: the credential that carries a walk on without it.
 
 use crate::check::token_endpoint;
-use crate::model::contract::{Bearer, Credential, MachineClient};
+use crate::model::contract::{Bearer, BearerSource, Credential, MachineClient};
 use crate::model::oauth::Discovery;
 use crate::model::record::Stop;
 use crate::model::stage::Stage;
@@ -65,6 +65,16 @@ impl Walker<'_> {
         let Some(scope) = self.purpose.scope().filter(|_| context.login.is_none()) else { return Ok(false) };
         self.journey.sign_in.bearer = context.saved.for_scope(context, discovery, scope).await?;
         Ok(self.journey.sign_in.bearer.is_some())
+    }
+
+    /// A refused token that our own next grant may have revoked is no evidence against the server.
+    pub(super) async fn doubt_machine_token(&mut self) {
+        if let Some(bearer) = &mut self.journey.sign_in.bearer
+            && let BearerSource::Machine(scope) = &bearer.source
+            && self.context.machines.was_followed(scope).await
+        {
+            bearer.is_fresh = false;
+        }
     }
 
     /// Refreshes a saved sign-in whose token was refused. Returns whether there is a new one.

@@ -5,7 +5,8 @@
 
 const APPROVING: &str = "allow|approve|accept|authorize|authorise|yes|continue|confirm|grant|agree|consent|connect|\
     login|log in|sign in|next|submit|ok|proceed|erlauben|zulassen|autorisieren|akzeptieren|weiter|anmelden|ja|\
-    autoriser|accepter|continuer|oui|permitir|autorizar|aceptar|continuar|consenti|autorizza|toestaan";
+    autoriser|accepter|continuer|oui|permitir|autorizar|aceptar|continuar|consenti|autorizza|toestaan|\
+    許可|許可する|允许|授权";
 const REFUSING: &str = "deny|cancel|reject|decline|disallow|refuse|abort|no|not|don|back|forgot|reset|register|\
     sign up|signup|create|switch|subscribe|search|resend|\
     abbrechen|ablehnen|nein|nicht|annuler|refuser|non|cancelar|denegar|annulla|annuleren";
@@ -16,7 +17,11 @@ const LEADING_ON: &str = "allow|authorize|authorise|grant|consent|continue|login
 const PLAIN_COMPANY: &str = "access|account|all|and|app|application|authorization|client|connection|cookies|email|i|\
     it|me|password|permissions|request|selected|terms|the|this|to";
 const GRANTING: &str = "allow|approve|accept|authorize|authorise|grant|agree|consent";
-const SIGNING_IN: &str = "login|log in|sign in|signin|anmelden|connexion";
+const SIGNING_IN: &str =
+    "login|log in|sign in|signin|anmelden|connexion|se connecter|iniciar sesión|accedi|inloggen|ログイン|登录";
+const SIGNING_UP: &str = "sign up|signup|register|registration|registrieren|new here|create account|\
+    create an account|create your account|create a new account";
+const POSTPONING: &str = "not now|skip|later|no thanks";
 const DESTROYING: &str = "logout|log out|signout|sign out|delete|revoke";
 const CREDENTIALS: &str = "password|passwort|username|credential|credentials|email|login";
 const WRONG: &str = "wrong|invalid|incorrect|failed|bad|locked|falsch|falsches";
@@ -40,7 +45,26 @@ pub(super) fn says(text: &str, phrases: &str) -> bool {
 }
 
 pub fn approves(label: &str) -> bool {
-    says(label, APPROVING)
+    says(label, APPROVING) || says(label, SIGNING_IN)
+}
+
+pub fn signs_in(label: &str) -> bool {
+    says(label, SIGNING_IN) && !refuses(label)
+}
+
+/// Whether a form under this heading, with this button, makes an account.
+pub fn signs_up(heading: &str, button: &str) -> bool {
+    says(heading, SIGNING_UP) && !says(heading, SIGNING_IN) && !signs_in(button)
+}
+
+/// "Use password instead"
+pub fn offers_the_password(label: &str) -> bool {
+    says(label, "password") && !refuses(label) && !says(label, "show|hide|change|new|lost|forgotten|without|set")
+}
+
+/// "Not now", as to an offer of a passkey
+pub fn postpones(label: &str) -> bool {
+    says(label, POSTPONING) && !says(label, "content|navigation|main")
 }
 
 pub fn refuses(label: &str) -> bool {

@@ -101,15 +101,39 @@ fn best_form(document: &Document, context: &PageContext<'_>) -> Option<Submissio
     let enabled: Vec<&NodeRef<'_>> =
         everything.nodes().iter().filter(|control| controls::is_enabled(control)).collect();
     let mut candidates = Vec::new();
-    for form in document.select("form").nodes().iter().take(MAX_FORMS) {
-        let own: Vec<_> = enabled.iter().copied().filter(|control| controls::belongs_to(control, form)).collect();
-        candidates.extend(fill(form, &own, context));
+    let mut last_heading = String::new();
+    let mut forms = 0;
+    for node in document.select("form, h1, h2, h3").nodes() {
+        if !node.has_name("form") {
+            // One inside another form says nothing of the next.
+            if !node.ancestors_it(None).any(|ancestor| ancestor.has_name("form")) {
+                last_heading = node.text().to_string();
+            }
+            continue;
+        }
+        forms += 1;
+        if forms > MAX_FORMS {
+            break;
+        }
+        let own: Vec<_> = enabled.iter().copied().filter(|control| controls::belongs_to(control, node)).collect();
+        if !makes_an_account(node, &own, &last_heading) {
+            candidates.extend(fill(node, &own, context));
+        }
     }
     // The sort is stable, so among equals the page's first form wins.
     candidates.sort_by_key(|form| {
         std::cmp::Reverse((form.filled.len(), !form.passwords.is_empty(), form.approves, form.lacking.is_empty()))
     });
     candidates.into_iter().next()
+}
+
+/// By the form's own heading, else by the one `above` it.
+fn makes_an_account(form: &NodeRef<'_>, own: &[&NodeRef<'_>], above: &str) -> bool {
+    let heading = form.descendants_it().find(|node| node.is("h1, h2, h3, legend"));
+    let heading = heading.map_or_else(|| above.to_owned(), |node| node.text().to_string());
+    let has_password = own.iter().any(|control| controls::kind(control) == "password");
+    let mut buttons = own.iter().filter(|control| controls::submits(control)).peekable();
+    has_password && buttons.peek().is_some() && buttons.all(|button| button_labels::signs_up(&heading, &label(button)))
 }
 
 /// The button to press, and whether it plainly says yes. `None` if they all say no.

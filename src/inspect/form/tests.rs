@@ -172,3 +172,16 @@ proptest! {
             .all(|entry| entry.value != "secret" || entry.name == "pw"));
     }
 }
+
+#[test]
+fn a_form_that_makes_an_account_is_not_filled() {
+    let values = [("user", "me"), ("pw", "x")].map(|(name, value)| (name.to_owned(), value.to_owned())).into();
+    let is_filled = |heading: &str, button: &str| {
+        let fields = "<input name=user><input name=pw type=password>";
+        let html = format!("<h1>{heading}</h1><form method=post>{fields}<button>{button}</button></form>");
+        Page::read(&html, &"https://as.test/".parse().unwrap(), &values).form.is_some()
+    };
+    assert!(!is_filled("Create your account", "Continue"));
+    assert!(is_filled("Sign in or sign up", "Continue"));
+    assert!(is_filled("Register today", "Log in"));
+}

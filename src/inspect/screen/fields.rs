@@ -58,6 +58,21 @@ pub fn keys_for(controls: &[Control], members: &[usize], values: &BTreeMap<Strin
         }
     }
     chosen.sort();
+    // Whatever it is called, the one field before the password is for the user's name.
+    if let [(password, _)] = chosen[..]
+        && controls[password].is_password()
+        && let Some(key) = values.keys().find(|key| names_the_user(key))
+    {
+        let is_for_a_name =
+            |index: &usize| matches!(controls[*index].kind.as_str(), "text" | "tel") && *index < password;
+        let before: Vec<usize> = members.iter().copied().filter(is_for_a_name).collect();
+        if let [only] = before[..]
+            && !controls[only].is_second_factor()
+            && !controls[only].disabled
+        {
+            chosen.insert(0, (only, key.clone()));
+        }
+    }
     chosen
 }
 

@@ -1,5 +1,6 @@
 //! What a browser shows of a sign-in page, and what a person would do next on it.
 
+mod detour;
 mod fields;
 #[cfg(test)]
 mod tests;
@@ -49,6 +50,8 @@ pub struct Control {
     pub disabled: bool,
     /// The number of its form, or 0 outside any.
     pub form: usize,
+    /// The last one above it.
+    pub heading: String,
 }
 
 /// What has been done in this sign-in. Fields are known by their keys in `[login]`.
@@ -136,6 +139,10 @@ impl Screen {
                 lacking.push(index);
             }
         }
+        let is_stuck = !lacking.is_empty() || consent.is_none();
+        if is_stuck && let Some(button) = self.detour(values, progress, &lacking) {
+            return Step::Press(button);
+        }
         if !lacking.is_empty() {
             return Step::Lacking(lacking);
         }
@@ -197,7 +204,10 @@ impl Screen {
             if group.fields.is_empty() || self.is_for_something_else(&group) {
                 continue;
             }
-            let rank = |group: &Group| (group.fields.len(), self.has_password(group));
+            let signs_in = |button: usize| button_labels::signs_in(&self.controls[button].label);
+            let rank = |group: &Group| {
+                (group.fields.len(), self.has_password(group), self.submit_button(group).is_some_and(signs_in))
+            };
             if best.as_ref().is_none_or(|best| rank(&group) > rank(best)) {
                 best = Some(group);
             }
@@ -211,7 +221,11 @@ impl Screen {
         let buttons = self.buttons_after_the_fields(group);
         let refuses = |index: &usize| button_labels::refuses(&self.controls[*index].label);
         let has_refusal = buttons.iter().any(|index| self.controls[*index].kind != "link" && refuses(index));
-        passwords > 1 || (has_refusal && self.submit_button(group).is_none())
+        let button = self.submit_button(group).map(|index| self.controls[index].label.as_str());
+        let heading = group.fields.first().map_or("", |(index, _)| &self.controls[*index].heading);
+        passwords > 1
+            || (has_refusal && button.is_none())
+            || button_labels::signs_up(heading, button.unwrap_or_default())
     }
 
     /// Above the fields there may be tabs, and a header that says "Sign in" too.
@@ -220,9 +234,10 @@ impl Screen {
         group.members.iter().copied().filter(|index| *index > first && self.controls[*index].is_button()).collect()
     }
 
-    /// The first that says yes, else the form's own.
+    /// The first that says yes, else the form's own, else the only one.
     fn submit_button(&self, group: &Group) -> Option<usize> {
         let mut own = None;
+        let mut others = Vec::new();
         for index in self.buttons_after_the_fields(group) {
             let Control { kind, label, form, .. } = &self.controls[index];
             let is_a_real_link = kind == "link" && !self.controls[index].value.is_empty();
@@ -234,9 +249,15 @@ impl Screen {
             }
             if kind == "submit" && *form != 0 {
                 own = Some(index);
+            } else if kind != "link" && !label.is_empty() && !button_labels::says(label, "show|hide|password") {
+                others.push(index);
             }
         }
-        own
+        // In a form, Enter does as well as a guess.
+        match others[..] {
+            [only] if own.is_none() && self.controls[only].form == 0 => Some(only),
+            _ => own,
+        }
     }
 
     /// Of those that plainly lead on and have not been pressed: one that `[login]` names, else one that gives consent.
@@ -275,6 +296,11 @@ impl Screen {
             if control.is_box() && control.is_empty && !control.disabled && is_wanted {
                 boxes.push(index);
             }
+        }
+        let checkboxes = || members.iter().copied().filter(|index| self.controls[*index].kind == "checkbox");
+        let is_consent_held_up = is_held_up && button.is_some_and(|index| self.grants(index));
+        if boxes.is_empty() && is_consent_held_up && checkboxes().all(|index| self.controls[index].is_empty) {
+            return checkboxes().filter(|index| !self.controls[*index].disabled).collect();
         }
         boxes
     }

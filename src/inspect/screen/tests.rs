@@ -107,6 +107,36 @@ fn nothing_is_pressed_on_a_guess() {
     assert_eq!(first_step(&["button,label=Continue with Acme", "button,label=Continue with email"]), Step::Press(1));
 }
 
+#[test]
+fn a_sign_up_form_is_left_for_the_login() {
+    let sign_up =
+        ["email,heading=Create your account", "password", "submit,label=Continue", "link,label=Log in,form=0"];
+    assert_eq!(first_step(&sign_up), Step::Press(3));
+    let both =
+        ["email", "password", "submit,label=Start", "email,form=2", "password,form=2", "submit,label=Login,form=2"];
+    assert_eq!(first_step(&both), fill(&[(3, "email"), (4, "password")]));
+}
+
+#[test]
+fn the_one_field_before_the_password_takes_the_users_name() {
+    assert_eq!(first_step(&["text,placeholder=Staff number", "password"]), fill(&[(0, "email"), (1, "password")]));
+    assert_eq!(first_step(&["text,label=Tenant", "text,label=Staff", "password"]), fill(&[(2, "password")]));
+}
+
+#[test]
+fn a_choice_of_accounts_or_methods_and_an_offer_are_passed() {
+    let values = BTreeMap::from([("email".to_owned(), "me@a.test".to_owned()), ("pw".to_owned(), "x".to_owned())]);
+    let step = |controls: &[&str], gave_password| {
+        let progress = Progress { sent: ["email".to_owned()].into(), gave_password, ..Progress::default() };
+        screen(controls).next_step(&values, &progress)
+    };
+    assert_eq!(step(&["button,label=Al al@a.test", "button,label=Me me@a.test"], false), Step::Press(1));
+    let by_mail = ["text,name=code", "link,label=Forgot password?", "button,label=Use password instead"];
+    assert_eq!(step(&by_mail, false), Step::Press(2));
+    assert_eq!(step(&by_mail, true), Step::Lacking(vec![0]));
+    assert_eq!(step(&["button,label=Create a passkey", "button,label=Not now"], true), Step::Press(1));
+}
+
 proptest! {
     #![proptest_config(crate::testing::seeded())]
     #[test]

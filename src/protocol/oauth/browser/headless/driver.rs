@@ -32,6 +32,7 @@ const WAIT: Duration = Duration::from_secs(3);
 const FIRST_WAIT: Duration = Duration::from_secs(8);
 const MAX_ACTIONS: usize = 24;
 const MAX_PRESSES: usize = 5;
+const MAX_PRESSES_IN_VAIN: usize = 3;
 
 pub struct Driver<'a> {
     route: Route<'a>,
@@ -47,6 +48,10 @@ pub struct Driver<'a> {
     is_unmoved: bool,
     /// The form that was last sent, unless a button has been pressed since.
     submitted: Option<Frame>,
+    /// The button that was last pressed, and when; and how often a press has done nothing at all.
+    pressed: Option<(Frame, usize)>,
+    pressed_at: Instant,
+    presses_in_vain: usize,
     pressed_after_password: bool,
     longest_pause: Duration,
 }
@@ -69,6 +74,9 @@ impl<'a> Driver<'a> {
             changed: Instant::now(),
             is_unmoved: false,
             submitted: None,
+            pressed: None,
+            pressed_at: Instant::now(),
+            presses_in_vain: 0,
             pressed_after_password: false,
             longest_pause: Duration::ZERO,
         }
@@ -111,12 +119,38 @@ impl<'a> Driver<'a> {
                     return Ok(());
                 }
             } else if quiet >= WAIT_WITH_EVIDENCE {
+                if self.press_again(&frame, &seen).await {
+                    return Ok(());
+                }
                 let stuck = self.stuck(&frame, &step);
                 if stuck.has_evidence() || quiet >= self.patience() {
                     return Err(stuck.stop());
                 }
             }
         }
+    }
+
+    /// A page that a server has rendered may get its handlers late. Returns whether the last button was pressed again.
+    async fn press_again(&mut self, frame: &Frame, seen: &Seen) -> bool {
+        let Some((before, button)) = &self.pressed else { return false };
+        let has_done_nothing = self.is_unmoved
+            && before.screen.text == frame.screen.text
+            && seen.last_activity.is_none_or(|last| last < self.pressed_at)
+            && seen.dialog.is_none()
+            && seen.withheld.is_none();
+        if !has_done_nothing || self.presses_in_vain == MAX_PRESSES_IN_VAIN {
+            return false;
+        }
+        self.presses_in_vain += 1;
+        before.press(self.tab, *button).await;
+        self.changed = Instant::now();
+        true
+    }
+
+    async fn press(&mut self, frame: &Frame, button: usize) {
+        self.pressed = Some((frame.clone(), button));
+        self.pressed_at = Instant::now();
+        frame.press(self.tab, button).await;
     }
 
     async fn look(&mut self) {
@@ -182,7 +216,7 @@ impl<'a> Driver<'a> {
                     let Some(value) = self.login.settings.values.get(&key) else { continue };
                     if controls[control].is_password() && !value.is_empty() {
                         self.route.agent.wire.secrets.add(value);
-                        lock(self.seen).passwords.push(value.clone());
+                        lock(self.seen).note_password(value);
                     }
                     frame.type_in(self.tab, control, value).await;
                     self.progress.typed.insert(key);
@@ -197,8 +231,9 @@ impl<'a> Driver<'a> {
                 lock(self.seen).forget_answers();
                 self.is_unmoved = true;
                 self.submitted = Some(frame.clone());
+                self.pressed = None;
                 if let Some(button) = button {
-                    frame.press(self.tab, button).await;
+                    self.press(&frame, button).await;
                 } else if let Some((last, _)) = fields.last() {
                     frame.press_enter_in(self.tab, *last).await;
                 }
@@ -209,7 +244,7 @@ impl<'a> Driver<'a> {
                 lock(self.seen).forget_answers();
                 self.is_unmoved = true;
                 self.submitted = None;
-                frame.press(self.tab, button).await;
+                self.press(&frame, button).await;
             }
             Step::Lacking(_) | Step::AskedAgain | Step::Nothing => {}
         }

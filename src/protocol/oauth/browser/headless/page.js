@@ -2,7 +2,8 @@
 function ({ action, ...given }) {
   const MAX_CONTROLS = 200;
   const MAX_TEXTS = 5000;
-  const BUTTONS = "button, [role=button], [onclick], input:is([type=submit], [type=button], [type=image])";
+  const BUTTONS =
+    "button, [role=button], [role=link], [onclick], input:is([type=submit], [type=button], [type=image])";
 
   const clean = (text, length = 120) =>
     String(text ?? "").replace(/\s+/g, " ").trim().slice(0, length).toWellFormed();
@@ -23,11 +24,20 @@ function ({ action, ...given }) {
     if (element.matches("input:not([type=button])")) return element.readOnly && element.value ? null : element.type;
     if (element.matches("select, textarea")) return element.localName;
     if (element.matches("a[href]:not([role=button])")) return "link";
-    return element.matches(BUTTONS) ? "button" : null;
+    return element.matches(BUTTONS) || looksLikeAButton(element) ? "button" : null;
+  }
+
+  // The handlers that a script has added cannot be seen, but the cursor that goes with them can.
+  function looksLikeAButton(element) {
+    if (!element.matches("div, span, li") || element.closest("label") || element.childElementCount > 3) return false;
+    const points = (one) => one && getComputedStyle(one).cursor === "pointer";
+    return points(element) && !points(element.parentElement) && !element.querySelector(`${BUTTONS}, a, input`);
   }
 
   function isVisible(element, kind) {
     if (!element.checkVisibility({ visibilityProperty: true })) return false;
+    const modal = element.getRootNode().querySelector(":modal");
+    if (modal && !modal.contains(element)) return false;
     // A styled box is often transparent or out of sight, and its label stands for it.
     if (kind === "checkbox" || kind === "radio") return true;
     const box = element.getBoundingClientRect();
@@ -42,10 +52,10 @@ function ({ action, ...given }) {
     const texts = [element.ariaLabel, [...(labels ?? element.labels ?? [])].map((label) => label?.innerText).join(" ")];
     if (["submit", "button", "link"].includes(kind)) {
       const own = element.localName === "input" ? element.value || element.alt || "Submit" : element.innerText;
+      texts.splice(1, 0, own);
       // A web component shows its host's text in a slot.
-      texts.unshift(own);
       texts.push(element.querySelector("img")?.alt, element.querySelector("slot") && root.host?.innerText);
-    } else if (element.previousElementSibling?.matches("label, span, p")) {
+    } else if (element.previousElementSibling?.matches(element.placeholder ? "label" : "label, span, p")) {
       texts.push(element.previousElementSibling.innerText);
     }
     return [...texts, element.title].map((text) => clean(text)).find(Boolean) ?? "";
@@ -66,7 +76,9 @@ function ({ action, ...given }) {
     const forms = [null];
     const controls = [];
     globalThis.elements = [];
+    let heading = "";
     for (const element of nodes(document)) {
+      if (element.matches?.("h1, h2, h3, legend") && element.checkVisibility()) heading = clean(element.innerText);
       const kind = element instanceof HTMLElement && kindOf(element);
       if (!kind || !isVisible(element, kind) || controls.length === MAX_CONTROLS) continue;
       const form = formOf(element);
@@ -85,6 +97,7 @@ function ({ action, ...given }) {
         required: Boolean(element.required) || element.ariaRequired === "true",
         disabled: element.matches(":disabled, [aria-disabled=true]"),
         form: forms.indexOf(form),
+        heading,
       });
     }
     const captcha = "[data-sitekey], iframe[src*=captcha], iframe[src*=turnstile]";
@@ -115,6 +128,14 @@ function ({ action, ...given }) {
     element.blur();
   }
 
+  function press(element) {
+    const init = { bubbles: true, composed: true, cancelable: true, pointerType: "mouse", isPrimary: true };
+    for (const name of ["pointerdown", "mousedown", "pointerup", "mouseup"]) {
+      element.dispatchEvent(new PointerEvent(name, init));
+    }
+    element.click();
+  }
+
   // Returns the page's texts, for secrets to be taken out of them.
   function maskFields() {
     globalThis.texts = [];
@@ -139,11 +160,9 @@ function ({ action, ...given }) {
       return type(globalThis.elements[given.control], given.text);
     case "focus":
       return globalThis.elements[given.control].focus();
-    case "press": {
-      const element = globalThis.elements[given.control];
+    case "press":
       // Later, since a dialog that it opens would hold up this call.
-      return void setTimeout(() => element.click());
-    }
+      return void setTimeout(press, 0, globalThis.elements[given.control]);
     case "mask":
       return maskFields();
     case "rewrite":

@@ -35,7 +35,7 @@ expect_login() {
 
 browser_signs_in() {
   local page
-  for page in steps shadow frame sockets; do
+  for page in steps shadow frame sockets detours; do
     serve_login "$page"
     expect_login "the login $page" "pass server_verified $BROWSER_PASSES" 1 "got a code"
   done
@@ -49,7 +49,7 @@ browser_signs_in() {
 
 browser_names_the_party() {
   local page
-  for page in simple refusal-as-200; do
+  for page in simple refusal-as-200 detours; do
     serve_login "$page" wrong-pass-1
     expect_login "a wrong password at $page" "fail config ${BROWSER_PASSES//pass/fail}" 1 "the login was refused"
   done

@@ -41,6 +41,13 @@ fn a_program_that_fails_is_started_once_and_quoted() {
 }
 
 #[test]
+fn a_refused_login_is_one_verdict_for_all_clients() {
+    let (home, server) = behind_a_login();
+    home.write("login.sh", &PROGRAM.replace("answer=yes", "answer=no"));
+    home.run(&["run", &server.url, "--login-command", "bash login.sh"]).exits(3, "4 could not finish");
+}
+
+#[test]
 fn a_program_that_hangs_is_ended() {
     let (home, server) = behind_a_login();
     home.run(&["run", &server.url, "--timeout", "1", "--login-command", "sh -c 'sleep 600'"])

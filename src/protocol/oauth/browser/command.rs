@@ -9,7 +9,7 @@ use tokio::time::timeout;
 use url::Url;
 
 use super::attempt::Attempt;
-use super::route::{Callback, Route};
+use super::route::{Callback, Route, error_in};
 use crate::base::secrets::Secrets;
 use crate::base::text;
 use crate::model::record::{Cause, Obstacle, Reason, Stop};
@@ -47,7 +47,12 @@ async fn run_in_turn<'a>(route: Route<'_>, login: &'a Login, attempt: &mut Attem
     let _alone = login.shared.command.lock().await;
     // What it does with a password cannot be seen.
     attempt.gave_password = true;
-    route.come_back(run(route, launch).await?, None)
+    let url = run(route, launch).await?;
+    // That may be the server's word on this client, or on the password, or the program may have pressed Deny.
+    if attempt.is_first() && error_in(&url).as_deref() == Some("access_denied") {
+        return Err(failed("came back with error=access_denied; check its account, and that it gives consent"));
+    }
+    route.come_back(url, None)
 }
 
 /// How the request ends, if it does so before any login page.
@@ -111,6 +116,8 @@ async fn callback_or_end(
     while let Some(line) = next_line(&mut output).await {
         if let Ok(url) = Url::parse(line.trim_start_matches('\u{feff}').trim())
             && route.is_callback(&url)
+            // A program may log the redirect URI itself.
+            && url != *route.callback
         {
             return Ok(url);
         }

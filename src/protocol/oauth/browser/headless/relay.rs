@@ -1,6 +1,6 @@
 //! Answers the browser's requests over our own wire, and catches the callback before anything is sent to it.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
@@ -8,7 +8,7 @@ use http::Method;
 use tokio::time::Instant;
 use url::Url;
 
-use crate::base::secrets::names_a_secret;
+use crate::base::secrets::{Secrets, names_a_secret};
 use crate::base::{lock, text};
 use crate::inspect::login::{self, Carried};
 use crate::model::describe::{self, place};
@@ -38,13 +38,16 @@ pub struct Seen {
     /// The last page, script or request of a script that failed.
     pub failure: Option<ExchangeRef>,
     /// The values that were typed into password fields, and whether a request has carried one.
-    pub passwords: Vec<String>,
+    passwords: Vec<String>,
     pub has_sent_password: bool,
+    /// The same values, to be found under any escapes and in base64.
+    disguised: Arc<Secrets>,
+    password_was_refused: bool,
     /// Why a request was not sent.
     pub withheld: Option<Stop>,
     pub dialog: Option<String>,
     pub script_error: Option<String>,
-    answer_had_password: bool,
+    pub answer_had_password: bool,
     /// The last redirect of a page.
     redirect: Option<ExchangeRef>,
 }
@@ -175,12 +178,19 @@ impl Relay<'_> {
             return None;
         }
         let is_allowed = self.route.may_receive_fields(&request.url);
-        let carried = login::carried(&request, &seen.passwords);
+        let mut carried = login::carried(&request, &seen.passwords);
+        if !is_allowed && seen.holds_a_disguised_password(&request) {
+            carried = Carried::InBodyOrHeader;
+        }
         if let Some(refusal) = refusal(&request.url, carried, is_allowed) {
             seen.withheld = Some(refusal);
             return None;
         }
         let has_password = carried != Carried::No;
+        // A page may try again by itself after a 401.
+        if has_password && seen.password_was_refused {
+            return None;
+        }
         seen.has_sent_password |= has_password;
         request.client.clone_from(&self.route.agent.profile.name);
         request.options.once = has_password && self.is_first_try;
@@ -217,9 +227,11 @@ impl Relay<'_> {
         if (has_failed && matters && !request.url.path().contains("favicon")) || is_forbidden {
             seen.failure = Some(exchange.clone());
         }
-        // The answer to the password, unless that was a success and a later one is not.
+        seen.password_was_refused |= has_password && exchange.status_in(&[401]);
+        // The answer to the password, unless that was a success and a later request crashed.
+        let has_crashed = exchange.error.is_some() || exchange.status() >= Some(500);
         let earlier_failed = seen.answer.as_ref().is_some_and(|earlier| !matches!(earlier.status(), Some(200..400)));
-        let tells_more = has_password || (!earlier_failed && (has_failed || !seen.answer_had_password));
+        let tells_more = has_password || (!earlier_failed && (has_crashed || !seen.answer_had_password));
         if !request.method.is_safe() && is_allowed && tells_more {
             seen.answer = Some(exchange.clone());
             seen.answer_had_password = has_password;
@@ -228,6 +240,21 @@ impl Relay<'_> {
 }
 
 impl Seen {
+    pub fn note_password(&mut self, password: &str) {
+        self.passwords.push(password.to_owned());
+        // JSON may be inside JSON, and that inside base64.
+        let mut written = password.to_owned();
+        for _ in 0..3 {
+            self.disguised.add(&written);
+            written = written.replace('\\', "\\\\").replace('"', "\\\"");
+        }
+    }
+
+    fn holds_a_disguised_password(&self, request: &Request) -> bool {
+        let sent = format!("{} {}", request.url.query().unwrap_or_default(), String::from_utf8_lossy(&request.body));
+        !self.passwords.is_empty() && self.disguised.redact_name(&sent) != text::printable(&sent)
+    }
+
     /// Before a button is pressed.
     pub fn forget_answers(&mut self) {
         self.answer = None;

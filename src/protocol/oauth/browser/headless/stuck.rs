@@ -31,7 +31,9 @@ fn has_failed(answer: &ExchangeRef) -> bool {
 impl Stuck<'_> {
     /// Whether something shows that waiting longer will not help.
     pub fn has_evidence(&self) -> bool {
-        self.is_at_an_error() || self.obstacle().is_some()
+        // Any other request that failed may have been only a tracker's.
+        let may_be_incidental = self.seen.answer.as_ref().is_some_and(has_failed) && !self.seen.answer_had_password;
+        (self.is_at_an_error() && !may_be_incidental) || self.obstacle().is_some()
     }
 
     /// Whether the last request failed, or the page is an error page.
@@ -62,7 +64,10 @@ impl Stuck<'_> {
 
     /// What we could do, but may not or have no value for.
     fn obstacle(&self) -> Option<Stop> {
-        if let Some(withheld) = &self.seen.withheld {
+        // Once the login has had the password, what was kept from another site was only a tracker's copy.
+        if let Some(withheld) = &self.seen.withheld
+            && !(withheld.is(Obstacle::Origin) && self.seen.has_sent_password)
+        {
             return Some(self.at_page(withheld.ending, withheld.detail.clone()));
         }
         if !self.is_allowed && *self.step != Step::Nothing {
@@ -121,9 +126,11 @@ impl Stuck<'_> {
 
     fn dead_end(&self) -> Stop {
         let words = &self.screen.text;
+        let has_come_round = *self.step == Step::AskedAgain && self.submitted.is_none();
+        let is_doubtful = has_come_round || button_labels::faults_the_credentials(words);
         let obstacle = if self.screen.has_captcha || self.submitted.is_some_and(|form| form.has_captcha) {
             Obstacle::BotCheck
-        } else if self.progress.gave_password && button_labels::faults_the_credentials(words) {
+        } else if self.progress.gave_password && is_doubtful {
             Obstacle::Doubt
         } else {
             Obstacle::DeadEnd

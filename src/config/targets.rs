@@ -1,4 +1,4 @@
-//! A `--targets` file: a URL a line, or a client's own list of servers.
+//! A `--targets` file: a URL a line, a client's own list of servers, or a registry's `server.json`.
 
 use std::path::Path;
 
@@ -97,7 +97,7 @@ pub fn parse(source: &Source) -> Result<Vec<Entry>, UsageError> {
     let entries = if is_json { from_json(source)? } else { from_lines(source) };
     if entries.is_empty() {
         return Err(UsageError(format!(
-            "{} names no server: give a URL a line, or JSON with `mcpServers` or `servers`",
+            "{} names no server: give a URL a line, or JSON with `mcpServers`, `servers` or `remotes`",
             source.name
         )));
     }
@@ -127,13 +127,29 @@ fn without_comment(line: &str) -> &str {
     line
 }
 
+/// Those of a registry's `server.json`. A `{variable}` is read from `MCP_VARIABLE`, or else takes its default.
+fn remotes(source: &Source, document: &Value) -> Result<Vec<Entry>, UsageError> {
+    let mut entries = Vec::new();
+    for (index, remote) in json::items(&document["remotes"]).iter().enumerate() {
+        let place = format!("{}, remote number {}", source.name, index + 1);
+        let mut url = json::text(&remote["url"]).ok_or_else(|| UsageError(format!("{place} has no url")))?.to_owned();
+        for (name, variable) in remote["variables"].as_object().into_iter().flatten() {
+            let default = json::text(&variable["default"]).map(|value| format!(":-{value}")).unwrap_or_default();
+            let in_environment = name.to_ascii_uppercase().replace('-', "_");
+            url = url.replace(&format!("{{{name}}}"), &format!("${{MCP_{in_environment}{default}}}"));
+        }
+        entries.push(Entry::url(place, &url));
+    }
+    Ok(entries)
+}
+
 fn from_json(source: &Source) -> Result<Vec<Entry>, UsageError> {
     let mended = commented::mend_surrogates(&source.text);
     let parsed = commented::parse(&mended, Dialect::CommentsAndTrailingCommas)
         .map_err(|(line, problem)| UsageError(format!("{}, line {line}: {problem}", source.name)))?;
     let document = parsed.value.map(Value::from).unwrap_or_default();
     let servers = ["mcpServers", "servers"].into_iter().filter_map(|field| document[field].as_object()).flatten();
-    let mut entries = Vec::new();
+    let mut entries = remotes(source, &document)?;
     for (name, fields) in servers {
         if fields["disabled"] == true || fields["enabled"] == false {
             continue;
@@ -161,6 +177,14 @@ mod tests {
             Ok(format!("{} {}", server.url, headers.concat()).trim_end().to_owned())
         };
         parse(&Source::new("t", text)).map_err(|error| error.0)?.iter().map(told).collect()
+    }
+
+    #[test]
+    fn each_remote_of_a_server_json_is_a_server() {
+        let json = r#"{"remotes": [{"type": "sse", "url": "http://a/sse"},
+            {"url": "http://{tenant}.b/mcp", "variables": {"tenant": {"default": "main"}}}]}"#;
+        assert_eq!(resolved(json).unwrap(), ["http://a/sse", "http://main.b/mcp"]);
+        assert!(resolved(&json.replace("default", "format")).unwrap_err().contains("MCP_TENANT is not set"));
     }
 
     #[test]

@@ -60,6 +60,7 @@ class Model:
         if server := SERVER_NAME.search(call_id):
             outcome = self.outcomes[server[0]]
             outcome.call_worked = not has_failed
+            outcome.received = result
             if has_failed:
                 outcome.complaint = json.dumps(result)
 

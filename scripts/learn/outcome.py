@@ -1,6 +1,7 @@
 """What a client ended up with for one server, and the reaction that this amounts to."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from mutant import Mutant
 
@@ -15,6 +16,8 @@ class Outcome:
     tools: list[tuple[str, str]] = field(default_factory=list)
     call_worked: bool = False
     complaint: str = ""
+    # The result of the call, as the model is sent it.
+    received: Any = None
 
 
 def reaction_of(outcome: Outcome, mutant: Mutant) -> str:

@@ -64,7 +64,7 @@ def note(words: str) -> None:
 
 @contextmanager
 def demo(*flags: str) -> Iterator[str]:
-    command = [BINARY, "demo", "--serve", *flags]
+    command = [BINARY, "demo", "--serve", "--tools-only", *flags]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
         try:
             assert server.stdout

@@ -25,8 +25,9 @@ pub struct Finding {
     pub decided_by: Option<String>,
     /// The tool, scope or document that it is about, where a check has a finding for each.
     pub subject: Option<String>,
-    /// In place of the check's.
+    /// These two are in place of the check's.
     pub fix: Option<String>,
+    pub reference: Option<&'static str>,
     pub stage: Option<Stage>,
     pub exchange: Option<ExchangeRef>,
     pub controls: Vec<String>,
@@ -47,6 +48,7 @@ impl Finding {
             decided_by: None,
             subject: None,
             fix: None,
+            reference: None,
             stage: None,
             exchange: None,
             controls: Vec::new(),

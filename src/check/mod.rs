@@ -1,21 +1,26 @@
 //! The catalogue of checks. Each is a value whose rule is a pure function of the record.
 
+pub mod apps;
 pub mod attribution;
 pub mod audience;
 pub mod cache_scope;
 pub mod calls;
 mod causes;
+mod content;
 mod contracts;
+mod directory;
 pub mod documents;
 mod edge;
 mod endpoint;
 pub mod explain;
+pub mod features;
 mod finding;
 mod flaky;
 pub mod grants;
 pub mod guards;
 mod judge;
 pub mod keys;
+pub mod later;
 pub mod musts;
 mod network;
 mod oauth;
@@ -162,18 +167,23 @@ pub fn all() -> impl Iterator<Item = &'static Check> {
         protocol::CHECKS,
         tools::CHECKS,
         calls::CHECKS,
+        content::CHECKS,
         provenance::CHECKS,
         server_requests::CHECKS,
+        features::CHECKS,
+        apps::CHECKS,
         transport::CHECKS,
         guards::CHECKS,
         audience::CHECKS,
         keys::CHECKS,
         cache_scope::CHECKS,
         grants::CHECKS,
+        later::CHECKS,
         musts::CHECKS,
         scopes::CHECKS,
         writes::CHECKS,
         documents::CHECKS,
+        directory::CHECKS,
         real::CHECKS,
     ];
     topics.into_iter().flatten()

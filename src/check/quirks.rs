@@ -110,7 +110,15 @@ fn stage_of(sighting: &Sighting) -> Option<Stage> {
 /// What a client makes of something legal changes with its releases, and ours. A warning about that is no regression
 /// of the server's, so it trips no gate.
 fn is_excused(sighting: &Sighting) -> bool {
-    const MEASURED: [Quirk; 4] = [Quirk::NameCollides, Quirk::OutputFormat, Quirk::TupleInput, Quirk::TupleOutput];
+    const MEASURED: [Quirk; 7] = [
+        Quirk::NameCollides,
+        Quirk::OutputFormat,
+        Quirk::TupleInput,
+        Quirk::TupleOutput,
+        Quirk::CallChallengeHttp,
+        Quirk::DiscoverDisowns,
+        Quirk::AuthorizeElsewhere,
+    ];
     MEASURED.contains(&sighting.quirk) || sighting.deviation.is_some_and(|deviation| !deviation.breaks_a_must())
 }
 

@@ -60,6 +60,7 @@ fn a_checks_presence_fits_its_rule() {
 fn default_policy() -> Policy {
     Policy {
         contract: Contract::default(),
+        directories: Vec::new(),
         skip: Skips::default(),
         strict: false,
         is_stdio: false,

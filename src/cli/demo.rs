@@ -13,7 +13,9 @@ use crate::config::env::Env;
 use crate::config::server::Server;
 use crate::demo::faults::{self, Fault, HEALTHY};
 use crate::demo::site::Site;
-use crate::demo::{BEARERS, Demo, stdio, tools};
+use crate::demo::{BEARERS, Demo, features, stdio, tools};
+
+const WITH_FEATURES: Fault = HEALTHY.setup(features::offer);
 
 #[derive(Args)]
 pub(super) struct DemoArgs {
@@ -38,6 +40,9 @@ pub(super) struct DemoArgs {
     /// Offer this many more tools
     #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
     more_tools: u16,
+    /// Offer no resource, prompt or widget
+    #[arg(long, conflicts_with = "fault")]
+    tools_only: bool,
     #[command(flatten)]
     run: RunArgs,
     #[command(flatten)]
@@ -55,7 +60,8 @@ pub(super) async fn demo(args: DemoArgs, env: &Env) -> Result<u8, UsageError> {
     }
     let fault = match &args.fault {
         Some(name) => fault_named(name)?,
-        None => &HEALTHY,
+        None if args.tools_only => &HEALTHY,
+        None => &WITH_FEATURES,
     };
     let over_stdio = args.stdio || fault.habit.is_some();
     if over_stdio && args.serve {
@@ -104,6 +110,9 @@ fn as_process(args: &DemoArgs) -> Result<Server, UsageError> {
     let mut words = ["mcp-smoke", "demo", "--serve", "--stdio"].map(str::to_owned).to_vec();
     if let Some(fault) = &args.fault {
         words.push(format!("--fault={fault}"));
+    }
+    if args.tools_only {
+        words.push("--tools-only".to_owned());
     }
     if args.more_tools > 0 {
         words.push(format!("--more-tools={}", args.more_tools));

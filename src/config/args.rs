@@ -24,6 +24,12 @@ pub struct RunArgs {
     /// Count warnings as failures
     #[arg(long)]
     pub strict: bool,
+    /// Show each widget in an installed Chrome, Chromium or Edge, as each host would
+    #[arg(long)]
+    pub render: bool,
+    /// Check the listing rules of these directories: claude, chatgpt
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub directory: Vec<String>,
     /// Wait this long for a fresh deploy to answer
     #[arg(long, value_name = "SECONDS", value_parser = seconds_or_zero)]
     pub wait: Option<Duration>,

@@ -1,4 +1,4 @@
-//! Finds the browser that is driven through a login which needs JavaScript. None is ever downloaded.
+//! Finds the browser that shows widgets, and is driven through a login which needs JavaScript. None is ever downloaded.
 
 use std::path::{Path, PathBuf};
 
@@ -40,6 +40,13 @@ pub fn find(file: &File, env: &Env) -> Result<Result<Launch, NoBrowser>, UsageEr
         },
     };
     Ok(Ok(Launch { program, env: env.basic().for_child(), ..Launch::default() }))
+}
+
+/// For `--render`, which cannot do without one.
+pub fn for_widgets(file: &File, env: &Env) -> Result<Launch, UsageError> {
+    find(file, env)?.map_err(|NoBrowser { why, .. }| {
+        UsageError(format!("--render needs a browser, but {why}; install one, or give its path as [login] browser"))
+    })
 }
 
 /// A bare name is looked up in `PATH`. `/proc/self/cwd` is the working folder by another name.

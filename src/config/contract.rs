@@ -15,7 +15,7 @@ pub use super::scopes::is_bearer_variable;
 use super::scopes::{self, require};
 use crate::base::source::Source;
 use crate::base::{UsageError, json};
-use crate::model::contract::{CallContract, Contract, WRITE, WriteProbe};
+use crate::model::contract::{CallContract, Contract, ItemContract, WRITE, WriteProbe};
 use crate::model::tool::schema::{self, Schema};
 
 /// What the run will do with the contract, which decides the credentials that it needs.
@@ -37,6 +37,7 @@ pub fn read(file: &File, env: &Env, options: Options) -> Result<Contract, UsageE
         ..Contract::default()
     };
     add_calls(&mut contract, file, options)?;
+    add_items(&mut contract, file);
     add_write_probes(&mut contract, file, env, options)?;
     add_documents(&mut contract, file)?;
     Ok(contract)
@@ -57,6 +58,26 @@ fn add_calls(contract: &mut Contract, file: &File, options: Options) -> Result<(
         contract.calls.push(CallContract { subject: subjects.next(&call.tool), entry: call.clone(), schema });
     }
     Ok(())
+}
+
+fn add_items(contract: &mut Contract, file: &File) {
+    let mut subjects = Subjects::default();
+    for entry in &file.entries.resource {
+        let params = json!({"uri": entry.uri});
+        contract.resources.push(ItemContract {
+            subject: subjects.next(&entry.uri),
+            params,
+            expect: entry.expect.clone(),
+        });
+    }
+    for entry in &file.entries.prompt {
+        let params = json!({"name": entry.name, "arguments": entry.arguments});
+        contract.prompts.push(ItemContract {
+            subject: subjects.next(&entry.name),
+            params,
+            expect: entry.expect.clone(),
+        });
+    }
 }
 
 /// A probe is validated even when writes are not enabled.

@@ -15,7 +15,7 @@ use crate::base::UsageError;
 use crate::base::secrets::names_a_secret;
 use crate::base::source::Source;
 use crate::model::contract::expect::Expectation;
-use crate::model::contract::{CallEntry, DocumentEntry, Witness};
+use crate::model::contract::{CallEntry, DocumentEntry, PromptEntry, ResourceEntry, Witness};
 use crate::model::oauth::StaticClient;
 
 pub const FORMAT: u32 = 1;
@@ -39,6 +39,8 @@ pub struct Entries {
     pub guards: GuardsEntry,
     #[cfg_attr(test, schemars(with = "Vec<CallEntry>"))]
     pub call: Vec<Spanned<CallEntry>>,
+    pub resource: Vec<ResourceEntry>,
+    pub prompt: Vec<PromptEntry>,
     #[cfg_attr(test, schemars(with = "Vec<ProbeEntry>"))]
     pub write_probe: Vec<Spanned<ProbeEntry>>,
     #[cfg_attr(test, schemars(with = "Vec<DocumentEntry>"))]
@@ -166,7 +168,7 @@ impl File {
             table.get_mut().remove(*name);
         }
         let mut secrets = Vec::new();
-        for calls in ["call", "write_probe"].into_iter().filter_map(|name| table.get_ref().get(name)) {
+        for calls in ["call", "prompt", "write_probe"].into_iter().filter_map(|name| table.get_ref().get(name)) {
             secrets_in("", calls.get_ref(), env, &mut secrets);
         }
         for (_, value) in table.get_mut().iter_mut() {

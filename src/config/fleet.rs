@@ -29,7 +29,7 @@ const MAX_SERVERS_IN_FULL: usize = 1_000;
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Several servers")]
 pub struct FleetArgs {
-    /// Test the servers in this file: a URL a line, or a client's mcpServers JSON
+    /// Test the servers in this file: a URL a line, a client's mcpServers JSON, or a server.json
     #[arg(long, value_name = "FILE")]
     pub targets: Option<PathBuf>,
     /// How many servers to test at once [default: 16]

@@ -35,6 +35,7 @@ use crate::base::secrets::Secrets;
 use crate::base::{UsageError, text};
 use crate::check::Check;
 use crate::model::contract::{Contract, Credential};
+use crate::model::directory;
 use crate::model::oauth::StaticClients;
 use crate::model::policy::Policy;
 use crate::model::profile::{Library, Profile};
@@ -42,6 +43,7 @@ use crate::model::stage::Stage;
 use crate::protocol::oauth::LoginSettings;
 use crate::protocol::store::Store;
 use crate::report::results::Target;
+use crate::wire::child::Launch;
 use crate::wire::{self, Hosts, Wire};
 
 /// The variables that do what `--enable-writes` does.
@@ -60,6 +62,8 @@ pub struct Plan {
     /// The client that the tester is when it imitates nobody.
     pub(crate) tester: Arc<Profile>,
     pub(crate) login: Option<Arc<LoginSettings>>,
+    /// With `--render`: the browser.
+    pub(crate) render: Option<Launch>,
     pub(crate) static_clients: StaticClients,
     /// How long to wait for the server to come up.
     pub(crate) wait: Duration,
@@ -169,6 +173,7 @@ impl Plan {
             network: network::settings(target, &args.network, wait, env, known_profiles, &secrets)?,
             tester: library.tester()?,
             login: login::settings(file, args.login_command.as_deref(), env, &secrets)?,
+            render: if args.render { Some(browser::for_widgets(file, env)?) } else { None },
             static_clients: login::static_clients(file, &library, &profiles, &secrets)?,
             shared_hosts: None,
             burst: args.burst,
@@ -176,7 +181,15 @@ impl Plan {
             results,
             notices: Vec::new(),
             secrets,
-            policy: Policy { contract, skip, strict: args.strict, is_stdio, profiles, library },
+            policy: Policy {
+                contract,
+                directories: directory::select(&args.directory)?,
+                skip,
+                strict: args.strict,
+                is_stdio,
+                profiles,
+                library,
+            },
             wait,
             store,
         })

@@ -6,12 +6,14 @@ use crate::model::policy::Skips;
 use crate::model::stage::Stage;
 
 /// Each table of `smoke.toml`, and the stages that read it.
-const TABLE_READERS: [(&str, &[Stage]); 7] = [
+const TABLE_READERS: [(&str, &[Stage]); 9] = [
     ("client", &[Stage::Register]),
     ("login", &[Stage::Authorize]),
     ("scope", &[Stage::Initialize, Stage::Calls, Stage::Scopes, Stage::Writes]),
     ("guards", &[Stage::Guards]),
     ("call", &[Stage::Calls]),
+    ("resource", &[Stage::Resources]),
+    ("prompt", &[Stage::Prompts]),
     ("write_probe", &[Stage::Writes]),
     ("document", &[Stage::Documents]),
 ];

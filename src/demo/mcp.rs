@@ -126,15 +126,16 @@ impl Site {
         }
         let mut response = match request.rpc() {
             "server/discover" => {
-                success(request, json!({"supportedVersions": versions, "capabilities": {"tools": {}}}))
+                success(request, json!({"supportedVersions": versions, "capabilities": self.capabilities()}))
             }
             "tools/list" | "tools/call" => self.dispatch(request, level),
+            _ if self.feature(request).is_some() => self.dispatch(request, level),
             _ => Response::rpc_error(request, 404, -32601, "method not found"),
         };
         if let Some(result) = response.result() {
             result["resultType"] = json!("complete");
             result["_meta"] = json!({"io.modelcontextprotocol/serverInfo": server_info()});
-            if request.rpc() != "tools/call" {
+            if !matches!(request.rpc(), "tools/call" | "prompts/get") {
                 result["ttlMs"] = json!(0);
                 result["cacheScope"] = json!("private");
             }
@@ -149,7 +150,11 @@ impl Site {
             "ping" => success(request, json!({})),
             "tools/list" => self.list_tools(request, scopes),
             "tools/call" => self.call_tool(request, scopes),
-            _ => Response::rpc_error(request, 200, -32601, "method not found"),
+            _ => match self.feature(request) {
+                Some(Ok(result)) => success(request, result),
+                Some(Err(problem)) => Response::rpc_error(request, 200, -32602, problem),
+                None => Response::rpc_error(request, 200, -32601, "method not found"),
+            },
         }
     }
 
@@ -157,7 +162,8 @@ impl Site {
         let asked = &request.json["params"]["protocolVersion"];
         let agreed = LEGACY.into_iter().find(|version| asked == version).unwrap_or(LEGACY[0]);
         let version = self.state().only_version.clone().unwrap_or(agreed.to_owned());
-        let result = json!({"protocolVersion": version, "capabilities": {"tools": {}}, "serverInfo": server_info()});
+        let result =
+            json!({"protocolVersion": version, "capabilities": self.capabilities(), "serverInfo": server_info()});
         success(request, result)
     }
 

@@ -1,6 +1,7 @@
 //! An embedded MCP server with named faults. It shares no protocol logic with the tester.
 
 pub mod faults;
+pub mod features;
 pub mod fixtures;
 pub mod http;
 mod mcp;
@@ -126,7 +127,8 @@ impl Demo {
     /// The variables of a run against the demo.
     fn env(&self, outer: &Env) -> Env {
         let mut variables = Vec::new();
-        for name in results::VARIABLES {
+        // `--render` looks for a browser on PATH.
+        for name in results::VARIABLES.into_iter().chain(["PATH"]) {
             if let Some(value) = outer.get(name) {
                 variables.push((name.to_owned(), value.to_owned()));
             }

@@ -47,6 +47,8 @@ pub struct State {
     pub latency: Duration,
     /// Each with the scope that it needs.
     pub tools: Vec<(&'static str, Value)>,
+    /// Each as `resources/read` gives it. Without any, the site offers only tools.
+    pub resources: Vec<Value>,
     pub pages: Vec<String>,
     pub clients: HashMap<String, Value>,
     /// Authorization requests: by their code, or by the cookie of a login under way.

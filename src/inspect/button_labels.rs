@@ -37,7 +37,7 @@ const OAUTH_ERRORS: [&str; 7] = [
 ];
 
 /// Whether the text holds one of the `|`-separated phrases, as whole words.
-pub(super) fn says(text: &str, phrases: &str) -> bool {
+pub fn says(text: &str, phrases: &str) -> bool {
     let text = text.to_lowercase();
     let words: Vec<&str> = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
     let spaced = format!(" {} ", words.join(" "));

@@ -4,7 +4,9 @@ use serde_json::Value;
 
 use super::pointer::{self, Pointer};
 use super::shapes::Reader;
+use crate::base::json;
 use crate::model::exchange::{Exchange, ExchangeRef};
+use crate::model::mcp::TOOL_CALL;
 use crate::model::oauth::Challenge;
 use crate::model::profile::Profile;
 use crate::model::profile::behaviour::Reaction;
@@ -85,12 +87,24 @@ pub fn in_result(result: &Value) -> Option<Challenge> {
     Some(parse(header.trim_matches('\'')))
 }
 
+/// For a call whose result asks for a sign-in: that its tool does not say that it has one.
+pub fn undeclared(tool: &Value, answer: &ExchangeRef) -> Option<Sighting> {
+    let mut schemes =
+        json::items(&tool["securitySchemes"]).iter().chain(json::items(&tool["_meta"]["securitySchemes"]));
+    if schemes.any(|scheme| scheme["type"] == "oauth2") {
+        return None;
+    }
+    Some(Quirk::SchemesMissing.seen("a result asks for a sign-in, but its tool has no securitySchemes").at(answer))
+}
+
 /// What is wrong with the challenge of a 401.
 pub fn quirk(exchange: &ExchangeRef) -> Option<Sighting> {
     let challenge = read(exchange);
     let is_renamed = |name: &&str| name.contains("www-authenticate") && *name != "www-authenticate";
     let sighting = if challenge.malformed {
         Quirk::ChallengeMalformed.seen("WWW-Authenticate breaks the header's grammar")
+    } else if challenge.bearer && exchange.request.rpc_method().as_deref() == Some(TOOL_CALL) {
+        Quirk::CallChallengeHttp.seen("only a call asks for a sign-in, and by a 401, not in its result")
     } else if challenge.bearer {
         return None;
     } else if let Some(name) = exchange.headers().map(|(name, _)| name).find(is_renamed) {

@@ -1,4 +1,4 @@
-//! Content-Security-Policy's `form-action`, which Chromium also applies to the redirects after a form.
+//! The sources of a Content-Security-Policy; and `form-action`, which Chromium applies to a form's redirects too.
 
 use url::Url;
 
@@ -16,7 +16,8 @@ pub fn forbidding<'a>(policies: &'a [String], page: &Url, target: &Url, redirect
         .find(|directive| !directive.split_whitespace().skip(1).any(|source| allows(source, page, target, redirected)))
 }
 
-fn allows(source: &str, page: &Url, target: &Url, redirected: bool) -> bool {
+/// Whether one source of a directive covers `target`.
+pub fn allows(source: &str, page: &Url, target: &Url, redirected: bool) -> bool {
     let scheme_fits = |scheme: &str| {
         scheme.eq_ignore_ascii_case(target.scheme())
             || (scheme.eq_ignore_ascii_case("http") && target.scheme() == "https")

@@ -29,6 +29,12 @@ pub fn discovered(reply: &Reply, transport: Transport) -> Option<Handshake> {
 
 /// For a refused `server/discover`, once `initialize` has shown that the server is up.
 pub fn discover_quirk(refusal: &ExchangeRef) -> Option<Sighting> {
+    let text = refusal.text();
+    let is_a_result = text.contains("\"result\"") && text.contains("\"supportedVersions\"");
+    if refusal.succeeded() && is_a_result && !text.contains(MODERN) {
+        let detail = format!("server/discover is answered in {MODERN}, but its supportedVersions lacks that revision");
+        return Some(Quirk::DiscoverDisowns.seen(detail).at(refusal));
+    }
     if refusal.status() < Some(500) {
         return None;
     }

@@ -156,8 +156,21 @@ pub fn server(server: &Metadata, endpoint: &Url, profile: &Profile) -> Result<(E
         revocation: optional("revocation_endpoint").unwrap_or_default(),
     };
     let mut sightings = Vec::from_iter(pkce_quirk(server));
+    sightings.extend(authorizes_elsewhere(server, &endpoints));
     sightings.extend(deviations(server, profile));
     Ok((endpoints, sightings))
+}
+
+/// Nothing then ties the sign-in page to the server that is given the code.
+fn authorizes_elsewhere(server: &Metadata, endpoints: &Endpoints) -> Option<Sighting> {
+    let origin = endpoints.authorization.origin();
+    let issuer = Url::parse(server.document["issuer"].as_str()?).ok()?;
+    let names_itself = server.document["authorization_response_iss_parameter_supported"] == true;
+    if names_itself || origin == issuer.origin() || origin == endpoints.token.origin() {
+        return None;
+    }
+    let detail = "the authorization endpoint is on an origin of its own, and its redirects do not name the issuer";
+    Some(Quirk::AuthorizeElsewhere.seen(detail).at(&server.exchange))
 }
 
 /// The endpoints that 2025-03-26 has a client try where there is no metadata.

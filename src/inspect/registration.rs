@@ -39,6 +39,10 @@ pub fn read(sent: &Value, fetched: &Fetched, profile: &Profile) -> Result<(Clien
     let origin = if is_new(sent, &answer, exchange) { Origin::Registered } else { Origin::Shared };
     let mut client = Client::public(&id, origin, sent["redirect_uris"][0].as_str().unwrap_or_default().to_owned());
     client.secret = field("client_secret");
+    if let Some(expiry) = answer["client_secret_expires_at"].as_u64().filter(|at| *at > 0 && client.secret.is_some()) {
+        let now = exchange.started.duration_since(std::time::UNIX_EPOCH).unwrap_or_default();
+        client.secret_lasts = Some(expiry.saturating_sub(now.as_secs()));
+    }
     client.scope = field("scope").or(json::text(&sent["scope"]).map(str::to_owned));
     client.management = field("registration_client_uri").zip(field("registration_access_token"));
     let asked_for = sent["token_endpoint_auth_method"].as_str().unwrap_or_default();

@@ -4,6 +4,7 @@ use super::shapes::Reader;
 use crate::model::describe;
 use crate::model::exchange::{Exchange, ExchangeRef, WireError, is_compressed};
 use crate::model::profile::Profile;
+use crate::model::profile::behaviour::Reaction;
 use crate::model::quirk::{Quirk, Sighting};
 
 /// What is wrong with the answer, if it is neither an event stream nor a 405.
@@ -20,6 +21,10 @@ pub fn quirk(answer: &ExchangeRef, profile: &Profile) -> Option<Sighting> {
             Quirk::StreamHeld.seen("the GET stream is compressed, which buffers its events")
         }
         Some(200..300) if answer.is_event_stream() => return None,
+        // For any other client, its table knows more.
+        Some(401) if profile.reaction_to_quirk(Quirk::StreamRefusesToken).0 != Reaction::Accepts => {
+            Quirk::StreamRefusesToken.seen(detail)
+        }
         Some(status) => Reader::new(profile, "stream").aspect("answer", form(answer, status), detail)?,
     };
     Some(sighting.at(answer))

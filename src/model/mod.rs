@@ -2,7 +2,9 @@
 
 pub mod contract;
 pub mod describe;
+pub mod directory;
 pub mod exchange;
+pub mod feature;
 pub mod mcp;
 pub mod oauth;
 pub mod policy;

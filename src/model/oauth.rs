@@ -109,6 +109,9 @@ pub struct Client {
     pub management: Option<(String, String)>,
     #[serde(skip)]
     pub origin: Origin,
+    /// When its secret expires, in seconds from the registration.
+    #[serde(skip)]
+    pub secret_lasts: Option<u64>,
     /// Why it registered although the real client would not.
     #[serde(skip)]
     pub note: Option<String>,
@@ -125,6 +128,7 @@ impl Client {
             scope: None,
             management: None,
             origin,
+            secret_lasts: None,
             note: None,
         }
     }

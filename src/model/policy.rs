@@ -3,12 +3,15 @@
 use std::sync::Arc;
 
 use super::contract::Contract;
+use super::directory::Directory;
 use super::profile::{Library, Profile};
 use super::stage::Stage;
 
 /// The part of a plan that checks may read. It holds no address and no setting of the network.
 pub struct Policy {
     pub contract: Contract,
+    /// Those whose listing rules are checked.
+    pub directories: Vec<&'static Directory>,
     pub skip: Skips,
     /// Whether a warning fails the run.
     pub strict: bool,

@@ -16,11 +16,15 @@ pub enum Stage {
     Initialize,
     Tools,
     Calls,
+    Resources,
+    Prompts,
+    Apps,
     Transport,
     Guards,
     Scopes,
     Writes,
     Documents,
+    Directory,
 }
 
 impl Stage {
@@ -35,11 +39,13 @@ impl Stage {
         Self::Tools,
         Self::Calls,
     ];
-    /// The stages that run once for the server.
+    /// A client's further stages, where the server offers them. It stops at none of these.
+    pub const FEATURES: [Stage; 3] = [Self::Resources, Self::Prompts, Self::Apps];
+    /// The stages that always run once for the server.
     pub const SERVER: [Stage; 5] = [Self::Transport, Self::Guards, Self::Scopes, Self::Writes, Self::Documents];
 
     pub fn all() -> impl Iterator<Item = Stage> {
-        Self::JOURNEY.into_iter().chain(Self::SERVER)
+        Self::JOURNEY.into_iter().chain(Self::FEATURES).chain(Self::SERVER).chain([Self::Directory])
     }
 
     pub fn is_sign_in(self) -> bool {
@@ -56,11 +62,15 @@ impl Stage {
             Self::Initialize => "initialize",
             Self::Tools => "tools",
             Self::Calls => "calls",
+            Self::Resources => "resources",
+            Self::Prompts => "prompts",
+            Self::Apps => "apps",
             Self::Transport => "transport",
             Self::Guards => "guards",
             Self::Scopes => "scopes",
             Self::Writes => "writes",
             Self::Documents => "documents",
+            Self::Directory => "directory",
         }
     }
 }

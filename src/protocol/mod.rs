@@ -4,4 +4,6 @@ pub mod agent;
 pub mod cleanup;
 pub mod mcp;
 pub mod oauth;
+pub mod page;
+pub mod render;
 pub mod store;

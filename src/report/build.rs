@@ -18,7 +18,7 @@ use crate::check::{self, Finding, Judged, Rule, Verdict};
 use crate::model::exchange::{Exchange, ExchangeRef, Headers, WireError};
 use crate::model::policy::Policy;
 use crate::model::profile::ANY;
-use crate::model::record::{ClientRun, Ending, Journey, Reason, Record, ScopeVisit, Transport};
+use crate::model::record::{ClientRun, Ending, Journey, Reason, Record, Rendering, ScopeVisit, Transport};
 use crate::model::side_effect::SideEffect;
 use crate::model::stage::{Party, Stage};
 use crate::model::{describe, tool};
@@ -114,7 +114,7 @@ impl Builder<'_> {
                 failure_attribution: finding.party,
                 // A fix is our own text, and never quotes the server.
                 fix: text::printable(finding.fix.as_deref().unwrap_or(check.fix)),
-                reference: check.reference,
+                reference: finding.reference.unwrap_or(check.reference),
                 evidence: self.evidence(&finding),
             });
         }
@@ -208,6 +208,7 @@ impl Builder<'_> {
             notices: notices.iter().map(|notice| self.clean(notice)).collect(),
             traffic: traffic::redacted(traffic, &journeys, self.secrets),
             screenshots: self.screenshots(&journeys, record),
+            widget_pictures: self.widget_pictures(&journeys),
             next_step_at_login: journeys.iter().find_map(|journey| next_step_at_login(journey)),
             regression_gate: None,
             baseline_notes: Vec::new(),
@@ -231,6 +232,20 @@ impl Builder<'_> {
             }
         }
         screenshots
+    }
+
+    /// One for each widget in each host.
+    fn widget_pictures(&self, journeys: &[Arc<Journey>]) -> Vec<Screenshot> {
+        let mut pictures = Vec::new();
+        for journey in journeys {
+            for widget in &journey.features.widgets {
+                if let Some(Ok(Rendering { screenshot: Some(png), .. })) = &widget.rendering {
+                    let caption = self.clean(&format!("{} in {}", widget.uri, journey.profile.title));
+                    pictures.push(Screenshot { caption, png: png.clone() });
+                }
+            }
+        }
+        pictures
     }
 
     /// As the last client that was given a name knows the server.
@@ -275,7 +290,7 @@ impl Builder<'_> {
             catalogue_digest: journey.catalogue.as_ref().map(|catalogue| tool::digest(&catalogue.listed)),
             untested: Vec::new(),
             differences: Vec::new(),
-            stages: stages(&Stage::JOURNEY, name, checks),
+            stages: stages(&[&Stage::JOURNEY[..], &offered(&Stage::FEATURES, checks)].concat(), name, checks),
         };
         match run {
             ClientRun::Imitated(journey) => {
@@ -371,7 +386,13 @@ fn outcome_of<'a>(checks: impl Iterator<Item = &'a CheckResult>) -> Outcome {
 /// `calls` is among them only when a call that runs once went wrong, which no client's row would show.
 fn server_stages(checks: &[CheckResult]) -> BTreeMap<Stage, Mark> {
     let calls = stages(&[Stage::Calls], ANY, checks).into_iter().filter(|(_, mark)| *mark > Mark::Pass);
-    stages(&Stage::SERVER, ANY, checks).into_iter().chain(calls).collect()
+    let own = [&Stage::SERVER[..], &offered(&[Stage::Directory], checks)].concat();
+    stages(&own, ANY, checks).into_iter().chain(calls).collect()
+}
+
+/// Those of the stages that have any check. The others do not apply to this server or this run.
+fn offered(stages: &[Stage], checks: &[CheckResult]) -> Vec<Stage> {
+    stages.iter().copied().filter(|stage| checks.iter().any(|check| check.stage == *stage)).collect()
 }
 
 fn stages(which: &[Stage], client: &str, checks: &[CheckResult]) -> BTreeMap<Stage, Mark> {

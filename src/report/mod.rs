@@ -72,6 +72,8 @@ pub struct Report {
     /// Only the HTML page shows them.
     #[serde(skip)]
     pub(crate) screenshots: Vec<Screenshot>,
+    #[serde(skip)]
+    pub(crate) widget_pictures: Vec<Screenshot>,
     /// How to get past the login that the clients were carried round.
     #[serde(skip)]
     pub(crate) next_step_at_login: Option<&'static str>,
@@ -117,7 +119,7 @@ pub(crate) struct Server {
     pub version: Option<String>,
 }
 
-/// Where the browser was stuck, with the fields masked.
+/// What the browser showed, with fields and secrets masked.
 #[derive(Clone, Debug)]
 pub(crate) struct Screenshot {
     pub caption: String,

@@ -18,6 +18,7 @@ use crate::protocol::cleanup::Cleanup;
 use crate::protocol::mcp::Session;
 use crate::protocol::oauth::Login;
 use crate::protocol::oauth::authorize::{self, Flow};
+use crate::protocol::render::Renderer;
 use crate::wire::Wire;
 
 /// Fewer than the wire lets through at once, so that calls and probes leave a place for a client that is on its way.
@@ -30,6 +31,7 @@ pub struct Context<'a> {
     pub endpoint: Url,
     pub cleanup: Cleanup,
     pub login: Option<Login>,
+    pub renderer: Renderer,
     pub validator: Validator,
     pub tool_cache: ToolCache,
     pub deploys: Deploys,
@@ -58,6 +60,7 @@ impl<'a> Context<'a> {
             endpoint,
             cleanup,
             login: plan.login.as_ref().map(Login::new),
+            renderer: Renderer::default(),
             validator: Validator::default(),
             tool_cache: ToolCache::default(),
             deploys: Deploys::default(),

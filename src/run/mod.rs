@@ -118,6 +118,10 @@ async fn examine(plan: &Plan, wire: &Arc<Wire>, progress: Progress<'_>) -> Finis
 
     let side_effects = context.cleanup.tidy(wire).await;
     notices.extend(departures(&record.journeys));
+    for directory in policy.directories.iter().filter(|_| !policy.skip.stage(Stage::Directory)) {
+        let rest = directory.for_a_person.join("; ");
+        notices.push(format!("a pass promises no place in {}; only a person can judge: {rest}", directory.title));
+    }
     let clients: Vec<ClientRun> = record.journeys.iter().cloned().map(ClientRun::Imitated).collect();
     let facts = Facts { clients: &clients, record: &record, traffic: &wire.traffic(), side_effects, notices };
     let mut report = publisher.report(facts, checks);

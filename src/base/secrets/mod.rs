@@ -21,7 +21,7 @@ pub use self::fields::is_a_credential_field;
 pub use self::fingerprint::fingerprint;
 use self::heuristics::looks_random;
 pub use self::heuristics::{credentials_among, credentials_in, is_named_secret, names_a_secret};
-pub use self::plain::is_plain;
+pub use self::plain::{is_plain, name_words};
 pub use self::position::{Private, Public, public_command, public_parts, public_url};
 use self::search::Search;
 use super::lock;

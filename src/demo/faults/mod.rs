@@ -1,6 +1,7 @@
 //! The named faults. Each makes one check fire, and says whom that check must blame.
 
 mod answers;
+pub(crate) mod apps;
 mod authorize;
 mod calls;
 mod catalogue;
@@ -10,8 +11,10 @@ mod discovery;
 mod documents;
 mod edge;
 mod edit;
+mod features;
 mod grants;
 mod guards;
+mod later;
 mod musts;
 mod network;
 mod protocol;
@@ -47,6 +50,9 @@ const TABLES: &[&[Fault]] = &[
     catalogue::FAULTS,
     calls::FAULTS,
     shapes::FAULTS,
+    features::FAULTS,
+    apps::FAULTS,
+    later::FAULTS,
     guards::FAULTS,
     credentials::FAULTS,
     grants::FAULTS,

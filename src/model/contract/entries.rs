@@ -1,5 +1,6 @@
 //! The parts of a contract that are used just as `smoke.toml` has them.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::Deserialize;
@@ -59,4 +60,24 @@ pub struct SameAs {
     /// Empty: the whole documents.
     #[serde(default)]
     pub paths: Vec<JsonPath>,
+}
+
+#[derive(Clone, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct ResourceEntry {
+    pub uri: String,
+    #[serde(default)]
+    pub expect: Vec<Expectation>,
+}
+
+#[derive(Clone, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct PromptEntry {
+    pub name: String,
+    #[serde(default)]
+    pub arguments: BTreeMap<String, String>,
+    #[serde(default)]
+    pub expect: Vec<Expectation>,
 }

@@ -9,8 +9,9 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub use self::credential::{ApiKey, Bearer, BearerSource, Credential, MachineClient, login_command};
-pub use self::entries::{CallEntry, DocumentEntry, SameAs, Witness};
+pub use self::entries::{CallEntry, DocumentEntry, PromptEntry, ResourceEntry, SameAs, Witness};
 use self::expect::Expectation;
+use super::feature::Feature;
 use super::tool::schema::Schema;
 
 pub const ANONYMOUS: &str = "anonymous";
@@ -52,6 +53,14 @@ pub struct CallContract {
     pub schema: Option<Arc<Schema>>,
 }
 
+/// A `[[resource]]` or a `[[prompt]]`.
+pub struct ItemContract {
+    /// Its URI or name, numbered from its second use on.
+    pub subject: String,
+    pub params: Value,
+    pub expect: Vec<Expectation>,
+}
+
 /// A dry run of a tool that writes.
 pub struct WriteProbe {
     pub subject: String,
@@ -77,6 +86,8 @@ impl WriteProbe {
 pub struct Contract {
     pub scopes: Vec<Scope>,
     pub calls: Vec<CallContract>,
+    pub resources: Vec<ItemContract>,
+    pub prompts: Vec<ItemContract>,
     /// Empty without `--enable-writes`.
     pub writes: Vec<WriteProbe>,
     pub documents: Vec<(String, DocumentEntry)>,
@@ -87,6 +98,13 @@ pub struct Contract {
 impl Contract {
     pub fn scope(&self, name: &str) -> Option<&Scope> {
         self.scopes.iter().find(|scope| scope.name == name)
+    }
+
+    pub fn items(&self, feature: Feature) -> &[ItemContract] {
+        match feature {
+            Feature::Resources => &self.resources,
+            Feature::Prompts => &self.prompts,
+        }
     }
 
     /// Whether a call or a probe is to run in the scope.

@@ -18,6 +18,8 @@ pub struct Behaviour {
     pub discovery: Discovery,
     pub registration: Registration,
     pub oauth: OAuth,
+    pub features: Features,
+    pub apps: Apps,
     pub limits: Limits,
     pub shapes: Shapes,
     pub reacts: BTreeMap<String, Reaction>,
@@ -172,6 +174,32 @@ pub enum SecretPlace {
     Basic,
 }
 
+#[derive(Clone, Debug, Deserialize)]
+pub struct Features {
+    pub resources: bool,
+    pub prompts: bool,
+    pub embedded_files: bool,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Apps {
+    pub mime_types: Vec<String>,
+    pub links: Vec<String>,
+    pub openai: bool,
+    pub needs_handshake: bool,
+    pub frames: bool,
+    pub domain: DomainRule,
+    pub sandbox: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum DomainRule {
+    Any,
+    Origin,
+    UrlHash,
+}
+
 /// Zero stands for no known limit.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Limits {
@@ -180,6 +208,7 @@ pub struct Limits {
     pub tools: usize,
     pub name_length: usize,
     pub catalogue_tokens: usize,
+    pub result_characters: usize,
 }
 
 /// Whose shapes the client has.

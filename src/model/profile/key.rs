@@ -19,6 +19,9 @@ macro_rules! keys {
 }
 
 keys! {
+    AppsDomain "apps.domain",
+    AppsMimeTypes "apps.mime_types",
+    AppsNeedsHandshake "apps.needs_handshake",
     DiscoveryChallengeFrom "discovery.challenge_from",
     DiscoveryDropsInvalidResourceMetadata "discovery.drops_invalid_resource_metadata",
     DiscoveryEveryIssuer "discovery.every_issuer",
@@ -29,6 +32,8 @@ keys! {
     DiscoveryOriginUrls "discovery.origin_urls",
     DiscoveryResourceUrls "discovery.resource_urls",
     DiscoveryVersionHeader "discovery.version_header",
+    FeaturesPrompts "features.prompts",
+    FeaturesResources "features.resources",
     HttpAccept "http.accept",
     HttpAcceptEncoding "http.accept_encoding",
     HttpDiscoveryUserAgent "http.discovery_user_agent",

@@ -52,6 +52,11 @@ quirks! {
         "quote each parameter's value, and separate parameters with commas";
     ChallengeShape "challenge-shape" "discovery.challenge" Shape Server Once Both
         "answer a request without a token with 401 and `WWW-Authenticate: Bearer resource_metadata=\"https://…\"`";
+    CallChallengeHttp "call-challenge-http" "discovery.challenge" Legal Server Once Both
+        "for ChatGPT, also give each tool securitySchemes, and refuse a call with isError and \
+         _meta[\"mcp/www_authenticate\"]";
+    SchemesMissing "security-schemes-missing" "discovery.challenge" Legal Tool Once Both
+        "give each tool that needs a sign-in securitySchemes, with an entry of the type oauth2";
     FixedKey "fixed-key" "discovery.challenge" Legal Server Once Both
         "offer OAuth beside the key, for the clients that cannot send a fixed header";
 
@@ -79,6 +84,8 @@ quirks! {
         "spell the issuer the same way in both documents";
     IssuerMismatch "issuer-mismatch" "discovery.issuer" Wrong AuthServer Once Both
         "make `issuer` identical to the entry in `authorization_servers`";
+    AuthorizeElsewhere "authorize-elsewhere" "discovery.issuer" Legal AuthServer Once Both
+        "send `iss` with each redirect and advertise that (RFC 9207), or serve the sign-in from the issuer's origin";
 
     PkceUnlisted "pkce-unlisted" "discovery.pkce" Wrong AuthServer Once Both
         "add \"code_challenge_methods_supported\": [\"S256\"] to the metadata";
@@ -126,6 +133,8 @@ quirks! {
     DiscoverCrashes "discover-crashes" "initialize.fallback" Wrong Server Once Both
         "answer an unknown method with a JSON-RPC error, not a 5xx status";
 
+    DiscoverDisowns "discover-disowns" "initialize.fallback" Legal Server Once Both
+        "serve 2026-07-28, or answer server/discover with the JSON-RPC error -32601";
     DiscoverEndsProcess "discover-ends-process" "stdio.discover" Wrong Server Once Both
         "answer a request that comes before initialize with a JSON-RPC error, and keep running";
     DiscoverIgnored "discover-ignored" "stdio.discover" Wrong Server Once Both
@@ -174,6 +183,8 @@ quirks! {
         "answer GET with an event stream, or with 405";
     StreamRefused "stream-refused" "protocol.stream" Wrong Server Once Legacy
         "answer GET with an event stream, or with 405";
+    StreamRefusesToken "stream-refuses-token" "protocol.stream" Wrong ServerOrProxy Once Legacy
+        "read the token on GET as on POST, and answer with an event stream or 405: a 401 ends the client's sign-in";
     StreamNotEvents "stream-not-events" "protocol.stream" Wrong Server Once Legacy
         "answer GET with an event stream, or with 405";
     StreamHeld "stream-held" "protocol.stream" Wrong ServerOrProxy Once Legacy

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::{Call, Catalogue, Controls, Difference, Handshake, QuirkLog, SignIn, Stop};
+use super::{Call, Catalogue, Controls, Difference, Features, Handshake, QuirkLog, SignIn, Stop};
 use crate::model::exchange::{Access, ExchangeRef};
 use crate::model::mcp::MODERN;
 use crate::model::profile::{Key, Profile};
@@ -46,6 +46,7 @@ pub struct Journey {
     pub handshake: Option<Handshake>,
     pub catalogue: Option<Catalogue>,
     pub calls: Option<Vec<Call>>,
+    pub features: Features,
     /// `None`: it walked the whole path.
     pub stop: Option<Stop>,
     pub controls: Controls,
@@ -74,6 +75,7 @@ impl Journey {
             handshake: None,
             catalogue: None,
             calls: None,
+            features: Features::default(),
             stop: None,
             controls: Controls::default(),
             failed_only_concurrently: None,
@@ -93,6 +95,7 @@ impl Journey {
         self.handshake = None;
         self.catalogue = None;
         self.calls = None;
+        self.features = Features::default();
     }
 
     pub fn token(&self) -> Option<&str> {
@@ -131,8 +134,13 @@ impl Journey {
             Stage::Initialize => self.handshake.is_some(),
             Stage::Tools => self.catalogue.is_some(),
             Stage::Calls => self.calls.is_some(),
+            Stage::Resources => self.features.resources.is_some(),
+            Stage::Prompts => self.features.prompts.is_some(),
+            Stage::Apps => !self.features.widgets.is_empty(),
             // These are no client's.
-            Stage::Transport | Stage::Guards | Stage::Scopes | Stage::Writes | Stage::Documents => false,
+            Stage::Transport | Stage::Guards | Stage::Scopes | Stage::Writes | Stage::Documents | Stage::Directory => {
+                false
+            }
         };
         reached && self.stop.as_ref().is_none_or(|stop| stop.stage != stage || stop.is_done())
     }

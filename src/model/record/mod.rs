@@ -2,6 +2,7 @@
 
 mod controls;
 mod credentials;
+mod features;
 mod journey;
 mod musts;
 mod quirk_log;
@@ -10,9 +11,11 @@ mod server;
 mod session;
 mod sign_in;
 mod stop;
+mod widget;
 
 pub use self::controls::{Controls, Difference, Variation};
 pub use self::credentials::{ForeignToken, KeyProbe, Sight};
+pub use self::features::{Features, Offer};
 pub use self::journey::{AddressWaiver, Journey};
 pub use self::musts::{ListPage, Musts, Probe, Probed, ProbedList, ProbedSession, Redirect, SharedList, SignInProbes};
 pub use self::quirk_log::QuirkLog;
@@ -21,3 +24,4 @@ pub use self::server::*;
 pub use self::session::{Attempt, Call, Catalogue, Handshake, Transport};
 pub use self::sign_in::SignIn;
 pub use self::stop::{Cause, Ending, Obstacle, Reason, Stop};
+pub use self::widget::{Asset, Load, LoadKind, Rendering, Widget, WidgetPage};

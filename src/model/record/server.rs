@@ -31,6 +31,9 @@ pub struct Record {
     pub documents: Documents,
     pub musts: Musts,
     pub shared_list: Option<SharedList>,
+    /// Where the server promises notices of changes, and no client subscribes: the refusal of `subscriptions/listen`,
+    /// or `None` if that opened a stream.
+    pub subscription: Option<Option<Reply>>,
     /// With a token from `--header`: the token endpoint's answer to a made-up code.
     pub made_up_code: Option<Redemption>,
     pub steadiness: Steadiness,
@@ -87,6 +90,8 @@ pub struct GrantProbes {
     pub foreign_redirect: Option<Result<(bool, Option<ExchangeRef>), Stop>>,
     /// After a spent refresh token was sent again: whether the one that replaced it still works.
     pub after_reuse: Option<Redemption>,
+    /// The refusal of that spent token.
+    pub spent_refusal: Option<ExchangeRef>,
     /// A token that was asked for with another `resource`.
     pub other_audience: Option<ForeignToken>,
 }

@@ -28,6 +28,8 @@ const MAX_CALLED_WEIGHT: usize = 1 << 20;
 pub struct Tool {
     pub name: String,
     pub read_only: bool,
+    /// Whether its `_meta` has a key of MCP Apps, or of ChatGPT's.
+    pub has_ui_keys: bool,
     pub quirks: Vec<(Quirk, String)>,
     /// As seen before 2026-07-28. Their words are made only when needed, since every tool has some.
     pub deviations: Box<[Deviation]>,
@@ -49,6 +51,10 @@ pub struct Tool {
     output_with_formats: OnceLock<Option<Arc<Schema>>>,
 }
 
+fn is_ui_key(key: &str) -> bool {
+    key == "ui" || key.starts_with("ui/") || key.starts_with("openai/")
+}
+
 impl Tool {
     fn new(text: Arc<str>) -> Result<Self, JsonError> {
         let light = json::parse_within(text.as_bytes(), MAX_CALLED_WEIGHT);
@@ -62,6 +68,7 @@ impl Tool {
             size: ["name", "description", "inputSchema"].iter().map(|part| definition[part].to_string().len()).sum(),
             name: definition["name"].as_str().unwrap_or_default().to_owned(),
             read_only,
+            has_ui_keys: definition["_meta"].as_object().is_some_and(|meta| meta.keys().any(|key| is_ui_key(key))),
             quirks: lint::quirks(definition),
             deviations: compare(definition, false).iter().map(|found| found.deviation).collect(),
             rank: if read_only && callable && defect.is_none() { pick::rank(definition) } else { None },
@@ -84,7 +91,7 @@ impl Tool {
     /// The sightings of some of its deviations.
     pub fn sightings(&self, wanted: &[Deviation]) -> Vec<Sighting> {
         let Some(first) = wanted.first() else { return Vec::new() };
-        let definition = json::parse(self.text.as_bytes()).unwrap_or_default();
+        let definition = self.parse();
         let found = compare(&definition, first.is_modern).into_iter().filter(|found| wanted.contains(&found.deviation));
         found.map(|found| Sighting::of(found.deviation, found.words("it"))).collect()
     }
@@ -99,7 +106,12 @@ impl Tool {
     }
 
     pub fn definition(&self) -> &Value {
-        self.definition.get_or_init(|| json::parse(self.text.as_bytes()).unwrap_or_default())
+        self.definition.get_or_init(|| self.parse())
+    }
+
+    /// The definition, which is not kept. For going through all the tools.
+    pub fn parse(&self) -> Value {
+        json::parse(self.text.as_bytes()).unwrap_or_default()
     }
 
     pub fn input_schema(&self) -> &Arc<Schema> {

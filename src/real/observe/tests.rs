@@ -107,8 +107,11 @@ fn can_be_overheard(fault: &Fault) -> bool {
         && fault.hosts.is_empty()
         && fault.habit.is_none()
         && !fault.forgotten_client
-        // It takes a second walk to see that a key is what the server wants.
+        // It takes a second walk to see that a key is what the server wants, and a profile to act on a result.
         && !fault.shows.contains(&Quirk::FixedKey)
+        && !fault.shows.contains(&Quirk::SchemesMissing)
+        // A guest who then signs in is two visits.
+        && !fault.shows.contains(&Quirk::CallChallengeHttp)
         && args.network.timeout.is_none()
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::base::text::{self, count};
 use crate::check;
+use crate::model::feature::Feature;
 use crate::model::profile::ANY;
 use crate::model::record::Obstacle;
 use crate::model::stage::Stage;
@@ -153,7 +154,11 @@ impl Report {
         if stages.contains(&Stage::Calls) {
             ways.push("to test calls, add a [[call]] to smoke.toml");
         }
-        if self.checks.iter().any(|check| check.untested) {
+        let is_the_handshake = |check: &CheckResult| check.id == check::apps::HANDSHAKE.id;
+        if self.checks.iter().any(|check| check.untested && is_the_handshake(check)) {
+            ways.push("to see the widgets run, pass --render");
+        }
+        if self.checks.iter().any(|check| check.untested && !is_the_handshake(check)) {
             ways.push("-v says why a check was not tested");
         }
         (!ways.is_empty()).then(|| ways.join("; "))
@@ -162,7 +167,13 @@ impl Report {
 
 /// Whether a check fails only by what the operator has stated, in `smoke.toml` or in a variable.
 fn is_a_false_expectation(check: &CheckResult) -> bool {
-    let stated =
-        [check::calls::CONTRACT.id, check::scopes::TOOLS_ID, check::documents::CONTRACT.id, check::writes::DRY_RUN.id];
+    let stated = [
+        check::calls::CONTRACT.id,
+        check::features::of(Feature::Resources).contract.id,
+        check::features::of(Feature::Prompts).contract.id,
+        check::scopes::TOOLS_ID,
+        check::documents::CONTRACT.id,
+        check::writes::DRY_RUN.id,
+    ];
     check.outcome == Mark::Fail && stated.contains(&check.id)
 }

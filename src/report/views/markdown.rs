@@ -134,13 +134,13 @@ fn about(report: &Report) -> String {
 /// Clients by stages.
 fn grid(report: &Report) -> String {
     let mut head = vec!["client".to_owned()];
-    head.extend(Stage::JOURNEY.map(|stage| stage.name().to_owned()));
+    head.extend(report.client_stages().into_iter().map(|stage| stage.name().to_owned()));
     table(&head, report.clients.iter().map(|client| grid_row(report, client)))
 }
 
 fn grid_row(report: &Report, client: &ClientResult) -> Vec<String> {
     let mut cells = vec![escape(&client.label())];
-    for stage in Stage::JOURNEY {
+    for stage in report.client_stages() {
         let sign = stage_sign(report, &client.client, stage, client.mark(stage));
         cells.push(format!("{sign} {}", escape(&client.detail(stage))).trim_end().to_owned());
     }

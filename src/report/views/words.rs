@@ -72,6 +72,7 @@ impl ClientResult {
             Stage::Calls => (self.call_count > 0).then(|| self.call_count.to_string()),
             Stage::Connect | Stage::Discovery | Stage::Register | Stage::Authorize | Stage::Token => None,
             Stage::Transport | Stage::Guards | Stage::Scopes | Stage::Writes | Stage::Documents => None,
+            Stage::Resources | Stage::Prompts | Stage::Apps | Stage::Directory => None,
         };
         detail.unwrap_or_default()
     }
@@ -96,6 +97,12 @@ impl CheckResult {
 }
 
 impl Report {
+    /// The columns of the grid.
+    pub(crate) fn client_stages(&self) -> Vec<Stage> {
+        let is_offered = |stage: &Stage| self.clients.iter().any(|client| client.stages.contains_key(stage));
+        Stage::JOURNEY.into_iter().chain(Stage::FEATURES.into_iter().filter(is_offered)).collect()
+    }
+
     pub(crate) fn duration(&self) -> String {
         format!("{:.1} s", self.duration_ms as f64 / 1000.0)
     }

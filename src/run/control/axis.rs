@@ -68,6 +68,7 @@ pub fn axes(stage: Stage, exchange: &Exchange) -> Vec<Axis> {
         Stage::Token => vec![secret_placement(), agent(&[Key::HttpOAuthUserAgent]), resource(), scope(), headers()],
         Stage::Connect | Stage::Initialize | Stage::Tools | Stage::Calls => mcp_axes(exchange),
         Stage::Transport | Stage::Guards | Stage::Scopes | Stage::Writes | Stage::Documents => Vec::new(),
+        Stage::Resources | Stage::Prompts | Stage::Apps | Stage::Directory => Vec::new(),
     };
     axes.retain(|axis| axis.applies(stage, exchange));
     axes

@@ -80,7 +80,10 @@ impl Walker<'_> {
         let calls: Vec<Call> =
             planned.map(|call| make(context, session, tools, call)).buffered(at_once).collect().await;
         let outcome = calls.iter().try_for_each(|call| self.read_call(session, call));
-        self.journey.calls = Some(calls);
+        // Calls that only asked for a sign-in are not the tools' errors.
+        if outcome.as_ref().err().is_none_or(|stop| stop.stage == Stage::Calls) {
+            self.journey.calls = Some(calls);
+        }
         outcome
     }
 
@@ -109,14 +112,19 @@ impl Walker<'_> {
 
     /// Stops at what is no tool's doing. A tool's own errors are left to the checks.
     fn read_call(&mut self, session: &Session, made: &Call) -> Result<(), Stop> {
-        let Some((_, reply)) = made.sent() else { return Ok(()) };
+        let Some((tool, reply)) = made.sent() else { return Ok(()) };
         let stop = || Stop::reply(Stage::Calls, reply).because(&format!("that was a call of {}", made.tool));
         let exchange = &reply.exchange;
         if exchange.is_rate_limit() {
             return Err(stop());
         }
         if self.is_challenge(reply) {
-            return Err(if reply.result().is_some() { stop().caused_by(Cause::ChallengeInResult) } else { stop() });
+            if reply.result().is_none() {
+                return Err(stop());
+            }
+            let undeclared = challenge::undeclared(tool.definition(), exchange);
+            self.journey.quirks.record_all_or_stop(Stage::Discovery, undeclared)?;
+            return Err(stop().caused_by(Cause::ChallengeInResult));
         }
         self.journey.quirks.record_all_or_stop(Stage::Calls, made.format_misfit.clone())?;
         if reply.result().is_some() {

@@ -42,7 +42,7 @@ impl Extras {
     /// Of a list, only the first page is read.
     async fn ask(&self, session: &Session, extra: Extra) -> Option<Reply> {
         let params = match extra {
-            Extra::Listen => return self.listen(session).await,
+            Extra::Listen => return listen(session, &self.declared, self.stream_time_limit).await,
             Extra::LogLevel => json!({"level": "debug"}),
             Extra::Prompts | Extra::Resources | Extra::Templates => {
                 session.agent.profile.behaviour.mcp.list_params.clone()
@@ -50,22 +50,23 @@ impl Extras {
         };
         Some(session.ask(extra.method(), params).await)
     }
+}
 
-    /// The stream is closed as soon as its headers are in. As with the GET stream, no client waits for them.
-    async fn listen(&self, session: &Session) -> Option<Reply> {
-        let changes = self.declared.changing.iter().map(|list| (format!("{list}ListChanged"), Value::Bool(true)));
-        let method = Extra::Listen.method();
-        let mut request = session.prepare(method, json!({"notifications": changes.collect::<Map<_, _>>()}));
-        request.options.time_limit = Some(self.stream_time_limit);
-        let sent = serde_json::from_slice(&request.body).unwrap_or_default();
-        let wire = &session.agent.wire;
-        let answer = wire.glance(request).await;
-        let is_open = answer.succeeded() && answer.is_event_stream();
-        if is_open || matches!(answer.error, Some(WireError::Timeout(_))) {
-            return None;
-        }
-        Some(rpc::overheard(session.reader(method), &wire.allowance, &answer, &sent, answer.body()))
+/// Subscribes to changes. `None` if that opens a stream, which is closed as soon as its headers are in.
+/// As with the GET stream, no client waits for those.
+pub async fn listen(session: &Session, declared: &Declared, time_limit: Duration) -> Option<Reply> {
+    let changes = declared.changing.iter().map(|list| (format!("{list}ListChanged"), Value::Bool(true)));
+    let method = Extra::Listen.method();
+    let mut request = session.prepare(method, json!({"notifications": changes.collect::<Map<_, _>>()}));
+    request.options.time_limit = Some(time_limit);
+    let sent = serde_json::from_slice(&request.body).unwrap_or_default();
+    let wire = &session.agent.wire;
+    let answer = wire.glance(request).await;
+    let is_open = answer.succeeded() && answer.is_event_stream();
+    if is_open || matches!(answer.error, Some(WireError::Timeout(_))) {
+        return None;
     }
+    Some(rpc::overheard(session.reader(method), &wire.allowance, &answer, &sent, answer.body()))
 }
 
 impl Walker<'_> {
@@ -91,6 +92,7 @@ impl Walker<'_> {
         if let Some(handshake) = &mut self.journey.handshake {
             handshake.extras_answered = answered.len();
         }
+        self.lists = answered;
         self.journey.quirks.record_all_or_stop(Stage::Tools, sightings)
     }
 }

@@ -3,17 +3,19 @@
 mod calls;
 mod catalogue;
 mod extras;
+mod features;
 mod handshake;
 mod purpose;
 mod reach;
 mod sign_in;
 mod stdio;
+mod widgets;
 
 use std::sync::Arc;
 use std::time::SystemTime;
 
 pub use self::calls::PlannedCall;
-
+pub use self::extras::listen;
 pub use self::purpose::{Pace, Purpose};
 pub use self::stdio::revisit;
 use super::Context;
@@ -69,6 +71,8 @@ struct Walker<'a> {
     browser: Browser,
     session: Option<Session>,
     renewals: sign_in::Renewals,
+    /// What the client has asked for beside `tools/list`.
+    lists: Vec<extras::Answered>,
     /// Over stdio: the process, before any handshake.
     started: Option<Session>,
 }
@@ -91,7 +95,18 @@ impl<'a> Walker<'a> {
         let Checkpoint { journey, browser } = start;
         let agent = Agent { time_limit: pace.time_limit, ..Agent::new(&context.wire, &journey.profile) };
         let renewals = sign_in::Renewals::default();
-        Self { context, purpose, pace, agent, journey, browser, session: None, renewals, started: None }
+        Self {
+            context,
+            purpose,
+            pace,
+            agent,
+            journey,
+            browser,
+            session: None,
+            renewals,
+            lists: Vec::new(),
+            started: None,
+        }
     }
 
     async fn travel(&mut self) -> Result<(), Stop> {
@@ -123,7 +138,11 @@ impl<'a> Walker<'a> {
         let session = self.handshake().await?;
         self.enter(Stage::Initialize)?;
         let session = self.list_tools(session).await?;
-        self.call_tools(&session).await
+        let called = self.call_tools(&session).await;
+        if called.as_ref().err().is_none_or(Stop::is_done) {
+            Box::pin(self.use_features(&session)).await;
+        }
+        called
     }
 
     /// Goes on to a stage, unless it was not asked for.

@@ -139,6 +139,7 @@ pub async fn second_look(
             Ok(again) => {
                 probes.refreshes = again.refreshes;
                 probes.after_reuse = again.after_reuse;
+                probes.spent_refusal = again.spent_refusal;
                 let Some(stop) = probes.unanswered() else { return note_recoveries(context, &failures) };
                 failures.push(stop);
             }
@@ -212,7 +213,10 @@ pub async fn probe(context: &Context<'_>, Walk { journey, browser, .. }: &Walk, 
                     continue;
                 };
                 match grant.refresh.as_deref().filter(|successor| *successor != spent) {
-                    Some(successor) => probes.after_reuse = Some(prober.reuse(spent, successor).await),
+                    Some(successor) => {
+                        let successor = successor.to_owned();
+                        prober.reuse(spent, &successor, &mut probes).await;
+                    }
                     // With no successor, the client has only this token to go on with.
                     None => probes.refreshes[0].outcome = prober.refresh(spent).await,
                 }
@@ -261,17 +265,18 @@ impl<'a> Prober<'a> {
     }
 
     /// Sends a spent token again, and then, unless that is tolerated, the one that replaced it.
-    async fn reuse(&self, spent: &str, successor: &str) -> Redemption {
-        match self.refresh(spent).await {
+    async fn reuse(&self, spent: &str, successor: &str, probes: &mut GrantProbes) {
+        probes.after_reuse = Some(match self.refresh(spent).await {
             // Nothing shows that the spent token was even seen.
             Err(stop) if stop.is_transient() => Err(stop),
             Err(stop) => {
+                probes.spent_refusal.clone_from(&stop.exchange);
                 let is_dead = stop.exchange.is_some_and(|answer| answer.json()["error"] == "invalid_grant");
                 self.context.cleanup.refuses_replaced.store(is_dead, Relaxed);
                 self.refresh(successor).await
             }
             tolerated => tolerated,
-        }
+        });
     }
 
     async fn redeem(&self, code: &Code) -> Redemption {
@@ -314,7 +319,7 @@ impl<'a> Prober<'a> {
                 && reuses
                 && *successor != token
             {
-                probes.after_reuse = Some(self.reuse(&token, successor).await);
+                self.reuse(&token, successor, &mut probes).await;
             }
         }
         probes.refreshes.push(Refresh { client: self.flow.agent.profile.name.clone(), outcome, used });
@@ -396,6 +401,7 @@ impl GrantProbes {
         self.no_challenge = self.no_challenge.take().or(other.no_challenge);
         self.replayed_code = self.replayed_code.take().or(other.replayed_code);
         self.foreign_redirect = self.foreign_redirect.take().or(other.foreign_redirect);
+        self.spent_refusal = self.spent_refusal.take().or(other.spent_refusal);
         self.other_audience = self.other_audience.take().or(other.other_audience);
         self.after_reuse = self.after_reuse.take().or(other.after_reuse);
     }

@@ -12,12 +12,14 @@ mod musts;
 mod scopes;
 pub(super) mod session;
 mod sight;
+mod subscription;
 mod writes;
 
 use std::sync::Arc;
 
 use futures_util::future::join_all;
 
+pub(super) use self::documents::UNASKED_TIME_LIMIT;
 use super::journey::Walk;
 use super::{Context, control};
 use crate::model::contract::Credential;
@@ -79,7 +81,9 @@ async fn over_http(context: &Context<'_>, mut walks: Vec<Walk>, record: &mut Rec
         }
     }
     // These need the clients' tokens, which the lanes revoke.
-    record.shared_list = Box::pin(cache_scope::probe(context, &record.journeys)).await;
+    let journeys = &record.journeys;
+    (record.shared_list, record.subscription) =
+        tokio::join!(Box::pin(cache_scope::probe(context, journeys)), Box::pin(subscription::probe(context, journeys)));
     record.musts = Box::pin(musts::probe(context, &record.journeys)).await;
     let tasks = grants::share_out(context, &record.journeys, lead);
     let mut lanes = Vec::new();

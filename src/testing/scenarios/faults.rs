@@ -105,8 +105,10 @@ async fn every_fault_fires_its_check_and_blames_its_party() {
             Builder::new_current_thread().enable_all().build().unwrap().block_on(problem(fault))
         })
     };
-    // The faults of a process need the binary, and are played in tests/cli/stdio.rs.
-    let problems: Vec<String> = stream::iter(faults::all().filter(|fault| fault.habit.is_none()))
+    // The faults of a process need the binary, and are played in tests/cli/stdio.rs. Those that need a browser are
+    // played in scripts/interop.sh.
+    let can_be_played = |fault: &&Fault| fault.habit.is_none() && fault.fires != check::apps::RENDER.id;
+    let problems: Vec<String> = stream::iter(faults::all().filter(can_be_played))
         .map(apart)
         .buffered(3)
         .filter_map(|problem| async { problem.unwrap() })

@@ -91,7 +91,8 @@ async fn a_challenge_on_a_later_call_is_answered() {
         (request.path == "/mcp" && request.rpc() != "tools/call").then(|| site.handle(&request))
     });
     let played = play(lazy).await;
-    played.assert_clean();
+    assert_eq!(played.findings().len(), 1);
+    played.assert_says("chatgpt", "discovery.challenge", Mark::Warn, "not in its result");
     played.assert_says("gemini", "token.issued", Mark::Pass, "access token");
     played.assert_says("claude", "calls.unasked", Mark::Pass, "get_page");
 }

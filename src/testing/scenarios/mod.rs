@@ -1,11 +1,13 @@
 //! Whole runs against the demo server, bent in ways that the tests choose.
 
+mod apps;
 mod baselines;
 mod contracts;
 mod credentials;
 mod diagnosis;
 mod evidence;
 mod faults;
+mod features;
 mod field;
 mod flaky;
 mod guards;

@@ -18,6 +18,8 @@ fn capable(site: &Site, request: &Request) -> Option<Response> {
     let mut result = match request.rpc() {
         "prompts/list" => json!({"prompts": [{"name": "greet"}]}),
         "resources/list" => json!({"resources": [{"name": "home", "uri": "page://home"}]}),
+        "resources/read" => json!({"contents": [{"uri": "page://home", "text": "a"}]}),
+        "prompts/get" => json!({"messages": []}),
         "resources/templates/list" => json!({"resourceTemplates": []}),
         "logging/setLevel" => json!({}),
         "subscriptions/listen" => return Some(Response::events(futures_util::stream::pending())),

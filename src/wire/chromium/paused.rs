@@ -53,8 +53,13 @@ impl Paused {
         let Some(status) = exchange.status().filter(|_| exchange.error.is_none()) else {
             return self.refuse(browser).await;
         };
+        self.fulfil(browser, status, exchange.headers().collect(), body).await;
+    }
+
+    /// Answers with something that no server has sent.
+    pub async fn fulfil(&self, browser: &Chromium, status: u16, given: Vec<(&str, &str)>, body: &[u8]) {
         let mut headers = Vec::new();
-        for (name, value) in exchange.headers() {
+        for (name, value) in given {
             if !FRAMING_HEADERS.contains(&name) {
                 headers.push(json!({"name": name, "value": value}));
             }

@@ -27,8 +27,11 @@ pub enum Event {
     /// `alert` or its like, which blocks the page until it is dismissed.
     Dialog(String),
     ScriptError(String),
-    /// A Content-Security-Policy has blocked something, by this directive.
-    Blocked(String),
+    /// A Content-Security-Policy has blocked something. Inline code has no URL.
+    Blocked {
+        directive: String,
+        url: Option<Url>,
+    },
 }
 
 /// What happens in a tab. As long as this is held, no other tab is opened.
@@ -103,7 +106,9 @@ impl Events<'_> {
             _ => {
                 let violation = &params["issue"]["details"]["contentSecurityPolicyIssueDetails"];
                 let directive = violation["violatedDirective"].as_str()?;
-                if violation["isReportOnly"] == true { None } else { Some(Event::Blocked(directive.to_owned())) }
+                let url = violation["blockedURL"].as_str().and_then(|url| Url::parse(url).ok());
+                let blocked = Event::Blocked { directive: directive.to_owned(), url };
+                if violation["isReportOnly"] == true { None } else { Some(blocked) }
             }
         }
     }
@@ -117,6 +122,11 @@ impl Tab<'_> {
     /// Returns once the page has begun to load, so its requests must be answered meanwhile.
     pub async fn go_to(&self, url: &Url) -> Result<(), String> {
         self.call("Page.navigate", json!({"url": url.as_str()})).await.map(drop)
+    }
+
+    /// Has a script run in each page and frame from now on, before their own.
+    pub async fn run_first(&self, source: &str) -> Result<(), String> {
+        self.call("Page.addScriptToEvaluateOnNewDocument", json!({"source": source})).await.map(drop)
     }
 
     /// The ids of the page's frames, the main one first.
@@ -164,9 +174,13 @@ impl Tab<'_> {
         self.call("Page.handleJavaScriptDialog", json!({"accept": false})).await.ok();
     }
 
-    /// What the tab shows, as a PNG in base64.
-    pub async fn screenshot(&self) -> Result<String, String> {
-        let picture = self.call("Page.captureScreenshot", json!({"format": "png"})).await?;
+    /// What the tab shows, as a PNG in base64. `size` is the width and the height of its top left part.
+    pub async fn screenshot(&self, size: Option<(f64, f64)>) -> Result<String, String> {
+        let mut params = json!({"format": "png"});
+        if let Some((width, height)) = size {
+            params["clip"] = json!({"x": 0, "y": 0, "width": width, "height": height, "scale": 1});
+        }
+        let picture = self.call("Page.captureScreenshot", params).await?;
         Ok(picture["data"].as_str().unwrap_or_default().to_owned())
     }
 }

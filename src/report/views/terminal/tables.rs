@@ -22,13 +22,17 @@ const SCOPES_TITLE: &str = "tools by scope";
 /// A row for each client and a column for each stage, and below them the server's own stages.
 pub fn grid(report: &Report) -> Vec<String> {
     let label_width = report.clients.iter().map(|client| width(&client.label())).fold(SERVER.len(), usize::max) + GAP;
-    let columns = Stage::JOURNEY.map(|stage| (stage, stage_width(&report.clients, stage)));
+    let stages = report.client_stages();
+    // More columns stand closer together, so that they still fit a terminal.
+    let gap = if stages.len() > Stage::JOURNEY.len() { 1 } else { GAP };
+    let columns: Vec<(Stage, usize)> =
+        stages.into_iter().map(|stage| (stage, stage_width(&report.clients, stage) + gap)).collect();
 
     let head: String = columns.iter().map(|(stage, cells)| pad(stage.name(), *cells)).collect();
     let mut lines = vec![format!("{}{}", pad("", label_width), head.trim_end().dimmed())];
     for client in &report.clients {
         let mut line = pad(&client.label(), label_width);
-        for (stage, cells) in columns {
+        for &(stage, cells) in &columns {
             line += &format!("{} {}", symbol(client.mark(stage)), pad(&client.detail(stage), cells - SIGN_WIDTH));
         }
         lines.push(line);
@@ -43,7 +47,7 @@ pub fn grid(report: &Report) -> Vec<String> {
 
 fn stage_width(clients: &[ClientResult], stage: Stage) -> usize {
     let cells = clients.iter().map(|client| SIGN_WIDTH + width(&client.detail(stage)));
-    cells.fold(stage.name().len(), usize::max) + GAP
+    cells.fold(stage.name().len(), usize::max)
 }
 
 /// Tools by scope. In a long table, tools that the same scopes see share a row.

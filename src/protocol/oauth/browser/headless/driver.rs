@@ -6,7 +6,6 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep, timeout};
 use url::Url;
 
-use super::page::{self, Frame};
 use super::relay::Seen;
 use super::stuck::Stuck;
 use crate::base::lock;
@@ -15,6 +14,7 @@ use crate::model::record::Stop;
 use crate::protocol::oauth::Login;
 use crate::protocol::oauth::browser::attempt::Attempt;
 use crate::protocol::oauth::browser::route::Route;
+use crate::protocol::page::{self, Frame};
 use crate::wire::chromium::Tab;
 
 const POLL: Duration = Duration::from_millis(40);

@@ -4,7 +4,6 @@
 //! requests. The sign-in ends when the relay sees the callback, or when the driver is stuck.
 
 mod driver;
-mod page;
 mod relay;
 mod stuck;
 
@@ -23,6 +22,7 @@ use super::route::{Callback, Route};
 use crate::model::record::{Obstacle, Reason, Stop};
 use crate::model::stage::Stage;
 use crate::protocol::oauth::{Login, NoBrowser};
+use crate::protocol::page;
 use crate::wire::chromium::Chromium;
 
 /// A page whose script never yields cannot be photographed or closed in good order.
@@ -71,7 +71,7 @@ async fn visit<'a>(
     let drive = async {
         let stop = driver.run(&first_url).await;
         // The relay still runs meanwhile, since a page that is loading cannot be read.
-        let picture = page::screenshot(&tab, &wire.secrets, &login.settings.values);
+        let picture = page::screenshot(&tab, &wire.secrets, &login.settings.values, None);
         Stop { screenshot: timeout(TIDY_TIME_LIMIT, picture).await.ok().flatten(), ..stop }
     };
     let outcome = tokio::select! {

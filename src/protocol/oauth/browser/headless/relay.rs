@@ -102,8 +102,8 @@ impl Relay<'_> {
                     self.tab.dismiss_dialog().await;
                 }
                 Event::ScriptError(error) => lock(self.seen).script_error = Some(text::excerpt(&error)),
-                Event::Blocked(directive) if directive == "form-action" => return Err(self.form_action()),
-                Event::Blocked(_) => {}
+                Event::Blocked { directive, .. } if directive == "form-action" => return Err(self.form_action()),
+                Event::Blocked { .. } => {}
             }
         }
     }

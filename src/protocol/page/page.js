@@ -1,4 +1,4 @@
-// Runs in each frame of a sign-in page, apart from the page's own scripts. It reads and acts, and decides nothing.
+// Runs in each frame of a page, apart from the page's own scripts. It reads and acts, and decides nothing.
 function ({ action, ...given }) {
   const MAX_CONTROLS = 200;
   const MAX_TEXTS = 5000;

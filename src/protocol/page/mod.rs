@@ -57,7 +57,12 @@ impl Frame {
 
 /// A picture of the page with its fields covered, and with no secret and none of the `values` in its text.
 /// `None` unless every frame could be masked.
-pub async fn screenshot(tab: &Tab<'_>, secrets: &Secrets, values: &BTreeMap<String, String>) -> Option<Arc<str>> {
+pub async fn screenshot(
+    tab: &Tab<'_>,
+    secrets: &Secrets,
+    values: &BTreeMap<String, String>,
+    size: Option<(f64, f64)>,
+) -> Option<Arc<str>> {
     for frame in tab.frames().await.ok()? {
         let texts = tab.run(&frame, SCRIPT, json!({"action": "mask"})).await.ok()?;
         let mut changed = Vec::new();
@@ -72,6 +77,6 @@ pub async fn screenshot(tab: &Tab<'_>, secrets: &Secrets, values: &BTreeMap<Stri
         }
         tab.run(&frame, SCRIPT, json!({"action": "rewrite", "texts": changed})).await.ok()?;
     }
-    let picture = tab.screenshot().await.ok()?;
+    let picture = tab.screenshot(size).await.ok()?;
     (picture.len() <= MAX_SCREENSHOT_BYTES).then(|| picture.into())
 }

@@ -1,0 +1,37 @@
+//! What a client saw of a server beyond its tools.
+
+use super::{Stop, Widget};
+use crate::model::feature::Feature;
+use crate::model::reply::Reply;
+
+/// `None` and empty for what the server does not offer, or the client did not look at.
+#[derive(Clone, Debug, Default)]
+pub struct Features {
+    pub resources: Option<Offer>,
+    pub prompts: Option<Offer>,
+    pub widgets: Vec<Widget>,
+}
+
+/// A server's resources, or its prompts.
+#[derive(Clone, Debug)]
+pub struct Offer {
+    /// How many are listed. `None` if the server declares none, so that only the operator's were asked for.
+    pub listed: Option<Result<usize, Stop>>,
+    /// Whether it is the first page that failed, and that was asked for beside `tools/list`.
+    pub failed_beside_tools: bool,
+    /// Those that were fetched unasked, each after its URI or name.
+    pub samples: Vec<(String, Reply)>,
+    /// The replies for the contract's entries, in their order.
+    pub asked: Vec<Reply>,
+    /// The reply for one that does not exist.
+    pub unknown: Option<Reply>,
+}
+
+impl Features {
+    pub fn of(&self, feature: Feature) -> Option<&Offer> {
+        match feature {
+            Feature::Resources => self.resources.as_ref(),
+            Feature::Prompts => self.prompts.as_ref(),
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! After the tools: a client's resources and prompts. What goes wrong here is recorded, and stops nobody.
+
+use std::collections::HashSet;
+
+use futures_util::{StreamExt, stream};
+use serde_json::{Value, json};
+
+use super::{Purpose, Walker};
+use crate::base::{json, text};
+use crate::check;
+use crate::inspect::items;
+use crate::model::feature::Feature;
+use crate::model::record::{Cause, Offer, Stop};
+use crate::model::reply::Reply;
+use crate::model::stage::Stage;
+use crate::protocol::mcp::Session;
+
+const MAX_SAMPLES: usize = 3;
+/// A longer list is left unread, and is no fault.
+const MAX_PAGES: usize = 10;
+const AT_ONCE: usize = 4;
+const UNKNOWN: &str = "mcp-smoke://no-such-item";
+
+/// What is kept of a list.
+#[derive(Default)]
+struct Listing {
+    count: usize,
+    samples: Vec<String>,
+    /// The entries of widgets.
+    widgets: Vec<Value>,
+}
+
+impl Walker<'_> {
+    pub(super) async fn use_features(&mut self, session: &Session) {
+        if !matches!(self.purpose, Purpose::Client) {
+            return;
+        }
+        let mut session = session.clone();
+        // No repeat of the walk makes up for a request that is lost here.
+        session.agent.persistent = true;
+        let mut listing = Listing::default();
+        self.journey.features.resources = self.offer(&session, Feature::Resources, &mut listing).await;
+        self.journey.features.prompts = self.offer(&session, Feature::Prompts, &mut Listing::default()).await;
+        self.journey.features.widgets = Box::pin(self.widgets(&session, &listing.widgets)).await;
+    }
+
+    /// What no selected client uses is still examined, by the first of them.
+    fn examines(&self, feature: Feature) -> bool {
+        let profiles = &self.context.plan.policy.profiles;
+        let is_left_over = profiles.iter().all(|profile| !feature.is_used_by(profile));
+        let is_its_turn = feature.is_used_by(&self.journey.profile) || (is_left_over && self.is_first());
+        is_its_turn && !self.context.plan.policy.skip.stage(feature.stage())
+    }
+
+    fn is_first(&self) -> bool {
+        self.context.plan.policy.profiles.first().is_some_and(|first| first.name == self.journey.profile.name)
+    }
+
+    async fn offer(&self, session: &Session, feature: Feature, listing: &mut Listing) -> Option<Offer> {
+        let plan = self.context.plan;
+        let is_declared = feature.is_declared(&self.journey.handshake.as_ref()?.declared);
+        let asked = plan.policy.contract.items(feature);
+        if !self.examines(feature) || (!is_declared && asked.is_empty()) {
+            return None;
+        }
+        self.report_progress(feature.stage());
+        let known = self.lists.iter().find(|(extra, _)| *extra == feature.list()).and_then(|(_, reply)| reply.as_ref());
+        let mut listed = None;
+        if is_declared {
+            listed = Some(self.list(session, feature, known, listing).await.map(|()| listing.count));
+        }
+        let checks = check::features::of(feature);
+        if !plan.wants(checks.samples) {
+            listing.samples.clear();
+        }
+        let samples = self.fetch(session, feature, listing.samples.iter().map(|id| feature.params(id)).collect()).await;
+        let asked = asked.iter().filter(|_| plan.wants(checks.contract)).map(|entry| entry.params.clone()).collect();
+        let asked = self.fetch(session, feature, asked).await;
+        let mut unknown = None;
+        if self.is_first() && matches!(listed, Some(Ok(1..))) && plan.wants(checks.unknown) {
+            unknown = self.fetch(session, feature, vec![feature.params(UNKNOWN)]).await.pop();
+        }
+        Some(Offer {
+            listed,
+            failed_beside_tools: known.is_some_and(|reply| reply.result().is_none()),
+            samples: listing.samples.iter().cloned().zip(samples).collect(),
+            asked,
+            unknown,
+        })
+    }
+
+    /// Reads the list into `listing`. `known` is its first page, if the client has asked for that beside its tools.
+    async fn list(
+        &self,
+        session: &Session,
+        feature: Feature,
+        known: Option<&Reply>,
+        listing: &mut Listing,
+    ) -> Result<(), Stop> {
+        let stage = feature.stage();
+        let method = feature.list().method();
+        let mut reply = match known {
+            Some(reply) => reply.clone(),
+            None => session.ask(method, self.journey.profile.behaviour.mcp.list_params.clone()).await,
+        };
+        let mut cursors = HashSet::new();
+        loop {
+            let Some(result) = reply.result() else { return Err(Stop::reply(stage, &reply)) };
+            listing.add(feature, json::items(&result[stage.name()]));
+            let Some(cursor) = json::text(&result["nextCursor"]) else { return Ok(()) };
+            if !cursors.insert(cursor.to_owned()) {
+                let detail = format!("{method} never ends: the cursor \"{}\" comes again", text::excerpt(cursor));
+                return Err(Stop::new(stage, Cause::CursorLoop, detail).at(&reply.exchange));
+            }
+            if cursors.len() == MAX_PAGES {
+                return Ok(());
+            }
+            reply = session.ask(method, json!({"cursor": cursor})).await;
+        }
+    }
+
+    /// The replies, in the order of the params.
+    pub(super) async fn fetch(&self, session: &Session, feature: Feature, params: Vec<Value>) -> Vec<Reply> {
+        let at_once = if self.pace.serial || self.context.plan.is_stdio() { 1 } else { AT_ONCE };
+        let ask = |params: Value| self.context.with_call_permit(session.ask(feature.method(), params));
+        stream::iter(params).map(ask).buffered(at_once).collect().await
+    }
+
+    pub(super) fn report_progress(&self, stage: Stage) {
+        (self.context.progress)(&self.journey.profile.name, stage);
+    }
+}
+
+impl Listing {
+    fn add(&mut self, feature: Feature, page: &[Value]) {
+        self.count += page.len();
+        for item in page {
+            if let Some(id) = items::sample(feature, item)
+                && self.samples.len() < MAX_SAMPLES
+                && self.samples.iter().all(|known| known != id)
+            {
+                self.samples.push(id.to_owned());
+            }
+            if !item["_meta"]["ui"].is_null() && self.widgets.len() < super::widgets::MAX_WIDGETS {
+                self.widgets.push(item.clone());
+            }
+        }
+    }
+}

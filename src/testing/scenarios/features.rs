@@ -1,0 +1,97 @@
+//! Resources, prompts and the directories' rules.
+
+use serde_json::json;
+
+use super::{PLAIN, named, play};
+use crate::demo::faults::{Fault, only};
+use crate::demo::http::Response;
+use crate::model::stage::Stage;
+use crate::report::baseline::{Gate, Run};
+use crate::report::{Mark, Outcome};
+
+const SOUND: Fault = PLAIN.with_features();
+
+#[tokio::test]
+async fn only_what_the_server_offers_has_a_column_and_an_earlier_baseline_still_holds() {
+    let plain = play(PLAIN).await;
+    assert_eq!(plain.report.client_stages(), Stage::JOURNEY);
+    assert!(
+        plain
+            .requests(|request| request.rpc().starts_with("resources/") || request.rpc().starts_with("prompts/"))
+            .is_empty()
+    );
+
+    let played = play(SOUND).await;
+    played.assert_clean();
+    let marks = |index: usize| Stage::FEATURES.map(|stage| played.report.clients[index].mark(stage));
+    assert_eq!([marks(0), marks(3)], [[Mark::Pass; 3], [Mark::Pass, Mark::Pass, Mark::Skip]]);
+    assert_eq!(played.requests(|request| request.rpc() == "resources/list").len(), 4);
+    assert!(Gate::judge(&Run::of(&plain.report).baseline().unwrap(), &Run::of(&played.report)).success);
+}
+
+#[tokio::test]
+async fn a_broken_prompt_fails_only_those_known_to_use_it_and_stops_nobody() {
+    let played = play(named("prompt-has-system-role")).await;
+    assert_eq!(played.with(Outcome::Fail), ["gemini"]);
+    assert!(played.report.clients.iter().all(|client| client.stopped_at.is_none()));
+    played.assert_says("chatgpt", "prompts.get", Mark::Warn, "has the role \"system\"");
+    // Codex uses no prompt, but nobody else is there to look.
+    let alone = play(named("prompt-has-system-role").flags(|args| only(args, "codex"))).await;
+    alone.assert_says("codex", "prompts.get", Mark::Warn, "review");
+}
+
+#[tokio::test]
+async fn a_few_of_many_resources_are_read_and_none_that_is_named_for_secrets() {
+    let played = play(SOUND.flags(|args| only(args, "claude")).intercept(|site, request| {
+        let page = request.json["params"]["cursor"].as_str().unwrap_or("0").parse::<usize>().unwrap();
+        site.edit_result(request, "resources/list", |result| {
+            let uri = if page == 0 { "file:///.env".to_owned() } else { format!("site://gone/{page}") };
+            result["resources"] = json!([{"uri": uri, "name": "a"}]);
+            result["nextCursor"] = json!((page + 1).to_string());
+        })
+    }))
+    .await;
+    played.assert_says("claude", "resources.listed", Mark::Pass, "10 resources");
+    played.assert_says("claude", "resources.read", Mark::Fail, "site://gone/3");
+    let read = |start: &'static str| {
+        played
+            .requests(|request| request.json["params"]["uri"].as_str().is_some_and(|uri| uri.starts_with(start)))
+            .len()
+    };
+    assert_eq!((read("site:"), read("file:")), (3, 0));
+}
+
+#[tokio::test]
+async fn a_resource_that_this_token_may_not_read_is_untested_and_no_fault() {
+    let played = play(SOUND.intercept(|site, request| {
+        (request.rpc() == "resources/read").then(|| site.challenge(403, "error=\"insufficient_scope\""))
+    }))
+    .await;
+    played.assert_clean();
+    assert!(played.closing_line().contains("not tested: resources.read, apps.resource"), "{}", played.text());
+}
+
+#[tokio::test]
+async fn expectations_look_at_the_text_and_a_false_one_keeps_no_client_out() {
+    let config = "[[resource]]\nuri = 'site://style-guide'\nexpect = [{ path = '$', contains = 'plainly' }]\n\
+                  [[prompt]]\nname = 'review'\narguments = { tone = 'kind' }\n\
+                  expect = [{ path = '$', matches = '^Review' }]";
+    let played = play(SOUND.config(config)).await;
+    played.assert_clean();
+    played.assert_says("gemini", "prompts.contract", Mark::Pass, "1 expectation");
+    assert!(play(named("resource-changed")).await.closing_line().starts_with("1 expectation fails · 4 of 4"));
+    let gone = play(
+        PLAIN.config(config).intercept(|_, request| (request.rpc() == "prompts/get").then(|| Response::empty(404))),
+    );
+    gone.await.assert_says("claude", "resources.contract", Mark::Fail, "-32601");
+}
+
+#[tokio::test]
+async fn a_directorys_rules_apply_only_when_asked_and_name_their_source() {
+    play(named("hint-missing").flags(|_| {})).await.assert_clean();
+    let played = play(named("hint-missing")).await;
+    let [finding] = played.findings()[..] else { panic!("{}", played.text()) };
+    assert_eq!((finding.stage, finding.subject.as_deref()), (Stage::Directory, Some("chatgpt:every-hint")));
+    assert!(finding.advice.as_ref().unwrap().reference.contains("openai.com"));
+    assert!(played.text().contains("only a person can judge") && played.with(Outcome::Pass).len() == 4);
+}

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the release build against real servers on loopback, installing them under target/lab first.
-# Usage: interop.sh [servers|stdio|contract|login|browser|nginx|conformance|sdks|stacks|traps]...   (default: all)
+# Usage: interop.sh [servers|stdio|contract|login|browser|widgets|nginx|conformance|sdks|stacks|traps]...   (default: all)
 # MCP_SMOKE_BIN names a binary to test instead. The parts run with loopback as their only network.
 # Needs Linux, unshare, Python 3.11, openssl, Node.js 22 and Go 1.26 or micromamba,
 # and iproute2, nginx, Chromium, a JDK 17 and Maven or apt-get.
@@ -17,13 +17,14 @@ source "$here/lib/isolate.sh"
 install_for() {
   case $1 in
     browser) install_tool chromium chromium ;;
+    widgets) install_widget_servers ;;
     nginx) install_nginx ;;
     sdks) install_sdk_servers ;;
     stacks | traps) install_oauth_stacks; install_clients ;;
   esac
 }
 
-(($#)) || set -- servers stdio contract login browser nginx conformance sdks stacks traps
+(($#)) || set -- servers stdio contract login browser widgets nginx conformance sdks stacks traps
 if ! is_isolated; then
   if [[ -z ${MCP_SMOKE_BIN:-} ]]; then
     cargo build --quiet --release --locked --manifest-path "$root/Cargo.toml"
@@ -47,6 +48,8 @@ source "$here/interop/nginx.sh"
 source "$here/interop/conformance.sh"
 # shellcheck source=scripts/interop/stacks.sh
 source "$here/interop/stacks.sh"
+# shellcheck source=scripts/interop/widgets.sh
+source "$here/interop/widgets.sh"
 # shellcheck source=scripts/logins/part.sh
 source "$here/logins/part.sh"
 

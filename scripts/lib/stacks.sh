@@ -48,6 +48,13 @@ install_oauth_stacks() {
   when_changed "$stacks/keycloak/pom.xml" unpack_keycloak
 }
 
+install_widget_servers() {
+  install_tool chromium chromium
+  copy_stacks
+  when_changed "$stacks/apps/package-lock.json" \
+    npm ci --prefix "$stacks/apps" --ignore-scripts --no-audit --no-fund --loglevel error
+}
+
 unpack_keycloak() {
   local home=$stacks/keycloak/home
   maven keycloak copy

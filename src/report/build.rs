@@ -400,12 +400,12 @@ fn stages(which: &[Stage], client: &str, checks: &[CheckResult]) -> BTreeMap<Sta
     let mark = |stage: Stage| {
         let own = || checks.iter().filter(move |check| check.client == client && check.stage == stage);
         let worst = own().map(CheckResult::mark).max().unwrap_or(Mark::Skip);
-        // A stage that the client never got through is no pass, whatever was seen on the way.
-        if worst == Mark::Pass && own().any(|check| check.outcome == Mark::Skip && is_gate(check.id)) {
-            Mark::Skip
-        } else {
-            worst
-        }
+        // A stage that the client never got through is no pass, whatever was seen on the way. Nor is one whose items
+        // could not be had. The handshake alone is not expected without a browser.
+        let was_cut_off = own().any(|check| check.outcome == Mark::Skip && is_gate(check.id));
+        let lacks_items = Stage::FEATURES.contains(&stage)
+            && own().any(|check| check.untested && check.id != check::apps::HANDSHAKE.id);
+        if worst == Mark::Pass && (was_cut_off || lacks_items) { Mark::Skip } else { worst }
     };
     which.iter().map(|stage| (*stage, mark(*stage))).collect()
 }

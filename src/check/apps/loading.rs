@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use crate::base::text;
 use crate::check::{Finding, Verdict, attribution};
+use crate::inspect::widget::loads::is_javascript;
 use crate::inspect::widget::policy::{OPENAI_KEY, Policy};
 use crate::model::describe::{self, place};
 use crate::model::exchange::WireError;
@@ -68,14 +69,15 @@ fn misplaced(widget: &Widget, page: &WidgetPage, host: &Apps) -> Option<String> 
     Some(problem.to_owned())
 }
 
-pub fn assets(_: &Journey, widget: &Widget) -> Option<Finding> {
-    widget.page.as_ref().ok()?;
-    let findings = widget.assets.iter().map(asset);
+pub fn assets(journey: &Journey, widget: &Widget) -> Option<Finding> {
+    let page = widget.page.as_ref().ok()?;
+    let policy = Policy::of(&page.meta, &widget.listed_meta, &journey.profile.behaviour.apps);
+    let findings = widget.assets.iter().map(|one| asset(one, policy.as_ref()));
     let worst = findings.max_by_key(|finding| (finding.verdict >= Verdict::Warn, finding.untested, finding.verdict));
     Some(worst.unwrap_or_else(|| Finding::pass("none to fetch")))
 }
 
-fn asset(Asset { load, answer }: &Asset) -> Finding {
+fn asset(Asset { load, answer }: &Asset, policy: Option<&Policy>) -> Finding {
     let url = place(&answer.request.url);
     if matches!(answer.error, Some(WireError::Forbidden(_))) {
         return Finding::warn(Party::Server, format!("{url} is at a private address, which users cannot reach"));
@@ -85,10 +87,16 @@ fn asset(Asset { load, answer }: &Asset) -> Finding {
         return Finding::untested(format!("inconclusive: {url} → {}", describe::outcome(answer)));
     }
     let allowed = answer.header("access-control-allow-origin").unwrap_or_default();
+    let outside = answer.hops.iter().find(|hop| policy.is_some_and(|policy| !policy.allows_redirect_to(&hop.to)));
+    let needs_its_type = load.is_module || answer.header("x-content-type-options") == Some("nosniff");
     let problem = if !answer.succeeded() {
         describe::outcome(answer)
+    } else if let Some(hop) = outside {
+        format!("a redirect to {}, which the host's CSP blocks", place(&hop.to))
     } else if answer.is_html() && answer.body().trim_ascii_start().starts_with(b"<") {
         "an HTML page".to_owned()
+    } else if load.kind == LoadKind::Script && needs_its_type && !is_javascript(&answer.media_type()) {
+        format!("the type \"{}\", as which a browser does not run it", text::excerpt(&answer.media_type()))
     } else if load.needs_cors && allowed != "*" && Some(allowed) != answer.request.headers.get("origin") {
         "no Access-Control-Allow-Origin for the host's sandbox".to_owned()
     } else {

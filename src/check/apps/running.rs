@@ -5,7 +5,7 @@ use crate::base::text;
 use crate::check::{Finding, Verdict};
 use crate::inspect::widget;
 use crate::model::profile::Key;
-use crate::model::record::{Journey, LoadKind, Rendering, Widget};
+use crate::model::record::{Journey, Rendering, Widget};
 use crate::model::stage::Party;
 
 /// Whether a script is already known not to load, which explains all that follows.
@@ -24,12 +24,17 @@ pub fn handshake(journey: &Journey, widget: &Widget) -> Option<Finding> {
     if lacks_a_script(journey, widget) {
         return Some(Finding::skip("a script of the widget does not load"));
     }
-    if let Some(Ok(rendering)) = &widget.rendering {
+    if let Some(Ok(rendering)) = &widget.rendering
+        && (rendering.has_shaken_hands || !rendering.was_hampered)
+    {
         let finding = if rendering.has_shaken_hands { Finding::pass("done") } else { Finding::skip("see apps.render") };
         return Some(finding);
     }
     // A script that is fetched may import others, so only a page without any can be read to the end.
-    if page.names_a_bridge || page.loads.iter().any(|load| load.kind == LoadKind::Script) {
+    if page.names_a_bridge || page.has_more_code {
+        if widget.rendering.is_some() {
+            return Some(Finding::skip("see apps.render"));
+        }
         return Some(Finding::untested("not verified: only --render can see the handshake").excused());
     }
     let message = "the page never names ui/initialize, and this host hides a widget until its handshake is done";
@@ -61,6 +66,9 @@ pub fn rendering(journey: &Journey, widget: &Widget) -> Option<Finding> {
     }
     if !problems.is_empty() {
         return Some(Finding::warn(Party::Server, problems.join("; ")));
+    }
+    if loading::assets(journey, widget).is_some_and(|assets| assets.untested) {
+        return Some(Finding::untested("it ran without a script or a style sheet that could not be had here"));
     }
     let fed = if rendering.was_fed { "with a tool's result" } else { "without a result, since no safe call gives one" };
     Some(Finding::pass(format!("ran {fed}")))

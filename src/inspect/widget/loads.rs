@@ -29,36 +29,55 @@ static IMPORT: LazyLock<Option<Regex>> =
 
 pub fn read(page: &str) -> Vec<Load> {
     let document = html::parse_with_code(page);
+    document.select("noscript").remove();
+    for script in document.select("script[type]").nodes() {
+        let kind = script.attr("type").unwrap_or_default().trim().to_ascii_lowercase();
+        // Any other type makes it a block of data, which is never fetched.
+        if !kind.is_empty() && kind != "module" && !is_javascript(&kind) {
+            script.remove_from_parent();
+        }
+    }
     let base = document.select_single("base[href]").attr("href").and_then(|href| Url::parse(&href).ok());
     let mut loads = Vec::new();
-    let mut add = |kind: LoadKind, written: &str, needs_cors: bool| {
+    let mut add = |kind: LoadKind, written: &str, needs_cors: bool, is_module: bool| {
         let Some(url) = resolve(written.trim(), base.as_ref()) else { return };
-        let load = Load { kind, url, needs_cors };
+        let load = Load { kind, url, needs_cors, is_module };
         if loads.len() < MAX_LOADS && !loads.contains(&load) {
             loads.push(load);
         }
     };
     for (selector, attribute, kind) in ELEMENTS {
         for element in document.select(selector).nodes() {
-            let needs_cors = element.is("[type=module i], [rel~=modulepreload i], [crossorigin]");
-            add(kind, &element.attr(attribute).unwrap_or_default(), needs_cors);
+            let is_module = element.is("[type=module i], [rel~=modulepreload i]");
+            let needs_cors = is_module || element.has_attr("crossorigin");
+            add(kind, &element.attr(attribute).unwrap_or_default(), needs_cors, is_module);
         }
     }
     for style in document.select("style").nodes() {
         let css = style.text();
         for found in IN_CSS.iter().flat_map(|pattern| pattern.captures_iter(&css)) {
-            add(if found[1].starts_with('@') { LoadKind::Style } else { LoadKind::Media }, &found[2], false);
+            add(if found[1].starts_with('@') { LoadKind::Style } else { LoadKind::Media }, &found[2], false, false);
         }
     }
     for module in document.select("script[type=module i]:not([src])").nodes() {
         let code = module.text();
         if code.len() <= MAX_MODULE_BYTES {
             for found in IMPORT.iter().flat_map(|pattern| pattern.captures_iter(&code)) {
-                add(LoadKind::Script, &found[1], true);
+                add(LoadKind::Script, &found[1], true, true);
             }
         }
     }
     loads
+}
+
+/// Whether a media type, in lower case, is one of those that HTML has for JavaScript.
+pub fn is_javascript(media_type: &str) -> bool {
+    ["javascript", "ecmascript", "jscript", "livescript"].iter().any(|name| media_type.contains(name))
+}
+
+/// Whether a page may fetch code by means that its markup does not show.
+pub fn may_fetch_code(page: &str) -> bool {
+    ["importmap", "import(", "createElement(\"script", "createElement('script"].iter().any(|way| page.contains(way))
 }
 
 /// `None` for what needs no network, and for a placeholder of a template.
@@ -99,6 +118,13 @@ mod tests {
         ];
         assert_eq!(read(page).into_iter().map(told).collect::<Vec<_>>(), expected);
         assert!(read("<base href='https://a.test/v/'><script src=app.js></script>")[0].url.is_ok());
+    }
+
+    #[test]
+    fn markup_that_a_browser_passes_over_loads_nothing() {
+        let page = "<p>a<noscript><img src=https://a.test/p.gif></noscript><script type=text/plain src=c.js></script>";
+        assert_eq!(read(page), []);
+        assert_eq!(read("<script type=text/JavaScript src=c.js></script>").len(), 1);
     }
 
     proptest! {

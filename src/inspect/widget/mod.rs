@@ -1,7 +1,7 @@
 //! Reads a widget of MCP Apps: the link to it, its page, the policy that it declares, and its domain.
 
 pub mod domain;
-mod loads;
+pub mod loads;
 pub mod policy;
 
 use serde_json::Value;
@@ -10,7 +10,7 @@ use super::items;
 use crate::base::json;
 use crate::model::feature::Feature;
 use crate::model::profile::behaviour::Apps;
-use crate::model::record::WidgetPage;
+use crate::model::record::{LoadKind, WidgetPage};
 
 /// Every key by which some host finds a tool's widget.
 pub const LINKS: [&str; 3] = ["ui.resourceUri", "ui/resourceUri", "openai/outputTemplate"];
@@ -43,10 +43,12 @@ pub fn content<'a>(result: &'a Value, uri: &str) -> Result<(&'a Value, String), 
 }
 
 pub fn read(item: &Value, html: &str, host: &Apps) -> WidgetPage {
+    let loads = loads::read(html);
     WidgetPage {
         mime_type: item["mimeType"].as_str().unwrap_or_default().to_owned(),
         meta: item["_meta"].clone(),
-        loads: loads::read(html),
+        has_more_code: loads.iter().any(|load| load.kind == LoadKind::Script) || loads::may_fetch_code(html),
+        loads,
         names_a_bridge: names_a_bridge(html, host),
     }
 }

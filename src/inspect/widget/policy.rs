@@ -48,6 +48,11 @@ impl Policy {
         sources.iter().any(|source| csp::allows(source, &self.sandbox, url, false))
     }
 
+    /// For a script or a style sheet. After a redirect, the path of a source no longer counts.
+    pub fn allows_redirect_to(&self, url: &Url) -> bool {
+        self.resource.iter().any(|source| csp::allows(source, &self.sandbox, url, true))
+    }
+
     /// The header. Hosts differ on `eval`, `blob:` and `data:`, and nothing says how, so these are let through.
     pub fn header(&self) -> String {
         let [connect, resource, frame, base] =

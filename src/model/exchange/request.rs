@@ -44,6 +44,8 @@ pub struct SendOptions {
     pub http1_only: bool,
     /// Leave out the user's own `Authorization` header.
     pub anonymous: bool,
+    /// Sends none of the user's headers: a host's sandbox has none, and a widget could pass them on.
+    pub from_widget: bool,
     /// Its bearer is one that we made up, and so no secret.
     pub made_up_token: bool,
     /// An answer to a server's request, which a request in flight may be waiting for.
@@ -145,7 +147,7 @@ impl Request {
 
     /// Which of the headers that the user gave for `target` go with this request.
     pub fn user_headers(&self, given: &Headers, target: &Url) -> Headers {
-        if self.url.origin() != target.origin() {
+        if self.url.origin() != target.origin() || self.options.from_widget {
             return Headers::default();
         }
         let mut headers = given.clone();

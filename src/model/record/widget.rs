@@ -33,6 +33,8 @@ pub struct WidgetPage {
     pub loads: Vec<Load>,
     /// Whether its text, or that of one of its assets, has a way to talk to the host.
     pub names_a_bridge: bool,
+    /// Whether it loads scripts, or its own scripts may. Then its text is not all of its code.
+    pub has_more_code: bool,
 }
 
 /// Something that a page loads without any script deciding so.
@@ -42,6 +44,7 @@ pub struct Load {
     /// `Err` holds a relative URL, which leads into the host's sandbox.
     pub url: Result<Url, String>,
     pub needs_cors: bool,
+    pub is_module: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,7 +68,7 @@ pub struct Asset {
 pub struct Rendering {
     /// The URLs that the Content-Security-Policy kept out.
     pub blocked: Vec<String>,
-    /// The requests that drew an error, in words.
+    /// The requests that drew an error, or an answer that the browser refused, in words.
     pub failed: Vec<String>,
     pub script_errors: Vec<String>,
     pub has_shaken_hands: bool,

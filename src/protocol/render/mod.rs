@@ -102,6 +102,7 @@ async fn play_host(
     if agent.profile.behaviour.apps.openai {
         tab.run_first(&format!("({OPENAI_SCRIPT})({input}, {result})")).await?;
     }
+    tab.report_refusals().await?;
     tab.go_to(host_page).await?;
     let start =
         json!({"url": scene.policy.sandbox.as_str(), "name": agent.profile.title, "input": input, "result": result});

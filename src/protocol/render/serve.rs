@@ -71,6 +71,12 @@ impl Server<'_> {
                         note(&mut rendering.script_errors, text::excerpt(&error));
                     }
                 }
+                Some(Event::Refused(words)) => {
+                    let rendering = &mut lock(self.seen).rendering;
+                    if !rendering.was_hampered && rendering.failed.is_empty() {
+                        note(&mut rendering.failed, format!("the browser says \"{}\"", text::clip(&words, 300)));
+                    }
+                }
                 Some(Event::Blocked { directive, url: Some(url) }) => {
                     note(&mut lock(self.seen).rendering.blocked, format!("{} ({directive})", describe::place(&url)));
                 }
@@ -118,7 +124,7 @@ impl Server<'_> {
     async fn forward(&self, paused: &Paused, mut request: Request) {
         request.client.clone_from(&self.agent.profile.name);
         request.headers.remove("referer");
-        request.options.anonymous = true;
+        request.options.from_widget = true;
         request.options.provoking = true;
         let fetched = self.agent.wire.send(request).await;
         let exchange = &fetched.exchange;

@@ -112,6 +112,8 @@ fn can_be_overheard(fault: &Fault) -> bool {
         && !fault.shows.contains(&Quirk::SchemesMissing)
         // A guest who then signs in is two visits.
         && !fault.shows.contains(&Quirk::CallChallengeHttp)
+        // The name of its other origin does not resolve here.
+        && !fault.shows.contains(&Quirk::AuthorizeElsewhere)
         && args.network.timeout.is_none()
 }
 

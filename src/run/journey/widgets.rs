@@ -136,7 +136,7 @@ impl Walker<'_> {
                     .header("user-agent", BROWSER_AGENT)
                     .header("accept", "*/*")
                     .header("origin", &origin);
-                request.options.anonymous = true;
+                request.options.from_widget = true;
                 request.options.time_limit = Some(2 * UNASKED_TIME_LIMIT);
                 requests.push((load.clone(), request));
             }

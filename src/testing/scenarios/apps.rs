@@ -95,3 +95,27 @@ async fn what_the_browser_saw_is_judged_by_the_hosts_need_of_a_handshake() {
         assert_eq!([verdict(0, &rendering), verdict(1, &rendering)], [in_claude, in_chatgpt], "{rendering:?}");
     }
 }
+
+#[tokio::test]
+async fn a_widgets_requests_carry_none_of_the_users_headers() {
+    let fault =
+        named("widget-script-missing").flags(|args| args.network.header = vec!["X-Gate: open-sesame".to_owned()]);
+    let played = play(fault).await;
+    let assets = played.requests(|request| request.path.starts_with("/assets/"));
+    assert!(!assets.is_empty() && assets.iter().all(|request| request.header("x-gate").is_empty()));
+}
+
+#[tokio::test]
+async fn a_script_that_a_browser_would_not_run_is_not_served() {
+    let played = play(SOUND.intercept(|site, request| {
+        if request.path == "/plain.js" {
+            return Some(Response::text(200, "text/plain", "1").header("access-control-allow-origin", "*"));
+        }
+        edit_widget(site, request, |item| {
+            item["text"] = json!(format!("<script type=module src={}></script>", site.url("/plain.js")));
+            item["_meta"] = json!({"ui": {"csp": {"resourceDomains": [site.origin]}}});
+        })
+    }))
+    .await;
+    played.assert_says("claude", "apps.assets", Mark::Fail, "the type \"text/plain\"");
+}

@@ -16,6 +16,7 @@ pub(super) const EVENTS: &[&str] = &[
     "Page.javascriptDialogOpening",
     "Runtime.exceptionThrown",
     "Audits.issueAdded",
+    "Log.entryAdded",
 ];
 const MAX_FRAMES: usize = 12;
 const LEAST_TIME_TO_OPEN: Duration = Duration::from_secs(15);
@@ -27,6 +28,8 @@ pub enum Event {
     /// `alert` or its like, which blocks the page until it is dismissed.
     Dialog(String),
     ScriptError(String),
+    /// The browser will not use an answer, for its CORS headers, its type or its digest. In the browser's words.
+    Refused(String),
     /// A Content-Security-Policy has blocked something. Inline code has no URL.
     Blocked {
         directive: String,
@@ -103,6 +106,14 @@ impl Events<'_> {
                 let error = details["exception"]["description"].as_str().or(details["text"].as_str())?;
                 Some(Event::ScriptError(error.lines().next()?.to_owned()))
             }
+            "Log.entryAdded" => {
+                let entry = &params["entry"];
+                let words = entry["text"].as_str()?;
+                let is_a_refusal =
+                    entry["level"] == "error" && (entry["source"] == "javascript" || entry["source"] == "security");
+                // What a policy blocks comes as an issue too, which says more.
+                (is_a_refusal && !words.contains("Content Security Policy")).then(|| Event::Refused(words.to_owned()))
+            }
             _ => {
                 let violation = &params["issue"]["details"]["contentSecurityPolicyIssueDetails"];
                 let directive = violation["violatedDirective"].as_str()?;
@@ -122,6 +133,11 @@ impl Tab<'_> {
     /// Returns once the page has begun to load, so its requests must be answered meanwhile.
     pub async fn go_to(&self, url: &Url) -> Result<(), String> {
         self.call("Page.navigate", json!({"url": url.as_str()})).await.map(drop)
+    }
+
+    /// Asks for `Event::Refused`.
+    pub async fn report_refusals(&self) -> Result<(), String> {
+        self.call("Log.enable", json!({})).await.map(drop)
     }
 
     /// Has a script run in each page and frame from now on, before their own.

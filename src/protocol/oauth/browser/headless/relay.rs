@@ -103,7 +103,7 @@ impl Relay<'_> {
                 }
                 Event::ScriptError(error) => lock(self.seen).script_error = Some(text::excerpt(&error)),
                 Event::Blocked { directive, .. } if directive == "form-action" => return Err(self.form_action()),
-                Event::Blocked { .. } => {}
+                Event::Blocked { .. } | Event::Refused(_) => {}
             }
         }
     }

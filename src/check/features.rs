@@ -1,6 +1,6 @@
 //! Resources and prompts. A server that declares neither has none of these checks.
 
-use super::{Check, Finding, Presence, Rule, Verdict, attribution, contracts, spec};
+use super::{Check, Finding, Presence, Rule, Verdict, attribution, contracts, protocol, quirks, spec};
 use crate::base::text::{self, count};
 use crate::inspect::{challenge, items};
 use crate::model::contract::{ItemContract, expect};
@@ -13,6 +13,7 @@ use crate::model::stage::{Party, Stage};
 
 const RESOURCES: &str = spec!("2026-07-28/server/resources");
 const PROMPTS: &str = spec!("2026-07-28/server/prompts");
+const COMPLETION: &str = spec!("2026-07-28/server/utilities/completion");
 
 pub const CHECKS: &[Check] = &[
     Check {
@@ -22,11 +23,12 @@ pub const CHECKS: &[Check] = &[
         fix: "answer resources/list, if only with an empty list, or stop declaring the capability",
         reference: RESOURCES,
         presence: Presence::Always,
-        rule: Rule::Client(|_, journey| with_offer(journey, Feature::Resources, listed)),
+        rule: Rule::Client(|policy, journey| of_list(policy, journey, Feature::Resources)),
     },
     READ,
     RESOURCE_CONTRACT,
     UNKNOWN_RESOURCE,
+    RESOURCE_COMPLETION,
     Check {
         id: "prompts.listed",
         stage: Some(Stage::Prompts),
@@ -34,11 +36,12 @@ pub const CHECKS: &[Check] = &[
         fix: "answer prompts/list, if only with an empty list, or stop declaring the capability",
         reference: PROMPTS,
         presence: Presence::Always,
-        rule: Rule::Client(|_, journey| with_offer(journey, Feature::Prompts, listed)),
+        rule: Rule::Client(|policy, journey| of_list(policy, journey, Feature::Prompts)),
     },
     GET,
     PROMPT_CONTRACT,
     UNKNOWN_PROMPT,
+    PROMPT_COMPLETION,
 ];
 
 const READ: Check = Check {
@@ -101,17 +104,48 @@ const UNKNOWN_PROMPT: Check = Check {
     rule: Rule::Client(|_, journey| with_offer(journey, Feature::Prompts, unknown)),
 };
 
+const RESOURCE_COMPLETION: Check = Check {
+    id: "resources.completion",
+    stage: Some(Stage::Resources),
+    holds: "a server that declares completions answers for a template's variable",
+    fix: "answer completion/complete for each template as it is listed, if only with no values",
+    reference: COMPLETION,
+    presence: Presence::Occasional,
+    rule: Rule::Client(|_, journey| with_offer(journey, Feature::Resources, completion)),
+};
+
+const PROMPT_COMPLETION: Check = Check {
+    id: "prompts.completion",
+    stage: Some(Stage::Prompts),
+    holds: "a server that declares completions answers for a prompt's argument",
+    fix: "answer completion/complete for each argument of each prompt, if only with no values",
+    reference: COMPLETION,
+    presence: Presence::Occasional,
+    rule: Rule::Client(|_, journey| with_offer(journey, Feature::Prompts, completion)),
+};
+
 /// The checks of a feature that need requests of their own.
 pub struct Checks {
     pub samples: &'static Check,
     pub contract: &'static Check,
     pub unknown: &'static Check,
+    pub completion: &'static Check,
 }
 
 pub fn of(feature: Feature) -> Checks {
     match feature {
-        Feature::Resources => Checks { samples: &READ, contract: &RESOURCE_CONTRACT, unknown: &UNKNOWN_RESOURCE },
-        Feature::Prompts => Checks { samples: &GET, contract: &PROMPT_CONTRACT, unknown: &UNKNOWN_PROMPT },
+        Feature::Resources => Checks {
+            samples: &READ,
+            contract: &RESOURCE_CONTRACT,
+            unknown: &UNKNOWN_RESOURCE,
+            completion: &RESOURCE_COMPLETION,
+        },
+        Feature::Prompts => Checks {
+            samples: &GET,
+            contract: &PROMPT_CONTRACT,
+            unknown: &UNKNOWN_PROMPT,
+            completion: &PROMPT_COMPLETION,
+        },
     }
 }
 
@@ -126,10 +160,23 @@ fn with_offer(journey: &Journey, feature: Feature, judge: fn(Feature, &Offer) ->
     vec![finding]
 }
 
+fn of_list(policy: &Policy, journey: &Journey, feature: Feature) -> Vec<Finding> {
+    let is_told = || {
+        let findings = quirks::findings(policy, journey, &protocol::CAPABILITIES, true);
+        findings.iter().any(|finding| finding.verdict >= Verdict::Warn)
+    };
+    if journey.features.of(feature).is_some_and(|offer| offer.failed_beside_tools) && is_told() {
+        return vec![Finding::skip("see protocol.capabilities")];
+    }
+    with_offer(journey, feature, listed)
+}
+
 fn listed(feature: Feature, offer: &Offer) -> Option<Finding> {
     Some(match offer.listed.as_ref()? {
-        Ok(number) => Finding::pass(count(*number, feature.noun())),
-        Err(_) if offer.failed_beside_tools => Finding::skip("see protocol.capabilities"),
+        Ok(number) => match &offer.entry_flaw {
+            Some(flaw) => Finding::warn(Party::Server, flaw).fix("give each entry the fields that are required"),
+            None => Finding::pass(count(*number, feature.noun())),
+        },
         Err(stop) if stop.is_unfinished() || stop.is_transient() => {
             Finding::untested(format!("inconclusive: {}", stop.detail))
         }
@@ -163,10 +210,14 @@ fn samples(feature: Feature, offer: &Offer) -> Option<Finding> {
     let mut answered = Vec::new();
     let mut problems = Vec::new();
     let mut is_malformed = false;
+    let mut has_proof = offer.asked.iter().any(Reply::is_served);
     for (id, reply) in offer.samples.iter().filter(|(_, reply)| !shows_nothing(reply)) {
         let flaw = reply.result().and_then(|result| items::flaw(feature, result));
         is_malformed |= flaw.is_some();
+        let is_empty = reply.result().is_some_and(|result| result["contents"].as_array().is_some_and(Vec::is_empty));
+        has_proof |= is_empty;
         match flaw.or_else(|| reply.complaint()) {
+            None if is_empty => problems.push((format!("{} → `contents` is empty", text::excerpt(id)), reply)),
             Some(problem) => problems.push((format!("{} → {problem}", text::excerpt(id)), reply)),
             None => answered.push(text::excerpt(id)),
         }
@@ -180,7 +231,7 @@ fn samples(feature: Feature, offer: &Offer) -> Option<Finding> {
             Some(_) => Finding::pass(format!("got {}", text::list(answered))),
         });
     };
-    let has_proof = !answered.is_empty() || offer.asked.iter().any(Reply::is_served);
+    has_proof |= !answered.is_empty();
     let verdict = if is_malformed || (problems.len() > 1 && !has_proof) { Verdict::Fail } else { Verdict::Warn };
     let told: Vec<&str> = problems.iter().map(|(problem, _)| problem.as_str()).collect();
     Some(Finding::new(verdict, party(first), format!("{}: {}", feature.method(), told.join("; "))).at(&first.exchange))
@@ -198,6 +249,18 @@ fn unknown(feature: Feature, offer: &Offer) -> Option<Finding> {
     }
     let message = format!("an unknown {} draws no JSON-RPC answer: {}", feature.noun(), describe::exchange(exchange));
     Some(Finding::warn(party(reply), message).at(exchange))
+}
+
+/// Only the suggestions are lost, so this never fails.
+fn completion(_: Feature, offer: &Offer) -> Option<Finding> {
+    let (name, reply) = offer.completion.as_ref().filter(|(_, reply)| !shows_nothing(reply))?;
+    let problem = match reply.result() {
+        Some(result) if result["completion"]["values"].is_array() => return Some(Finding::pass("answered")),
+        Some(_) => "the result has no completion.values array".to_owned(),
+        None => reply.complaint().unwrap_or_default(),
+    };
+    let message = format!("completion/complete for {} → {problem}", text::excerpt(name));
+    Some(Finding::warn(party(reply), message).at(&reply.exchange).excused())
 }
 
 fn of_contract(policy: &Policy, journey: &Journey, feature: Feature) -> Vec<Finding> {

@@ -3,7 +3,7 @@
 use super::attribution::{addressee, sender, was_cut_while_idle};
 use super::{Check, Finding, HTTP, Presence, Rule, SECURITY, rfc};
 use crate::model::describe;
-use crate::model::exchange::{Exchange, Kind, WireError};
+use crate::model::exchange::{Exchange, Hop, Kind, WireError};
 use crate::model::record::{Cause, Difference, Journey, Stop, Transport};
 use crate::model::stage::{Party, Stage};
 
@@ -120,6 +120,15 @@ pub const CHECKS: &[Check] = &[
         presence: Presence::ForEachFault,
         rule: Rule::Quirks(connected_over_http),
     },
+    Check {
+        id: "http.trailing-slash",
+        stage: Some(Stage::Initialize),
+        holds: "the endpoint is served without a trailing slash, for a client that drops one",
+        fix: "serve the endpoint with and without the slash",
+        reference: HTTP,
+        presence: Presence::ForEachFault,
+        rule: Rule::Quirks(connected_over_http),
+    },
 ];
 
 fn first_answer(journey: &Journey) -> String {
@@ -136,15 +145,31 @@ fn connected_over_http(journey: &Journey) -> bool {
 
 /// Blames `party`, in the error's words, if the request ended in an error of one kind.
 fn by_error(stop: &Stop, party: Party, applies: fn(&WireError) -> bool) -> Option<Finding> {
-    let error = stop.exchange.as_ref()?.error.as_ref()?;
+    let exchange = stop.exchange.as_ref().filter(|exchange| dead_end(exchange).is_none())?;
+    let error = exchange.error.as_ref()?;
     applies(error).then(|| Finding::fail(party, error.to_string()))
+}
+
+/// The endpoint's redirect, if it names a place where nothing is: an inner host or port, or its own port under
+/// another scheme. Then the network and the certificate are not at fault.
+fn dead_end(exchange: &Exchange) -> Option<&Hop> {
+    let hop = exchange.hops.last().filter(|_| exchange.request.kind == Kind::Mcp)?;
+    let asked = &exchange.request.url;
+    let is_dead = match exchange.error.as_ref()? {
+        WireError::UnknownHost(_) | WireError::Connect(_) => hop.to.origin() != asked.origin(),
+        WireError::Tls(_) => {
+            hop.to.scheme() != asked.scheme() && hop.to.port_or_known_default() == asked.port_or_known_default()
+        }
+        _ => false,
+    };
+    if is_dead { Some(hop) } else { None }
 }
 
 fn connection(journey: &Journey, stop: &Stop) -> Option<Finding> {
     let exchange = stop.exchange.as_ref()?;
     let error = exchange.error.as_ref()?;
     match error {
-        WireError::Connect(_) => Some(Finding::fail(Party::Network, error.to_string())),
+        WireError::Connect(_) if dead_end(exchange).is_none() => Some(Finding::fail(Party::Network, error.to_string())),
         WireError::ForwardProxy(_) => {
             let fix = "check HTTPS_PROXY and HTTP_PROXY, or list the host in NO_PROXY";
             Some(Finding::fail(Party::Network, error.to_string()).fix(fix))
@@ -180,6 +205,10 @@ fn redirect(_: &Journey, stop: &Stop) -> Option<Finding> {
     let asked = format!("{} {}", exchange.request.method, exchange.request.url.path());
     if let Some(error @ (WireError::RedirectLoop | WireError::Redirect(_))) = &exchange.error {
         return Some(Finding::fail(party, format!("{asked}: {error}")));
+    }
+    if let Some(hop) = dead_end(exchange) {
+        let (to, outcome) = (describe::place(&hop.to), describe::outcome(exchange));
+        return Some(Finding::fail(party, format!("{asked} → {} redirect to {to}; then {outcome}", hop.status)));
     }
     let is_refused = exchange.status_in(&[401, 403]);
     let hop = exchange.hops.iter().find(|hop| hop.dropped_method || (hop.dropped_token && is_refused))?;

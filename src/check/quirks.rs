@@ -110,7 +110,8 @@ fn stage_of(sighting: &Sighting) -> Option<Stage> {
 /// What a client makes of something legal changes with its releases, and ours. A warning about that is no regression
 /// of the server's, so it trips no gate.
 fn is_excused(sighting: &Sighting) -> bool {
-    const MEASURED: [Quirk; 7] = [
+    const MEASURED: [Quirk; 8] = [
+        Quirk::UnicodePattern,
         Quirk::NameCollides,
         Quirk::OutputFormat,
         Quirk::TupleInput,

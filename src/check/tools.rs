@@ -168,9 +168,13 @@ fn exceeded_limits(journey: &Journey) -> Vec<String> {
     }
     let tokens = tools.iter().map(|tool| tool.size()).sum::<usize>() / BYTES_PER_TOKEN;
     if exceeds(tokens, limits.catalogue_tokens) {
+        let mut by_size: Vec<_> = tools.iter().collect();
+        by_size.sort_by_key(|tool| std::cmp::Reverse(tool.size()));
+        let largest = by_size.iter().take(3).map(|tool| format!("{} ({})", tool.name, tool.size() / BYTES_PER_TOKEN));
         problems.push(format!(
-            "the definitions come to about {tokens} tokens, and the client may refuse more than {}",
-            limits.catalogue_tokens
+            "the definitions come to about {tokens} tokens, and the client may refuse more than {}; the largest are {}",
+            limits.catalogue_tokens,
+            text::list(largest)
         ));
     }
     let longest = limits.name_length;

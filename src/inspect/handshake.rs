@@ -147,6 +147,7 @@ fn declared(capabilities: &Value) -> Declared {
     let has = |name: &str| !matches!(capabilities[name], Value::Null | Value::Bool(false));
     let changes = |name: &&str| capabilities[*name]["listChanged"] == true;
     Declared {
+        completions: has("completions"),
         logging: has("logging"),
         prompts: has("prompts"),
         resources: has("resources"),

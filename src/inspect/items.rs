@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::base::json;
 use crate::base::text::json_excerpt;
@@ -22,6 +22,37 @@ pub fn sample(feature: Feature, item: &Value) -> Option<&str> {
     let is_named_for_secrets =
         pick::may_return_secrets(id) || item["name"].as_str().is_some_and(pick::may_return_secrets);
     if is_fit && !is_named_for_secrets { Some(id) } else { None }
+}
+
+/// What makes the SDKs refuse a whole list for one entry, if anything does.
+pub fn entry_flaw(feature: Feature, item: &Value) -> Option<String> {
+    let missing = ["name", feature.id_field()].into_iter().find(|field| !item[field].is_string())?;
+    Some(format!("a listed {} has no string `{missing}`, so a strict client loses the list", feature.noun()))
+}
+
+/// The name of a listed prompt or resource template, and the params that ask what its first argument may be.
+pub fn completion(feature: Feature, item: &Value) -> Option<(String, Value)> {
+    let (name, reference, argument) = match feature {
+        Feature::Prompts => {
+            let name = json::text(&item["name"])?;
+            (name, json!({"type": "ref/prompt", "name": name}), json::text(&item["arguments"][0]["name"])?)
+        }
+        Feature::Resources => {
+            let template = json::text(&item["uriTemplate"])?;
+            (template, json!({"type": "ref/resource", "uri": template}), first_variable(template)?)
+        }
+    };
+    if pick::may_return_secrets(name) || pick::may_return_secrets(argument) {
+        return None;
+    }
+    Some((name.to_owned(), json!({"ref": reference, "argument": {"name": argument, "value": ""}})))
+}
+
+/// Of an RFC 6570 template, without the expression's operator and modifier.
+fn first_variable(template: &str) -> Option<&str> {
+    let (_, rest) = template.split_once('{')?;
+    let variable = rest.trim_start_matches(['+', '#', '.', '/', ';', '?', '&']).split(['}', ',', ':', '*']).next()?;
+    if variable.is_empty() { None } else { Some(variable) }
 }
 
 /// What makes the SDKs refuse the result of `resources/read` or `prompts/get`, if anything does.
@@ -90,9 +121,20 @@ pub fn payload(feature: Feature, result: &Value) -> Value {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
+
+    #[test]
+    fn a_template_is_completed_by_its_first_variable() {
+        let argument = |template: &str| {
+            completion(Feature::Resources, &json!({"uriTemplate": template})).map(|(_, ask)| ask["argument"].clone())
+        };
+        for template in ["site://{page}", "site://a{/page*}", "site://a{?page,size}", "site://{page:3}/{b}"] {
+            assert_eq!(argument(template).unwrap()["name"], "page");
+        }
+        for template in ["site://a", "site://{}", "site://{", "secrets://{page}"] {
+            assert_eq!(argument(template), None);
+        }
+    }
 
     #[test]
     fn only_small_harmless_items_that_need_no_argument_are_sampled() {

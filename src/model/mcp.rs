@@ -85,6 +85,7 @@ impl Extra {
 /// What a server's capabilities declare.
 #[derive(Clone, Debug, Default)]
 pub struct Declared {
+    pub completions: bool,
     pub logging: bool,
     pub prompts: bool,
     pub resources: bool,

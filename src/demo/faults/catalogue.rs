@@ -94,6 +94,10 @@ pub const FAULTS: &[Fault] = &[
         .shows(&[Quirk::ArrayWithoutItems])
         .flags(|args| only(args, "vscode,claude"))
         .setup(|state| add_tool_with_argument(state, json!({"type": "array"}))),
+    warns("unicode-pattern", "tools.schema-subset", Tool, "a pattern has a Unicode property escape")
+        .shows(&[Quirk::UnicodePattern])
+        .flags(|args| only(args, "chatgpt"))
+        .setup(|state| add_tool_with_argument(state, json!({"type": "string", "pattern": "^\\p{L}+$"}))),
     warns("type-list", "tools.schema-subset", Tool, "a property has a list of types")
         .shows(&[Quirk::TypeList])
         .flags(|args| only(args, "gemini"))

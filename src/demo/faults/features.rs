@@ -35,6 +35,28 @@ pub const FAULTS: &[Fault] = &[
     warns("unknown-prompt-crashes", "prompts.unknown", ServerOrProxy, "an unknown prompt draws a bare 500")
         .with_features()
         .intercept(|site, request| crash_on_errors(site, request, "prompts/get")),
+    warns("template-completion-fails", "resources.completion", Server, "completions are declared, and not served")
+        .with_features()
+        .intercept(completions_unserved),
+    warns("prompt-completion-fails", "prompts.completion", Server, "a prompt's argument cannot be completed")
+        .with_features()
+        .intercept(|site, request| {
+            let arguments = json!([{"name": "page"}]);
+            site.edit_result(request, "prompts/list", |list| list["prompts"][0]["arguments"] = arguments)
+                .or_else(|| declare_completions(site, request))
+        }),
+    warns(
+        "answer-only-in-structure",
+        "calls.content",
+        Tool,
+        "a result has no text, which is all that Gemini CLI reads",
+    )
+    .intercept(|site, request| {
+        site.edit_result(request, "tools/call", |result| {
+            result["content"] = json!([]);
+            result["structuredContent"]["page"] = json!("Home");
+        })
+    }),
     warns("result-embeds-a-file", "calls.content", Tool, "a result holds a PDF, which Claude does not take")
         .intercept(result_embeds_a_file),
     warns("result-too-long", "calls.content", Tool, "a result is longer than Claude passes on")
@@ -65,6 +87,16 @@ fn resource_unreadable(site: &Site, request: &Request) -> Option<Response> {
 fn crash_on_errors(site: &Site, request: &Request, method: &str) -> Option<Response> {
     let mut response = site.handle_method(request, method)?;
     Some(if response.result().is_some() { response } else { Response::empty(500) })
+}
+
+fn declare_completions(site: &Site, request: &Request) -> Option<Response> {
+    site.edit_result(request, "server/discover", |result| result["capabilities"]["completions"] = json!({}))
+}
+
+fn completions_unserved(site: &Site, request: &Request) -> Option<Response> {
+    let templates = json!([{"name": "page", "uriTemplate": "site://pages/{slug}"}]);
+    site.edit_result(request, "resources/templates/list", |list| list["resourceTemplates"] = templates)
+        .or_else(|| declare_completions(site, request))
 }
 
 fn result_embeds_a_file(site: &Site, request: &Request) -> Option<Response> {

@@ -55,6 +55,12 @@ pub const FAULTS: &[Fault] = &[
         .shows(&[Quirk::SchemesMissing])
         .flags(|args| only(args, "chatgpt"))
         .intercept(schemes_missing),
+    Fault {
+        path: "/mcp/",
+        ..fails("only-with-a-slash", "http.trailing-slash", ServerOrProxy, "/mcp/ is served, and Claude asks for /mcp")
+            .shows(&[Quirk::SlashRequired])
+            .intercept(only_with_a_slash)
+    },
 ];
 
 fn client_secret_expires(site: &Site, request: &Request) -> Option<Response> {
@@ -92,4 +98,12 @@ fn schemes_missing(site: &Site, request: &Request) -> Option<Response> {
     result["isError"] = json!(true);
     result["_meta"]["mcp/www_authenticate"] = json!(["Bearer error=\"invalid_token\", error_description=\"Sign in\""]);
     Some(response)
+}
+
+fn only_with_a_slash(site: &Site, request: &Request) -> Option<Response> {
+    match request.path.as_str() {
+        "/mcp" => Some(Response::empty(404)),
+        "/mcp/" => site.handle_with_bearer(&Request { path: "/mcp".to_owned(), ..request.clone() }, READ_BEARER),
+        _ => None,
+    }
 }

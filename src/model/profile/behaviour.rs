@@ -179,6 +179,17 @@ pub struct Features {
     pub resources: bool,
     pub prompts: bool,
     pub embedded_files: bool,
+    pub model_gets: ModelGets,
+}
+
+/// Which part of a tool's result a client passes on.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ModelGets {
+    Both,
+    Text,
+    /// `structuredContent`, and the text only if there is none.
+    Structure,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -41,6 +41,8 @@ quirks! {
     OtherPort "other-port" "connect.public" Legal Network Once Both
         "serve the endpoint on port 443";
 
+    SlashRequired "slash-required" "http.trailing-slash" Legal ServerOrProxy Once Both
+        "serve the endpoint without the trailing slash too, with no redirect";
     EncodingUnasked "encoding-unasked" "http.encoding" Wrong ServerOrProxy Once Both
         "compress only with an encoding that the request's Accept-Encoding lists";
 
@@ -236,6 +238,8 @@ quirks! {
         "move the alternatives into a property, or split the tool";
     ArrayWithoutItems "array-without-items" "tools.schema-subset" Legal Tool EachTool Both
         "give every array an `items` schema";
+    UnicodePattern "unicode-pattern" "tools.schema-subset" Legal Tool EachTool Both
+        "write the pattern without \\p{…}, or leave it out and check the value in the tool";
     EnumValue "enum-value" "tools.schema-subset" Legal Tool EachTool Both
         "use only non-empty strings in enums";
     TypeList "type-list" "tools.schema-subset" Legal Tool EachTool Both

@@ -19,12 +19,16 @@ pub struct Offer {
     pub listed: Option<Result<usize, Stop>>,
     /// Whether it is the first page that failed, and that was asked for beside `tools/list`.
     pub failed_beside_tools: bool,
+    /// What the SDKs would refuse in one of its entries.
+    pub entry_flaw: Option<String>,
     /// Those that were fetched unasked, each after its URI or name.
     pub samples: Vec<(String, Reply)>,
     /// The replies for the contract's entries, in their order.
     pub asked: Vec<Reply>,
     /// The reply for one that does not exist.
     pub unknown: Option<Reply>,
+    /// The reply to a request for an argument's suggestions, after the name of its prompt or template.
+    pub completion: Option<(String, Reply)>,
 }
 
 impl Features {

@@ -101,6 +101,9 @@ fn shapes(found: &mut Found, path: &str, node: &Value) {
     if is_array && node.get("items").is_none() {
         found.add(Quirk::ArrayWithoutItems, || format!("{path} is an array without items"));
     }
+    if node["pattern"].as_str().is_some_and(|pattern| pattern.contains("\\p{") || pattern.contains("\\P{")) {
+        found.add(Quirk::UnicodePattern, || format!("{path}/pattern has a Unicode property escape"));
+    }
     if node["type"].is_array() {
         found.add(Quirk::TypeList, || format!("{path}/type is a list"));
     }

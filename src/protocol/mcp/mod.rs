@@ -149,6 +149,9 @@ impl Session {
     /// Calls a tool, and answers what a 2026-07-28 server asks back.
     pub async fn call(&self, tool: &Tool, arguments: &Value) -> Reply {
         const MAX_ROUNDS: usize = 4;
+        if !self.is_modern() && tool.definition()["execution"]["taskSupport"] == "required" {
+            return Box::pin(self.call_as_task(tool, arguments)).await;
+        }
         let mut reply = self.send(self.prepare_call(tool, arguments, Map::new())).await;
         for _ in 1..MAX_ROUNDS {
             let Some(result) = input_required(&reply) else { break };
@@ -161,6 +164,20 @@ impl Session {
         }
         reply.needed_person |= matches!(reply.error_code(), Some(URL_ELICITATION_REQUIRED | MISSING_CAPABILITY))
             || input_required(&reply).is_some();
+        reply
+    }
+
+    /// As 2025-11-25 has it: the call is answered with a handle, and `tasks/result` once the task has ended.
+    async fn call_as_task(&self, tool: &Tool, arguments: &Value) -> Reply {
+        const TTL_MS: u32 = 300_000;
+        let params = Map::from_iter([("task".to_owned(), json!({"ttl": TTL_MS}))]);
+        let mut request = self.prepare_call(tool, arguments, params);
+        // A repeat would start a second task.
+        request.options.idempotent = false;
+        let handle = self.send(request).await;
+        let Some(id) = handle.result().and_then(|result| result["task"]["taskId"].as_str()) else { return handle };
+        let mut reply = self.ask("tasks/result", json!({"taskId": id})).await;
+        reply.earlier_rounds.push(handle.exchange);
         reply
     }
 

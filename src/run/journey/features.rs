@@ -10,6 +10,7 @@ use crate::base::{json, text};
 use crate::check;
 use crate::inspect::items;
 use crate::model::feature::Feature;
+use crate::model::mcp::Extra;
 use crate::model::record::{Cause, Offer, Stop};
 use crate::model::reply::Reply;
 use crate::model::stage::Stage;
@@ -25,7 +26,10 @@ const UNKNOWN: &str = "mcp-smoke://no-such-item";
 #[derive(Default)]
 struct Listing {
     count: usize,
+    flaw: Option<String>,
     samples: Vec<String>,
+    /// Of the first prompt that has an argument.
+    completion: Option<(String, Value)>,
     /// The entries of widgets.
     widgets: Vec<Value>,
 }
@@ -64,7 +68,7 @@ impl Walker<'_> {
             return None;
         }
         self.report_progress(feature.stage());
-        let known = self.lists.iter().find(|(extra, _)| *extra == feature.list()).and_then(|(_, reply)| reply.as_ref());
+        let known = self.known_list(feature.list());
         let mut listed = None;
         if is_declared {
             listed = Some(self.list(session, feature, known, listing).await.map(|()| listing.count));
@@ -80,8 +84,15 @@ impl Walker<'_> {
         if self.is_first() && matches!(listed, Some(Ok(1..))) && plan.wants(checks.unknown) {
             unknown = self.fetch(session, feature, vec![feature.params(UNKNOWN)]).await.pop();
         }
+        let mut completion = None;
+        if self.is_first() && matches!(listed, Some(Ok(_))) && plan.wants(checks.completion) {
+            completion = self.complete(session, feature, listing).await;
+        }
         Some(Offer {
             listed,
+            // What the client asked for beside its tools has been held to its own shapes.
+            entry_flaw: listing.flaw.take().filter(|_| known.is_none()),
+            completion,
             failed_beside_tools: known.is_some_and(|reply| reply.result().is_none()),
             samples: listing.samples.iter().cloned().zip(samples).collect(),
             asked,
@@ -89,7 +100,31 @@ impl Walker<'_> {
         })
     }
 
-    /// Reads the list into `listing`. `known` is its first page, if the client has asked for that beside its tools.
+    /// The first page of a list, if the client has asked for that beside its tools.
+    fn known_list(&self, list: Extra) -> Option<&Reply> {
+        self.lists.iter().find(|(extra, _)| *extra == list)?.1.as_ref()
+    }
+
+    /// Asks for the suggestions for one argument, as a client does before its user has typed anything.
+    async fn complete(&self, session: &Session, feature: Feature, listing: &Listing) -> Option<(String, Reply)> {
+        if !self.journey.handshake.as_ref()?.declared.completions {
+            return None;
+        }
+        let (name, params) = match feature {
+            Feature::Prompts => listing.completion.clone()?,
+            Feature::Resources => {
+                let templates = match self.known_list(Extra::Templates) {
+                    Some(reply) => reply.clone(),
+                    None => session.ask(Extra::Templates.method(), json!({})).await,
+                };
+                let templates = json::items(&templates.result()?["resourceTemplates"]);
+                templates.iter().find_map(|template| items::completion(feature, template))?
+            }
+        };
+        Some((name, session.ask("completion/complete", params).await))
+    }
+
+    /// Reads the list into `listing`. `known` is its first page.
     async fn list(
         &self,
         session: &Session,
@@ -135,6 +170,12 @@ impl Listing {
     fn add(&mut self, feature: Feature, page: &[Value]) {
         self.count += page.len();
         for item in page {
+            if self.flaw.is_none() {
+                self.flaw = items::entry_flaw(feature, item);
+            }
+            if self.completion.is_none() {
+                self.completion = items::completion(feature, item);
+            }
             if let Some(id) = items::sample(feature, item)
                 && self.samples.len() < MAX_SAMPLES
                 && self.samples.iter().all(|known| known != id)

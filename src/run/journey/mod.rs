@@ -8,6 +8,7 @@ mod handshake;
 mod purpose;
 mod reach;
 mod sign_in;
+mod slash;
 mod stdio;
 mod widgets;
 
@@ -137,6 +138,7 @@ impl<'a> Walker<'a> {
         }
         let session = self.handshake().await?;
         self.enter(Stage::Initialize)?;
+        Box::pin(self.try_without_slash(&session)).await?;
         let session = self.list_tools(session).await?;
         let called = self.call_tools(&session).await;
         if called.as_ref().err().is_none_or(Stop::is_done) {

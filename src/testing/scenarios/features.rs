@@ -95,3 +95,84 @@ async fn a_directorys_rules_apply_only_when_asked_and_name_their_source() {
     assert!(finding.advice.as_ref().unwrap().reference.contains("openai.com"));
     assert!(played.text().contains("only a person can judge") && played.with(Outcome::Pass).len() == 4);
 }
+
+#[tokio::test]
+async fn a_declared_list_that_is_not_served_is_told_even_if_no_client_minds() {
+    let played = play(SOUND.flags(|args| only(args, "cursor")).intercept(|site, request| {
+        site.replace_result(request, "prompts/list", || Response::rpc_error(request, 200, -32601, "Method not found"))
+    }))
+    .await;
+    played.assert_says("cursor", "prompts.listed", Mark::Warn, "-32601");
+}
+
+#[tokio::test]
+async fn a_nameless_entry_and_empty_contents_are_warnings() {
+    let played = play(SOUND.flags(|args| only(args, "inspector")).intercept(|site, request| {
+        site.edit_result(request, "resources/list", |list| list["resources"][0]["name"] = json!(null))
+            .or_else(|| site.edit_result(request, "resources/read", |read| read["contents"] = json!([])))
+    }))
+    .await;
+    played.assert_says("inspector", "resources.listed", Mark::Warn, "no string `name`");
+    played.assert_says("inspector", "resources.read", Mark::Warn, "`contents` is empty");
+}
+
+#[tokio::test]
+async fn a_stage_in_which_nothing_could_be_read_has_no_tick() {
+    let played = play(
+        SOUND
+            .flags(|args| only(args, "claude"))
+            .intercept(|site, request| site.replace_result(request, "resources/read", || Response::empty(401))),
+    )
+    .await;
+    let marks = Stage::FEATURES.map(|stage| played.report.clients[0].mark(stage));
+    assert_eq!(marks, [Mark::Skip, Mark::Pass, Mark::Skip]);
+}
+
+#[tokio::test]
+async fn an_answer_that_is_only_in_the_text_is_lost_to_a_client_that_passes_on_the_structure() {
+    let played = play(PLAIN.flags(|args| only(args, "claude-code,gemini")).intercept(|site, request| {
+        site.edit_result(request, "tools/call", |result| {
+            let titles: Vec<String> = (0..200).map(|number| format!("page{number}")).collect();
+            result["content"][0]["text"] = json!(titles.join(" "));
+            result["structuredContent"]["more"] = json!(false);
+        })
+    }))
+    .await;
+    played.assert_says("claude-code", "calls.content", Mark::Warn, "only in the text");
+    assert!(played.findings().iter().all(|finding| finding.client == "claude-code"));
+}
+
+#[tokio::test]
+async fn a_tool_that_must_be_a_task_is_called_as_one() {
+    let config = "[[call]]\ntool = 'list_pages'\nexpect = [{ path = '$', contains = 'done at last' }]";
+    let played = play(PLAIN.legacy().config(config).intercept(|site, request| {
+        let result = match request.rpc() {
+            "tasks/result" if request.json["params"]["taskId"] == "t1" => {
+                json!({"content": [{"type": "text", "text": "done at last"}]})
+            }
+            "tools/call" if request.json["params"]["task"].is_object() => json!({"task": {"taskId": "t1"}}),
+            _ => {
+                return site.edit_result(request, "tools/list", |list| {
+                    let tool = json!({"name": "list_pages", "inputSchema": {"type": "object"},
+                        "annotations": {"readOnlyHint": true}, "execution": {"taskSupport": "required"}});
+                    list["tools"] = json!([tool]);
+                });
+            }
+        };
+        Some(Response::json(200, json!({"jsonrpc": "2.0", "id": request.json["id"], "result": result})))
+    }))
+    .await;
+    assert_eq!(played.check("claude", "calls.contract").outcome, Mark::Pass);
+}
+
+#[tokio::test]
+async fn only_the_client_that_drops_a_slash_needs_the_endpoint_without_it() {
+    assert_eq!(play(named("only-with-a-slash")).await.with(Outcome::Fail), ["claude"]);
+}
+
+#[tokio::test]
+async fn a_redirect_to_an_inner_host_is_not_the_networks_fault() {
+    let played =
+        play(PLAIN.intercept(|_, _| Some(Response::empty(307).header("location", "http://app.internal/mcp")))).await;
+    played.assert_says("claude", "http.redirect", Mark::Fail, "307 redirect to http://app.internal/mcp");
+}

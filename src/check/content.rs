@@ -82,13 +82,8 @@ fn too_much(result: &Value, profile: &Profile) -> Option<String> {
 /// Says so if the answer is in a part that the client does not pass on.
 fn left_out(tool: &Tool, result: &Value, profile: &Profile) -> Option<String> {
     let structure = &result["structuredContent"];
-    if structure.is_null() {
-        let has_no_part = result["content"].is_null();
-        return has_no_part
-            .then(|| "the result has neither content nor structuredContent, so the model gets nothing".into());
-    }
     // A widget's data is for the widget.
-    if tool.has_ui_keys {
+    if structure.is_null() || tool.has_ui_keys {
         return None;
     }
     let mut of_text = HashSet::new();

@@ -90,6 +90,9 @@ fn unusable_reply(contract: &CallContract, reply: &Reply) -> Option<Finding> {
             return Some(finding.fix("name a `scope` that may call it, or grant this one").at(exchange));
         }
     }
+    if reply.needed_person && reply.result().is_some_and(|result| result["task"].is_object()) {
+        return Some(Finding::unfinished(format!("the task of {tool} did not end in time")).fix("raise --timeout"));
+    }
     if reply.needed_person {
         return Some(needs_a_person(tool));
     }

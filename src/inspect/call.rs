@@ -22,7 +22,7 @@ pub fn whole_result(reply: &Reply) -> Option<&Value> {
 
 /// Whether a result is the method's own, and neither a task's handle nor a question back to the client.
 pub fn is_final(result: &Value) -> bool {
-    result.get("task").is_none() && !["input_required", "task"].iter().any(|kind| result["resultType"] == *kind)
+    result["task"]["taskId"].is_null() && !["input_required", "task"].iter().any(|kind| result["resultType"] == *kind)
 }
 
 /// What is wrong with the form of a result, short of applying the tool's schema.

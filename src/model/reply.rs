@@ -32,7 +32,8 @@ pub struct Reply {
     pub answer: Answer,
     /// What is odd about the message around the result.
     pub oddities: Box<[Sighting]>,
-    /// Whether the server asked for something that only a person, a model or an abler client can give.
+    /// Whether the server asked for something that only a person, a model or an abler client can give, or its task
+    /// has outlasted our wait.
     pub needed_person: bool,
     /// The answers before this one that asked for input.
     pub earlier_rounds: Vec<ExchangeRef>,

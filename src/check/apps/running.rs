@@ -47,7 +47,7 @@ pub fn rendering(journey: &Journey, widget: &Widget) -> Option<Finding> {
         Err(why) => {
             let finding = Finding::unfinished(format!("the widget could not be shown: {why}"));
             return Some(
-                finding.fix("run again; or check that the browser starts here, and that the page comes to rest"),
+                finding.fix("look for an endless loop in the widget's script; else check that the browser starts here"),
             );
         }
     };

@@ -28,8 +28,8 @@ static IMPORT: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r#"(?-u)\b(?:from|import)[ \t]*["'](https?://[!#-&(-~]+)["']"#).ok());
 
 pub fn read(page: &str) -> Vec<Load> {
-    let document = html::parse_with_code(page);
-    document.select("noscript").remove();
+    // The parser runs no scripts, and so would load what is in a `<noscript>`. What is in a template stays inert.
+    let document = html::parse_with_code(&page.replace("<noscript", "<template").replace("</noscript", "</template"));
     for script in document.select("script[type]").nodes() {
         let kind = script.attr("type").unwrap_or_default().trim().to_ascii_lowercase();
         // Any other type makes it a block of data, which is never fetched.
@@ -122,7 +122,7 @@ mod tests {
 
     #[test]
     fn markup_that_a_browser_passes_over_loads_nothing() {
-        let page = "<p>a<noscript><img src=https://a.test/p.gif></noscript><script type=text/plain src=c.js></script>";
+        let page = "<noscript><img src=https://a.test/p.gif></noscript><script type=text/plain src=c.js></script>";
         assert_eq!(read(page), []);
         assert_eq!(read("<script type=text/JavaScript src=c.js></script>").len(), 1);
     }

@@ -1,6 +1,7 @@
 //! What a client saw of a server beyond its tools.
 
 use super::{Stop, Widget};
+use crate::model::exchange::ExchangeRef;
 use crate::model::feature::Feature;
 use crate::model::reply::Reply;
 
@@ -19,6 +20,8 @@ pub struct Offer {
     pub listed: Option<Result<usize, Stop>>,
     /// Whether it is the first page that failed, and that was asked for beside `tools/list`.
     pub failed_beside_tools: bool,
+    /// The first page, if it is marked for sharing between users.
+    pub public_page: Option<ExchangeRef>,
     /// What the SDKs would refuse in one of its entries.
     pub entry_flaw: Option<String>,
     /// Those that were fetched unasked, each after its URI or name.

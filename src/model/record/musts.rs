@@ -165,6 +165,8 @@ pub struct Redirect {
 /// One request for a list that is marked public, sent with one token and then with others.
 #[derive(Debug)]
 pub struct SharedList {
+    /// The key of its items, such as "tools".
+    pub key: &'static str,
     pub own: ListPage,
     pub others: Vec<ListPage>,
 }

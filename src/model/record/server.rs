@@ -30,7 +30,7 @@ pub struct Record {
     pub writes: Vec<WriteAttempt>,
     pub documents: Documents,
     pub musts: Musts,
-    pub shared_list: Option<SharedList>,
+    pub shared_lists: Vec<SharedList>,
     /// Where the server promises notices of changes, and no client subscribes: the refusal of `subscriptions/listen`,
     /// or `None` if that opened a stream.
     pub subscription: Option<Option<Reply>>,

@@ -5,6 +5,7 @@ mod mirror;
 mod server_request;
 mod stdio;
 mod stream;
+mod task;
 mod waiting;
 
 use std::sync::Arc;
@@ -164,20 +165,6 @@ impl Session {
         }
         reply.needed_person |= matches!(reply.error_code(), Some(URL_ELICITATION_REQUIRED | MISSING_CAPABILITY))
             || input_required(&reply).is_some();
-        reply
-    }
-
-    /// As 2025-11-25 has it: the call is answered with a handle, and `tasks/result` once the task has ended.
-    async fn call_as_task(&self, tool: &Tool, arguments: &Value) -> Reply {
-        const TTL_MS: u32 = 300_000;
-        let params = Map::from_iter([("task".to_owned(), json!({"ttl": TTL_MS}))]);
-        let mut request = self.prepare_call(tool, arguments, params);
-        // A repeat would start a second task.
-        request.options.idempotent = false;
-        let handle = self.send(request).await;
-        let Some(id) = handle.result().and_then(|result| result["task"]["taskId"].as_str()) else { return handle };
-        let mut reply = self.ask("tasks/result", json!({"taskId": id})).await;
-        reply.earlier_rounds.push(handle.exchange);
         reply
     }
 

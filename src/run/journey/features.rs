@@ -9,6 +9,7 @@ use super::{Purpose, Walker};
 use crate::base::{json, text};
 use crate::check;
 use crate::inspect::items;
+use crate::model::exchange::ExchangeRef;
 use crate::model::feature::Feature;
 use crate::model::mcp::Extra;
 use crate::model::record::{Cause, Offer, Stop};
@@ -26,6 +27,7 @@ const UNKNOWN: &str = "mcp-smoke://no-such-item";
 #[derive(Default)]
 struct Listing {
     count: usize,
+    public_page: Option<ExchangeRef>,
     flaw: Option<String>,
     samples: Vec<String>,
     /// Of the first prompt that has an argument.
@@ -90,6 +92,7 @@ impl Walker<'_> {
         }
         Some(Offer {
             listed,
+            public_page: listing.public_page.take(),
             // What the client asked for beside its tools has been held to its own shapes.
             entry_flaw: listing.flaw.take().filter(|_| known.is_none()),
             completion,
@@ -141,6 +144,9 @@ impl Walker<'_> {
         let mut cursors = HashSet::new();
         loop {
             let Some(result) = reply.result() else { return Err(Stop::reply(stage, &reply)) };
+            if cursors.is_empty() && result["cacheScope"] == "public" {
+                listing.public_page = Some(reply.exchange.clone());
+            }
             listing.add(feature, json::items(&result[stage.name()]));
             let Some(cursor) = json::text(&result["nextCursor"]) else { return Ok(()) };
             if !cursors.insert(cursor.to_owned()) {

@@ -82,7 +82,7 @@ async fn over_http(context: &Context<'_>, mut walks: Vec<Walk>, record: &mut Rec
     }
     // These need the clients' tokens, which the lanes revoke.
     let journeys = &record.journeys;
-    (record.shared_list, record.subscription) =
+    (record.shared_lists, record.subscription) =
         tokio::join!(Box::pin(cache_scope::probe(context, journeys)), Box::pin(subscription::probe(context, journeys)));
     record.musts = Box::pin(musts::probe(context, &record.journeys)).await;
     let tasks = grants::share_out(context, &record.journeys, lead);

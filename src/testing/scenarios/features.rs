@@ -1,10 +1,13 @@
 //! Resources, prompts and the directories' rules.
 
+use std::time::Duration;
+
 use serde_json::json;
 
 use super::{PLAIN, named, play};
 use crate::demo::faults::{Fault, only};
-use crate::demo::http::Response;
+use crate::demo::http::{Request, Response};
+use crate::demo::site::Site;
 use crate::model::stage::Stage;
 use crate::report::baseline::{Gate, Run};
 use crate::report::{Mark, Outcome};
@@ -145,23 +148,7 @@ async fn an_answer_that_is_only_in_the_text_is_lost_to_a_client_that_passes_on_t
 #[tokio::test]
 async fn a_tool_that_must_be_a_task_is_called_as_one() {
     let config = "[[call]]\ntool = 'list_pages'\nexpect = [{ path = '$', contains = 'done at last' }]";
-    let played = play(PLAIN.legacy().config(config).intercept(|site, request| {
-        let result = match request.rpc() {
-            "tasks/result" if request.json["params"]["taskId"] == "t1" => {
-                json!({"content": [{"type": "text", "text": "done at last"}]})
-            }
-            "tools/call" if request.json["params"]["task"].is_object() => json!({"task": {"taskId": "t1"}}),
-            _ => {
-                return site.edit_result(request, "tools/list", |list| {
-                    let tool = json!({"name": "list_pages", "inputSchema": {"type": "object"},
-                        "annotations": {"readOnlyHint": true}, "execution": {"taskSupport": "required"}});
-                    list["tools"] = json!([tool]);
-                });
-            }
-        };
-        Some(Response::json(200, json!({"jsonrpc": "2.0", "id": request.json["id"], "result": result})))
-    }))
-    .await;
+    let played = play(PLAIN.legacy().config(config).intercept(with_a_task)).await;
     assert_eq!(played.check("claude", "calls.contract").outcome, Mark::Pass);
 }
 
@@ -175,4 +162,71 @@ async fn a_redirect_to_an_inner_host_is_not_the_networks_fault() {
     let played =
         play(PLAIN.intercept(|_, _| Some(Response::empty(307).header("location", "http://app.internal/mcp")))).await;
     played.assert_says("claude", "http.redirect", Mark::Fail, "307 redirect to http://app.internal/mcp");
+}
+
+#[tokio::test]
+async fn public_prompts_must_be_the_same_for_each_token() {
+    let played = play(SOUND.intercept(|site, request| {
+        request.meta_version()?;
+        site.edit_result(request, "prompts/list", |list| {
+            list["cacheScope"] = json!("public");
+            if !request.header("user-agent").contains("Claude") || request.bearer() == first_token(request.bearer()) {
+                return;
+            }
+            list["prompts"] = json!([]);
+        })
+    }))
+    .await;
+    played.assert_says("any", "guards.cache-scope", Mark::Warn, "prompts/list is marked public");
+}
+
+/// The first token that Claude's request for the prompts came with.
+fn first_token(token: &str) -> &'static str {
+    static FIRST: std::sync::OnceLock<String> = std::sync::OnceLock::new();
+    FIRST.get_or_init(|| token.to_owned())
+}
+
+#[tokio::test]
+async fn a_task_that_outlasts_the_wait_is_cancelled_and_blames_nobody() {
+    let slow = PLAIN.legacy().config("[[call]]\ntool = 'list_pages'").flags(|args| {
+        only(args, "claude");
+        args.network.timeout = Some(Duration::from_secs(1));
+    });
+    let played = play(slow.intercept(|site, request| {
+        if request.rpc() == "tasks/result" {
+            return Some(Response::events(futures_util::stream::pending()));
+        }
+        with_a_task(site, request)
+    }))
+    .await;
+    assert_eq!(played.report.outcome, Outcome::Incomplete);
+    played.assert_says("claude", "calls.contract", Mark::Incomplete, "did not end in time");
+    assert_eq!(played.requests(|request| request.rpc() == "tasks/cancel").len(), 1);
+}
+
+/// Offers one tool, which must be called as a task.
+fn with_a_task(site: &Site, request: &Request) -> Option<Response> {
+    let result = match request.rpc() {
+        "tasks/result" if request.json["params"]["taskId"] == "t1" => {
+            json!({"content": [{"type": "text", "text": "done at last"}]})
+        }
+        "tools/call" if request.json["params"]["task"].is_object() => json!({"task": {"taskId": "t1"}}),
+        _ => {
+            return site.edit_result(request, "tools/list", |list| {
+                let tool = json!({"name": "list_pages", "inputSchema": {"type": "object"},
+                        "annotations": {"readOnlyHint": true}, "execution": {"taskSupport": "required"}});
+                list["tools"] = json!([tool]);
+            });
+        }
+    };
+    Some(Response::json(200, json!({"jsonrpc": "2.0", "id": request.json["id"], "result": result})))
+}
+
+#[tokio::test]
+async fn a_bare_object_is_not_taken_for_the_handle_of_a_task() {
+    let played = play(PLAIN.legacy().flags(|args| only(args, "claude-code")).intercept(|site, request| {
+        site.edit_result(request, "tools/call", |result| *result = json!({"task": "tidy up"}))
+    }))
+    .await;
+    played.assert_says("claude-code", "protocol.results", Mark::Warn, "has no content");
 }

@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::{Check, Finding, Presence, Rule, TOOLS};
 use crate::base::{json, text};
-use crate::inspect::call;
 use crate::inspect::shapes::Reader;
+use crate::inspect::{call, items};
 use crate::model::mcp::TOOL_CALL;
 use crate::model::profile::Profile;
 use crate::model::profile::behaviour::ModelGets;
@@ -19,6 +19,10 @@ use crate::model::tool::Tool;
 const MANY_WORDS: usize = 20;
 /// Enough to tell whether two parts say the same.
 const MAX_WORDS: usize = 2000;
+
+/// How the files of each type begin.
+const IMAGE_SIGNATURES: [(&[u8], &str); 4] =
+    [(b"\x89PNG", "image/png"), (b"\xff\xd8\xff", "image/jpeg"), (b"GIF8", "image/gif"), (b"RIFF", "image/webp")];
 
 const FIX_OF_PARTS: &str = "put the whole answer into a text block, and into structuredContent if there is any";
 
@@ -46,6 +50,8 @@ fn findings(journey: &Journey) -> Vec<Finding> {
             call::whole_result(reply).is_some_and(call::is_final) && call::result_flaw(reader, tool, result).is_none();
         let finding = if let Some(problem) = too_much(result, &journey.profile) {
             Finding::warn(Party::Tool, problem)
+        } else if let Some(problem) = odd_image(result, &journey.profile) {
+            Finding::warn(Party::Tool, problem).fix("send a PNG, JPEG, GIF or WebP, under its own mimeType")
         } else if is_sound && let Some(problem) = left_out(tool, result, &journey.profile) {
             Finding::warn(Party::Tool, problem).fix(FIX_OF_PARTS)
         } else {
@@ -77,6 +83,29 @@ fn too_much(result: &Value, profile: &Profile) -> Option<String> {
         return None;
     }
     Some(format!("the result has {length} characters of text, and the client's model gets at most {limit}"))
+}
+
+fn odd_image(result: &Value, profile: &Profile) -> Option<String> {
+    let taken = &profile.behaviour.features.image_types;
+    if taken.is_empty() {
+        return None;
+    }
+    for image in json::items(&result["content"]).iter().filter(|block| block["type"] == "image") {
+        let Some(stated) = image["mimeType"].as_str().map(str::to_ascii_lowercase) else { continue };
+        if !taken.contains(&stated) {
+            return Some(format!(
+                "the result has an image of the type {}, which the model may not take",
+                text::excerpt(&stated)
+            ));
+        }
+        let start = image["data"].as_str().and_then(|data| items::decoded(data.get(..8)?)).unwrap_or_default();
+        if let Some((_, real)) = IMAGE_SIGNATURES.iter().find(|(signature, _)| start.starts_with(signature))
+            && *real != stated
+        {
+            return Some(format!("the result has an {real} under the type {stated}, which the model may refuse"));
+        }
+    }
+    None
 }
 
 /// Says so if the answer is in a part that the client does not pass on.

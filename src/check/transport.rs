@@ -5,7 +5,7 @@ use crate::base::text::{self, count};
 use crate::inspect::signatures;
 use crate::model::describe;
 use crate::model::exchange::ExchangeRef;
-use crate::model::mcp::{LEGACY, MODERN, UNKNOWN_VERSION};
+use crate::model::mcp::{LEGACY, METHOD_NOT_FOUND, MODERN, UNKNOWN_VERSION};
 use crate::model::policy::Policy;
 use crate::model::profile::behaviour::ChallengeFrom;
 use crate::model::record::{Burst, Record};
@@ -25,6 +25,16 @@ pub const NEGOTIATION: Check = Check {
     rule: Rule::Server(|_, record| {
         judge_probe(record, &record.session.unknown_version, "the session is HTTP+SSE", negotiation)
     }),
+};
+
+pub const SECOND_CLIENT: Check = Check {
+    id: "transport.second-client",
+    stage: Some(Stage::Transport),
+    holds: "a server that has answered one initialize answers another",
+    fix: "create a transport and a server object for each session, instead of sharing one; or run stateless",
+    reference: SESSIONS,
+    presence: Presence::Occasional,
+    rule: Rule::Server(|_, record| record.session.second_handshake.iter().map(second_client).collect()),
 };
 
 pub const STALE_SESSION: Check = Check {
@@ -71,6 +81,7 @@ pub const BURST: Check = Check {
 
 pub const CHECKS: &[Check] = &[
     NEGOTIATION,
+    SECOND_CLIENT,
     STALE_SESSION,
     AFFINITY,
     ANONYMOUS_GET,
@@ -127,13 +138,29 @@ fn negotiation(reply: &Reply) -> Finding {
     Finding::warn(Party::Server, message).at(exchange)
 }
 
+/// A server may be meant for one user at a time, so this only warns.
+fn second_client(reply: &Reply) -> Finding {
+    let exchange = &reply.exchange;
+    if reply.result().is_some() {
+        return Finding::pass("answered");
+    }
+    if exchange.is_transient() || exchange.cut_short() || exchange.status_in(&[401, 403]) {
+        return Finding::inconclusive(exchange).excused();
+    }
+    let message = format!(
+        "the initialize that has worked is refused when it comes again, so only the first client gets in: {}",
+        reply.complaint().unwrap_or_default()
+    );
+    Finding::warn(Party::Server, message).at(exchange).excused()
+}
+
 fn stale_session(reply: &Reply) -> Finding {
     let exchange = &reply.exchange;
     if exchange.status_in(&[404]) {
         Finding::pass("404")
     } else if exchange.is_transient() {
         Finding::inconclusive(exchange)
-    } else if reply.result().is_some() {
+    } else if reply.result().is_some() || (exchange.succeeded() && reply.error_code() == Some(METHOD_NOT_FOUND)) {
         Finding::skip("the server does not depend on its session ids")
     } else {
         let message = format!("an unknown session draws {}, not 404", describe::outcome(exchange));

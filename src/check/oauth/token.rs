@@ -1,7 +1,7 @@
 //! Getting a token, and the server's refusal of one.
 
 use crate::base::text;
-use crate::check::{AUTHORIZATION, Check, Finding, Presence, Rule, rfc};
+use crate::check::{AUTHORIZATION, Check, Finding, Presence, Rule, attribution, rfc};
 use crate::inspect::{challenge, signatures, token};
 use crate::model::contract::{BearerSource, login_command};
 use crate::model::describe::{self, place};
@@ -78,7 +78,7 @@ fn token_refused(journey: &Journey, stop: &Stop) -> Option<Finding> {
         return Some(Finding::fail(Party::Config, format!("the server refuses {}: {refusal}", key.source)).fix(fix));
     }
     if !exchange.status_in(&[401]) && !wants_more_scope(exchange) {
-        return None;
+        return new_token_forbidden(journey, exchange);
     }
     if journey.controls.shows_unshared_tokens() {
         let message = format!(
@@ -107,6 +107,22 @@ fn token_refused(journey: &Journey, stop: &Stop) -> Option<Finding> {
     }
     let header = BearerSource::Given("the Authorization of --header".to_owned());
     Some(given_token_refused(journey, exchange, &header))
+}
+
+/// The handshake drew a 401 without a token, and draws a bare 403 with the new one, whatever else is changed.
+fn new_token_forbidden(journey: &Journey, exchange: &Exchange) -> Option<Finding> {
+    let Journey { sign_in, controls, .. } = journey;
+    let was_challenged = sign_in.challenge.as_ref().is_some_and(|challenge| challenge.status_in(&[401]));
+    let is_at_the_door = exchange.status_in(&[403]) && journey.handshake.is_none() && sign_in.grant.is_some();
+    let is_for_all = controls.culprit().is_none() && !controls.others_passed && controls.repeat_passed == Some(false);
+    if !was_challenged || !is_at_the_door || !is_for_all {
+        return None;
+    }
+    let refusal = describe::exchange(exchange);
+    let message = format!("the server asks for a token, and then forbids the one that was just issued: {refusal}");
+    let fix = "check the token's audience and scopes, and that this user may use the server; else look for a rule \
+               about Host or Origin that applies only after the token is checked";
+    Some(Finding::fail(attribution::sender(exchange), message).fix(fix))
 }
 
 fn wants_more_scope(exchange: &Exchange) -> bool {

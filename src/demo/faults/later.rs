@@ -55,6 +55,10 @@ pub const FAULTS: &[Fault] = &[
         .shows(&[Quirk::SchemesMissing])
         .flags(|args| only(args, "chatgpt"))
         .intercept(schemes_missing),
+    warns("one-client-only", "transport.second-client", Server, "only the first initialize is answered")
+        .legacy()
+        .flags(|args| only(args, "gemini"))
+        .intercept(one_client_only),
     Fault {
         path: "/mcp/",
         ..fails("only-with-a-slash", "http.trailing-slash", ServerOrProxy, "/mcp/ is served, and Claude asks for /mcp")
@@ -106,4 +110,12 @@ fn only_with_a_slash(site: &Site, request: &Request) -> Option<Response> {
         "/mcp/" => site.handle_with_bearer(&Request { path: "/mcp".to_owned(), ..request.clone() }, READ_BEARER),
         _ => None,
     }
+}
+
+fn one_client_only(site: &Site, request: &Request) -> Option<Response> {
+    let mut response = site.handle_method(request, "initialize")?;
+    if response.result().is_some() && site.tally("handshakes") > 0 {
+        return Some(Response::rpc_error(request, 400, -32600, "Server already initialized"));
+    }
+    Some(response)
 }

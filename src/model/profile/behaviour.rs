@@ -179,6 +179,7 @@ pub struct Features {
     pub resources: bool,
     pub prompts: bool,
     pub embedded_files: bool,
+    pub image_types: Vec<String>,
     pub model_gets: ModelGets,
 }
 

@@ -53,6 +53,8 @@ pub struct SessionProbes {
     pub without_header: Option<ExchangeRef>,
     pub unknown_tool: Option<Reply>,
     pub unknown_version: Option<Reply>,
+    /// Where that `initialize` was refused: the answer to the one that had worked, sent again.
+    pub second_handshake: Option<Reply>,
     pub stale_session: Option<Reply>,
     pub fresh_connections: Vec<ExchangeRef>,
     pub anonymous_get: Option<ExchangeRef>,

@@ -131,7 +131,12 @@ impl Prober<'_> {
             over_fresh_connections(context, session, if affinity { FRESH_CONNECTIONS } else { 0 }),
             OptionFuture::from(reads_get.then(|| anonymous_get(context, session))),
         );
+        // The refusal may have nothing to do with the version: some servers take only one client.
+        let is_refused = !session.is_modern() && unknown_version.as_ref().is_some_and(|reply| reply.result().is_none());
+        let second_handshake =
+            self.send_if(is_refused && self.wants(&check::transport::SECOND_CLIENT), self.opening()).await;
         SessionProbes {
+            second_handshake,
             unknown_tool,
             unknown_version,
             stale_session,

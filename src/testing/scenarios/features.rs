@@ -230,3 +230,20 @@ async fn a_bare_object_is_not_taken_for_the_handle_of_a_task() {
     .await;
     played.assert_says("claude-code", "protocol.results", Mark::Warn, "has no content");
 }
+
+#[tokio::test]
+async fn an_image_must_be_of_a_type_that_the_model_takes_and_be_what_it_says() {
+    let played = play(PLAIN.flags(|args| only(args, "claude-code")).intercept(|site, request| {
+        let kind = match request.tool() {
+            "get_page" => "image/svg+xml",
+            "list_pages" => "image/jpeg",
+            _ => "image/png",
+        };
+        let image = json!({"type": "image", "mimeType": kind, "data": "iVBORw0KGgo="});
+        site.edit_result(request, "tools/call", |result| result["content"] = json!([image]))
+    }))
+    .await;
+    let text = played.text();
+    assert!(text.contains("of the type image/svg+xml") && text.contains("an image/png under the type image/jpeg"));
+    assert_eq!(played.findings().len(), 2);
+}

@@ -239,3 +239,12 @@ async fn without_any_metadata_no_authorization_server_is_blamed() {
     played.assert_says("gemini", "discovery.metadata", Mark::Fail, "no resource metadata");
     assert!(!played.text().contains("auth_server"), "{}", played.text());
 }
+
+#[tokio::test]
+async fn a_bare_403_for_a_token_that_was_just_issued_points_to_the_token() {
+    let played = play(PLAIN.intercept(|_, request| {
+        (request.path == "/mcp" && !request.bearer().is_empty()).then(|| Response::text(403, "text/plain", "No"))
+    }))
+    .await;
+    played.assert_says("claude", "token.accepted", Mark::Fail, "forbids the one that was just issued");
+}

@@ -9,7 +9,6 @@ use crate::model::describe;
 use crate::model::exchange::WireError;
 use crate::model::policy::Policy;
 use crate::model::record::{Call, Journey, Record, ResultFit};
-use crate::model::reply::Answer;
 use crate::model::stage::{Party, Stage};
 use crate::model::tool::schema::Fit;
 
@@ -180,7 +179,7 @@ fn unknown_tool(record: &Record) -> Finding {
     {
         return Finding::inconclusive(exchange);
     }
-    if matches!(reply.answer, Answer::Result(_) | Answer::Error { .. }) {
+    if reply.has_rpc_answer() {
         return Finding::pass(reply.complaint().unwrap_or_default());
     }
     let message = format!("a call of an unknown tool draws no JSON-RPC answer: {}", describe::exchange(exchange));

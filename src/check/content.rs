@@ -111,8 +111,9 @@ fn odd_image(result: &Value, profile: &Profile) -> Option<String> {
 /// Says so if the answer is in a part that the client does not pass on.
 fn left_out(tool: &Tool, result: &Value, profile: &Profile) -> Option<String> {
     let structure = &result["structuredContent"];
+    let model_gets = profile.behaviour.features.model_gets;
     // A widget's data is for the widget.
-    if structure.is_null() || tool.has_ui_keys {
+    if model_gets == ModelGets::Both || structure.is_null() || tool.has_ui_keys {
         return None;
     }
     let mut of_text = HashSet::new();
@@ -122,7 +123,7 @@ fn left_out(tool: &Tool, result: &Value, profile: &Profile) -> Option<String> {
     let mut of_structure = HashSet::new();
     add_values(&mut of_structure, structure);
     let has_no_content = json::items(&result["content"]).is_empty() && !of_structure.is_empty();
-    let problem = match profile.behaviour.features.model_gets {
+    let problem = match model_gets {
         ModelGets::Text if has_no_content || says_far_more(&of_structure, &of_text) => {
             "most of the answer is only in structuredContent, and the client's model gets only the text"
         }

@@ -191,7 +191,6 @@ fn listed(feature: Feature, offer: &Offer) -> Option<Finding> {
 pub(super) fn shows_nothing(reply: &Reply) -> bool {
     let exchange = &reply.exchange;
     exchange.is_transient()
-        || exchange.cut_short()
         || exchange.status_in(&[401])
         || challenge::read(exchange).wants_more_scope()
         || reply.abridged
@@ -244,7 +243,7 @@ fn unknown(feature: Feature, offer: &Offer) -> Option<Finding> {
     if shows_nothing(reply) || exchange.status_in(&[403]) {
         return None;
     }
-    if matches!(reply.answer, Answer::Result(_) | Answer::Error { .. }) {
+    if reply.has_rpc_answer() {
         return Some(Finding::pass("answered"));
     }
     let message = format!("an unknown {} draws no JSON-RPC answer: {}", feature.noun(), describe::exchange(exchange));
@@ -277,7 +276,7 @@ fn of_contract(policy: &Policy, journey: &Journey, feature: Feature) -> Vec<Find
 
 fn of_entry(feature: Feature, entry: &ItemContract, reply: &Reply) -> Finding {
     let exchange = &reply.exchange;
-    if exchange.is_transient() || exchange.cut_short() {
+    if exchange.is_transient() {
         return Finding::unanswered(exchange);
     }
     if reply.abridged {

@@ -144,7 +144,7 @@ fn second_client(reply: &Reply) -> Finding {
     if reply.result().is_some() {
         return Finding::pass("answered");
     }
-    if exchange.is_transient() || exchange.cut_short() || exchange.status_in(&[401, 403]) {
+    if exchange.is_transient() || exchange.status_in(&[401, 403]) {
         return Finding::inconclusive(exchange).excused();
     }
     let message = format!(

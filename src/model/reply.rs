@@ -84,6 +84,11 @@ impl Reply {
         if let Answer::Error { code, .. } = self.answer { Some(code) } else { None }
     }
 
+    /// Whether a result or a JSON-RPC error came.
+    pub fn has_rpc_answer(&self) -> bool {
+        matches!(self.answer, Answer::Result(_) | Answer::Error { .. })
+    }
+
     pub fn is_tool_error(&self) -> bool {
         self.result().is_some_and(|result| result["isError"] == true)
     }

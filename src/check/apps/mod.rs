@@ -125,7 +125,8 @@ fn resource(journey: &Journey, widget: &Widget) -> Option<Finding> {
             Finding::untested(format!("inconclusive: {}", describe::exchange(&reply.exchange)))
         }
         Err(problem) => {
-            let message = format!("{} names this widget, but resources/read → {problem}", text::excerpt(&widget.tool));
+            let tool = text::excerpt(&widget.tool);
+            let message = format!("{tool} names this widget, but resources/read → {problem}");
             Finding::fail(features::party(reply), message)
         }
         Ok(page) if widget::is_shown(&page.mime_type, host) => Finding::pass("read, and of a type that the host shows"),

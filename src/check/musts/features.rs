@@ -197,7 +197,7 @@ fn task_support(record: &Record) -> Vec<Finding> {
     let Some(journey) = &record.musts.journey else { return findings };
     findings.extend(answers_to_plain_calls(record, |name| {
         let tool = journey.tools().iter().find(|tool| tool.name == name);
-        tool.is_some_and(|tool| tool.definition()["execution"]["taskSupport"] == "required")
+        tool.is_some_and(|tool| tool.needs_a_task())
     }));
     findings
 }

@@ -83,6 +83,11 @@ impl Tool {
         })
     }
 
+    /// Whether it can be called only as a task.
+    pub fn needs_a_task(&self) -> bool {
+        pick::needs_a_task(self.definition())
+    }
+
     /// The bytes that a client passes on to its model.
     pub fn size(&self) -> usize {
         self.size

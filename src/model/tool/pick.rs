@@ -23,7 +23,7 @@ pub struct Rank {
 pub(super) fn rank(tool: &Value) -> Option<Rank> {
     let contradicts_itself = tool["annotations"]["destructiveHint"] == true;
     let name = json::text(&tool["name"])?;
-    if contradicts_itself || tool["execution"]["taskSupport"] == "required" || may_return_secrets(name) {
+    if contradicts_itself || needs_a_task(tool) || may_return_secrets(name) {
         return None;
     }
     let input = &tool["inputSchema"];
@@ -32,6 +32,10 @@ pub(super) fn rank(tool: &Value) -> Option<Rank> {
         needs_arguments: !supplied_arguments(input)?.is_empty(),
         has_parameters: input["properties"].as_object().is_some_and(|properties| !properties.is_empty()),
     })
+}
+
+pub(super) fn needs_a_task(tool: &Value) -> bool {
+    tool["execution"]["taskSupport"] == "required"
 }
 
 /// Whether a tool is named for configuration, the environment or credentials. It only reads, but what it returns

@@ -150,7 +150,7 @@ impl Session {
     /// Calls a tool, and answers what a 2026-07-28 server asks back.
     pub async fn call(&self, tool: &Tool, arguments: &Value) -> Reply {
         const MAX_ROUNDS: usize = 4;
-        if !self.is_modern() && tool.definition()["execution"]["taskSupport"] == "required" {
+        if !self.is_modern() && tool.needs_a_task() {
             return Box::pin(self.call_as_task(tool, arguments)).await;
         }
         let mut reply = self.send(self.prepare_call(tool, arguments, Map::new())).await;

@@ -5,7 +5,6 @@ use crate::model::describe;
 use crate::model::profile::behaviour::Reaction;
 use crate::model::quirk::Quirk;
 use crate::model::record::{Stop, Transport};
-use crate::model::reply::{Answer, Reply};
 use crate::model::stage::Stage;
 use crate::protocol::mcp::Session;
 
@@ -21,22 +20,18 @@ impl Walker<'_> {
         request.url.set_path(path);
         let reply = session.send(request).await;
         // A challenge shows that the endpoint is there.
-        if is_answered(&reply) || reply.exchange.status_in(&[401, 403]) {
+        if reply.has_rpc_answer() || reply.exchange.status_in(&[401, 403]) {
             return Ok(());
         }
-        if reply.exchange.hops.is_empty() && (reply.exchange.is_transient() || reply.exchange.cut_short()) {
+        if reply.exchange.hops.is_empty() && reply.exchange.is_transient() {
             return Err(Stop::reply(Stage::Initialize, &reply));
         }
         // The slash decides only if the same request is answered with it.
-        if !is_answered(&session.send(session.prepare_ping()).await) {
+        if !session.send(session.prepare_ping()).await.has_rpc_answer() {
             return Ok(());
         }
         let detail = format!("the client drops the URL's trailing slash: {}", describe::exchange(&reply.exchange));
         let sighting = Quirk::SlashRequired.seen(detail).at(&reply.exchange);
         self.journey.quirks.record_all_or_stop(Stage::Initialize, [sighting])
     }
-}
-
-fn is_answered(reply: &Reply) -> bool {
-    matches!(reply.answer, Answer::Result(_) | Answer::Error { .. })
 }

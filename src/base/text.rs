@@ -28,13 +28,18 @@ pub fn json_excerpt(value: &Value) -> String {
     clip(&value.to_string(), EXCERPT_CHARS)
 }
 
-/// Spells out every character that could move a cursor, start a line, reorder text or break XML.
+/// Whether a character reorders or hides text, or breaks XML. Joiners are not among them: emoji need those.
+pub fn is_invisible(c: char) -> bool {
+    let reorders = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let hides = matches!(c, '\u{200b}' | '\u{2060}'..='\u{2064}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}');
+    reorders || hides || matches!(c, '\u{fffe}' | '\u{ffff}')
+}
+
+/// Spells out every character that could move a cursor, start a line, or not be seen.
 pub fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for c in text.chars() {
-        let reorders =
-            matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if c.is_control() || reorders || matches!(c, '\u{fffe}' | '\u{ffff}') {
+        if c.is_control() || is_invisible(c) {
             safe.extend(c.escape_default());
         } else {
             safe.push(c);

@@ -2,12 +2,14 @@
 
 mod allowance;
 mod bounded;
+mod canonical;
 pub mod commented;
 
 use serde_json::Value;
 
 pub use self::allowance::{Allowance, Share};
 pub use self::bounded::Message;
+pub use self::canonical::{Canonical, inert};
 use super::text::size;
 
 pub const MAX_DEPTH: usize = 128;

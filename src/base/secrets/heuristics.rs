@@ -92,10 +92,14 @@ pub fn credentials_within(text: &str) -> Vec<String> {
             found.push(url.username().to_owned());
         }
     }
-    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c));
-    found.extend(words.filter(|word| is_a_well_known_key(word)).map(str::to_owned));
+    found.extend(well_known_keys(text).map(str::to_owned));
     found.retain(|part| is_a_value(part));
     found
+}
+
+/// The words of a text that are the keys of well-known services.
+pub fn well_known_keys(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c)).filter(|word| is_a_well_known_key(word))
 }
 
 fn is_a_well_known_key(word: &str) -> bool {

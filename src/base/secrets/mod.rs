@@ -1,5 +1,6 @@
 //! Every secret that a run is given or meets, and the one function that takes them out of text.
 
+mod definition;
 mod escapes;
 mod fields;
 mod fingerprint;

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::shapes::Reader;
-use crate::base::json;
+use crate::base::json::{self, Canonical};
 use crate::base::text::{self, excerpt};
 use crate::model::describe;
 use crate::model::exchange::{Exchange, ExchangeRef};
@@ -12,7 +12,10 @@ use crate::model::profile::Profile;
 use crate::model::quirk::{Quirk, Sighting};
 use crate::model::record::{Cause, Handshake, Stop, Transport};
 use crate::model::reply::{Answer, Reply};
+use crate::model::snapshot::{CAPABILITIES, INSTRUCTIONS};
 use crate::model::stage::Stage;
+
+const MAX_INTRODUCTION_BYTES: usize = 1 << 20;
 
 /// Whether a reply shows that there is an MCP server, or its sign-in, at the URL.
 pub fn is_contact(reply: &Reply) -> bool {
@@ -135,12 +138,19 @@ fn handshake(reply: &Reply, version: &str, transport: Transport) -> Option<Hands
         server_version: info["version"].as_str().map(excerpt),
         declares_tools: !result["capabilities"]["tools"].is_null(),
         declared: declared(&result["capabilities"]),
+        introduction: introduction(reply, result),
         session: !is_modern && reply.exchange.header(SESSION_HEADER).is_some(),
         exchange: reply.exchange.clone(),
         notified: false,
         extras_answered: 0,
         stream: None,
     })
+}
+
+fn introduction(reply: &Reply, result: &Value) -> Option<[Canonical; 2]> {
+    let parts = [CAPABILITIES, INSTRUCTIONS].map(|part| Canonical::new(result[part].clone()));
+    let is_small = parts.iter().all(|part| part.text().len() <= MAX_INTRODUCTION_BYTES);
+    if is_small && !reply.abridged { Some(parts) } else { None }
 }
 
 fn declared(capabilities: &Value) -> Declared {

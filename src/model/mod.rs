@@ -1,5 +1,6 @@
 //! The vocabulary that every layer shares: plain values, with no I/O and no clock.
 
+pub mod change;
 pub mod contract;
 pub mod describe;
 pub mod directory;
@@ -14,6 +15,7 @@ pub mod record;
 pub mod reply;
 pub mod shape;
 pub mod side_effect;
+pub mod snapshot;
 pub mod stack;
 pub mod stage;
 pub mod tool;

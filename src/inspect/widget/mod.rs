@@ -58,9 +58,14 @@ pub fn names_a_bridge(code: &str, host: &Apps) -> bool {
     code.contains("ui/initialize") || (host.openai && code.contains("openai"))
 }
 
-/// Whether the host shows a page of this type. Case, spaces, quotes and a charset make no difference.
+/// Whether the host shows a page of this type.
 pub fn is_shown(mime_type: &str, host: &Apps) -> bool {
+    host.mime_types.contains(&plain_type(mime_type))
+}
+
+/// A media type without what makes no difference: case, spaces, quotes and a charset.
+pub fn plain_type(mime_type: &str) -> String {
     let plain = mime_type.to_ascii_lowercase().replace([' ', '"'], "");
     let parts: Vec<&str> = plain.split(';').filter(|part| !part.starts_with("charset=")).collect();
-    host.mime_types.contains(&parts.join(";"))
+    parts.join(";")
 }

@@ -181,6 +181,7 @@ pub struct Features {
     pub embedded_files: bool,
     pub image_types: Vec<String>,
     pub model_gets: ModelGets,
+    pub keeps_definitions: String,
 }
 
 /// Which part of a tool's result a client passes on.

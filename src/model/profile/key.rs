@@ -32,6 +32,7 @@ keys! {
     DiscoveryOriginUrls "discovery.origin_urls",
     DiscoveryResourceUrls "discovery.resource_urls",
     DiscoveryVersionHeader "discovery.version_header",
+    FeaturesKeepsDefinitions "features.keeps_definitions",
     FeaturesPrompts "features.prompts",
     FeaturesResources "features.resources",
     HttpAccept "http.accept",

@@ -1,6 +1,8 @@
 //! What a client saw of a server beyond its tools.
 
 use super::{Stop, Widget};
+use crate::base::json::Canonical;
+use crate::model::change::Rechecks;
 use crate::model::exchange::ExchangeRef;
 use crate::model::feature::Feature;
 use crate::model::reply::Reply;
@@ -11,6 +13,20 @@ pub struct Features {
     pub resources: Option<Offer>,
     pub prompts: Option<Offer>,
     pub widgets: Vec<Widget>,
+    /// Only if the run keeps the catalogue.
+    pub inventory: Option<Inventory>,
+}
+
+/// The entries of the lists beside the tools. `None` for a list that was not read to its end.
+#[derive(Clone, Debug, Default)]
+pub struct Inventory {
+    pub prompts: Option<Vec<Canonical>>,
+    pub templates: Option<Vec<Canonical>>,
+    /// The URIs of the widgets that `resources/list` has.
+    pub listed_widgets: Vec<String>,
+    /// The URIs of the widgets that the client's tools name. `None` if another client looks after those.
+    pub linked_widgets: Option<Vec<String>>,
+    pub rechecks: Rechecks,
 }
 
 /// A server's resources, or its prompts.

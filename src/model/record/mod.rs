@@ -15,7 +15,7 @@ mod widget;
 
 pub use self::controls::{Controls, Difference, Variation};
 pub use self::credentials::{ForeignToken, KeyProbe, Sight};
-pub use self::features::{Features, Offer};
+pub use self::features::{Features, Inventory, Offer};
 pub use self::journey::{AddressWaiver, Journey};
 pub use self::musts::{ListPage, Musts, Probe, Probed, ProbedList, ProbedSession, Redirect, SharedList, SignInProbes};
 pub use self::quirk_log::QuirkLog;

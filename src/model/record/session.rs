@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{CallOutcome, ResultFit};
+use crate::base::json::Canonical;
 use crate::model::exchange::ExchangeRef;
 use crate::model::mcp::Declared;
 use crate::model::quirk::Sighting;
@@ -37,6 +38,8 @@ pub struct Handshake {
     pub server_version: Option<String>,
     pub declares_tools: bool,
     pub declared: Declared,
+    /// Its capabilities and its instructions, as they came; `None` if they are too large to keep.
+    pub introduction: Option<[Canonical; 2]>,
     pub session: bool,
     pub exchange: ExchangeRef,
     /// Whether `notifications/initialized` was answered.

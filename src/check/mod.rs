@@ -6,6 +6,7 @@ pub mod audience;
 pub mod cache_scope;
 pub mod calls;
 mod causes;
+pub mod changes;
 mod content;
 mod contracts;
 mod directory;

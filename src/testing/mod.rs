@@ -4,6 +4,8 @@ pub mod fuzzing;
 #[cfg(test)]
 mod scenarios;
 #[cfg(test)]
+mod schema_changes;
+#[cfg(test)]
 pub mod schemas;
 
 /// Makes a property test try the same cases in every run.

@@ -77,7 +77,7 @@ pub fn assets(journey: &Journey, widget: &Widget) -> Option<Finding> {
     Some(worst.unwrap_or_else(|| Finding::pass("none to fetch")))
 }
 
-fn asset(Asset { load, answer }: &Asset, policy: Option<&Policy>) -> Finding {
+pub fn asset(Asset { load, answer }: &Asset, policy: Option<&Policy>) -> Finding {
     let url = place(&answer.request.url);
     if matches!(answer.error, Some(WireError::Forbidden(_))) {
         return Finding::warn(Party::Server, format!("{url} is at a private address, which users cannot reach"));

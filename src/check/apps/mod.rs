@@ -2,7 +2,7 @@
 
 mod domain;
 mod link;
-mod loading;
+pub(super) mod loading;
 mod running;
 
 use super::{Check, Finding, Presence, Rule, Verdict, features};

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use super::args::ResultArgs;
 use super::env::Env;
 use crate::base::UsageError;
+use crate::model::snapshot::Snapshot;
 use crate::report::baseline::{Baseline, Baselines, Destination};
 use crate::report::results::{ResultFile, Target};
 
@@ -18,6 +19,10 @@ pub struct Results {
     pub deploy_id: Option<String>,
     pub target: Target,
     pub baselines: Baselines,
+    /// Whether the report is to hold the catalogue. That takes further requests, so a run that shows none says no.
+    pub reports_catalogue: bool,
+    /// For `diff`: the catalogue whose widgets and schemas are tried, in place of a baseline's.
+    pub earlier: Option<Snapshot>,
 }
 
 impl Results {
@@ -37,7 +42,17 @@ impl Results {
                 gate: args.baseline_report.as_deref().map(Baseline::read).transpose()?,
                 destination: args.write_baseline.as_deref().map(Destination::new).transpose()?,
             },
+            reports_catalogue: true,
+            earlier: None,
         })
+    }
+
+    pub fn keeps_catalogue(&self) -> bool {
+        self.reports_catalogue || self.baselines.gate.is_some() || self.baselines.destination.is_some()
+    }
+
+    pub fn earlier_catalogue(&self) -> Option<&Snapshot> {
+        self.earlier.as_ref().or_else(|| self.baselines.gate.as_ref()?.catalogue.as_ref())
     }
 
     pub fn open(&self) -> Result<Option<ResultFile>, UsageError> {

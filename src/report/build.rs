@@ -211,6 +211,7 @@ impl Builder<'_> {
             widget_pictures: self.widget_pictures(&journeys),
             next_step_at_login: journeys.iter().find_map(|journey| next_step_at_login(journey)),
             regression_gate: None,
+            catalogue: None,
             baseline_notes: Vec::new(),
             tallies: Vec::new(),
             appended_to: None,

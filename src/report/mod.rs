@@ -2,6 +2,9 @@
 
 pub(crate) mod baseline;
 pub(crate) mod build;
+pub(crate) mod catalogue;
+pub(crate) mod comparison;
+pub(crate) mod diff;
 pub(crate) mod fleet;
 pub(crate) mod matrix;
 pub(crate) mod results;
@@ -15,6 +18,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use self::baseline::{Coverage, Gate};
+use self::catalogue::Seen;
 use self::traffic::Exchanged;
 use crate::model::side_effect::SideEffect;
 use crate::model::stage::{Party, Stage};
@@ -66,6 +70,10 @@ pub struct Report {
     /// Only with a baseline.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) regression_gate: Option<Gate>,
+    /// Only for one server, and imitated clients.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, schemars(with = "Option<crate::model::snapshot::Stored<crate::base::json::Canonical>>"))]
+    pub(crate) catalogue: Option<Seen>,
     /// Kept only for the views that show it.
     #[serde(skip)]
     pub(crate) traffic: Vec<Exchanged>,

@@ -48,6 +48,8 @@ pub async fn survey(
     let local_places = Semaphore::new(capacity::local_jobs());
     let start = async |(index, (name, mut plan)): (usize, (Option<String>, Plan))| {
         let _place = if plan.is_stdio() { local_places.acquire().await.ok() } else { None };
+        // Baselines are for one server, and thousands of catalogues would not fit into memory.
+        plan.results.reports_catalogue = false;
         if let Some(deadline) = fleet.deadline {
             plan.network.deadline = deadline.saturating_sub(began.elapsed());
         }

@@ -15,6 +15,7 @@ pub mod validate;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
+use url::Url;
 
 pub use self::context::Context;
 use self::control::Scheduler;
@@ -24,9 +25,11 @@ use crate::base::secrets::Secrets;
 use crate::check::{self, Verdict};
 use crate::config::Plan;
 use crate::model::record::{ClientRun, Journey, Record};
+use crate::model::snapshot::Address;
 use crate::model::stage::Stage;
-use crate::report::Report;
 use crate::report::build::{Facts, Start};
+use crate::report::comparison::Comparison;
+use crate::report::{Report, catalogue};
 use crate::wire::Wire;
 
 pub type Progress<'a> = &'a (dyn Fn(&str, Stage) + Sync);
@@ -34,6 +37,7 @@ pub type Progress<'a> = &'a (dyn Fn(&str, Stage) + Sync);
 pub struct Finished {
     pub report: Report,
     pub record: Record,
+    pub endpoint: Url,
     /// Those that the user gave, and those that the run met.
     pub secrets: Arc<Secrets>,
     /// Whether every result line was written.
@@ -125,8 +129,20 @@ async fn examine(plan: &Plan, wire: &Arc<Wire>, progress: Progress<'_>) -> Finis
     let clients: Vec<ClientRun> = record.journeys.iter().cloned().map(ClientRun::Imitated).collect();
     let facts = Facts { clients: &clients, record: &record, traffic: &wire.traffic(), side_effects, notices };
     let mut report = publisher.report(facts, checks);
-    let written = publisher.conclude(&mut report);
-    Finished { report, record, secrets: wire.secrets.clone(), written }
+    if plan.results.keeps_catalogue() {
+        report.catalogue = Some(catalogue::take(&record, &policy.contract, &wire.secrets, &context.endpoint));
+    }
+    let comparison = compare_with_baseline(&context, &report).await;
+    let written = publisher.conclude(&mut report, comparison);
+    Finished { report, record, endpoint: context.endpoint.clone(), secrets: wire.secrets.clone(), written }
+}
+
+/// `None` unless both have a catalogue.
+async fn compare_with_baseline(context: &Context<'_>, report: &Report) -> Option<Comparison> {
+    let policy = &context.plan.policy;
+    let old = context.plan.results.baselines.gate.as_ref()?.catalogue.as_ref()?;
+    let old = old.without(&Address::of(&context.endpoint));
+    Some(Comparison::new(&old, report.catalogue.as_ref()?, &policy.profiles, policy.strict).await)
 }
 
 /// Where a client's path was not the real client's, which the reader of a pass should know.

@@ -9,6 +9,7 @@ use crate::config::Plan;
 use crate::config::results::Results;
 use crate::model::record::ClientRun;
 use crate::report::build::{self, Builder, Facts, Start};
+use crate::report::comparison::Comparison;
 use crate::report::results::ResultFile;
 use crate::report::{CheckResult, Report};
 
@@ -55,9 +56,9 @@ impl<'a> Publisher<'a> {
     }
 
     /// Applies the baselines and appends the summary. The error is the first thing that could not be written.
-    pub fn conclude(self, report: &mut Report) -> Result<(), UsageError> {
+    pub fn conclude(self, report: &mut Report, comparison: Option<Comparison>) -> Result<(), UsageError> {
         let results = self.results;
-        let baseline = results.baselines.apply(report);
+        let baseline = results.baselines.apply(report, comparison);
         if let Some(file) = self.file? {
             file.finish(report, results.runtime_version.as_deref(), results.deploy_id.as_deref())?;
             report.appended_to.clone_from(&results.file);

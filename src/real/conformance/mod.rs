@@ -121,7 +121,7 @@ pub async fn test_client(
     add_coverage(&mut report, &cases, suite_version.as_deref());
     report.partial = suites.official.is_none() || suites.modes.len() < MODES.len();
     report.tallies = tallies(&cases);
-    let written = publisher.conclude(&mut report);
+    let written = publisher.conclude(&mut report, None);
     Ok((report, written))
 }
 

@@ -62,7 +62,7 @@ pub async fn give(plan: &Plan, wire: &Wire, mut visits: Vec<Visit>, excuse: Opti
     let facts =
         Facts { clients: &clients, record: &record, traffic: &traffic, side_effects: Vec::new(), notices: Vec::new() };
     let mut report = publisher.report(facts, checks);
-    let written = publisher.conclude(&mut report);
+    let written = publisher.conclude(&mut report, None);
 
     let mut draft = None;
     if let Some(visit) = visits.iter().max_by_key(|visit| last_passed(visit)) {

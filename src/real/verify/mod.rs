@@ -95,7 +95,7 @@ async fn examine(
     let facts =
         Facts { clients: &[client], record: &Record::default(), traffic: &wire.traffic(), side_effects, notices };
     let mut report = publisher.report(facts, checks);
-    let written = publisher.conclude(&mut report);
+    let written = publisher.conclude(&mut report, None);
     Ok((report, written))
 }
 

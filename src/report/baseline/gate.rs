@@ -7,6 +7,8 @@ use serde::Serialize;
 use super::{Baseline, Identity, Run, covered};
 use crate::base::text::{self, count};
 use crate::check::{self, Presence};
+use crate::report::comparison::Comparison;
+use crate::report::views::changes::HOW_TO_ACCEPT;
 use crate::report::{Mark, Outcome};
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -23,6 +25,14 @@ pub struct Gate {
     pub fixed_checks: Vec<Identity>,
     // In the baseline's own order, which is sorted.
     pub known_failures: Vec<Identity>,
+    /// Whether the baseline's catalogue was compared with the run's.
+    #[cfg_attr(test, schemars(skip_serializing_if = "std::ops::Not::not"))]
+    pub catalogue_compared: bool,
+    #[serde(flatten)]
+    pub comparison: Comparison,
+    /// Whether writing the baseline again would give it one.
+    #[serde(skip)]
+    pub lacks_a_catalogue: bool,
     #[serde(skip)]
     complete: bool,
 }
@@ -126,11 +136,18 @@ impl Gate {
         gate
     }
 
+    /// Takes in the changes of the catalogue.
+    pub fn add(&mut self, comparison: Comparison) {
+        self.success &= comparison.failing().next().is_none();
+        self.catalogue_compared = true;
+        self.comparison = comparison;
+    }
+
     /// What an incomplete run did not reach is not held against the server, but it is no pass either.
     pub fn outcome(&self) -> Outcome {
         if self.success {
             Outcome::Pass
-        } else if !self.complete && self.new_failures.is_empty() {
+        } else if !self.complete && self.new_failures.is_empty() && !self.comparison.shows_harm() {
             Outcome::Incomplete
         } else {
             Outcome::Fail
@@ -156,6 +173,9 @@ impl Gate {
                 headline += &format!(" · {}", count(checks.len(), noun));
             }
         }
+        for tally in self.comparison.tallies() {
+            headline += &format!(" · {tally}");
+        }
         headline
     }
 
@@ -174,6 +194,12 @@ impl Gate {
             lines.push(("missing", names));
         }
         lines.extend(self.fixed_checks.iter().map(|check| ("fixed", check.to_string())));
+        if self.comparison.shows_harm() {
+            lines.push(("fix", HOW_TO_ACCEPT.to_owned()));
+        }
+        if self.lacks_a_catalogue {
+            lines.push(("note", "the baseline has no catalogue; write it again to be told of changes".to_owned()));
+        }
         lines
     }
 }

@@ -1,4 +1,4 @@
-//! Baselines: what a run covered, and which checks passed and failed. They hold any list of checks.
+//! Baselines: what a run covered, which checks passed and failed, and the catalogue. They hold any list of checks.
 
 mod file;
 mod gate;
@@ -11,11 +11,13 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::file::Destination;
+pub use self::file::{Destination, read_catalogue};
 pub use self::gate::Gate;
+use super::comparison::Comparison;
 use super::{CheckResult, Mark, Outcome, Report};
 use crate::base::UsageError;
 use crate::base::text::{self, printable};
+use crate::model::snapshot::{Section, Snapshot};
 
 /// What was run, by kind: clients, protocol versions, transports and so on.
 pub type Coverage = BTreeMap<String, BTreeSet<String>>;
@@ -46,6 +48,8 @@ pub struct Baseline {
     coverage: Coverage,
     passing: BTreeSet<Identity>,
     failing: BTreeMap<Identity, Known>,
+    /// Format 1 has none, and neither has the run of a real client.
+    pub catalogue: Option<Snapshot>,
 }
 
 /// What is kept of a failure.
@@ -72,6 +76,8 @@ pub struct Run {
     /// The checks that a baseline may have as passing without there having been evidence.
     #[serde(skip)]
     excused: BTreeSet<Identity>,
+    #[serde(skip)]
+    catalogue: Option<Snapshot>,
 }
 
 #[derive(Deserialize)]
@@ -95,6 +101,7 @@ impl Run {
             coverage: report.coverage.clone(),
             checks: report.checks.iter().map(run_check).collect(),
             excused: report.checks.iter().filter(|check| check.excused).map(Identity::of).collect(),
+            catalogue: report.catalogue.as_ref().map(|seen| seen.snapshot.clone()),
         }
     }
 
@@ -111,6 +118,7 @@ impl Run {
             coverage: self.coverage.clone(),
             passing: with(Mark::Pass).map(|check| check.identity.clone()).collect(),
             failing: with(Mark::Fail).map(|check| (check.identity.clone(), check.failure.clone())).collect(),
+            catalogue: self.catalogue.clone(),
         })
     }
 }
@@ -144,6 +152,9 @@ impl Baseline {
                 _ => {}
             }
         }
+        if let (Some(old), Some(new)) = (&earlier.catalogue, &self.catalogue) {
+            changes.extend(entries_that_differ(old, new));
+        }
         changes
     }
 
@@ -165,6 +176,28 @@ impl Baseline {
     }
 }
 
+/// A line for each of the first entries whose text or viewers differ.
+fn entries_that_differ(old: &Snapshot, new: &Snapshot) -> Vec<String> {
+    const SHOWN: usize = 40;
+    let (before, after) = (old.definitions(), new.definitions());
+    let mut lines = Vec::new();
+    for key @ (section, name) in before.keys().chain(after.keys()).collect::<BTreeSet<_>>() {
+        let sign = match (before.get(key), after.get(key)) {
+            (old, new) if old == new => continue,
+            (None, _) => '+',
+            (_, None) => '-',
+            _ => '~',
+        };
+        let noun = if *section == Section::Server { "the server's" } else { section.noun() };
+        lines.push(printable(&format!("{sign} {noun} {}", text::clip(name, 200))));
+    }
+    if lines.len() > SHOWN {
+        let more = lines.split_off(SHOWN).len();
+        lines.push(format!("and {more} more entries of the catalogue"));
+    }
+    lines
+}
+
 /// "clients: claude", and so on.
 fn covered(coverage: &Coverage) -> impl Iterator<Item = String> {
     coverage.iter().flat_map(|(kind, items)| items.iter().map(move |item| printable(&format!("{kind}: {item}"))))
@@ -178,13 +211,20 @@ pub struct Baselines {
 }
 
 impl Baselines {
-    /// Puts the gate's verdict in the report, and writes the new baseline.
-    pub fn apply(&self, report: &mut Report) -> Result<(), UsageError> {
+    /// Puts the gate's verdict in the report, and writes the new baseline. `comparison` is that of their catalogues.
+    pub fn apply(&self, report: &mut Report, comparison: Option<Comparison>) -> Result<(), UsageError> {
         if self.gate.is_none() && self.destination.is_none() {
             return Ok(());
         }
         let run = Run::of(report);
-        report.regression_gate = self.gate.as_ref().map(|baseline| Gate::judge(&baseline.unmasked_for(&run), &run));
+        if let Some(baseline) = &self.gate {
+            let mut gate = Gate::judge(&baseline.unmasked_for(&run), &run);
+            gate.lacks_a_catalogue = baseline.catalogue.is_none() && run.catalogue.is_some();
+            if let Some(comparison) = comparison {
+                gate.add(comparison);
+            }
+            report.regression_gate = Some(gate);
+        }
         report.baseline_notes = self.write(&run, report.verdict())?;
         Ok(())
     }

@@ -120,10 +120,21 @@ fn format_1_opens_whole() {
 }
 
 #[test]
+fn format_2_opens_whole() {
+    let text = include_str!("../../../tests/formats/baseline-2.json").replace("\r\n", "\n");
+    assert_eq!(parse(&text).unwrap().to_text(), text);
+    let compact = serde_json::from_str::<serde_json::Value>(&text).unwrap().to_string();
+    assert_eq!(parse(&compact), parse(&text));
+    let merged_badly = text.replacen("\"client\": \"claude\"", "\"client\": \"other\"", 1);
+    assert!(parse(&merged_badly).unwrap_err().contains("is for claude, which has no view"));
+}
+
+#[test]
 fn what_is_no_baseline_is_refused_by_its_cause() {
     let good = run("a=fail").baseline().unwrap().to_text();
     for (text, words) in [
-        (good.replace("\"format\": 1", "\"format\": 2"), "newer mcp-smoke"),
+        (good.replace("\"format\": 1", "\"format\": 3"), "newer mcp-smoke"),
+        (good.replace("\"format\": 1", "\"format\": 2"), "its catalogue is missing"),
         (good.replace("\"a\"", "\"anchor\""), "both passing and failing"),
         (good.replace("passing", "pasing"), "missing field `passing`"),
         (good[..40].to_owned(), "line 4"),

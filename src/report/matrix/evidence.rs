@@ -83,7 +83,8 @@ impl Reader {
             && matches!(line.failure_attribution.as_deref(), Some("network" | "tls"));
         let evidence = if !line.clients.is_empty() {
             summary(line, &event)
-        } else if outcome == Mark::Skip {
+        } else if outcome == Mark::Skip || (line.format.is_some() && line.class.is_some()) {
+            // A change of the catalogue says nothing of whether a client can connect today.
             Vec::new()
         } else {
             vec![single(line, outcome, event)]

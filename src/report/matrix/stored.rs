@@ -40,6 +40,8 @@ pub struct Line<'a> {
     pub outcome: Cow<'a, str>,
     pub failure_attribution: Option<String>,
     pub stage: Option<String>,
+    /// Only a change of the catalogue has one.
+    pub class: Option<IgnoredAny>,
     #[serde(default)]
     pub server: About,
     #[serde(default, borrow)]

@@ -13,15 +13,22 @@ use serde::{Deserialize, Serialize};
 
 use self::ending::Ending;
 use super::baseline::Gate;
+use super::comparison::{Comparison, SeenChange};
+use super::views::changes::HOW_TO_ACCEPT;
 use super::{CheckResult, ClientResult, FORMAT, Mark, Outcome, Report, ScopeResult, Server, Source};
 use crate::base::clock::now;
 use crate::base::secrets::{Private, fingerprint};
 use crate::base::{UsageError, lock};
+use crate::check::changes::NOT_COMPARED;
+use crate::model::change::Class;
+use crate::model::profile::ANY;
 use crate::model::stage::{Party, Stage};
 
 const SCENARIO: &str = "agent-interop-smoke";
 /// Another program may hold the lock for good.
 const LOCK_TIME_LIMIT: Duration = Duration::from_secs(1);
+/// A line must stay short enough to be read again. The report has every change, whole.
+const CHANGES_IN_A_SUMMARY: usize = 100;
 /// The client and the dimensions of a summary.
 pub const ALL: &str = "all";
 pub const RELEASE_GATE: &str = "release_gate";
@@ -59,6 +66,9 @@ enum Details<'a> {
         /// Absent for an imitated client.
         #[serde(skip_serializing_if = "Option::is_none")]
         source: Option<Source>,
+        /// Only for a change of the catalogue, whose code is then the dimension.
+        #[serde(flatten)]
+        change: Option<ChangeDetails<'a>>,
         stage: Stage,
         message: &'a str,
         fix: &'a str,
@@ -81,6 +91,15 @@ enum Details<'a> {
         stages: &'a BTreeMap<Stage, Mark>,
         scopes: Vec<ScopeCount>,
     },
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+struct ChangeDetails<'a> {
+    class: Class,
+    path: &'a str,
+    clients: &'a [String],
+    scopes: &'a [String],
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -185,9 +204,37 @@ impl ResultFile {
                 details: Details::Failure {
                     subject: check.subject.as_deref(),
                     source: (source == Source::Real).then_some(source),
+                    change: None,
                     stage: check.stage,
                     message: &check.message,
                     fix: &advice.fix,
+                },
+            });
+        }
+    }
+
+    /// Appends a line for each change that trips the gate.
+    fn changes(&self, report: &Report, comparison: &Comparison, runtime_version: Option<&str>) {
+        for SeenChange { change, clients, scopes, .. } in comparison.failing() {
+            self.append(&Line {
+                format: FORMAT,
+                run_id: &report.run_id,
+                timestamp: now(),
+                scenario: SCENARIO,
+                base_url: &report.base_url,
+                target: self.target.as_ref(),
+                client: ANY,
+                client_runtime_version: runtime_version.unwrap_or(report.tester_version),
+                dimension: &change.code,
+                outcome: Outcome::Fail,
+                failure_attribution: if change.code == NOT_COMPARED { Party::Unknown } else { Party::Server },
+                details: Details::Failure {
+                    subject: Some(&change.subject),
+                    source: None,
+                    change: Some(ChangeDetails { class: change.class, path: &change.path, clients, scopes }),
+                    stage: change.stage(),
+                    message: &change.message,
+                    fix: HOW_TO_ACCEPT,
                 },
             });
         }
@@ -200,6 +247,15 @@ impl ResultFile {
         runtime_version: Option<&str>,
         deploy_id: Option<&str>,
     ) -> Result<(), UsageError> {
+        let mut gate = report.regression_gate.clone();
+        if let Some(gate) = &mut gate {
+            self.changes(report, &gate.comparison, runtime_version);
+            gate.comparison.changes.truncate(CHANGES_IN_A_SUMMARY);
+            for seen in &mut gate.comparison.changes {
+                seen.change.example = None;
+                seen.change.words.clear();
+            }
+        }
         let versions =
             report.clients.iter().map(|client| format!("{}={}", client.client, client.client_runtime_version));
         self.append(&Line {
@@ -217,7 +273,7 @@ impl ResultFile {
             details: Details::Summary {
                 success: report.success,
                 complete: report.complete,
-                regression_gate: report.regression_gate.as_ref(),
+                regression_gate: gate.as_ref(),
                 deploy_id,
                 skipped: &report.skipped,
                 tester_version: report.tester_version,

@@ -7,6 +7,7 @@ use askama::Template;
 use super::cause::Cause;
 use super::overview::Overview;
 use crate::base::{UsageError, json, text};
+use crate::model::change::Words;
 use crate::model::profile::ANY;
 use crate::model::stage::Stage;
 use crate::report::traffic::{Exchanged, Message};

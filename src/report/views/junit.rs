@@ -5,6 +5,7 @@ use std::time::Duration;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use crate::base::UsageError;
+use crate::report::comparison::{Comparison, SeenChange};
 use crate::report::{CheckResult, Mark, Report};
 
 pub fn render(reports: &[Report]) -> Result<String, UsageError> {
@@ -18,6 +19,10 @@ pub fn render(reports: &[Report]) -> Result<String, UsageError> {
             document.add_test_suite(suite(report, &format!("{prefix}{owner}"), cases));
         }
         document.add_test_suite(suite(report, &format!("{prefix}run"), cases_of_the_run(report)));
+        if let Some(gate) = report.regression_gate.as_ref().filter(|gate| !gate.comparison.changes.is_empty()) {
+            let cases = gate.comparison.changes.iter().map(|seen| case_of_change(&gate.comparison, seen)).collect();
+            document.add_test_suite(suite(report, &format!("{prefix}changes"), cases));
+        }
     }
     document.to_string().map_err(|error| UsageError(format!("cannot make the JUnit report: {error}")))
 }
@@ -61,6 +66,22 @@ fn case(report: &Report, check: &CheckResult) -> TestCase {
     }
     if check.outcome == Mark::Warn {
         case.set_system_out(format!("warning: {description}"));
+    }
+    case
+}
+
+fn case_of_change(comparison: &Comparison, seen: &SeenChange) -> TestCase {
+    let change = &seen.change;
+    let mut lines = vec![seen.sentence()];
+    lines.extend(seen.details().iter().map(|(label, text)| format!("{label}: {text}")));
+    let description = lines.join("\n");
+    let place = format!("{} {}", change.subject, change.path);
+    let mark = comparison.mark(seen);
+    let mut case =
+        TestCase::new(format!("{} [{}]", change.code, place.trim_end()), status(mark, &change.message, &description));
+    if mark != Mark::Fail {
+        let prefix = if mark == Mark::Warn { "warning: " } else { "" };
+        case.set_system_out(format!("{prefix}{description}"));
     }
     case
 }

@@ -1,6 +1,7 @@
 //! The report as GitHub-flavoured Markdown.
 
 use super::cause::Cause;
+use super::changes;
 use super::overview::{Overview, Row};
 use crate::base::text;
 use crate::model::profile::ANY;
@@ -112,11 +113,15 @@ fn report_blocks(report: &Report) -> Vec<String> {
 fn verdict_blocks(report: &Report) -> Vec<String> {
     match &report.regression_gate {
         None => vec![format!("## {} {}", sign(report.outcome.into()), report.tally())],
-        Some(gate) => vec![
-            format!("## {} {}", sign(gate.outcome().into()), gate.headline()),
-            list(gate.details().iter().map(|(name, value)| format!("**{name}:** {}", escape(value)))),
-            format!("**{}**", report.tally()),
-        ],
+        Some(gate) => {
+            let mut blocks = vec![
+                format!("## {} {}", sign(gate.outcome().into()), gate.headline()),
+                list(gate.details().iter().map(|(name, value)| format!("**{name}:** {}", escape(value)))),
+            ];
+            blocks.extend(changes::markdown(&gate.comparison));
+            blocks.push(format!("**{}**", report.tally()));
+            blocks
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub mod actions;
 pub(super) mod cause;
+pub mod changes;
 mod closing;
 pub mod har;
 pub mod html;

@@ -1,64 +1,49 @@
 //! After the tools: a client's resources and prompts. What goes wrong here is recorded, and stops nobody.
 
-use std::collections::HashSet;
-
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 
+use super::lists::Listing;
 use super::{Purpose, Walker};
-use crate::base::{json, text};
+use crate::base::json;
 use crate::check;
 use crate::inspect::items;
-use crate::model::exchange::ExchangeRef;
 use crate::model::feature::Feature;
 use crate::model::mcp::Extra;
-use crate::model::record::{Cause, Offer, Stop};
+use crate::model::record::Offer;
 use crate::model::reply::Reply;
 use crate::model::stage::Stage;
 use crate::protocol::mcp::Session;
 
-const MAX_SAMPLES: usize = 3;
-/// A longer list is left unread, and is no fault.
-const MAX_PAGES: usize = 10;
 const AT_ONCE: usize = 4;
 const UNKNOWN: &str = "mcp-smoke://no-such-item";
 
-/// What is kept of a list.
-#[derive(Default)]
-struct Listing {
-    count: usize,
-    public_page: Option<ExchangeRef>,
-    flaw: Option<String>,
-    samples: Vec<String>,
-    /// Of the first prompt that has an argument.
-    completion: Option<(String, Value)>,
-    /// The entries of widgets.
-    widgets: Vec<Value>,
-}
-
 impl Walker<'_> {
     pub(super) async fn use_features(&mut self, session: &Session) {
-        if !matches!(self.purpose, Purpose::Client) {
-            return;
-        }
         let mut session = session.clone();
         // No repeat of the walk makes up for a request that is lost here.
         session.agent.persistent = true;
-        let mut listing = Listing::default();
-        self.journey.features.resources = self.offer(&session, Feature::Resources, &mut listing).await;
-        self.journey.features.prompts = self.offer(&session, Feature::Prompts, &mut Listing::default()).await;
-        self.journey.features.widgets = Box::pin(self.widgets(&session, &listing.widgets)).await;
+        let mut resources = Listing::default();
+        let mut prompts = Listing::default();
+        if let Purpose::Client = self.purpose {
+            self.journey.features.resources = self.offer(&session, Feature::Resources, &mut resources).await;
+            self.journey.features.prompts = self.offer(&session, Feature::Prompts, &mut prompts).await;
+            self.journey.features.widgets = Box::pin(self.widgets(&session, &resources.widgets)).await;
+        }
+        if self.context.plan.results.keeps_catalogue() && matches!(self.purpose, Purpose::Client | Purpose::Scope(_)) {
+            self.journey.features.inventory = Box::pin(self.take_inventory(&session, resources, prompts)).await;
+        }
     }
 
     /// What no selected client uses is still examined, by the first of them.
-    fn examines(&self, feature: Feature) -> bool {
+    pub(super) fn examines(&self, feature: Feature) -> bool {
         let profiles = &self.context.plan.policy.profiles;
         let is_left_over = profiles.iter().all(|profile| !feature.is_used_by(profile));
         let is_its_turn = feature.is_used_by(&self.journey.profile) || (is_left_over && self.is_first());
         is_its_turn && !self.context.plan.policy.skip.stage(feature.stage())
     }
 
-    fn is_first(&self) -> bool {
+    pub(super) fn is_first(&self) -> bool {
         self.context.plan.policy.profiles.first().is_some_and(|first| first.name == self.journey.profile.name)
     }
 
@@ -73,7 +58,7 @@ impl Walker<'_> {
         let known = self.known_list(feature.list());
         let mut listed = None;
         if is_declared {
-            listed = Some(self.list(session, feature, known, listing).await.map(|()| listing.count));
+            listed = Some(self.list(session, feature, listing).await.map(|()| listing.count));
         }
         let checks = check::features::of(feature);
         if !plan.wants(checks.samples) {
@@ -103,11 +88,6 @@ impl Walker<'_> {
         })
     }
 
-    /// The first page of a list, if the client has asked for that beside its tools.
-    fn known_list(&self, list: Extra) -> Option<&Reply> {
-        self.lists.iter().find(|(extra, _)| *extra == list)?.1.as_ref()
-    }
-
     /// Asks for the suggestions for one argument, as a client does before its user has typed anything.
     async fn complete(&self, session: &Session, feature: Feature, listing: &Listing) -> Option<(String, Reply)> {
         if !self.journey.handshake.as_ref()?.declared.completions {
@@ -127,39 +107,6 @@ impl Walker<'_> {
         Some((name, session.ask("completion/complete", params).await))
     }
 
-    /// Reads the list into `listing`. `known` is its first page.
-    async fn list(
-        &self,
-        session: &Session,
-        feature: Feature,
-        known: Option<&Reply>,
-        listing: &mut Listing,
-    ) -> Result<(), Stop> {
-        let stage = feature.stage();
-        let method = feature.list().method();
-        let mut reply = match known {
-            Some(reply) => reply.clone(),
-            None => session.ask(method, self.journey.profile.behaviour.mcp.list_params.clone()).await,
-        };
-        let mut cursors = HashSet::new();
-        loop {
-            let Some(result) = reply.result() else { return Err(Stop::reply(stage, &reply)) };
-            if cursors.is_empty() && result["cacheScope"] == "public" {
-                listing.public_page = Some(reply.exchange.clone());
-            }
-            listing.add(feature, json::items(&result[stage.name()]));
-            let Some(cursor) = json::text(&result["nextCursor"]) else { return Ok(()) };
-            if !cursors.insert(cursor.to_owned()) {
-                let detail = format!("{method} never ends: the cursor \"{}\" comes again", text::excerpt(cursor));
-                return Err(Stop::new(stage, Cause::CursorLoop, detail).at(&reply.exchange));
-            }
-            if cursors.len() == MAX_PAGES {
-                return Ok(());
-            }
-            reply = session.ask(method, json!({"cursor": cursor})).await;
-        }
-    }
-
     /// The replies, in the order of the params.
     pub(super) async fn fetch(&self, session: &Session, feature: Feature, params: Vec<Value>) -> Vec<Reply> {
         let at_once = if self.pace.serial || self.context.plan.is_stdio() { 1 } else { AT_ONCE };
@@ -169,28 +116,5 @@ impl Walker<'_> {
 
     pub(super) fn report_progress(&self, stage: Stage) {
         (self.context.progress)(&self.journey.profile.name, stage);
-    }
-}
-
-impl Listing {
-    fn add(&mut self, feature: Feature, page: &[Value]) {
-        self.count += page.len();
-        for item in page {
-            if self.flaw.is_none() {
-                self.flaw = items::entry_flaw(feature, item);
-            }
-            if self.completion.is_none() {
-                self.completion = items::completion(feature, item);
-            }
-            if let Some(id) = items::sample(feature, item)
-                && self.samples.len() < MAX_SAMPLES
-                && self.samples.iter().all(|known| known != id)
-            {
-                self.samples.push(id.to_owned());
-            }
-            if !item["_meta"]["ui"].is_null() && self.widgets.len() < super::widgets::MAX_WIDGETS {
-                self.widgets.push(item.clone());
-            }
-        }
     }
 }

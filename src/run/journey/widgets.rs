@@ -124,31 +124,30 @@ impl Walker<'_> {
         if !self.context.plan.wants(&apps::ASSETS) {
             return Vec::new();
         }
-        let mut requests: Vec<(Load, Request)> = Vec::new();
-        for load in page.loads.iter().filter(|load| matches!(load.kind, LoadKind::Script | LoadKind::Style)) {
-            if let Ok(url) = &load.url
-                && policy.allows(load.kind, url)
-                && requests.len() < MAX_ASSETS
-            {
-                let origin =
-                    if load.needs_cors { policy.sandbox.origin().ascii_serialization() } else { String::new() };
-                let mut request = Request::new(&self.journey.profile.name, Kind::Document, Method::GET, url)
-                    .header("user-agent", BROWSER_AGENT)
-                    .header("accept", "*/*")
-                    .header("origin", &origin);
-                request.options.from_widget = true;
-                request.options.time_limit = Some(2 * UNASKED_TIME_LIMIT);
-                requests.push((load.clone(), request));
-            }
-        }
-        let host = &self.journey.profile.behaviour.apps;
-        let fetches = requests.into_iter().map(async |(load, request)| {
-            let fetched = self.context.with_call_permit(self.context.wire.send(request)).await;
-            let names_a_bridge = widget::names_a_bridge(&String::from_utf8_lossy(&fetched.body), host);
-            (Asset { load, answer: fetched.exchange }, names_a_bridge)
-        });
-        let (assets, bridges): (Vec<Asset>, Vec<bool>) = join_all(fetches).await.into_iter().unzip();
+        let is_let_in = |load: &&Load| {
+            matches!(load.kind, LoadKind::Script | LoadKind::Style)
+                && load.url.as_ref().is_ok_and(|url| policy.allows(load.kind, url))
+        };
+        let loads = page.loads.iter().filter(is_let_in).take(MAX_ASSETS);
+        let fetched = join_all(loads.map(|load| self.fetch_asset(load, policy))).await;
+        let (assets, bridges): (Vec<Asset>, Vec<bool>) = fetched.into_iter().flatten().unzip();
         page.names_a_bridge |= bridges.contains(&true);
         assets
+    }
+
+    /// Asks as the host's sandbox would. The flag is whether the asset has a way to talk to the host.
+    pub(super) async fn fetch_asset(&self, load: &Load, policy: &Policy) -> Option<(Asset, bool)> {
+        let url = load.url.as_ref().ok().filter(|url| ["http", "https"].contains(&url.scheme()))?;
+        let profile = &self.journey.profile;
+        let origin = if load.needs_cors { policy.sandbox.origin().ascii_serialization() } else { String::new() };
+        let mut request = Request::new(&profile.name, Kind::Document, Method::GET, url)
+            .header("user-agent", BROWSER_AGENT)
+            .header("accept", "*/*")
+            .header("origin", &origin);
+        request.options.from_widget = true;
+        request.options.time_limit = Some(2 * UNASKED_TIME_LIMIT);
+        let fetched = self.context.with_call_permit(self.context.wire.send(request)).await;
+        let names_a_bridge = widget::names_a_bridge(&String::from_utf8_lossy(&fetched.body), &profile.behaviour.apps);
+        Some((Asset { load: load.clone(), answer: fetched.exchange }, names_a_bridge))
     }
 }

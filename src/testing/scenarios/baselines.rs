@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{PLAIN, named, play, play_with};
 use crate::demo::faults::{Fault, HEALTHY};
-use crate::report::baseline::{Baseline, Run};
+use crate::report::baseline::{Baseline, Gate, Run};
 use crate::report::{Outcome, Report};
 
 async fn baseline(fault: Fault) -> Baseline {
@@ -34,7 +34,8 @@ async fn a_mended_fault_is_fixed_and_trips_nothing() {
         "cursor-repeats",
         "callback-not-allowed",
     ] {
-        let gate = gated(named(name), PLAIN).await.regression_gate.unwrap();
+        // Some of these are mended by taking a tool away, which is a change of the catalogue.
+        let gate = Gate::judge(&baseline(named(name)).await, &Run::of(&play(PLAIN).await.report));
         assert!(
             gate.success && gate.fixed_checks.iter().any(|check| check.id == named(name).fires),
             "{name}: {gate:?}"

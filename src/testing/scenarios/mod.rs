@@ -2,6 +2,7 @@
 
 mod apps;
 mod baselines;
+mod changes;
 mod contracts;
 mod credentials;
 mod diagnosis;

@@ -5,6 +5,7 @@ mod tables;
 use colored::{ColoredString, Colorize};
 
 use super::cause::Cause;
+use super::changes;
 use crate::base::columns::width;
 use crate::report::traffic::Exchanged;
 use crate::report::{Mark, Outcome, Report};
@@ -27,7 +28,11 @@ pub fn render(report: &Report, verbosity: u8) -> String {
     // A conformance run tells its causes in full.
     let cause_verbosity = if is_conformance { verbosity.max(1) } else { verbosity };
     blocks.extend(report.causes().iter().map(|one| cause(one, cause_verbosity)));
-    blocks.extend([differences(report), closing(report), gate(report), report.baseline_notes.clone()]);
+    blocks.extend([differences(report), closing(report)]);
+    if let Some(gate) = &report.regression_gate {
+        blocks.extend(changes::terminal(&gate.comparison, verbosity));
+    }
+    blocks.extend([gate(report), report.baseline_notes.clone()]);
     joined(blocks)
 }
 

@@ -4,6 +4,7 @@ mod account;
 mod clients;
 mod console;
 mod demo;
+mod diff;
 mod drive;
 mod files;
 mod history;
@@ -52,6 +53,8 @@ enum Command {
     Init(init::Args),
     /// Print the dated compatibility matrix, and its history, from result files
     Report(history::ReportArgs),
+    /// Compare two catalogues, from baselines, reports or live servers, and say what breaks
+    Diff(diff::Args),
     /// Work with baselines, offline
     #[command(subcommand)]
     Baseline(history::BaselineCommand),
@@ -101,6 +104,7 @@ async fn dispatch(command: Command, env: &Env) -> Result<u8, UsageError> {
         Command::Run(args) => return run::command(args, env).await,
         Command::Demo(args) => return demo::demo(args, env).await,
         Command::Init(args) => return init::command(args, env).await,
+        Command::Diff(args) => return diff::command(args, env).await,
         Command::Clients(command) => return clients::clients(command, env).await,
         Command::Observe(args) => return observe::observe(args, env).await,
         Command::Login(args) => return account::login(args, env).await,

@@ -87,6 +87,7 @@ pub(super) async fn execute(plan: &Plan) -> Result<Finished, UsageError> {
 
 pub(super) async fn run(mut plan: Plan, view: &ViewArgs, env: &Env) -> Result<u8, UsageError> {
     plan.network.keep_traffic = view.needs_traffic();
+    plan.results.reports_catalogue = view.has_json();
     let Finished { report, written, .. } = execute(&plan).await?;
     view.conclude(&report, written, env)
 }

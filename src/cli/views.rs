@@ -70,6 +70,10 @@ impl ViewArgs {
         self.verbose > 0 || self.junit.is_some() || self.needs_traffic()
     }
 
+    pub fn has_json(&self) -> bool {
+        self.format == Format::Json || self.report.is_some()
+    }
+
     pub fn needs_traffic(&self) -> bool {
         self.verbose > 1 || self.har.is_some() || self.html.is_some()
     }

@@ -5,6 +5,7 @@ mod baselines;
 mod clients;
 mod commands;
 #[cfg(unix)]
+mod diff;
 mod drive;
 #[cfg(unix)]
 mod files;

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Measures the release build against its targets, and fails if one is missed. docs/performance.md has the method.
-# Usage: bench.sh [inspector|latency|tools|fleet|report|hostile]...   (default: all)
+# Usage: bench.sh [inspector|latency|tools|changes|fleet|report|hostile]...   (default: all)
 # Needs Linux, Python 3.11, GNU time, iproute2, unshare, and Node.js 22 or micromamba.
 set -euo pipefail
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Runs the release build against real servers on loopback, installing them under target/lab first.
-# Usage: interop.sh [servers|stdio|contract|login|browser|widgets|nginx|conformance|sdks|stacks|traps]...   (default: all)
+# Usage: interop.sh [servers|stdio|contract|login|browser|widgets|nginx|conformance|sdks|stacks|traps|changes]...
+# Without a part, it runs them all.
 # MCP_SMOKE_BIN names a binary to test instead. The parts run with loopback as their only network.
 # Needs Linux, unshare, Python 3.11, openssl, Node.js 22 and Go 1.26 or micromamba,
 # and iproute2, nginx, Chromium, a JDK 17 and Maven or apt-get.
@@ -20,11 +21,11 @@ install_for() {
     widgets) install_widget_servers ;;
     nginx) install_nginx ;;
     sdks) install_sdk_servers ;;
-    stacks | traps) install_oauth_stacks; install_clients ;;
+    stacks | traps | changes) install_oauth_stacks; install_clients ;;
   esac
 }
 
-(($#)) || set -- servers stdio contract login browser widgets nginx conformance sdks stacks traps
+(($#)) || set -- servers stdio contract login browser widgets nginx conformance sdks stacks traps changes
 if ! is_isolated; then
   if [[ -z ${MCP_SMOKE_BIN:-} ]]; then
     cargo build --quiet --release --locked --manifest-path "$root/Cargo.toml"
@@ -42,6 +43,8 @@ export DBUS_SYSTEM_BUS_ADDRESS=unix:path=$HOME/no-bus
 
 # shellcheck source=scripts/interop/harness.sh
 source "$here/interop/harness.sh"
+# shellcheck source=scripts/interop/changes.sh
+source "$here/interop/changes.sh"
 # shellcheck source=scripts/interop/nginx.sh
 source "$here/interop/nginx.sh"
 # shellcheck source=scripts/interop/conformance.sh

@@ -111,6 +111,30 @@ def tools() -> None:
     target("growth in memory", many.mib / few.mib, most=12)
 
 
+def comparison(more_tools: int) -> Cost:
+    """`diff` of two files in which every tool has a breaking change, one to review and a safe one."""
+    with demo("--more-tools", str(more_tools)) as url, tempfile.TemporaryDirectory() as folder:
+        old, new = Path(folder, "old.json"), Path(folder, "new.json")
+        measure([BINARY, "run", url, "--write-baseline", str(old)])
+        baseline = json.loads(old.read_text())
+        for part in baseline["catalogue"]["parts"]:
+            for tool in part["see"].get("tools", {}).values():
+                tool["description"] += " It is slow."
+                tool["inputSchema"]["properties"].update(project={"type": "string"}, page={"type": "integer"})
+                tool["inputSchema"]["required"].append("project")
+        new.write_text(json.dumps(baseline, indent=2))
+        costs = [measure([BINARY, "diff", str(old), str(new)], codes=(1,)) for _ in range(5)]
+    assert all(f"{more_tools + 5} breaking changes" in cost.output for cost in costs)
+    return median(costs)
+
+
+def changes() -> None:
+    few, many = comparison(995), comparison(9995)
+    note(f"comparing 1,000 changed tools: {few}; 10,000: {many}")
+    target("growth in a comparison's time", many.seconds / few.seconds, most=12)
+    target("growth in a comparison's memory", many.mib / few.mib, most=12)
+
+
 def fleet() -> None:
     with ExitStack() as servers, tempfile.NamedTemporaryFile("w") as targets:
         print(*(servers.enter_context(demo()) for _ in range(500)), sep="\n", file=targets, flush=True)
@@ -151,6 +175,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "inspector": inspector,
     "latency": latency,
     "tools": tools,
+    "changes": changes,
     "fleet": fleet,
     "report": report,
     "hostile": hostile_answers,

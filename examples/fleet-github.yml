@@ -11,10 +11,10 @@ jobs:
       matrix:
         shard: [1, 2, 3, 4]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - run: cargo install --locked --git https://github.com/OWNER/mcp-smoke
       - run: mcp-smoke run --targets servers.txt --shard ${{ matrix.shard }}/4 --result-file shard-${{ matrix.shard }}.jsonl
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: shard-${{ matrix.shard }}
@@ -24,7 +24,7 @@ jobs:
     if: always()
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           merge-multiple: true
       - run: cargo install --locked --git https://github.com/OWNER/mcp-smoke

@@ -1,6 +1,6 @@
 //! Finds the new entry that a vanished one has probably become.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -55,25 +55,32 @@ fn traits(name: &str, mut definition: Value) -> Traits {
     }
     let has_substance = has_parameters || description.is_some();
     [
-        Some(letters(&without_variables(name))).filter(|letters| !letters.is_empty()),
+        Some(letters(&skeleton(name))).filter(|letters| !letters.is_empty()),
         has_substance.then(|| short_digest(&definition.to_string())),
         description,
         has_parameters.then(|| short_digest(&signature.to_string())),
     ]
 }
 
-/// A URI template with no names in its braces, so that two which give the same URIs are equal.
-pub fn without_variables(template: &str) -> String {
-    let mut plain = String::new();
-    let mut is_in_a_name = false;
-    for (at, c) in template.char_indices() {
-        if c == '{' || c == '}' {
-            // The names in a query are part of the URI.
-            is_in_a_name = c == '{' && !template[at + 1..].starts_with(['?', '&', ';']);
+/// Whether every URI of the old template is one of the new.
+pub fn keeps_its_uris(old: &str, new: &str) -> bool {
+    let query = |template: &str| -> BTreeSet<String> {
+        let expressions = template.split('{').filter_map(|part| part.strip_prefix(['?', '&'])?.split('}').next());
+        expressions.flat_map(|names| names.split(',')).map(str::to_owned).collect()
+    };
+    skeleton(old) == skeleton(new) && query(old).is_subset(&query(new))
+}
+
+/// A URI template without its optional query, and with no names in its other braces.
+fn skeleton(template: &str) -> String {
+    let mut parts = template.split('{');
+    let mut plain = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let (expression, rest) = part.split_once('}').unwrap_or((part, ""));
+        if !expression.starts_with(['?', '&']) {
+            plain += &format!("{{{}}}", expression.replace(|c: char| c.is_alphanumeric() || c == '_', ""));
         }
-        if !is_in_a_name || !(c.is_alphanumeric() || c == '_') {
-            plain.push(c);
-        }
+        plain += rest;
     }
     plain
 }

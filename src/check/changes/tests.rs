@@ -47,6 +47,7 @@ fn each_field_of_a_tool_has_its_class() {
     for (old, new, expected) in [
         (json!({"description": "a"}), json!({"description": "b"}), "review description.changed"),
         (json!({}), hints(json!({"title": "b"})), "review title.changed"),
+        (json!({"title": "b"}), hints(json!({"title": "b"})), ""),
         (hints(json!({"readOnlyHint": true})), json!({}), "breaking hint.riskier"),
         (hints(json!({"destructiveHint": false})), json!({}), "breaking hint.riskier"),
         (hints(json!({"idempotentHint": true})), json!({}), "breaking hint.riskier"),
@@ -94,6 +95,8 @@ fn prompts_templates_and_the_server_have_their_classes() {
         (template("a:{b}", "text/plain"), template("a:{b}", "text/html"), "breaking template.type a:{b}"),
         (template("a:{b}", "text/plain"), template("a:{b}", "text/plain; charset=utf-8"), ""),
         (template("a:{b}", ""), template("a:{c}", ""), "review template.renamed a:{b}"),
+        (template("a:{b}", ""), template("a:{b}{?c}", ""), "review template.renamed a:{b}"),
+        (template("a:{?b,c}", ""), template("a:{?b}", ""), "breaking template.renamed a:{?b,c}"),
         (json!({"resources": {"a:b": {}}}), json!({"resources": {}}), "breaking resource.removed a:b"),
         (
             server("instructions", Value::Null),

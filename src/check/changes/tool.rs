@@ -10,11 +10,10 @@ use crate::model::change::{Change, Class};
 use crate::model::snapshot::Section;
 
 /// The fields that have a rule here.
-const JUDGED: [&str; 13] = [
+const JUDGED: [&str; 12] = [
     "inputSchema",
     "outputSchema",
     "annotations.title",
-    "annotations.description",
     "annotations.readOnlyHint",
     "annotations.destructiveHint",
     "annotations.idempotentHint",
@@ -27,8 +26,12 @@ const JUDGED: [&str; 13] = [
 ];
 
 pub fn compare(old: &Value, new: &Value) -> Vec<Change> {
-    let mut changes = texts("", "the tool", old, new);
-    changes.extend(texts("annotations", "the tool", &old["annotations"], &new["annotations"]));
+    // The specification has a client show the second title only where the first is absent.
+    let shown = |tool: &Value| {
+        let title = json::text(&tool["title"]).or(tool["annotations"]["title"].as_str());
+        json!({"title": title, "description": tool["description"]})
+    };
+    let mut changes = texts("", "the tool", &shown(old), &shown(new));
     let input = |tool: &Value| if tool["inputSchema"].is_null() { json!({}) } else { tool["inputSchema"].clone() };
     changes.extend(schema::compare(Side::Input, &input(old), &input(new)));
     changes.extend(of_output(&old["outputSchema"], &new["outputSchema"]));

@@ -77,7 +77,7 @@ impl Comparison<'_> {
             }
         }
         let inherited: BTreeSet<&str> = heirs.values().map(|(name, _)| &***name).collect();
-        let is_only_a_reader = section == Section::Tools && !added.is_empty() && self.is_the_only_reader(before);
+        let is_only_a_reader = section == Section::Tools && !added.is_empty() && self.could_only_read(before);
         for (name, definition) in added.into_iter().filter(|(name, _)| !inherited.contains(&***name)) {
             self.changes.push(new_entry(section, definition, is_only_a_reader).about(name));
         }
@@ -97,12 +97,8 @@ impl Comparison<'_> {
         self.earlier.views.values().filter(|view| view.get(section, name).is_some()).collect()
     }
 
-    /// Whether its credential could only read, and the old catalogue knows nothing of any wider one.
-    fn is_the_only_reader(&self, tools: &Entries) -> bool {
-        !self.old.reach.is_anonymous()
-            && !tools.is_empty()
-            && self.earlier.views.values().all(|view| view.sections.get(&Section::Tools) == Some(tools))
-            && tools.values().all(is_read_only)
+    fn could_only_read(&self, tools: &Entries) -> bool {
+        !self.old.reach.is_anonymous() && !tools.is_empty() && tools.values().all(is_read_only)
     }
 
     /// For an entry that only other views had.
@@ -142,8 +138,8 @@ fn is_read_only(tool: &Canonical) -> bool {
 fn gone(section: Section, name: &str, heir: Option<&str>) -> Change {
     let noun = section.noun();
     let (class, code, message) = match (heir, section) {
-        (Some(heir), Section::Templates) if renames::without_variables(name) == renames::without_variables(heir) => {
-            (Class::Review, "renamed", format!("the template gives the same URIs, but is now written {heir}"))
+        (Some(heir), Section::Templates) if renames::keeps_its_uris(name, heir) => {
+            (Class::Review, "renamed", format!("the template still gives its old URIs, but is now written {heir}"))
         }
         (Some(heir), _) => (Class::Breaking, "renamed", format!("the {noun} seems to be renamed to `{heir}`")),
         (None, Section::Resources) => {

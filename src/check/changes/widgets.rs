@@ -2,7 +2,7 @@
 
 use crate::inspect::widget::plain_type;
 use crate::model::change::{Change, Class, Held, Recheck, Rechecks};
-use crate::model::snapshot::{Entries, Section, View, WidgetEntry};
+use crate::model::snapshot::{self, Entries, Section, View, WidgetEntry};
 
 /// Without `rechecks`, two files are compared.
 pub fn compare(before: &Entries, after: &Entries, view: &View, rechecks: Option<&Rechecks>) -> Vec<Change> {
@@ -61,9 +61,12 @@ fn of_page(old: &WidgetEntry, new: Option<&WidgetEntry>, held: Option<&Held>, ha
 }
 
 fn of_asset(url: &str, held: Option<&Held>) -> Change {
+    let url = url.strip_prefix(snapshot::ORIGIN).unwrap_or(url);
     let (class, code, message) = match held {
-        Some(Held::Broken(why)) => (Class::Breaking, "removed", format!("a cached copy breaks, since {why}")),
-        Some(Held::Unknown(why)) => (Class::Review, "undecided", format!("a cached copy may break: {why}")),
+        Some(Held::Broken(why)) => (Class::Breaking, "removed", format!("a cached copy of the widget breaks: {why}")),
+        Some(Held::Unknown(why)) => {
+            (Class::Review, "undecided", format!("a cached copy of the widget may break: {why}"))
+        }
         Some(Held::Holds) => (Class::Safe, "retired", format!("the page no longer loads {url}, which is still served")),
         None => {
             let message = format!("a cached copy loads {url}, and only a live run can tell whether that is served");

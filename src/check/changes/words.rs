@@ -1,7 +1,8 @@
 //! A changed text, as a diff of words.
 
-use similar::{Algorithm, DiffTag, capture_diff_slices};
+use similar::DiffTag;
 
+use crate::base::diff::operations;
 use crate::base::text::{ELLIPSIS, clip};
 use crate::model::change::{Change, Class, Words};
 
@@ -37,7 +38,7 @@ fn diff(old: &[&str], new: &[&str]) -> Vec<Words> {
         push(&mut stretches, Words::Removed, &removed.join(" "));
         push(&mut stretches, Words::Added, &added.join(" "));
     } else {
-        for operation in capture_diff_slices(Algorithm::Myers, removed, added) {
+        for operation in operations(removed, added) {
             let (tag, old_range, new_range) = operation.as_tag_tuple();
             if tag == DiffTag::Equal {
                 push(&mut stretches, Words::Same, &between(&removed[old_range]));

@@ -5,7 +5,7 @@ use url::{Host, Url, form_urlencoded};
 use crate::base::json::{self, Canonical};
 
 /// A valid URL, since a schema may have the address in its `$id`.
-const ORIGIN: &str = "https://server.invalid";
+pub const ORIGIN: &str = "https://server.invalid";
 const HOST: &str = "server.invalid";
 const LOOPBACK_NAMES: [&str; 4] = ["localhost", "127.0.0.1", "[::1]", "0.0.0.0"];
 

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::address::Address;
+pub use self::address::{Address, ORIGIN};
 pub use self::reach::Reach;
 pub use self::stored::Stored;
 use crate::base::json::Canonical;

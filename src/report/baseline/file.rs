@@ -53,8 +53,9 @@ impl FileKind {
             Err(error) => return Err(format!("it is not JSON: {error}")),
         };
         let member = |name: &str| members.get(name).map_or("", |value| value.get());
-        let format: u64 = member("format").parse().map_err(|_| NEITHER)?;
         let is_a_baseline = member("kind").trim_matches('"') == KIND;
+        let malformed = if is_a_baseline { "its `format` is not a number" } else { NEITHER };
+        let format: u64 = member("format").parse().map_err(|_| malformed)?;
         if format > if is_a_baseline { FORMAT } else { report::FORMAT.into() } {
             Err("its format needs a newer mcp-smoke".to_owned())
         } else if is_a_baseline && format > 1 && !members.contains_key("catalogue") {

@@ -61,6 +61,12 @@ impl Kept {
         self.has_ended = json::text(&result["nextCursor"]).is_none();
     }
 
+    /// A server that does not know the method has an empty list.
+    fn note_outcome(&mut self, outcome: &Result<(), Stop>) {
+        let is_unknown = outcome.as_ref().is_err_and(|stop| stop.is(Cause::RpcError(METHOD_NOT_FOUND)));
+        self.has_ended |= is_unknown && self.entries.is_empty();
+    }
+
     /// The entries, if they are all that the list has.
     pub fn whole(self) -> Option<Vec<Canonical>> {
         if self.has_ended && !self.has_holes { Some(self.entries) } else { None }
@@ -115,7 +121,9 @@ impl Walker<'_> {
             }
             listing.kept.turn_page(reply, result);
         };
-        self.pages(session, feature.list(), feature.stage(), &mut take).await
+        let outcome = self.pages(session, feature.list(), feature.stage(), &mut take).await;
+        listing.kept.note_outcome(&outcome);
+        outcome
     }
 
     /// All the resource templates, if they can be had.
@@ -127,10 +135,9 @@ impl Walker<'_> {
             }
             kept.turn_page(reply, result);
         };
-        match self.pages(session, Extra::Templates, Stage::Resources, &mut take).await {
-            Err(stop) if stop.is(Cause::RpcError(METHOD_NOT_FOUND)) => Some(Vec::new()),
-            _ => kept.whole(),
-        }
+        let outcome = self.pages(session, Extra::Templates, Stage::Resources, &mut take).await;
+        kept.note_outcome(&outcome);
+        kept.whole()
     }
 
     /// Gives each page of a list to `take`, with its result.

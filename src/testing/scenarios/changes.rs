@@ -44,6 +44,14 @@ async fn an_unchanged_server_has_no_change_and_data_is_none() {
 }
 
 #[tokio::test]
+async fn a_list_that_is_declared_but_no_longer_known_has_lost_its_entries() {
+    let forgetful = RICH.intercept(|_, request| {
+        (request.rpc() == "prompts/list").then(|| Response::rpc_error(request, 200, -32601, "method not found"))
+    });
+    assert_eq!(deploy(RICH, forgetful).await.changes()[0], "breaking prompt.removed review");
+}
+
+#[tokio::test]
 async fn a_resource_counts_once_a_contract_names_it() {
     const NAMED: &str = "[[resource]]\nuri = 'site://style-guide'";
     let gone = PLAIN.setup(|state| {

@@ -41,6 +41,16 @@ impl Budget {
         self.0.set(self.0.get().checked_sub(steps).ok_or(CutOff)?);
         Ok(())
     }
+
+    /// A copy, paid for by its size, so that the steps bound memory too.
+    pub fn copy(&self, value: &Value) -> Result<Value, CutOff> {
+        self.spend(1 + value.to_string().len())?;
+        Ok(value.clone())
+    }
+
+    pub fn refill(&self, steps: usize) {
+        self.0.set(steps);
+    }
 }
 
 pub struct Document<'a> {

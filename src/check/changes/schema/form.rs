@@ -251,6 +251,17 @@ impl<'a> Form<'a> {
         self.all("properties").into_iter().filter_map(Value::as_object).flatten().map(|(name, _)| &**name).collect()
     }
 
+    /// How many members only one of the two names.
+    pub fn distance(&self, other: &Self) -> usize {
+        self.declared().symmetric_difference(&other.declared()).count()
+    }
+
+    /// Whether both name members, and none in common.
+    pub fn is_a_stranger_to(&self, other: &Self) -> bool {
+        let (own, theirs) = (self.declared(), other.declared());
+        !own.is_empty() && !theirs.is_empty() && own.is_disjoint(&theirs)
+    }
+
     /// The schemas for a member of an object; without a name, for one that is not declared.
     pub fn member(&self, name: Option<&str>) -> Vec<&'a Value> {
         let mut schemas = Vec::new();

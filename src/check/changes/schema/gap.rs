@@ -66,7 +66,7 @@ pub enum Excess {
     Unlisted,
     /// In words, such as "a number above 5".
     OutOfBounds(String),
-    /// In words, such as "a text that does not match ^a".
+    /// What is not among these, in words such as "multiples of 5".
     Irregular(String),
     /// That the member is left out.
     Absence,

@@ -22,19 +22,25 @@ pub struct Inclusion<'a> {
     outer: &'a Document<'a>,
     /// Whether the values are a caller's arguments, which have only the members that their schema names.
     are_arguments: bool,
+    levels: usize,
     /// The places that are being compared. A recursive schema comes back to one, and has nothing new to show there.
     under_way: HashSet<Visit>,
 }
 
-/// What `inner` accepts and `outer` may refuse.
-pub fn gaps<'a>(inner: &'a Document<'a>, outer: &'a Document<'a>, are_arguments: bool) -> Result<Vec<Gap>, CutOff> {
-    let mut inclusion = Inclusion { inner, outer, are_arguments, under_way: HashSet::new() };
+/// What `inner` accepts and `outer` may refuse, in the first `levels` of a value.
+pub fn gaps<'a>(
+    inner: &'a Document<'a>,
+    outer: &'a Document<'a>,
+    are_arguments: bool,
+    levels: usize,
+) -> Result<Vec<Gap>, CutOff> {
+    let mut inclusion = Inclusion { inner, outer, are_arguments, levels, under_way: HashSet::new() };
     inclusion.of_schemas(&[inner.root], &[outer.root], &Path::default())
 }
 
 impl<'a> Inclusion<'a> {
     fn of_schemas(&mut self, inner: &[&'a Value], outer: &[&'a Value], path: &Path) -> Result<Vec<Gap>, CutOff> {
-        if outer.is_empty() || self.inner.are_the_same(inner, self.outer, outer)? {
+        if outer.is_empty() || path.0.len() > self.levels || self.inner.are_the_same(inner, self.outer, outer)? {
             return Ok(Vec::new());
         }
         if path.0.len() > MAX_DEPTH {
@@ -101,30 +107,32 @@ impl<'a> Inclusion<'a> {
             let gap = Gap::certain(path, Excess::Unlisted, unlisted(form, kind, rivals)?);
             return Ok(vec![Gap { is_certain: form.all("pattern").is_empty(), ..gap }]);
         }
-        let mut nearest: Option<Vec<Gap>> = None;
-        let mut overlapping = 0;
+        let mut overlapping = Vec::new();
         for rival in rivals {
-            if is_a_choice && !form.may_overlap_in(rival, kind)? {
-                continue;
+            if !is_a_choice || form.may_overlap_in(rival, kind)? {
+                overlapping.push(*rival);
             }
-            overlapping += 1;
-            if rival.is_listed() {
-                continue;
-            }
-            let gaps = self.of_pair(form, rival, kind, path)?;
+        }
+        // The gaps are told against the rival that is most like the form.
+        overlapping.sort_by_cached_key(|rival| form.distance(rival));
+        let mut nearest: Option<Vec<Gap>> = None;
+        for rival in overlapping.iter().filter(|rival| !rival.is_listed()) {
+            let mut gaps = self.of_pair(form, rival, kind, path)?;
             if harmful(&gaps) == 0 {
                 return Ok(gaps);
             }
-            if nearest.as_ref().is_none_or(|nearest| harmful(&gaps) < harmful(nearest)) {
-                nearest = Some(gaps);
+            if is_a_choice && form.is_a_stranger_to(rival) {
+                let candidates = gaps.into_iter().flat_map(|gap| gap.candidates).collect();
+                gaps = vec![Gap::possible(path, Excess::Form, candidates)];
             }
+            nearest.get_or_insert(gaps);
         }
         let mut gaps = match nearest {
             Some(gaps) => gaps,
             None => vec![Gap::certain(path, Excess::Form, sample::of(form, kind)?)],
         };
         // What one rival refuses, another may accept.
-        if overlapping > 1 {
+        if overlapping.len() > 1 {
             doubt(&mut gaps);
         }
         Ok(gaps)
@@ -236,20 +244,18 @@ impl<'a> Inclusion<'a> {
         }
 
         let least = form.range(Kind::Object).low.at as usize;
-        let plain = sample::object(form, least, 0)?.unwrap_or_default();
+        let plain = Value::Object(sample::object(form, least, 0)?.unwrap_or_default());
         let with = |name: &str, member: Value| -> Result<Value, CutOff> {
-            self.inner.budget.spend(plain.len())?;
-            let mut object = plain.clone();
-            object.insert(name.to_owned(), member);
-            Ok(Value::Object(object))
+            let mut object = self.inner.budget.copy(&plain)?;
+            object[name] = member;
+            Ok(object)
         };
         for (name, mut gap) in within {
             gap.candidates = gap.candidates.into_iter().map(|member| with(&name, member)).collect::<Result<_, _>>()?;
             gaps.push(gap);
         }
         for name in absent {
-            self.inner.budget.spend(plain.len())?;
-            gaps.push(Gap::certain(&path.member(name), Excess::Absence, vec![Value::Object(plain.clone())]));
+            gaps.push(Gap::certain(&path.member(name), Excess::Absence, vec![self.inner.budget.copy(&plain)?]));
         }
         if let Some(gap) = refused_names.first() {
             let member = sample::any(self.inner, &form.member(None), 0)?.unwrap_or_default();
@@ -269,12 +275,13 @@ impl<'a> Inclusion<'a> {
             let step = Step::Item(if index < tuple_length { Some(index) } else { None });
             for mut gap in self.of_schemas(&form.item(index), &rival.item(index), &path.then(step))? {
                 let plain = sample::list(form, (lengths.low.at as usize).max(index + 1), 0)?.unwrap_or_default();
+                let plain = Value::Array(plain);
                 for candidate in &mut gap.candidates {
-                    let mut items = plain.clone();
+                    let mut items = self.inner.budget.copy(&plain)?;
                     if let Some(item) = items.get_mut(index) {
                         *item = candidate.take();
                     }
-                    *candidate = Value::Array(items);
+                    *candidate = items;
                 }
                 gaps.push(gap);
             }

@@ -8,19 +8,21 @@ use super::gap::{Excess, Gap, Path};
 use super::kind::Kind;
 use super::range::{Bound, Range};
 use super::sample;
-use crate::base::text::{count, json_excerpt};
+use crate::base::text::{clip, count, json_excerpt};
+
+const PATTERN_CHARS: usize = 60;
 
 pub fn gaps(form: &Form<'_>, rival: &Form<'_>, kind: Kind, path: &Path) -> Result<Vec<Gap>, CutOff> {
     let mut gaps = out_of_bounds(form, rival, kind, path)?;
     if kind == Kind::String {
         for pattern in rival.all("pattern").into_iter().filter(|pattern| !form.all("pattern").contains(pattern)) {
-            let words = format!("a text that does not match {}", json_excerpt(pattern));
+            let words = format!("texts that match `{}`", clip(pattern.as_str().unwrap_or_default(), PATTERN_CHARS));
             gaps.push(Gap::possible(path, Excess::Irregular(words), sample::of(form, kind)?));
         }
     }
     if kind.is_number() {
         for step in rival.all("multipleOf").into_iter().filter(|step| !keeps_step(form, kind, step)) {
-            let words = format!("a number that is no multiple of {}", json_excerpt(step));
+            let words = format!("multiples of {}", json_excerpt(step));
             gaps.push(Gap::possible(path, Excess::Irregular(words), sample::of(form, kind)?));
         }
     }
@@ -28,7 +30,7 @@ pub fn gaps(form: &Form<'_>, rival: &Form<'_>, kind: Kind, path: &Path) -> Resul
     let lengths = form.range(kind);
     if kind == Kind::Array && is_a_set(rival) && !is_a_set(form) && lengths.high.at > 1.0 {
         let twice = sample::list(form, (lengths.low.at as usize).max(2), 0)?.map(Value::Array);
-        let words = "a list that has an item twice".to_owned();
+        let words = "lists without repeats".to_owned();
         gaps.push(Gap::possible(path, Excess::Irregular(words), twice.into_iter().collect()));
     }
     Ok(gaps)

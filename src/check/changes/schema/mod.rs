@@ -32,6 +32,7 @@ use crate::model::tool::schema::Fit;
 const STEPS_FOR_ANY: usize = 30_000;
 const STEPS_PER_BYTE: usize = 50;
 const MAX_STEPS: usize = 2_000_000;
+const SHALLOW_LEVELS: usize = 2;
 const MAX_EXAMPLE_BYTES: usize = 8 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,11 +54,16 @@ pub fn compare(side: Side, old: &Value, new: &Value) -> Vec<Change> {
         return Vec::new();
     }
     let bytes = old.to_string().len() + new.to_string().len();
-    let budget = Budget::new(MAX_STEPS.min(STEPS_FOR_ANY + STEPS_PER_BYTE * bytes));
+    let steps = MAX_STEPS.min(STEPS_FOR_ANY + STEPS_PER_BYTE * bytes);
+    let budget = Budget::new(steps);
     let (old, new) = (Document::new(old, &budget), Document::new(new, &budget));
     let undecided = |why: &str| side.change(Class::Review, "undecided", &Path::default(), why);
     let mut changes = Vec::new();
-    if changes_between(side, &old, &new, &mut changes).is_err() {
+    if changes_between(side, &old, &new, usize::MAX, &mut changes).is_err() {
+        // What is intricate deep down must not hide what is plain at the top.
+        budget.refill(steps);
+        changes_between(side, &old, &new, SHALLOW_LEVELS, &mut changes).ok();
+        changes.retain(|change| change.class != Class::Safe);
         changes.push(undecided("changed, and its schema is too intricate to be compared to the end"));
     } else if old.has_unclear_references || new.has_unclear_references {
         changes.push(undecided("changed, and its schema has references that cannot be followed"));
@@ -72,6 +78,7 @@ fn changes_between<'a>(
     side: Side,
     old: &'a Document<'a>,
     new: &'a Document<'a>,
+    levels: usize,
     changes: &mut Vec<Change>,
 ) -> Result<(), CutOff> {
     let (inner, outer, accepter) = match side {
@@ -79,8 +86,8 @@ fn changes_between<'a>(
         Side::Output => (new, old, Age::New),
     };
     let is_input = side == Side::Input;
-    let mut harmful = tried(inclusion::gaps(inner, outer, is_input)?, inner, outer, accepter);
-    let listing = outline::notes(old, new).and_then(|notes| Ok((notes, inclusion::gaps(outer, inner, false)?)));
+    let mut harmful = tried(inclusion::gaps(inner, outer, is_input, levels)?, inner, outer, accepter);
+    let listing = outline::notes(old, new).and_then(|notes| Ok((notes, inclusion::gaps(outer, inner, false, levels)?)));
     let is_whole = listing.is_ok();
     let (notes, reverse) = listing.unwrap_or_default();
     let mut harmless = tried(reverse, outer, inner, if is_input { Age::New } else { Age::Old });

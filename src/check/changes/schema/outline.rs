@@ -57,11 +57,17 @@ impl<'a> Outline<'a> {
         // A form that comes or goes takes its words with it, which is no change of words.
         let (kept_old, kept_new): (Vec<&Form<'a>>, Vec<&Form<'a>>) = pairs.iter().copied().unzip();
         for keyword in ANNOTATIONS {
-            let (old, new) = if pairs.is_empty() {
+            let (mut old, mut new) = if pairs.is_empty() {
                 (distinct(old.iter().copied(), keyword), distinct(new.iter().copied(), keyword))
             } else {
                 (annotations(&kept_old, keyword), annotations(&kept_new, keyword))
             };
+            // Some libraries make a title of each member's name, which tells nobody anything.
+            if let ("title", Some(Step::Member(name))) = (keyword, path.0.last()) {
+                for titles in [&mut old, &mut new] {
+                    titles.retain(|title| title.as_str().is_none_or(|title| letters(title) != letters(name)));
+                }
+            }
             if old != new {
                 self.notes.push((path.clone(), Note::Annotated { keyword, old, new }));
             }
@@ -145,14 +151,14 @@ fn paired<'f, 'a>(old: &'f [Form<'a>], new: &'f [Form<'a>]) -> Result<Vec<(&'f F
     if let ([old], [new]) = (old, new) {
         return Ok(vec![(old, new)]);
     }
-    // For each pair: how many members only one of its forms names, and the places of the two.
+    let objects = |forms: &[Form<'_>]| forms.iter().filter(|form| form.has(Kind::Object)).count();
+    let is_a_choice = objects(old) > 1 || objects(new) > 1;
+    // Each pair's distance, and the places of its two forms.
     let mut distances = Vec::new();
     for (old_index, old_form) in old.iter().enumerate() {
         for (new_index, new_form) in new.iter().enumerate() {
-            if old_form.may_overlap(new_form)? {
-                let (old_names, new_names) = (old_form.declared(), new_form.declared());
-                let shared = old_names.intersection(&new_names).count();
-                distances.push((old_names.len() + new_names.len() - 2 * shared, old_index, new_index));
+            if old_form.may_overlap(new_form)? && !(is_a_choice && old_form.is_a_stranger_to(new_form)) {
+                distances.push((old_form.distance(new_form), old_index, new_index));
             }
         }
     }

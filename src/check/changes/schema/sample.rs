@@ -10,6 +10,8 @@ use super::range::Range;
 
 /// No sample has more characters, items or members.
 const MAX_SIZE: f64 = 5000.0;
+/// A parsed value takes far more memory than a step of comparing takes time.
+const STEPS_FOR_A_VALUE: usize = 8;
 /// A recursive schema that needs more levels than this has no small value.
 const MAX_LEVELS: usize = 8;
 
@@ -49,8 +51,11 @@ pub fn of(form: &Form<'_>, kind: Kind) -> Result<Vec<Value>, CutOff> {
 
 /// The same, with their value or size in a part of the form's range.
 pub fn within(form: &Form<'_>, kind: Kind, range: Range, level: usize) -> Result<Vec<Value>, CutOff> {
-    form.document.budget.spend(1)?;
+    form.document.budget.spend(STEPS_FOR_A_VALUE)?;
     let size = range.whole().low.at;
+    if kind == Kind::String {
+        form.document.budget.spend(size.min(MAX_SIZE) as usize / 8)?;
+    }
     let mut values = match (form.values(kind), kind) {
         (Some(values), _) => values,
         (None, Kind::Integer | Kind::Fraction) => numbers(form, range),

@@ -94,6 +94,7 @@ fn another_spelling_is_no_change() {
         (json!({"type": "object"}), json!({"type": "object", "propertyNames": {"type": "string"}, "required": []})),
         (json!({"minimum": 1, "maximum": 2}), json!({"allOf": [{"maximum": 2}, {"minimum": 1}]})),
         (json!({}), json!(true)),
+        (json!({"type": "string"}), json!({"type": "string", "title": "A"})),
     ];
     let wholes = [
         (with_a(&year), json!({"type": "object", "properties": {"a": {"$ref": "#/$defs/y"}}, "$defs": {"y": year}})),
@@ -185,6 +186,35 @@ fn a_rule_that_is_not_understood_hides_no_change_beside_it() {
     let schema = |kind: &str| json!({"properties": {"a": {"type": kind}}, "if": {"required": ["b"]}, "then": false});
     assert_eq!(told(Side::Input, &schema("integer"), &schema("number")), ["safe input.type input.a"]);
     assert_eq!(told(Side::Input, &schema("number"), &schema("integer")), ["breaking input.type input.a"]);
+}
+
+#[test]
+fn a_branch_is_compared_with_its_own_counterpart_whatever_the_order() {
+    let branch =
+        |name: &str, kind: &str| json!({"type": "object", "properties": {name: {"type": kind}}, "required": [name]});
+    let union = |branches: &[&Value]| with_a(&json!({"anyOf": branches}));
+    let (x, y, narrower) = (branch("x", "string"), branch("y", "number"), branch("y", "integer"));
+    for new in [union(&[&x, &narrower]), union(&[&narrower, &x])] {
+        assert_eq!(told(Side::Input, &union(&[&x, &y]), &new), ["breaking input.type input.a.y"]);
+    }
+    assert_eq!(told(Side::Input, &union(&[&x, &y]), &union(&[&x])), ["breaking input.form input.a"]);
+}
+
+#[test]
+fn an_explosion_deep_down_hides_no_plain_change() {
+    let doubling = |leaf: &str, required: &[&str]| {
+        let mut schema = json!({"properties": {"a": {"$ref": "#/$defs/0"}}, "required": required});
+        schema["$defs"]["40"] = json!({"type": leaf});
+        for level in 0..40 {
+            let step = json!({"$ref": format!("#/$defs/{}", level + 1)});
+            schema["$defs"][level.to_string()] = json!({"properties": {"x": step, "y": step}, "required": ["x", "y"]});
+        }
+        schema
+    };
+    assert_eq!(
+        told(Side::Input, &doubling("string", &[]), &doubling("integer", &["z"])),
+        ["breaking input.required input.z", "review input.undecided input"]
+    );
 }
 
 #[test]

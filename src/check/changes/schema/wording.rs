@@ -63,7 +63,9 @@ impl Side {
             Excess::Values(values) => format!("{verb} {}", some_of(values)),
             Excess::Unlisted if is_lost => "is now limited to a list of values".to_owned(),
             Excess::Unlisted => "is no longer limited to its list of values".to_owned(),
-            Excess::OutOfBounds(words) | Excess::Irregular(words) => format!("{verb} {words}"),
+            Excess::OutOfBounds(words) => format!("{verb} {words}"),
+            Excess::Irregular(words) if is_lost => format!("is now limited to {words}"),
+            Excess::Irregular(words) => format!("is no longer limited to {words}"),
             Excess::Absence if is_lost => "is now required".to_owned(),
             Excess::Absence => "is no longer required".to_owned(),
             Excess::OtherMembers => format!("{verb} an object with members that it does not name"),
@@ -72,8 +74,8 @@ impl Side {
             Excess::Opaque(keyword) if class == Class::Review => {
                 format!("has a changed `{keyword}`, whose effect cannot be decided")
             }
-            Excess::Opaque(keyword) if is_lost => format!("is now limited by `{keyword}`"),
-            Excess::Opaque(keyword) => format!("is less limited by `{keyword}`"),
+            Excess::Opaque(keyword) if is_lost => format!("allows less than it did, by its `{keyword}`"),
+            Excess::Opaque(keyword) => format!("allows more than it did, by its `{keyword}`"),
             Excess::Undeclared => "is new, and optional".to_owned(),
         };
         self.change(class, code(&gap.excess), &gap.path, &predicate)

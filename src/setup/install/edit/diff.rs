@@ -1,9 +1,10 @@
 //! Shows splices as a unified diff that gives away nothing of the rest of the file.
 
+use similar::DiffOp;
 use similar::udiff::UnifiedHunkHeader;
-use similar::{DiffOp, TextDiff};
 
 use super::{Splice, line_start};
+use crate::base::diff::operations;
 
 /// The splices are in order. Only the lines from the first to the last are compared, since the file may be huge.
 pub fn unified(text: &str, splices: &[Splice]) -> Option<String> {
@@ -28,9 +29,10 @@ pub fn unified(text: &str, splices: &[Splice]) -> Option<String> {
 
 /// The changed lines without context, numbered as if `lines_before` lines came first.
 fn hunks(old: &str, new: &str, lines_before: usize) -> String {
-    let changes = TextDiff::from_lines(old, new);
+    let old: Vec<&str> = old.split_inclusive('\n').collect();
+    let new: Vec<&str> = new.split_inclusive('\n').collect();
     let mut diff = String::new();
-    for op in changes.ops() {
+    for op in operations(&old, &new) {
         if matches!(op, DiffOp::Equal { .. }) {
             continue;
         }
@@ -41,8 +43,10 @@ fn hunks(old: &str, new: &str, lines_before: usize) -> String {
             new_len: op.new_range().len(),
         };
         diff += &format!("{}\n", UnifiedHunkHeader::new(&[in_the_file]));
-        for change in changes.iter_changes(op) {
-            diff += &format!("{}{change}", change.tag());
+        for (sign, lines) in [('-', &old[op.old_range()]), ('+', &new[op.new_range()])] {
+            for line in lines {
+                diff += &format!("{sign}{}\n", line.trim_end_matches('\n'));
+            }
         }
     }
     diff

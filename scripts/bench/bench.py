@@ -91,8 +91,8 @@ def inspector() -> None:
     assert all("4 of 4 clients work" in ours.output and "list_pages" in theirs.output for ours, theirs in pairs)
     ours, theirs = median([pair[0] for pair in pairs]), median([pair[1] for pair in pairs])
     note(f"a default run: {ours}; Inspector signing in and listing once: {theirs}")
-    target("times faster than Inspector", theirs.seconds / ours.seconds, least=10)
-    target("times smaller than Inspector", theirs.mib / ours.mib, least=5)
+    target("times faster than Inspector", theirs.seconds / ours.seconds, least=30)
+    target("times smaller than Inspector", theirs.mib / ours.mib, least=7)
 
 
 def repeated(*flags: str) -> Cost:
@@ -101,7 +101,7 @@ def repeated(*flags: str) -> Cost:
 
 
 def latency() -> None:
-    target("round trips, with 100 ms added to each answer", repeated("--latency", "100").seconds / 0.1, most=20)
+    target("round trips, with 100 ms added to each answer", repeated("--latency", "100").seconds / 0.1, most=16)
 
 
 def tools() -> None:

@@ -168,9 +168,8 @@ impl Plan {
         if args.reuse_registration && store.is_none() {
             return Err(UsageError("--reuse-registration needs a folder: set HOME or MCP_SMOKE_STATE_DIR".to_owned()));
         }
-        let known_profiles = library.all().iter().chain(&profiles).map(Arc::as_ref);
         Ok(Self {
-            network: network::settings(target, &args.network, wait, env, known_profiles, &secrets)?,
+            network: network::settings(target, &args.network, wait, env, &profiles, &secrets)?,
             tester: library.tester()?,
             login: login::settings(file, args.login_command.as_deref(), env, &secrets)?,
             render: if args.render { Some(browser::for_widgets(file, env)?) } else { None },

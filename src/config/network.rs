@@ -1,6 +1,7 @@
 //! The target's URL and the network flags, into the wire's settings.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use base64::Engine;
@@ -45,12 +46,12 @@ pub fn parse_target(text: &str) -> Result<Url, UsageError> {
 }
 
 /// Adds to `secrets` the credentials in the URL, the headers and the proxies.
-pub fn settings<'a>(
+pub fn settings(
     Server { url: mut target, command }: Server,
     args: &NetworkArgs,
     wait: Duration,
     env: &Env,
-    profiles: impl Iterator<Item = &'a Profile>,
+    profiles: &[Arc<Profile>],
     secrets: &Secrets,
 ) -> Result<Settings, UsageError> {
     let mut headers = Headers::default();
@@ -81,7 +82,7 @@ pub fn settings<'a>(
         })?;
     }
     Ok(Settings {
-        off_limits: vendor_urls(profiles, &target),
+        profiles: profiles.to_vec(),
         target,
         command,
         hosts: Default::default(),
@@ -155,15 +156,4 @@ fn roots(path: &Path) -> Result<Vec<CertificateDer<'static>>, UsageError> {
     roots
         .filter(|roots| !roots.is_empty() && roots.iter().all(|root| x509_parser::parse_x509_certificate(root).is_ok()))
         .ok_or_else(|| UsageError(format!("--ca-cert: {} holds no readable PEM certificate", source.name)))
-}
-
-/// The vendors' callbacks and metadata documents, up to any placeholder.
-fn vendor_urls<'a>(profiles: impl Iterator<Item = &'a Profile>, target: &Url) -> Vec<String> {
-    let urls = profiles.map(|profile| &profile.behaviour.registration).flat_map(|rules| {
-        [&rules.redirect_uri, &rules.redirect_uri_without_iss, &rules.document, &rules.document_without_iss]
-            .into_iter()
-            .chain(&rules.other_redirect_uris)
-    });
-    let prefixes = urls.filter(|url| url.starts_with("https://")).filter_map(|url| url.split('{').next());
-    prefixes.filter(|prefix| !target.as_str().starts_with(prefix)).map(str::to_owned).collect()
 }

@@ -38,6 +38,9 @@ pub struct Rule {
 
 /// Those that `--directory` names.
 pub fn select(names: &[String]) -> Result<Vec<&'static Directory>, UsageError> {
+    if names.is_empty() {
+        return Ok(Vec::new());
+    }
     let known = || DIRECTORIES.iter().map(|directory| directory.name.as_str());
     if let Some(name) = names.iter().find(|name| known().all(|known| known != name.trim())) {
         return Err(UsageError(format!(

@@ -50,6 +50,7 @@ use crate::base::secrets::Secrets;
 use crate::model::exchange::{
     Exchange, ExchangeRef, Fetched, Headers, Hop, Kind, MAX_REDIRECTS, Request, Response, WireError,
 };
+use crate::model::profile::{Library, Profile};
 use crate::model::record::{Certificate, Steadiness};
 
 /// Shorter than servers keep an idle connection, so that none is closed just as we send on it.
@@ -73,12 +74,21 @@ pub struct Settings {
     pub proxies: Proxies,
     pub names: Names,
     pub allow_private: bool,
-    /// URLs that begin with one of these are never contacted: vendors' callbacks.
-    pub off_limits: Vec<String>,
+    /// The vendors of these clients are never contacted, and nor are those of the built-in ones.
+    pub profiles: Vec<Arc<Profile>>,
     pub keep_traffic: bool,
 }
 
 impl Settings {
+    fn is_a_vendor_url(&self, url: &Url) -> bool {
+        let is_theirs = |profile: &Arc<Profile>| profile.is_a_vendor_url(url, &self.target);
+        if self.profiles.iter().any(is_theirs) {
+            return true;
+        }
+        // Reading every profile is a large part of a short run, and the server's own host is none of their vendors'.
+        url.host() != self.target.host() && Library::load().is_ok_and(|library| library.all().iter().any(is_theirs))
+    }
+
     /// For a process of our own on this machine: no header, proxy or guard of the server's applies.
     pub fn for_own_process(&self, target: Url) -> Self {
         Self { target, headers: Headers::default(), proxies: Proxies::default(), keep_traffic: false, ..self.clone() }
@@ -267,7 +277,7 @@ impl Wire {
         if !matches!(url.scheme(), "http" | "https") {
             return Err(WireError::Forbidden(format!("{url}, which is not an HTTP URL")));
         }
-        if self.settings.off_limits.iter().any(|prefix| url.as_str().starts_with(prefix)) {
+        if self.settings.is_a_vendor_url(url) {
             return Err(WireError::Forbidden(format!("a vendor's callback on {host}")));
         }
         self.settings.proxies.check(url).map_err(WireError::ForwardProxy)?;

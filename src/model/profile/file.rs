@@ -22,9 +22,7 @@ macro_rules! built_in {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../../profiles/", $name, ".toml")))),*] };
 }
 
-/// The specification comes first: the others inherit from it.
 const BUILT_IN: [(&str, &str); 12] = built_in!(
-    "spec",
     "claude",
     "chatgpt",
     "mcpjam",
@@ -35,9 +33,11 @@ const BUILT_IN: [(&str, &str); 12] = built_in!(
     "cursor",
     "vscode",
     "le-chat",
-    "gemini-app"
+    "gemini-app",
+    "spec"
 );
 
+type Facts = BTreeMap<String, Fact>;
 type Section = BTreeMap<Spanned<String>, Value>;
 
 #[derive(Default, Deserialize)]
@@ -71,7 +71,7 @@ struct OwnFact {
 }
 
 impl File {
-    fn own_facts(&self, source: &Source, inherited: &BTreeMap<String, Fact>) -> Result<Vec<OwnFact>, UsageError> {
+    fn own_facts(&self, source: &Source, inherited: &Facts) -> Result<Vec<OwnFact>, UsageError> {
         let stated = Arc::new(Evidence { grade: Grade::Stated, date: String::new(), source: source.name.clone() });
         let sections = [
             ("http", &self.http),
@@ -100,43 +100,42 @@ impl File {
     }
 }
 
-/// The built-in profiles.
+/// The built-in profiles. Each is read when it is first needed, since most runs need few.
 #[derive(Clone, Debug)]
-pub struct Library(Vec<Arc<Profile>>);
+pub struct Library(());
 
 impl Library {
     pub fn load() -> Result<Self, UsageError> {
-        static BUILT: OnceLock<Result<Library, String>> = OnceLock::new();
-        BUILT.get_or_init(|| Self::build().map_err(|error| error.0)).clone().map_err(UsageError)
-    }
-
-    fn build() -> Result<Self, UsageError> {
-        let mut library = Self(Vec::new());
-        for (name, text) in BUILT_IN {
-            let profile = library.read(&Source::new(name, text), name)?;
-            library.0.push(Arc::new(profile));
-        }
-        // The specification is read first, and listed last.
-        library.0.rotate_left(1);
+        let library = Self(());
+        library.named(BASE)?;
         Ok(library)
     }
 
-    pub fn all(&self) -> &[Arc<Profile>] {
-        &self.0
+    /// A test shows that each can be read.
+    pub fn all(&self) -> &'static [Arc<Profile>] {
+        static ALL: OnceLock<Vec<Arc<Profile>>> = OnceLock::new();
+        ALL.get_or_init(|| self.names().filter_map(|name| self.named(name).ok()).collect())
     }
 
-    pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|profile| profile.name.as_str())
+    pub fn names<'a>(&self) -> impl Iterator<Item = &'a str> {
+        BUILT_IN.iter().map(|(name, _)| *name)
     }
 
     pub fn named(&self, name: &str) -> Result<Arc<Profile>, UsageError> {
-        self.0.iter().find(|profile| profile.name == name).cloned().ok_or_else(|| {
-            UsageError(format!(
+        static READ: [OnceLock<Result<Arc<Profile>, String>>; BUILT_IN.len()] = [const { OnceLock::new() }; _];
+        let Some(index) = self.names().position(|known| known == name) else {
+            return Err(UsageError(format!(
                 "there is no profile `{name}`{}\nprofiles: {}; or the path of a .toml file",
                 text::suggestion(name, self.names()),
                 text::list(self.names())
-            ))
-        })
+            )));
+        };
+        let read = || {
+            let source = Source::new(name, BUILT_IN[index].1);
+            let inherited = if name == BASE { BTreeMap::new() } else { self.assumed_facts() };
+            self.read_over(inherited, &source, name).map(Arc::new).map_err(|error| error.0)
+        };
+        READ[index].get_or_init(read).clone().map_err(UsageError)
     }
 
     /// The client that the tester is when it imitates nobody: it takes whatever it can use.
@@ -169,6 +168,11 @@ impl Library {
 
     /// A profile from the text of its file. It may extend a built-in one.
     pub fn read(&self, source: &Source, default_name: &str) -> Result<Profile, UsageError> {
+        self.read_over(self.assumed_facts(), source, default_name)
+    }
+
+    /// `assumed` are the facts of a profile that extends no other.
+    fn read_over(&self, assumed: Facts, source: &Source, default_name: &str) -> Result<Profile, UsageError> {
         let file: File = source.deserialize(source.table()?)?;
         source.check_format(file.format.as_ref(), FORMAT)?;
         let parent = match &file.extends {
@@ -177,7 +181,7 @@ impl Library {
         };
         let inherited = match &parent {
             Some(parent) => parent.facts.clone(),
-            None => self.assumed_facts(),
+            None => assumed,
         };
         let own = file.own_facts(source, &inherited)?;
         let mut facts = inherited.clone();
@@ -201,7 +205,7 @@ impl Library {
     }
 
     /// The specification's facts, for a client of which nothing else is known.
-    fn assumed_facts(&self) -> BTreeMap<String, Fact> {
+    fn assumed_facts(&self) -> Facts {
         let Ok(base) = self.named(BASE) else { return BTreeMap::new() };
         let evidence = Arc::new(Evidence {
             grade: Grade::Assumed,
@@ -210,8 +214,8 @@ impl Library {
         });
         // Many clients accept what is lawful but for the letter, so none is assumed to mind that.
         let is_about_the_letter = |key: &str| {
-            let name = key.strip_prefix("reacts.");
-            Quirk::ALL.iter().any(|quirk| Some(quirk.name()) == name && quirk.standing() == Standing::Legal)
+            let Some(name) = key.strip_prefix("reacts.") else { return false };
+            Quirk::ALL.iter().any(|quirk| quirk.name() == name && quirk.standing() == Standing::Legal)
         };
         base.facts
             .iter()
@@ -222,7 +226,7 @@ impl Library {
 }
 
 /// Adds the facts one by one, to find the line at which they stop making a profile.
-fn first_bad_fact(source: &Source, mut facts: BTreeMap<String, Fact>, own: Vec<OwnFact>) -> Option<UsageError> {
+fn first_bad_fact(source: &Source, mut facts: Facts, own: Vec<OwnFact>) -> Option<UsageError> {
     for OwnFact { key, fact, offset } in own {
         facts.insert(key.clone(), fact);
         if let Err(error) = behaviour_of(&facts) {
@@ -236,13 +240,16 @@ fn is_valid_name(name: &str) -> bool {
     !["", ANY, "all"].contains(&name) && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
 }
 
-fn check_key(section: &str, name: &str, inherited: &BTreeMap<String, Fact>) -> Result<(), String> {
+fn check_key(section: &str, name: &str, inherited: &Facts) -> Result<(), String> {
+    // The base profile inherits nothing: it defines the keys.
+    if section != "reacts" && (inherited.is_empty() || inherited.contains_key(&format!("{section}.{name}"))) {
+        return Ok(());
+    }
     let known: Vec<&str> = match section {
         "reacts" => Quirk::ALL.iter().map(|quirk| quirk.name()).collect(),
         _ => inherited.keys().filter_map(|key| key.strip_prefix(section)?.strip_prefix('.')).collect(),
     };
-    // The base profile inherits nothing: it defines the keys.
-    if known.is_empty() || known.contains(&name) {
+    if known.contains(&name) {
         return Ok(());
     }
     Err(Source::unknown_key(name, known))
@@ -279,7 +286,8 @@ mod tests {
 
     #[test]
     fn every_built_in_fact_has_a_source_a_grade_and_a_date() {
-        for profile in Library::load().unwrap().all() {
+        let library = Library::load().unwrap();
+        for profile in library.names().map(|name| library.named(name).unwrap()) {
             for (key, fact) in &profile.facts {
                 let evidence = &fact.evidence;
                 assert_ne!(evidence.grade, Grade::Stated, "{} {key}", profile.name);

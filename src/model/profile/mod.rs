@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use url::Url;
 
 use self::behaviour::Behaviour;
 pub use self::file::{BASE, Library};
@@ -81,6 +82,20 @@ impl Profile {
     /// for that.
     pub fn checks_musts(&self) -> bool {
         self.behaviour.mcp.checks_musts && self.grade(Key::McpChecksMusts).is_firm()
+    }
+
+    /// Whether a URL is one of the vendor's callbacks or metadata documents, up to any placeholder. Those that the
+    /// `target` itself lies under do not count.
+    pub fn is_a_vendor_url(&self, url: &Url, target: &Url) -> bool {
+        let rules = &self.behaviour.registration;
+        let own = [&rules.redirect_uri, &rules.redirect_uri_without_iss, &rules.document, &rules.document_without_iss];
+        for written in own.into_iter().chain(&rules.other_redirect_uris).filter(|one| one.starts_with("https://")) {
+            let prefix = written.split('{').next().unwrap_or(written);
+            if url.as_str().starts_with(prefix) && !target.as_str().starts_with(prefix) {
+                return true;
+            }
+        }
+        false
     }
 
     /// How well a fact is known.

@@ -8,12 +8,14 @@ use serde::Deserialize;
 use super::kind::Kind;
 use super::{Deviation, form};
 
-const TEXT: &str = include_str!("../../../profiles/shapes/spec.toml");
+/// As `build.rs` has turned it into JSON.
+const TEXT: &str = include_str!(concat!(env!("OUT_DIR"), "/spec.json"));
 /// JSON-RPC names all the members of an answer. Every other object may have more.
 const ENVELOPE: &str = "envelope";
 
 /// A test shows that the file parses.
-static MESSAGES: LazyLock<Vec<Message>> = LazyLock::new(|| toml::from_str::<File>(TEXT).unwrap_or_default().messages());
+static MESSAGES: LazyLock<Vec<Message>> =
+    LazyLock::new(|| serde_json::from_str::<File>(TEXT).unwrap_or_default().messages());
 
 /// The message of a name, which for a JSON-RPC answer is the method.
 pub fn message(name: &str) -> Option<&'static Message> {

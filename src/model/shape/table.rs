@@ -16,7 +16,7 @@ macro_rules! built_in {
     ($($name:literal),*) => {
         [$(Table {
             name: $name,
-            text: include_str!(concat!("../../../profiles/shapes/", $name, ".toml")),
+            text: include_str!(concat!(env!("OUT_DIR"), "/", $name, ".json")),
             parsed: OnceLock::new(),
         }),*]
     };
@@ -32,6 +32,7 @@ pub fn named(name: &str) -> Option<&'static Table> {
 #[derive(Debug)]
 pub struct Table {
     pub name: &'static str,
+    /// As `build.rs` has turned it into JSON.
     text: &'static str,
     parsed: OnceLock<File>,
 }
@@ -75,7 +76,7 @@ impl Learnt {
 impl Table {
     /// A test shows that each file parses.
     pub fn file(&self) -> &File {
-        self.parsed.get_or_init(|| toml::from_str(self.text).unwrap_or_default())
+        self.parsed.get_or_init(|| serde_json::from_str(self.text).unwrap_or_default())
     }
 
     /// The deviations that the client does not simply accept. All are taken to break their shape but an absence,

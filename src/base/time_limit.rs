@@ -1,32 +1,57 @@
 //! Work on a server's data that a library may never finish.
 
+use std::sync::{Mutex, mpsc};
 use std::time::Duration;
 
 use tokio::sync::oneshot;
 
+use super::lock;
+
 const TIME_LIMIT: Duration = Duration::from_secs(2);
 const STACK_BYTES: usize = 16 << 20;
 
-/// Runs `work` on a thread of its own, which is abandoned if it takes too long. Other tasks go on meanwhile.
+type Job = Box<dyn FnOnce() + Send>;
+
+/// The threads that have nothing to do. To start one takes longer than most jobs.
+static IDLE: Mutex<Vec<mpsc::Sender<Job>>> = Mutex::new(Vec::new());
+
+/// Runs `work` on another thread, which is abandoned if it takes too long. Other tasks go on meanwhile.
 pub async fn run<T: Send + 'static>(what: &str, work: impl FnOnce() -> T + Send + 'static) -> Result<T, String> {
     let (send_id, id) = oneshot::channel();
     let (send_result, result) = oneshot::channel();
-    let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
+    let worker = idle_worker()?;
+    let job = move || {
         send_id.send(priority::this_thread()).ok();
         send_result.send(work()).ok();
-    });
-    let thread = thread.map_err(|error| error.to_string())?;
+    };
+    worker.send(Box::new(job)).ok();
     // The time counts from when the thread runs, which on a busy machine may be a while.
     let id = id.await;
-    if let Ok(Ok(done)) = tokio::time::timeout(TIME_LIMIT, result).await {
-        return Ok(done);
-    }
-    if let Ok(id) = id
-        && !thread.is_finished()
-    {
-        priority::lower(id);
+    match (tokio::time::timeout(TIME_LIMIT, result).await, id) {
+        (Ok(Ok(done)), _) => {
+            lock(&IDLE).push(worker);
+            return Ok(done);
+        }
+        (Err(_), Ok(id)) => priority::lower(id),
+        // The work has panicked, and its thread is gone.
+        _ => {}
     }
     Err(format!("{what} was cut off at the limit of {} s", TIME_LIMIT.as_secs()))
+}
+
+/// Its thread ends when the sender is dropped and its job is done.
+fn idle_worker() -> Result<mpsc::Sender<Job>, String> {
+    if let Some(worker) = lock(&IDLE).pop() {
+        return Ok(worker);
+    }
+    let (worker, jobs) = mpsc::channel::<Job>();
+    let serve = move || {
+        for job in jobs {
+            job();
+        }
+    };
+    std::thread::Builder::new().stack_size(STACK_BYTES).spawn(serve).map_err(|error| error.to_string())?;
+    Ok(worker)
 }
 
 /// A thread cannot be stopped from outside, but it can be left with only the time that nobody else wants.

@@ -9,6 +9,7 @@ use crate::model::record::{Cause, ClientRun, Difference, Ending, Journey, Reason
 use crate::model::stage::{Party, Stage};
 
 /// A finding with its check and its stage, after `--skip` and `--strict`.
+#[derive(Clone)]
 pub struct Judged {
     pub check: &'static Check,
     pub stage: Stage,

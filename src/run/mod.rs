@@ -22,7 +22,7 @@ use self::control::Scheduler;
 use self::publish::Publisher;
 use crate::base::UsageError;
 use crate::base::secrets::Secrets;
-use crate::check::{self, Verdict};
+use crate::check;
 use crate::config::Plan;
 use crate::model::record::{ClientRun, Journey, Record};
 use crate::model::snapshot::Address;
@@ -99,25 +99,23 @@ async fn examine(plan: &Plan, wire: &Arc<Wire>, progress: Progress<'_>) -> Finis
     let clients = policy.profiles.iter().map(|profile| async {
         let walk = Box::pin(scheduler.walk(&context, profile)).await;
         let run = ClientRun::Imitated(Arc::new(walk.journey.clone()));
-        let checks = publisher.findings(Some(&run), check::client(policy, &run));
-        (walk, checks)
+        let judged = check::client(policy, &run);
+        publisher.failures(Some(&run), &judged);
+        (walk, (run, judged))
     });
     let (clients, documents) = tokio::join!(join_all(clients), Box::pin(probe::documents(&context, &scheduler)));
-    let mut walks = Vec::new();
-    let mut checks = Vec::new();
-    for (walk, own_checks) in clients {
-        walks.push(walk);
-        checks.extend(own_checks);
-    }
+    let (walks, judged): (Vec<_>, Vec<_>) = clients.into_iter().unzip();
 
     let publish_failures = |record: &Record| {
         if publisher.has_a_file() {
-            let mut judged = check::server(policy, record);
-            judged.retain(|judged| judged.finding.verdict == Verdict::Fail);
-            publisher.findings(None, judged);
+            publisher.failures(None, &check::server(policy, record));
         }
     };
     let record = Box::pin(probe::examine(&context, walks, documents, &publish_failures)).await;
+    let mut checks = Vec::new();
+    for (run, judged) in judged {
+        checks.extend(publisher.findings(Some(&run), judged));
+    }
     checks.extend(publisher.findings(None, check::server(policy, &record)));
 
     let side_effects = context.cleanup.tidy(wire).await;

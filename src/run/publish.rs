@@ -4,7 +4,7 @@ use url::Url;
 
 use crate::base::secrets::{Secrets, public_url};
 use crate::base::{UsageError, text};
-use crate::check::Judged;
+use crate::check::{Judged, Verdict};
 use crate::config::Plan;
 use crate::config::results::Results;
 use crate::model::record::ClientRun;
@@ -49,6 +49,12 @@ impl<'a> Publisher<'a> {
             file.failures(&builder.run_id, &builder.base_url, &version, build::source(client), &checks);
         }
         checks
+    }
+
+    /// Appends the failures at once. The other findings are redacted at the end, when every secret is known.
+    pub fn failures(&self, client: Option<&ClientRun>, judged: &[Judged]) {
+        let failing = judged.iter().filter(|judged| judged.finding.verdict == Verdict::Fail);
+        self.findings(client, failing.cloned().collect());
     }
 
     pub fn report(&self, facts: Facts<'_>, checks: Vec<CheckResult>) -> Report {

@@ -35,9 +35,10 @@ const LEARNT_MIN: usize = 6;
 const LEARNT_BYTES: usize = 1 << 20;
 const LEARNT_OVERHEAD: usize = 512;
 
-/// OAuth's secret fields in JSON or a form. A pattern finds them in broken documents too.
+/// OAuth's secret fields in JSON or a form. A pattern finds them in broken documents too. It is for text in lower
+/// case, since one that ignores case takes several times as long to compile.
 static SECRET_FIELD: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    let names = "(?i:(?:access|refresh|id)_?token|client_?secret|code_?verifier)";
+    let names = "(?:access|refresh|id)_?token|client_?secret|code_?verifier";
     Regex::new(&format!(r#"(?-u)(?:{names})\\?["']?[ \t]*[:=][ \t]*\\?["']?([!#-%(-+\--9:-;=?-\[\]-z|~]+)"#)).ok()
 });
 
@@ -103,8 +104,8 @@ impl Secrets {
     /// Remembers the values of OAuth's secret fields in a body.
     pub fn learn_fields(&self, text: &str) {
         let Some(pattern) = &*SECRET_FIELD else { return };
-        for found in pattern.captures_iter(text).take(32) {
-            self.learn(&found[1]);
+        for value in pattern.captures_iter(&text.to_ascii_lowercase()).take(32).filter_map(|found| found.get(1)) {
+            self.learn(&text[value.range()]);
         }
     }
 

@@ -33,6 +33,8 @@ const UNREGISTERED_REDIRECT: &str = "https://unregistered.invalid/callback";
 const MAX_TRIES: usize = 5;
 /// About how many round trips the probes of a session add to their lane.
 const SESSION_PROBES_LOAD: usize = 3;
+/// Servers let a code live for a minute or more.
+const YOUNG_CODE: Duration = Duration::from_secs(10);
 const PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -99,6 +101,8 @@ struct Prober<'a> {
     browser: Browser,
     /// A request that was served with the client's first token.
     served: Option<Request>,
+    /// A code that has been redeemed, to be sent again in place of a new one.
+    spent_code: Option<Code>,
 }
 
 /// Starts no grant where the server is sound, so it need not wait its turn.
@@ -224,7 +228,12 @@ pub async fn probe(context: &Context<'_>, Walk { journey, browser, .. }: &Walk, 
             Task::WrongVerifier => probes.wrong_verifier = Some(prober.until_answered(*task).await),
             Task::NoVerifier => probes.no_verifier = Some(prober.until_answered(*task).await),
             Task::NoChallenge => probes.no_challenge = Some(prober.until_answered(*task).await),
-            Task::ReplayedCode => probes.replayed_code = Some(prober.until_answered(*task).await),
+            Task::ReplayedCode => {
+                // A server may forget a client's earlier code when it starts another grant.
+                let is_first = tasks.iter().take_while(|other| *other != task).all(|one| *one == Task::RefreshedToken);
+                prober.spent_code = own_code(journey).filter(|_| is_first);
+                probes.replayed_code = Some(prober.until_answered(*task).await);
+            }
             Task::OtherAudience => {
                 let own = mem::replace(&mut prober.flow.resource, audience::other_resource(context, journey));
                 let issued = prober.until_answered(*task).await;
@@ -239,13 +248,26 @@ pub async fn probe(context: &Context<'_>, Walk { journey, browser, .. }: &Walk, 
     probes
 }
 
+/// The code of the client's own sign-in, while it is too young to be refused for its age.
+fn own_code(journey: &Journey) -> Option<Code> {
+    let redemption = &journey.sign_in.grant.as_ref()?.exchange;
+    if redemption.started.elapsed().ok()? > YOUNG_CODE {
+        return None;
+    }
+    let field = |name: &str| {
+        let mut fields = url::form_urlencoded::parse(&redemption.request.body);
+        fields.find(|(own, _)| own == name).map(|(_, value)| value.into_owned())
+    };
+    Some(Code { code: field("code")?, verifier: field("code_verifier") })
+}
+
 impl<'a> Prober<'a> {
     fn new(context: &'a Context<'a>, journey: &Journey, browser: &Browser) -> Option<Self> {
         let mut flow = context.flow(journey)?;
         flow.agent.persistent = true;
         let handshake = journey.handshake.as_ref().filter(|handshake| handshake.transport == Transport::StreamableHttp);
         let served = handshake.map(|handshake| handshake.exchange.request.clone());
-        Some(Self { context, flow, browser: browser.clone(), served })
+        Some(Self { context, flow, browser: browser.clone(), served, spent_code: None })
     }
 
     /// Has a grant that came of a probe tidied with the rest.
@@ -366,6 +388,9 @@ impl<'a> Prober<'a> {
     }
 
     async fn replay_code(&mut self) -> Redemption {
+        if let Some(code) = self.spent_code.take() {
+            return self.redeem(&code).await;
+        }
         let code = self.code().await?;
         self.redeem(&code).await.map_err(unprepared)?;
         self.redeem(&code).await

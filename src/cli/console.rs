@@ -3,19 +3,35 @@
 use std::io::{self, IsTerminal, Write};
 use std::sync::Mutex;
 
+use terminal_size::{Height, Width, terminal_size_of};
+
 pub use super::signals::interrupted;
 use super::signals::while_writing;
 use crate::base::{UsageError, lock, text};
 use crate::config::env::Env;
 use crate::model::stage::Stage;
+use crate::report::views::terminal::Layout;
 
 const CLEAR_LINE: &str = "\r\x1b[2K";
-const PROGRESS_WIDTH: usize = 78;
+const USUAL_WIDTH: usize = 80;
+/// In fewer columns, a line would hold little but its indent.
+const NARROWEST: usize = 40;
 
 pub fn choose_colour(env: &Env) {
     colored::control::set_override(
         io::stdout().is_terminal() && env.raw("NO_COLOR").is_none() && env.get("TERM") != Some("dumb"),
     );
+}
+
+/// `COLUMNS` says how wide the output may be, else the terminal does. A log or a pipe has no limit.
+pub fn layout(verbosity: u8, env: &Env) -> Layout {
+    let stated = env.get("COLUMNS").and_then(|columns| columns.parse().ok()).filter(|columns| *columns > 0);
+    let width = stated.or_else(|| columns_of(terminal_size_of(io::stdout())));
+    Layout { verbosity, width: width.map(|width| width.max(NARROWEST)) }
+}
+
+fn columns_of(size: Option<(Width, Height)>) -> Option<usize> {
+    size.map(|(Width(columns), _)| columns.into())
 }
 
 /// Writes a line to stdout. A reader that has gone away, as `head` does, is no error.
@@ -97,7 +113,9 @@ impl Progress {
 
     pub fn show(&self, line: &str) {
         if self.live {
-            while_writing(|| write!(io::stderr(), "{CLEAR_LINE}{}", text::clip(line, PROGRESS_WIDTH))).ok();
+            // A line that wraps cannot be rewritten.
+            let room = columns_of(terminal_size_of(io::stderr())).unwrap_or(USUAL_WIDTH).saturating_sub(2);
+            while_writing(|| write!(io::stderr(), "{CLEAR_LINE}{}", text::clip(line, room))).ok();
         }
     }
 }

@@ -93,7 +93,7 @@ pub(super) async fn command(args: Args, env: &Env) -> Result<u8, UsageError> {
     let comparison = Comparison::new(&old.seen.snapshot, &new.seen, &profiles, args.strict).await;
     let diff = Diff::new(old.name, new.name, comparison, new.address.is_some(), old.is_complete && new.is_complete);
     match args.format {
-        Format::Text => console::print(&diff.text(args.verbose))?,
+        Format::Text => console::print(&diff.text(console::layout(args.verbose, env)))?,
         Format::Markdown => console::print(&diff.markdown())?,
         Format::Json => console::stream(|out| write_json(&diff, out))?,
     }

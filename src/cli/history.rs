@@ -49,7 +49,7 @@ pub(super) fn report(args: &ReportArgs, env: &Env) -> Result<(), UsageError> {
     let files = if args.files.is_empty() { default_file.as_slice() } else { &args.files };
     let matrix = matrix::read(files, &mut console::say)?;
     console::stream(|out| match args.format {
-        Format::Text => view::text(&matrix, out),
+        Format::Text => view::text(&matrix, console::layout(0, env), out),
         Format::Markdown => view::markdown(&matrix, out),
         Format::Html => view::html(&matrix, out),
         Format::Json => write_json(&matrix, out),

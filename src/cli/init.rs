@@ -47,7 +47,7 @@ pub(super) async fn command(args: Args, env: &Env) -> Result<u8, UsageError> {
 
     let Finished { report, record, secrets, .. } = execute(&plan).await?;
     if report.outcome != Outcome::Pass {
-        console::print(&format!("{}\n", terminal::render(&report, 0)))?;
+        console::print(&format!("{}\n", terminal::render(&report, console::layout(0, &env))))?;
     }
     let seen = Seen { plan: &plan, secrets: &secrets, report: &report, record: &record };
     let url_is_secret = earlier.is_none() && !plan.is_stdio() && (has_login || report.base_url.contains(MASK));

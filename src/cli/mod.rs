@@ -14,6 +14,7 @@ mod run;
 mod signals;
 mod views;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -35,6 +36,7 @@ const EXIT_INCOMPLETE: u8 = 3;
 #[command(
     name = "mcp-smoke",
     version,
+    override_usage = "mcp-smoke <URL> [OPTIONS]\n       mcp-smoke <COMMAND>",
     after_help = "Exit codes: 0 all work; 1 something failed; 2 bad usage, or a result could not be written; \
                   3 incomplete."
 )]
@@ -82,7 +84,7 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::parse_from(with_command(std::env::args_os().collect()));
     let env = Env::of_process();
     console::choose_colour(&env);
     let outcome = block_on(dispatch(cli.command, &env));
@@ -93,6 +95,20 @@ pub fn main() -> ExitCode {
             ExitCode::from(EXIT_USAGE)
         }
     }
+}
+
+/// `mcp-smoke URL` means `mcp-smoke run URL`, and `mcp-smoke -- COMMAND` the same for a local server.
+fn with_command(mut arguments: Vec<OsString>) -> Vec<OsString> {
+    let words: Vec<_> = arguments.iter().skip(1).map(|word| word.to_string_lossy()).collect();
+    let Some(first) = words.first() else { return arguments };
+    // No command has such a character. Any other word is left to be told as a mistyped one.
+    let is_a_server = !first.starts_with('-') && first.contains(['.', ':', '/']);
+    let names_one_later = first.starts_with('-') && words.iter().any(|word| word.contains("://") || word == "--");
+    let names_a_command = || words.iter().take_while(|word| *word != "--").any(|word| Command::has_subcommand(word));
+    if is_a_server || (names_one_later && !names_a_command()) {
+        arguments.insert(1, "run".into());
+    }
+    arguments
 }
 
 fn own_program() -> Result<PathBuf, UsageError> {
@@ -110,11 +126,11 @@ async fn dispatch(command: Command, env: &Env) -> Result<u8, UsageError> {
         Command::Login(args) => return account::login(args, env).await,
         Command::Logout(args) => return account::logout(args, env).await,
         Command::Report(args) => return history::report(&args, env).map(|()| 0),
-        Command::Baseline(command) => history::baseline(&command)?,
+        Command::Baseline(command) => return console::print(history::baseline(&command)?.trim_end()).map(|()| 0),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "mcp-smoke", &mut script);
-            String::from_utf8_lossy(&script).into_owned()
+            return console::print(String::from_utf8_lossy(&script).trim_end()).map(|()| 0);
         }
         Command::Explain { check: None } => check::explain::overview(),
         Command::Explain { check: Some(id) } => {
@@ -126,12 +142,25 @@ async fn dispatch(command: Command, env: &Env) -> Result<u8, UsageError> {
             profile::details(&*crate::config::find_profile(&Library::load()?, &name, "".as_ref())?)
         }
     };
-    console::print(text.trim_end()).map(|()| 0)
+    console::print(&console::layout(0, env).fit(text.trim_end())).map(|()| 0)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_server_alone_means_run() {
+        let second = |line: &str| with_command(line.split(' ').map(OsString::from).collect()).remove(1);
+        for line in ["x https://a.test/mcp -v", "x a.test", "x localhost:80", "x --strict http://a", "x -- node a"] {
+            assert_eq!(second(line), "run", "{line}");
+        }
+        for (line, kept) in
+            [("x rnu", "rnu"), ("x init http://a", "init"), ("x --help", "--help"), ("x -v run --", "-v")]
+        {
+            assert_eq!(second(line), kept);
+        }
+    }
 
     #[test]
     fn every_command_and_flag_is_in_the_manual() {

@@ -71,7 +71,7 @@ async fn survey(mut servers: Fleet, view: &ViewArgs, env: &Env) -> Result<u8, Us
             .await?;
     drop(progress);
     let report = fleet::FleetReport::new(&done.reports, &done.packed, began.elapsed());
-    let shown = view.show(&done.reports, &report, || report.render(view.verbose), env);
+    let shown = view.show(&done.reports, &report, || report.render(console::layout(view.verbose, env)), env);
     done.written.and(shown).map(|()| exit_code(report.outcome))
 }
 

@@ -91,7 +91,8 @@ impl ViewArgs {
 
     /// Shows one run, and gives its exit code. `written` is how its results were kept.
     pub fn conclude(&self, report: &Report, written: Result<(), UsageError>, env: &Env) -> Result<u8, UsageError> {
-        let shown = self.show(std::slice::from_ref(report), report, || terminal::render(report, self.verbose), env);
+        let text = || terminal::render(report, console::layout(self.verbose, env));
+        let shown = self.show(std::slice::from_ref(report), report, text, env);
         written.and(shown).map(|()| exit_code(report.verdict()))
     }
 

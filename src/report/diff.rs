@@ -4,8 +4,9 @@ use colored::Colorize;
 use serde::Serialize;
 
 use super::comparison::Comparison;
+use super::views::changes;
 use super::views::markdown::{self, escape};
-use super::views::{changes, terminal};
+use super::views::terminal::{self, Layout};
 use super::{FORMAT, Outcome};
 
 #[derive(Serialize)]
@@ -44,11 +45,11 @@ impl Diff {
         format!("{prefix}{}", if tallies.is_empty() { "no change".to_owned() } else { tallies.join(" · ") })
     }
 
-    pub fn text(&self, verbosity: u8) -> String {
-        let mut blocks = changes::terminal(&self.comparison, verbosity);
+    pub fn text(&self, layout: Layout) -> String {
+        let mut blocks = changes::terminal(&self.comparison, layout.verbosity);
         let sign = terminal::symbol(self.outcome.into());
         blocks.push(vec![format!("{sign} {} from {} to {}", self.headline().bold(), self.old, self.new)]);
-        terminal::joined(blocks)
+        layout.joined(blocks)
     }
 
     pub fn markdown(&self) -> String {

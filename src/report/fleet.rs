@@ -7,11 +7,11 @@ use serde::ser::Error;
 use serde::{Serialize, Serializer};
 
 use super::views::overview::{Overview, Row};
-use super::views::terminal::{self, symbol, symbol_under};
+use super::views::terminal::{self, Layout, symbol};
 use super::{FORMAT, Mark, Outcome, Report};
 use crate::base::UsageError;
-use crate::base::columns::{pad, width};
-use crate::base::text::count;
+use crate::base::columns;
+use crate::base::text::{clip, count};
 
 /// So many servers have their failures told in full, unless more is asked for.
 const SERVERS_EXPLAINED: usize = 10;
@@ -75,17 +75,18 @@ impl<'a> FleetReport<'a> {
     }
 
     /// The fleet for a person at a terminal.
-    pub fn render(&self, verbosity: u8) -> String {
+    pub fn render(&self, layout: Layout) -> String {
+        let verbosity = layout.verbosity;
         let mut blocks = Vec::new();
         if verbosity > 0 {
-            blocks.extend(self.reports.iter().map(|report| vec![terminal::render(report, verbosity)]));
+            blocks.extend(self.reports.iter().map(|report| vec![terminal::render(report, layout)]));
         }
-        blocks.push(table(&self.overview));
+        blocks.push(table(&self.overview, layout.width));
         if verbosity == 0 {
             blocks.extend(self.explanations());
         }
         blocks.push(self.closing());
-        terminal::joined(blocks)
+        layout.joined(blocks)
     }
 
     /// A block of causes for each of the first servers that do not pass.
@@ -122,15 +123,18 @@ impl<'a> FleetReport<'a> {
 }
 
 /// A row for each server, and a column for each client.
-fn table(overview: &Overview) -> Vec<String> {
-    let label_width = overview.rows.iter().map(|row| width(&row.label)).max().unwrap_or_default();
-    let mut lines = vec![format!("  {}  {}", pad("", label_width), overview.clients.join("  ").dimmed())];
+fn table(overview: &Overview, limit: Option<usize>) -> Vec<String> {
+    let mut head = vec![String::new()];
+    head.extend(overview.clients.iter().map(|client| client.dimmed().to_string()));
+    let mut rows = vec![head];
     for row in &overview.rows {
-        let cells: String =
-            overview.clients.iter().zip(&row.marks).map(|(client, mark)| symbol_under(client, *mark)).collect();
-        lines.push(format!("{} {}  {cells}{}", symbol(row.mark), pad(&row.label, label_width), row.remark));
+        let label = clip(&row.label, limit.map_or(usize::MAX, |limit| limit * 2 / 3));
+        let mut cells = vec![format!("{} {label}", symbol(row.mark))];
+        cells.extend(row.marks.iter().map(|mark| symbol(*mark).to_string()));
+        cells.extend((!row.remark.is_empty()).then(|| row.remark.clone()));
+        rows.push(cells);
     }
-    lines
+    columns::table(&rows, limit)
 }
 
 #[cfg(test)]
@@ -155,7 +159,7 @@ mod tests {
         };
         let colour = Regex::new("\x1b\\[[0-9;]*m").unwrap();
         let lines: Vec<String> =
-            table(&overview).iter().map(|line| colour.replace_all(line, "").trim_end().to_owned()).collect();
+            table(&overview, None).iter().map(|line| colour.replace_all(line, "").trim_end().to_owned()).collect();
         assert_eq!(lines, ["            助手  claude", "✓ 天気予報  ✓     !", "✓ wiki      ✓     !"]);
     }
 }

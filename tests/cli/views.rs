@@ -45,3 +45,12 @@ fn completions_know_the_flags() {
         Home::new().run(&["completions", shell]).exits(0, "baseline-report");
     }
 }
+
+#[test]
+fn text_fits_the_columns_that_are_stated() {
+    let home = Home::new();
+    for command in ["demo", "report", "explain", "profiles"] {
+        let ran = home.run_with(&[("COLUMNS", "72")], &[command]);
+        assert!(ran.exits(0, "").stdout.lines().all(|line| line.chars().count() <= 72), "{}", ran.stdout);
+    }
+}

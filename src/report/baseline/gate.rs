@@ -179,19 +179,23 @@ impl Gate {
         headline
     }
 
-    /// Labelled lines for people. A client's missing checks share one, since a single stop can hide dozens.
+    /// Labelled lines for people. Clients that miss the same checks share one, since a single stop can hide dozens.
     pub fn details(&self) -> Vec<(&'static str, String)> {
         const SHOWN: usize = 4;
         let mut lines: Vec<_> = self.new_failures.iter().map(|check| ("new", check.to_string())).collect();
         if !self.missing_coverage.is_empty() {
             lines.push(("not run", text::list(&self.missing_coverage)));
         }
+        let mut clients_of: BTreeMap<String, Vec<&str>> = BTreeMap::new();
         for checks in self.missing_checks.chunk_by(|a, b| a.client == b.client) {
-            let mut names = text::list(checks.iter().take(SHOWN).map(Identity::to_string));
+            let mut names = text::list(checks.iter().take(SHOWN).map(Identity::check));
             if checks.len() > SHOWN {
                 names += &format!(" and {} more", checks.len() - SHOWN);
             }
-            lines.push(("missing", names));
+            clients_of.entry(names).or_default().extend(checks.first().map(|check| check.client.as_str()));
+        }
+        for (names, clients) in clients_of {
+            lines.push(("missing", format!("{} {names}", text::printable(&clients.join("/")))));
         }
         lines.extend(self.fixed_checks.iter().map(|check| ("fixed", check.to_string())));
         if self.comparison.shows_harm() {

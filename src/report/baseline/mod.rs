@@ -34,12 +34,17 @@ impl Identity {
     fn of(check: &CheckResult) -> Self {
         Self { client: check.client.clone(), id: check.id.to_owned(), subject: check.subject.clone() }
     }
+
+    /// Its id and its subject, for people.
+    fn check(&self) -> String {
+        let subject = self.subject.as_ref().map(|subject| format!(" \"{subject}\"")).unwrap_or_default();
+        printable(&format!("{}{subject}", self.id))
+    }
 }
 
 impl fmt::Display for Identity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let subject = self.subject.as_ref().map(|subject| format!(" \"{subject}\"")).unwrap_or_default();
-        f.write_str(&printable(&format!("{} {}{subject}", self.client, self.id)))
+        write!(f, "{} {}", printable(&self.client), self.check())
     }
 }
 

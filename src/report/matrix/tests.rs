@@ -80,7 +80,7 @@ fn history_tells_a_deploy_from_a_change_elsewhere() {
             (["03", "04"], &json!(changed), &json!("fail"))
         );
         assert_eq!((&row["stages"]["handshake"]["outcome"], &row["stages"]["tools"]), (&json!("fail"), &Value::Null));
-        assert!(shown(view::text, &matrix(&lines)).contains(words));
+        assert!(shown(|matrix, out| view::text(matrix, Default::default(), out), &matrix(&lines)).contains(words));
     }
 }
 
@@ -173,7 +173,7 @@ fn a_lines_text_stays_text() {
     let hostile = "<script>\u{1b}[2J|x";
     let matrix =
         matrix_of(format!("{}\n{}", run(1, "pass", hostile), old(2, hostile, hostile, "fail")).as_bytes()).0.unwrap();
-    assert!(!shown(view::text, &matrix).contains("\u{1b}[2"));
+    assert!(!shown(|matrix, out| view::text(matrix, Default::default(), out), &matrix).contains("\u{1b}[2"));
     for page in [shown(view::markdown, &matrix), shown(view::html, &matrix)] {
         assert!(page.contains("script") && !page.contains("<script") && !page.contains('\u{1b}'));
     }
@@ -181,7 +181,10 @@ fn a_lines_text_stays_text() {
 
 #[test]
 fn wide_characters_in_a_clients_name_keep_the_columns_in_line() {
-    let text = shown(view::text, &matrix(&[old(1, "天気予報", "dns", "pass"), old(1, "claude", "dns", "pass")]));
+    let text = shown(
+        |matrix, out| view::text(matrix, Default::default(), out),
+        &matrix(&[old(1, "天気予報", "dns", "pass"), old(1, "claude", "dns", "pass")]),
+    );
     for start in ["client    ", "claude    ", "天気予報  "] {
         let rest = text.lines().find_map(|line| line.strip_prefix(start));
         assert!(rest.is_some_and(|rest| !rest.starts_with(' ')), "{text}");
@@ -216,7 +219,10 @@ fn the_suspect_follows_the_deploy_but_never_against_the_attribution() {
         failure["failure_attribution"] = json!(party);
         for lines in [[pass.clone(), failure.clone(), summary.clone()], [summary, failure, pass]] {
             assert_eq!(rows(&lines)[0]["history"]["suspect"], suspect, "{party}");
-            assert!(shown(view::text, &matrix(&lines)).contains(words), "{words}");
+            assert!(
+                shown(|matrix, out| view::text(matrix, Default::default(), out), &matrix(&lines)).contains(words),
+                "{words}"
+            );
         }
     }
 }

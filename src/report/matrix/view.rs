@@ -11,14 +11,13 @@ use crate::base::columns;
 use crate::base::text::list;
 use crate::model::profile::ANY;
 use crate::report::views::markdown::{self, escape};
-use crate::report::views::{terminal, words};
+use crate::report::views::terminal::{self, Layout};
+use crate::report::views::words;
 use crate::report::{Mark, Source};
 
 const HEAD: [&str; 10] =
     ["client", "result", "connect", "discovery", "OAuth", "handshake", "tools", "calls", "evidence", "date"];
 const NOT_TESTED: &str = "not tested";
-/// The cells between two columns.
-const GAP: usize = 2;
 
 /// One cell of a table.
 struct Entry {
@@ -37,11 +36,6 @@ impl Entry {
             Some(mark) => format!("{} {}", sign(mark), words(&self.words)),
             None => words(&self.words),
         }
-    }
-
-    /// The cells that it takes at a terminal.
-    fn width(&self) -> usize {
-        columns::width(&self.render(|mark| mark.sign().to_owned(), str::to_owned))
     }
 
     fn for_terminal(&self) -> String {
@@ -180,36 +174,17 @@ impl Server {
     }
 }
 
-pub fn text(matrix: &Matrix, out: &mut dyn Write) -> io::Result<()> {
+pub fn text(matrix: &Matrix, layout: Layout, out: &mut dyn Write) -> io::Result<()> {
     for (index, server) in matrix.servers.iter().enumerate() {
         if index > 0 {
             write!(out, "\n\n")?;
         }
-        writeln!(out, "{}\n\n{}\n\n{}", server.title().bold(), text_table(server), server.notes().join("\n"))?;
+        let mut rows = vec![HEAD.map(str::to_owned).to_vec()];
+        rows.extend(server.clients.iter().map(|row| row.entries().iter().map(Entry::for_terminal).collect()));
+        let blocks = vec![vec![server.title().bold().to_string()], columns::table(&rows, layout.width), server.notes()];
+        writeln!(out, "{}", layout.joined(blocks))?;
     }
     Ok(())
-}
-
-fn text_table(server: &Server) -> String {
-    let mut rows: Vec<Vec<Entry>> = vec![HEAD.map(Entry::plain).into()];
-    rows.extend(server.clients.iter().map(Row::entries));
-    let mut widths = [0; HEAD.len()];
-    for row in &rows {
-        for (width, entry) in widths.iter_mut().zip(row) {
-            *width = entry.width().max(*width);
-        }
-    }
-    let mut lines = Vec::new();
-    for row in &rows {
-        let mut line = String::new();
-        for (width, entry) in widths.iter().zip(row) {
-            // Colour codes take no cells, so the entry is measured without them.
-            line += &entry.for_terminal();
-            line += &" ".repeat(width - entry.width() + GAP);
-        }
-        lines.push(line.trim_end().to_owned());
-    }
-    lines.join("\n")
 }
 
 pub fn markdown(matrix: &Matrix, out: &mut dyn Write) -> io::Result<()> {

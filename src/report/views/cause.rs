@@ -4,10 +4,11 @@ use std::cmp::Reverse;
 
 use crate::base::text;
 use crate::check::calls;
+use crate::model::profile::ANY;
 use crate::model::stage::{Party, Stage};
 use crate::report::{Advice, CheckResult, Mark, Report};
 
-/// The findings of one check that have the same fix and the same party at fault.
+/// The findings of one check that have the same fix and the same party at fault, and those that only repeat them.
 pub struct Cause<'a> {
     pub id: &'static str,
     pub mark: Mark,
@@ -26,9 +27,26 @@ impl Report {
         let mut findings: Vec<(&CheckResult, &Advice)> =
             self.checks.iter().filter_map(|check| Some((check, check.advice.as_ref()?))).collect();
         findings.sort_by_key(|(check, _)| (Reverse(check.mark()), check.stage));
-        let groups = grouped(findings, |(check, advice)| (check.id, &advice.fix, advice.failure_attribution));
+        let failures: Vec<_> = findings.iter().copied().filter(|(check, _)| check.mark() == Mark::Fail).collect();
+        let groups = grouped(findings, |finding| {
+            let (check, advice) = failures.iter().find(|failure| explains(failure, finding)).unwrap_or(finding);
+            // The probes that a deadline or a rate limit leaves unanswered have that one cause.
+            let name = if check.incomplete && check.client == ANY { check.stage.name() } else { check.id };
+            (name, &advice.fix, advice.failure_attribution)
+        });
         groups.into_iter().filter_map(|(_, findings)| Cause::new(self, findings)).collect()
     }
+}
+
+/// Whether a warning only tells again what a failure does: in the same words, or of the same answer from a proxy.
+fn explains((failure, of_failure): &(&CheckResult, &Advice), (warning, of_warning): &(&CheckResult, &Advice)) -> bool {
+    if warning.mark() != Mark::Warn || warning.stage != failure.stage || warning.id == failure.id {
+        return false;
+    }
+    let exchange = of_warning.evidence.exchange;
+    let is_of_one_answer = exchange.is_some() && exchange == of_failure.evidence.exchange;
+    let seen = warning.message.split(';').next().unwrap_or_default();
+    (is_of_one_answer && of_failure.failure_attribution == Party::Proxy) || failure.message.ends_with(seen)
 }
 
 /// Groups in the order of their first members.
@@ -81,6 +99,11 @@ fn messages(checks: &[&CheckResult], names: &[&str]) -> Vec<String> {
 
 /// What two messages must share to be told as one.
 fn gist(check: &CheckResult) -> String {
+    if check.incomplete && check.client == ANY {
+        // The request that it names stands between the cause and the answer.
+        let answer = check.message.rsplit('→').next().unwrap_or_default();
+        return format!("{}{answer}", check.message.split(':').next().unwrap_or_default());
+    }
     // A tool's error is told once, also if each client got it with another event id.
     if check.id == calls::UNASKED.id { text::without_ids(&check.message) } else { check.told() }
 }
@@ -111,10 +134,15 @@ impl<'a> Cause<'a> {
         (self.mark != Mark::Incomplete).then_some(self.advice.failure_attribution)
     }
 
+    /// The ids of its checks.
+    pub fn ids(&self) -> String {
+        text::list(grouped(&self.checks, |check| check.id).into_iter().map(|(id, _)| id))
+    }
+
     /// The headline, the party and the check, on one line.
     pub fn title(&self) -> String {
         let fault = self.party().map(|party| format!(" · fault: {party}")).unwrap_or_default();
-        format!("{}{fault} · {}", self.headline, self.id)
+        format!("{}{fault} · {}", self.headline, self.ids())
     }
 
     /// Whether one of its findings is this client's at this stage.

@@ -5,7 +5,7 @@ use colored::Colorize;
 use super::change::{Action, Change};
 use crate::base::text::{self, count, printable};
 use crate::report::Mark;
-use crate::report::views::terminal::{field, joined, symbol};
+use crate::report::views::terminal::{Layout, field, symbol};
 use crate::report::views::words::label;
 
 /// Which clients are on this machine, and which servers each has.
@@ -20,7 +20,7 @@ pub fn detection(clients: &[Change]) -> String {
     }
     let detected = clients.iter().filter(|client| client.detected).count();
     let tally = format!("{detected} of {} detected", count(clients.len(), "client"));
-    joined(vec![lines, vec![tally.bold().to_string()]])
+    Layout::default().joined(vec![lines, vec![tally.bold().to_string()]])
 }
 
 /// `again` is how to make the changes, if they were only planned.
@@ -40,7 +40,7 @@ pub fn changes(changes: &[Change], name: &str, again: Option<&str>) -> String {
     }
     closing.push(tally(changes, again).bold().to_string());
     blocks.push(closing);
-    joined(blocks)
+    Layout::default().joined(blocks)
 }
 
 fn tally(changes: &[Change], again: Option<&str>) -> String {

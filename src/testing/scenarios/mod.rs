@@ -37,7 +37,7 @@ use crate::demo::http::Request;
 use crate::demo::site::{MACHINE, PASSWORD, Site};
 use crate::demo::{BEARERS, Demo};
 use crate::model::record::Record;
-use crate::report::views::terminal;
+use crate::report::views::terminal::{self, Layout};
 use crate::report::{CheckResult, Mark, Outcome, Report};
 use crate::run;
 
@@ -68,7 +68,7 @@ async fn play_with(fault: Fault, adjust: impl FnOnce(&mut Plan)) -> Played {
     plan.network.keep_traffic = true;
     adjust(&mut plan);
     let played = carry_out(&plan, &demo).await;
-    let output = format!("{}{}{}", played.json(), terminal::render(&played.report, 2), played.views().concat());
+    let output = format!("{}{}{}", played.json(), played.terminal(2), played.views().concat());
     let sent: Vec<String> = played.site.state().issued.clone();
     for secret in sent.iter().map(String::as_str).chain(BEARERS.map(|(_, token)| token)).chain([PASSWORD, MACHINE.1]) {
         assert!(
@@ -139,7 +139,11 @@ impl Played {
     }
 
     fn text(&self) -> String {
-        terminal::render(&self.report, 0)
+        self.terminal(0)
+    }
+
+    fn terminal(&self, verbosity: u8) -> String {
+        terminal::render(&self.report, Layout { verbosity, width: None })
     }
 
     fn check(&self, client: &str, id: &str) -> &CheckResult {

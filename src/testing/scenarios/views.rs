@@ -6,7 +6,7 @@ use super::{PLAIN, Played, named, play};
 use crate::demo::faults::{HEALTHY, add_tool};
 use crate::demo::http::Response;
 use crate::model::tool::schema::{Fit, Schema};
-use crate::report::views::terminal;
+use crate::report::views::terminal::{self, Layout};
 
 const HOSTILE: &str = "::stop-commands::x <script>alert(1)</script>]]>\u{1b}[2J\u{ffff}\n\
     ::error::y ##[error]z | [a](https://evil.test) ``` @all";
@@ -34,7 +34,7 @@ async fn hostile() -> Played {
 async fn markup_escapes_and_an_echoed_token_stay_inert_in_every_view() {
     let played = hostile().await;
     let [html, markdown, junit, annotations, har] = played.views();
-    let terminal = terminal::render(&played.report, 2);
+    let terminal = played.terminal(2);
     for view in [&html, &markdown, &junit, &annotations, &har, &terminal] {
         assert!(view.contains("alert(1)") && view.contains("REDACTED"), "{view}");
         assert!(!view.contains(['\u{1b}', '\u{ffff}']) && !view.contains("##["), "{view}");
@@ -68,11 +68,11 @@ async fn only_har_and_the_verbose_terminal_hold_tool_results() {
     let played = play(named("structured-content-missing")).await;
     let [html, markdown, junit, annotations, har] = played.views();
     assert!(
-        [html, markdown, junit, annotations, played.json().to_string(), terminal::render(&played.report, 1)]
+        [html, markdown, junit, annotations, played.json().to_string(), played.terminal(1)]
             .iter()
             .all(|view| !view.contains("Welcome."))
     );
-    assert!(har.contains("Welcome.") && terminal::render(&played.report, 2).contains("Welcome."));
+    assert!(har.contains("Welcome.") && played.terminal(2).contains("Welcome."));
 }
 
 #[tokio::test]
@@ -118,4 +118,31 @@ async fn har_has_every_request_that_the_server_saw() {
             .as_str()
             .is_some_and(|form| form.contains("code=REDACTED")))
     );
+}
+
+#[tokio::test]
+async fn in_a_narrow_terminal_only_a_link_and_a_command_are_too_long() {
+    let played = play(named("widget-plain-html")).await;
+    for verbosity in [0, 1] {
+        let narrow = terminal::render(&played.report, Layout { verbosity, width: Some(80) });
+        let long: Vec<&str> = narrow.lines().filter(|line| line.chars().count() > 80).collect();
+        assert!(long.iter().all(|line| line.starts_with("    see ") || line.starts_with("    repeat ")), "{narrow}");
+        let curl = |text: &str| text.lines().find(|line| line.contains("curl -i")).unwrap().to_owned();
+        assert_eq!(curl(&narrow), curl(&played.text()));
+    }
+}
+
+#[tokio::test]
+async fn one_cause_is_told_once() {
+    for name in ["basic-auth-wall", "stale-metadata"] {
+        let played = play(named(name)).await;
+        assert_eq!((played.fired().len(), played.report.causes().len()), (2, 1), "{}", played.text());
+    }
+    let overloaded = PLAIN.intercept(|site, request| {
+        let has_signed_in = site.state().log.iter().any(|earlier| earlier.rpc() == "tools/call");
+        (has_signed_in && request.path != "/mcp").then(|| Response::empty(429).header("retry-after", "3600"))
+    });
+    let played = play(overloaded).await;
+    let causes = played.report.causes();
+    assert!(played.fired().len() > 2 && causes.len() == 1 && causes[0].messages.len() == 1, "{}", played.text());
 }

@@ -6,22 +6,33 @@ use colored::{ColoredString, Colorize};
 
 use super::cause::Cause;
 use super::changes;
-use crate::base::columns::width;
+use crate::base::columns;
 use crate::report::traffic::Exchanged;
 use crate::report::{Mark, Outcome, Report};
 
 const MESSAGES_SHOWN: usize = 6;
+const SEE: &str = "see";
+const REPEAT: &str = "repeat";
 
-/// `verbosity` counts the `-v` flags: one adds every check, and two the traffic.
-pub fn render(report: &Report, verbosity: u8) -> String {
+/// How much is shown, and in what room.
+#[derive(Clone, Copy, Default)]
+pub struct Layout {
+    /// The number of `-v` flags: one adds every check, and two the traffic.
+    pub verbosity: u8,
+    /// The terminal's columns. A log has no limit, so that each message stays on one line.
+    pub width: Option<usize>,
+}
+
+pub fn render(report: &Report, layout: Layout) -> String {
+    let verbosity = layout.verbosity;
     let is_conformance = !report.tallies.is_empty();
     let mut blocks = Vec::new();
     if verbosity > 1 {
         blocks.push(report.traffic.iter().flat_map(Exchanged::lines).collect());
     }
     blocks.push(heading(report));
-    blocks.push(if is_conformance { report.tallies.clone() } else { tables::grid(report) });
-    blocks.push(tables::scopes(report, verbosity));
+    blocks.push(if is_conformance { report.tallies.clone() } else { tables::grid(report, layout) });
+    blocks.push(tables::scopes(report, layout));
     if verbosity > 0 {
         blocks.push(every_check(report));
     }
@@ -33,7 +44,7 @@ pub fn render(report: &Report, verbosity: u8) -> String {
         blocks.extend(changes::terminal(&gate.comparison, verbosity));
     }
     blocks.extend([gate(report), report.baseline_notes.clone()]);
-    joined(blocks)
+    layout.joined(blocks)
 }
 
 /// A mark's sign, in its colour.
@@ -46,11 +57,6 @@ pub fn symbol(mark: Mark) -> ColoredString {
         Mark::Incomplete => sign.cyan().bold(),
         Mark::Skip => sign.dimmed(),
     }
-}
-
-/// A cell that holds only a sign, in a table whose headings stand two spaces apart.
-pub fn symbol_under(heading: &str, mark: Mark) -> String {
-    format!("{}{}", symbol(mark), " ".repeat(width(heading) + 1))
 }
 
 fn heading(report: &Report) -> Vec<String> {
@@ -91,7 +97,7 @@ fn every_check(report: &Report) -> Vec<String> {
 /// A cause's headline, and below it what was seen and what to do.
 pub fn cause(cause: &Cause<'_>, verbosity: u8) -> Vec<String> {
     let fault = cause.party().map(|party| format!(" · fault: {}", party.to_string().bold())).unwrap_or_default();
-    let mut lines = vec![format!("{} {}{fault} · {}", symbol(cause.mark), cause.headline.bold(), cause.id)];
+    let mut lines = vec![format!("{} {}{fault} · {}", symbol(cause.mark), cause.headline.bold(), cause.ids())];
     let shown = if verbosity > 0 { cause.messages.len() } else { MESSAGES_SHOWN };
     lines.extend(cause.messages.iter().take(shown).map(|message| format!("    {message}")));
     if cause.messages.len() > shown {
@@ -103,9 +109,9 @@ pub fn cause(cause: &Cause<'_>, verbosity: u8) -> Vec<String> {
     lines.extend(cause.advice.evidence.controls.iter().map(|control| field("control", control)));
     lines.push(field("fix", &cause.advice.fix));
     if cause.mark == Mark::Fail || verbosity > 0 {
-        lines.push(field("see", cause.advice.reference));
+        lines.push(field(SEE, cause.advice.reference));
         if let Some(curl) = &cause.advice.evidence.curl {
-            lines.push(field("repeat", curl));
+            lines.push(field(REPEAT, curl));
         }
     }
     lines
@@ -146,8 +152,25 @@ pub fn last_line(report: &Report, outcome: Outcome, tally: &str, duration: &str)
     format!("{} · {duration}{}", tally.bold(), appended.unwrap_or_default())
 }
 
-/// Lines in blocks, with a blank line between those that have any.
-pub fn joined(blocks: Vec<Vec<String>>) -> String {
-    let lines = |block: &Vec<String>| block.iter().map(|line| line.trim_end()).collect::<Vec<_>>().join("\n");
-    blocks.iter().filter(|block| !block.is_empty()).map(lines).collect::<Vec<_>>().join("\n\n")
+impl Layout {
+    /// Lines in blocks, with a blank line between those that have any.
+    pub fn joined(self, blocks: Vec<Vec<String>>) -> String {
+        let blocks = blocks.iter().filter(|block| !block.is_empty()).map(|block| self.fit(&block.join("\n")));
+        blocks.collect::<Vec<_>>().join("\n\n")
+    }
+
+    /// Wraps the lines that are too long. A command and a link stay whole, so that they can be copied.
+    pub fn fit(self, text: &str) -> String {
+        let kept_whole = [field(REPEAT, ""), field(SEE, "")];
+        let mut lines = Vec::new();
+        for line in text.lines().map(str::trim_end) {
+            match self.width {
+                Some(limit) if !kept_whole.iter().any(|label| line.starts_with(label)) => {
+                    lines.extend(columns::wrap(line, limit));
+                }
+                _ => lines.push(line.to_owned()),
+            }
+        }
+        lines.join("\n")
+    }
 }

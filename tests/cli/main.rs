@@ -4,8 +4,8 @@ mod baselines;
 #[cfg(unix)]
 mod clients;
 mod commands;
-#[cfg(unix)]
 mod diff;
+#[cfg(unix)]
 mod drive;
 #[cfg(unix)]
 mod files;
@@ -25,6 +25,8 @@ mod secrets;
 #[cfg(target_os = "linux")]
 mod signals;
 mod stdio;
+#[cfg(unix)]
+mod tutorial;
 mod views;
 
 use std::io::{BufRead, BufReader};

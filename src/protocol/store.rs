@@ -185,8 +185,11 @@ fn unwritable(path: &Path, error: &io::Error) -> String {
 /// The lock is on a second file, since saving replaces the first.
 pub async fn lock_beside(path: &Path) -> Result<File, String> {
     let failed = |why: &dyn Display| format!("cannot lock {}: {why}", path.display());
+    // Windows does not lock a file that is open only for appending.
     let file = folder_for(path)
-        .and_then(|_| private(File::options().create(true).append(true)).open(path.with_extension("lock")))
+        .and_then(|_| {
+            private(File::options().create(true).write(true).truncate(false)).open(path.with_extension("lock"))
+        })
         .map_err(|error| failed(&error))?;
     let began = Instant::now();
     loop {
@@ -239,5 +242,18 @@ mod tests {
         let path = |scope| Store("state".into()).sign_in("https://as.test", "https://mcp.test/mcp", scope).path;
         assert_eq!(path(None), Path::new("state").join("sign-in-_yH3laFVu4LH.json"));
         assert_eq!(path(Some("write  read")), Path::new("state").join("sign-in-kDss8r7cYRRz.json"));
+    }
+
+    #[tokio::test]
+    async fn a_lock_keeps_others_out_until_it_is_dropped() {
+        let folder = tempfile::tempdir().unwrap();
+        let held = lock_beside(&folder.path().join("a.json")).await.unwrap();
+        // What Windows asks of a file that is to be locked.
+        #[cfg(unix)]
+        assert!(!rustix::fs::fcntl_getfl(&held).unwrap().contains(rustix::fs::OFlags::APPEND));
+        let other = File::open(folder.path().join("a.lock")).unwrap();
+        assert!(matches!(other.try_lock(), Err(fs::TryLockError::WouldBlock)));
+        drop(held);
+        lock_beside(&folder.path().join("a.json")).await.unwrap();
     }
 }

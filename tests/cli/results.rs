@@ -106,6 +106,8 @@ fn a_view_never_overwrites_the_result_file() {
     assert_eq!(home.read("r.jsonl"), "{}\n");
 }
 
+// On Windows, a lock forbids writing.
+#[cfg(unix)]
 #[test]
 fn a_lock_that_is_never_given_back_holds_up_no_run() {
     let home = Home::new();

@@ -167,6 +167,18 @@ fn open_to_append(path: &Path) -> io::Result<File> {
     File::options().create(true).append(true).open(path)
 }
 
+/// The lock keeps two runs from both mending one torn line; where there is none, appending still works.
+fn wait_for_lock(file: &File) {
+    // There a lock makes every other read fail, even our own look at the file's ending.
+    if cfg!(windows) {
+        return;
+    }
+    let began = Instant::now();
+    while matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) && began.elapsed() < LOCK_TIME_LIMIT {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
 impl ResultFile {
     pub fn open(path: &Path, target: &Target) -> Result<Self, UsageError> {
         let file = open_to_append(path).map_err(|error| unwritable(path, &error))?;
@@ -293,11 +305,7 @@ impl ResultFile {
     fn append(&self, line: &Line<'_>) {
         let mut state = lock(&self.file);
         let Ok(file) = state.as_mut() else { return };
-        // The lock keeps two runs from both mending one torn line; where there is none, appending still works.
-        let began = Instant::now();
-        while matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) && began.elapsed() < LOCK_TIME_LIMIT {
-            std::thread::sleep(Duration::from_millis(1));
-        }
+        wait_for_lock(file);
         let is_a_file = file.metadata().is_ok_and(|about| about.is_file());
         let ending = if is_a_file { Ending::of(&self.path).unwrap_or_default() } else { Ending::default() };
         let written = serde_json::to_string(line)

@@ -3,12 +3,15 @@
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Component, Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use tempfile::NamedTempFile;
 
 use super::UsageError;
 
 const MAX_LINKS: usize = 40;
+const RENAME_TIME_LIMIT: Duration = Duration::from_secs(2);
+const RENAME_PAUSE: Duration = Duration::from_millis(20);
 
 /// The file that a path stands for, even through a link whose target does not exist yet.
 pub fn resolve(path: &Path) -> io::Result<PathBuf> {
@@ -104,8 +107,20 @@ pub fn match_owner_and_permissions(file: &fs::File, model: &fs::Metadata) -> io:
 /// Gives a file new content, whole or not at all. A link stays a link.
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let path = resolve(path)?;
-    stage(&path, bytes, false)?.persist(&path)?;
-    Ok(())
+    put_in_place(stage(&path, bytes, false)?, &path)
+}
+
+/// Renames a temporary file over `path`. Windows refuses that while a reader or a virus scanner has `path` open.
+pub fn put_in_place(mut file: NamedTempFile, path: &Path) -> io::Result<()> {
+    let began = Instant::now();
+    loop {
+        match file.persist(path) {
+            Ok(_) => return Ok(()),
+            Err(refused) if cfg!(windows) && began.elapsed() < RENAME_TIME_LIMIT => file = refused.file,
+            Err(refused) => return Err(refused.error),
+        }
+        std::thread::sleep(RENAME_PAUSE);
+    }
 }
 
 /// A new file, whole or not at all.
@@ -146,4 +161,23 @@ pub fn files_under(folder: &Path) -> Vec<PathBuf> {
 
 pub fn unwritable(path: &Path, error: &io::Error) -> UsageError {
     UsageError(format!("cannot write {}: {error}", path.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_is_replaced_although_a_reader_has_it_open_for_a_moment() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("a.json");
+        fs::write(&path, "old").unwrap();
+        let reader = fs::File::open(&path).unwrap();
+        std::thread::spawn(move || {
+            std::thread::sleep(RENAME_PAUSE * 10);
+            drop(reader);
+        });
+        replace(&path, b"new").unwrap();
+        assert_eq!(fs::read_to_string(&path).unwrap(), "new");
+    }
 }

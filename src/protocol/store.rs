@@ -173,8 +173,7 @@ fn finish(mut file: NamedTempFile, path: &Path, content: &impl Serialize) -> io:
     file.write_all(&bytes)?;
     file.as_file().set_len(bytes.len() as u64)?;
     file.as_file().sync_all()?;
-    file.persist(path).map_err(|error| error.error)?;
-    Ok(())
+    disk::put_in_place(file, path)
 }
 
 fn unwritable(path: &Path, error: &io::Error) -> String {

@@ -7,7 +7,10 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use axum::serve::Listener;
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
+    KeyUsagePurpose,
+};
 use rustls::ServerConfig;
 use rustls::crypto::aws_lc_rs;
 use rustls::pki_types::PrivatePkcs8KeyDer;
@@ -45,9 +48,13 @@ fn authority(name: &str) -> CertificateParams {
     let mut params = CertificateParams::default();
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     params.distinguished_name.push(DnType::CommonName, name);
+    params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+    params.use_authority_key_identifier_extension = true;
     params
 }
 
+/// Apple's systems take a server's certificate only if it says that it is one, lists its names as alternative names,
+/// is signed with SHA-2, and holds for at most 825 days.
 fn leaf(kind: Certificate) -> Result<CertificateParams, rcgen::Error> {
     let names = match kind {
         Certificate::Misnamed => vec!["other.test".to_owned()],
@@ -61,6 +68,10 @@ fn leaf(kind: Certificate) -> Result<CertificateParams, rcgen::Error> {
         _ => now + DAY * 60,
     };
     let mut params = CertificateParams::new(names)?;
+    params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+    params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
+    // Every demo's authorities have the same names, and a system may remember those of an earlier one.
+    params.use_authority_key_identifier_extension = true;
     params.not_before = (now - DAY * 30).into();
     params.not_after = expiry.into();
     Ok(params)
@@ -82,5 +93,28 @@ impl Listener for TlsListener {
 
     fn local_addr(&self) -> io::Result<SocketAddr> {
         self.tcp.local_addr()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use x509_parser::oid_registry::{OID_SIG_ECDSA_WITH_SHA256, OID_SIG_ECDSA_WITH_SHA384};
+
+    use super::*;
+
+    #[test]
+    fn every_certificate_meets_apples_requirements() {
+        use Certificate::{Expired, Good, Misnamed, NearExpiry, Public, WithoutChain};
+        let issuer = CertifiedIssuer::self_signed(authority("Root"), KeyPair::generate().unwrap()).unwrap();
+        for kind in [Good, Public, Expired, NearExpiry, Misnamed, WithoutChain] {
+            let signed = leaf(kind).unwrap().signed_by(&KeyPair::generate().unwrap(), &issuer).unwrap();
+            let (_, parsed) = x509_parser::parse_x509_certificate(signed.der()).unwrap();
+            assert!(parsed.extended_key_usage().unwrap().unwrap().value.server_auth);
+            assert!(parsed.subject_alternative_name().unwrap().is_some());
+            let sha_2 = [OID_SIG_ECDSA_WITH_SHA256, OID_SIG_ECDSA_WITH_SHA384];
+            assert!(sha_2.contains(&parsed.signature_algorithm.algorithm));
+            let validity = parsed.validity();
+            assert!(validity.not_after.timestamp() - validity.not_before.timestamp() <= 825 * 86_400);
+        }
     }
 }

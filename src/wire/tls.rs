@@ -13,6 +13,9 @@ use x509_parser::extensions::GeneralName;
 use crate::base::{lock, text};
 use crate::model::record::Certificate;
 
+/// How the texts for Apple's `errSecNotTrusted` and Windows's `CERT_E_CHAINING` end.
+const NO_TRUSTED_ROOT: [&str; 2] = [": -67843", "(os error -2146762486)"];
+
 /// The system's verifier, once it has been loaded.
 type Platform = OnceLock<Result<rustls_platform_verifier::Verifier, Error>>;
 
@@ -100,6 +103,28 @@ impl Verifier {
     }
 }
 
+/// macOS and Windows give some refusals only as a text with a code, and Windows calls any wrong date expired.
+fn in_common_terms(refusal: Error, leaf: &[u8], now: UnixTime) -> Error {
+    let words = match &refusal {
+        Error::InvalidCertificate(CertificateError::Other(other)) => other.to_string(),
+        Error::InvalidCertificate(CertificateError::Expired) => String::new(),
+        _ => return refusal,
+    };
+    if let Ok((_, parsed)) = x509_parser::parse_x509_certificate(leaf) {
+        let now = i64::try_from(now.as_secs()).unwrap_or(i64::MAX);
+        if now > parsed.validity().not_after.timestamp() {
+            return CertificateError::Expired.into();
+        }
+        if now < parsed.validity().not_before.timestamp() {
+            return CertificateError::NotValidYet.into();
+        }
+    }
+    if NO_TRUSTED_ROOT.iter().any(|code| words.ends_with(code)) {
+        return CertificateError::UnknownIssuer.into();
+    }
+    refusal
+}
+
 /// The runs of a fleet have the same roots, and load them once.
 fn shared_platform(extra_roots: &[CertificateDer<'static>]) -> Arc<Platform> {
     static LATEST: Mutex<Option<(Vec<CertificateDer<'static>>, Arc<Platform>)>> = Mutex::new(None);
@@ -150,7 +175,7 @@ impl ServerCertVerifier for Verifier {
         let platform = platform.as_ref().map_err(Clone::clone)?;
         let verdict = match platform.verify_server_cert(leaf, intermediates, name, ocsp, now) {
             Ok(verified) => Ok(verified),
-            Err(refusal) => self.verify_pinned(leaf, name, now, refusal),
+            Err(refusal) => self.verify_pinned(leaf, name, now, in_common_terms(refusal, leaf, now)),
         };
         if let Some(summary) = summarize(leaf, intermediates.len(), verdict.is_ok()) {
             lock(&self.seen).insert(name.to_str().into_owned(), summary);
@@ -218,5 +243,25 @@ mod tests {
         assert_eq!(verify_pinned_on("2030-01-01", "a.test"), Ok(()));
         assert!(verify_pinned_on("2030-06-01", "b.test").unwrap_err().contains("is for another name: a.test"));
         assert!(verify_pinned_on("2031-01-02", "a.test").unwrap_err().contains("expired on 2031-01-01"));
+    }
+
+    #[test]
+    fn the_refusals_of_macos_and_windows_get_their_cause() {
+        use CertificateError as Bad;
+        let mut params = CertificateParams::new(["a.test".to_owned()]).unwrap();
+        params.not_before = date_time_ymd(2030, 1, 1);
+        params.not_after = date_time_ymd(2031, 1, 1);
+        let leaf = params.self_signed(&KeyPair::generate().unwrap()).unwrap();
+        let text = |words: &str| Bad::Other(rustls::OtherError(Arc::new(std::io::Error::other(words))));
+        let cause = |refusal: Bad, year: u64| {
+            let midyear = Duration::from_secs(((year - 1970) * 365 + 180) * 86_400);
+            in_common_terms(refusal.into(), leaf.der(), UnixTime::since_unix_epoch(midyear))
+        };
+        assert_eq!(cause(text("expired: -67818"), 2031), Bad::Expired.into());
+        assert_eq!(cause(Bad::Expired, 2029), Bad::NotValidYet.into());
+        assert_eq!(cause(text("not trusted: -67843"), 2030), Bad::UnknownIssuer.into());
+        assert_eq!(cause(text("no chain (os error -2146762486)"), 2030), Bad::UnknownIssuer.into());
+        assert!(matches!(cause(text("weak key: -1"), 2030), Error::InvalidCertificate(Bad::Other(_))));
+        assert_eq!(cause(Bad::NotValidForName, 2031), Bad::NotValidForName.into());
     }
 }

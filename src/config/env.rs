@@ -18,7 +18,7 @@ impl Env {
 
     /// A variable as it is. An empty one counts as unset.
     pub fn raw(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(String::as_str).filter(|value| !value.trim().is_empty())
+        self.0.get(&spelling(name)).map(String::as_str).filter(|value| !value.trim().is_empty())
     }
 
     /// A variable without the white space and the byte order mark that pasting it may have added.
@@ -35,9 +35,9 @@ impl Env {
         }
     }
 
-    /// Windows spells it `Path`.
+    /// Where programs are looked for.
     pub fn path(&self) -> Option<&str> {
-        self.raw("PATH").or_else(|| self.raw("Path"))
+        self.raw("PATH")
     }
 
     /// The variables whose names pass `keep`.
@@ -53,7 +53,8 @@ impl Env {
     /// What any program needs in order to run, and no credential.
     pub fn basic(&self) -> Self {
         const NAMES: &str = "APPDATA COMSPEC HOME HOMEDRIVE HOMEPATH LANG LOCALAPPDATA LOGNAME PATH PATHEXT \
-            PROGRAMFILES SHELL SYSTEMDRIVE SYSTEMROOT TEMP TERM TMPDIR USER USERNAME USERPROFILE";
+            PROGRAMDATA PROGRAMFILES SHELL SYSTEMDRIVE SYSTEMROOT TEMP TERM TMP TMPDIR USER USERNAME USERPROFILE \
+            WINDIR";
         self.only(|name| NAMES.split(' ').any(|basic| basic.eq_ignore_ascii_case(name)))
     }
 
@@ -108,8 +109,13 @@ impl Env {
 
 impl<N: Into<String>, V: Into<String>> FromIterator<(N, V)> for Env {
     fn from_iter<I: IntoIterator<Item = (N, V)>>(variables: I) -> Self {
-        Self(variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
+        Self(variables.into_iter().map(|(name, value)| (spelling(&name.into()), value.into())).collect())
     }
+}
+
+/// To Windows, `Path` and `PATH` are one variable.
+fn spelling(name: &str) -> String {
+    if cfg!(windows) { name.to_ascii_uppercase() } else { name.to_owned() }
 }
 
 #[cfg(test)]
@@ -124,6 +130,13 @@ mod tests {
         let env = Env::from_iter([("A", "\"${B}\"\n"), ("EMPTY", "")]);
         assert_eq!(env.interpolate("$x ${A} ${EMPTY:-d} ${B:-}$${C}").unwrap(), "$x \"${B}\" d ${C}");
         assert_eq!(env.interpolate("${EMPTY}").unwrap_err(), "the environment variable EMPTY is not set");
+    }
+
+    #[test]
+    fn only_windows_ignores_the_case_of_a_name() {
+        let env = Env::from_iter([("Path", "bin")]);
+        assert_eq!(env.get("Path"), Some("bin"));
+        assert_eq!(env.path().is_some(), cfg!(windows));
     }
 
     proptest! {

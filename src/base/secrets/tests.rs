@@ -195,6 +195,22 @@ fn a_childs_variables_are_secret_unless_plain() {
 }
 
 #[test]
+fn what_windows_and_macos_set_for_every_process_is_no_secret() {
+    for (name, value) in [
+        ("SystemDrive", "C:"),
+        ("HOMEPATH", r"\Users\margaret"),
+        ("SESSIONNAME", "Console"),
+        ("PROCESSOR_REVISION", "8c01"),
+        ("COMMAND_MODE", "unix2003"),
+        ("XPC_FLAGS", "0x0"),
+    ] {
+        let secrets = Secrets::default();
+        secrets.add_variable(name, value);
+        assert_eq!(secrets.redact(value), value);
+    }
+}
+
+#[test]
 fn fields_that_are_named_as_credentials_are_hidden_at_any_depth() {
     let settings = |secret: &str, key: &str| {
         json!({

@@ -14,7 +14,9 @@ use crate::base::text::{percent_decoded, printable};
 const RUNNERS: &str = "npx bunx uvx pipx node deno bun python python3 run exec dlx";
 /// The variables that describe the machine, whatever they look like.
 const MACHINE_VARIABLES: &str = "PATH HOME PWD OLDPWD USER LOGNAME USERNAME HOSTNAME SHELL TERM LANG LS_COLORS TMPDIR \
-    TEMP TMP PATHEXT DEPLOY_ID";
+    TEMP TMP PATHEXT DEPLOY_ID COMMAND_MODE XPC_FLAGS XPC_SERVICE_NAME __CF_USER_TEXT_ENCODING COMPUTERNAME HOMEDRIVE \
+    HOMEPATH LOGONSERVER OS PROCESSOR_ARCHITECTURE PROCESSOR_IDENTIFIER PROCESSOR_REVISION PROMPT SESSIONNAME \
+    SYSTEMDRIVE USERDOMAIN";
 
 /// A value that is not shown.
 #[derive(Clone, Debug, PartialEq)]

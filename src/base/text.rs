@@ -119,6 +119,17 @@ pub fn percent_decoded(text: &str) -> String {
     percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
+/// The words of a command line, as a shell would split it. `None` if a quote is not closed.
+pub fn command_words(line: &str) -> Option<Vec<String>> {
+    if cfg!(windows) { words_with_backslashes(line) } else { shlex::split(line) }
+}
+
+/// On Windows a backslash belongs to a path, and escapes nothing. No command line holds the NUL that stands in for it.
+fn words_with_backslashes(line: &str) -> Option<Vec<String>> {
+    let words = shlex::split(&line.replace('\\', "\0"))?;
+    Some(words.iter().map(|word| word.replace('\0', "\\")).collect())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -138,5 +149,11 @@ mod tests {
     #[test]
     fn the_digest_is_the_callback_id_that_codex_derives() {
         assert_eq!(short_digest("http://127.0.0.1:8931/mcp"), "c_lzIUrzCF0l");
+    }
+
+    #[test]
+    fn a_windows_path_keeps_its_backslashes() {
+        let words = words_with_backslashes(r#""C:\Program Files\node.exe" .\login.mjs '\\host\a b\'"#).unwrap();
+        assert_eq!(words, [r"C:\Program Files\node.exe", r".\login.mjs", r"\\host\a b\"]);
     }
 }

@@ -3,9 +3,9 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::base::UsageError;
 use crate::base::disk::FileId;
 use crate::base::source::Source;
+use crate::base::{UsageError, text};
 use crate::config::args::{ResultArgs, RunArgs};
 use crate::config::env::Env;
 use crate::config::file::DEFAULT_NAME;
@@ -37,7 +37,7 @@ impl Files {
         for name in &args.profile {
             files.reads_profile(Path::new(""), name);
         }
-        for word in args.login_command.as_deref().and_then(shlex::split).unwrap_or_default() {
+        for word in args.login_command.as_deref().and_then(text::command_words).unwrap_or_default() {
             files.reads("part of --login-command", Some(Path::new(&word)));
         }
         files.reads("the file of --ca-cert", args.network.ca_cert.as_deref());

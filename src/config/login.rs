@@ -48,7 +48,7 @@ pub(super) fn settings(
 /// The line is split into words as a shell would, but no shell runs it.
 fn program(line: &str, env: &Env, secrets: &Secrets) -> Result<Launch, UsageError> {
     let located = |problem: &str| UsageError(format!("--login-command: {problem}"));
-    let words = shlex::split(line).ok_or_else(|| located("a quote is not closed"))?;
+    let words = text::command_words(line).ok_or_else(|| located("a quote is not closed"))?;
     // Like a server that is a local process, it may print its arguments or its variables.
     let process = Server::given(None, &words, env).map_err(|error| located(&error.0))?;
     let process = process.ok_or_else(|| located("the command is empty"))?;

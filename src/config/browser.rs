@@ -18,6 +18,9 @@ const MACOS_APPS: [&str; 3] = ["Google Chrome", "Chromium", "Microsoft Edge"];
 /// The browser, or why there is none. That matters only to a run which comes to need one.
 pub fn find(file: &File, env: &Env) -> Result<Result<Launch, NoBrowser>, UsageError> {
     let none = |obstacle: Obstacle, why: &str| Ok(Err(NoBrowser { obstacle, why: why.to_owned() }));
+    if cfg!(windows) {
+        return none(Obstacle::NoBrowser, "on Windows, mcp-smoke drives no browser");
+    }
     let entry = file.entries.login.as_ref().and_then(|login| login.browser.as_ref());
     let program = match entry.map(|entry| (entry, entry.get_ref())) {
         Some((_, BrowserEntry::Wanted(false))) => return none(Obstacle::BrowserOff, "[login] browser is false"),
@@ -44,6 +47,9 @@ pub fn find(file: &File, env: &Env) -> Result<Result<Launch, NoBrowser>, UsageEr
 
 /// For `--render`, which cannot do without one.
 pub fn for_widgets(file: &File, env: &Env) -> Result<Launch, UsageError> {
+    if cfg!(windows) {
+        return Err(UsageError("--render works only on Linux and macOS; on Windows, use WSL".to_owned()));
+    }
     find(file, env)?.map_err(|NoBrowser { why, .. }| {
         UsageError(format!("--render needs a browser, but {why}; install one, or give its path as [login] browser"))
     })

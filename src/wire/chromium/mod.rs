@@ -70,9 +70,6 @@ pub struct Chromium {
 impl Chromium {
     /// `browser` gives the program and its environment. The error says why it did not start.
     pub async fn start(browser: &Launch, user_agent: &str, time_limit: Duration) -> Result<Self, String> {
-        if cfg!(windows) {
-            return Err("on Windows, mcp-smoke cannot drive one".to_owned());
-        }
         let profile = Scratch::new().map_err(|error| format!("no folder for its profile: {error}"))?;
         let mut process = launch(browser, profile.path(), user_agent).piped().map_err(|error| error.to_string())?;
         let child = &mut process.child;

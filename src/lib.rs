@@ -48,5 +48,11 @@ pub async fn run(plan: &Plan) -> Result<Report, UsageError> {
 /// The `mcp-smoke` command, on this process's arguments.
 #[doc(hidden)]
 pub fn command_line() -> std::process::ExitCode {
+    // The main thread has 8 MiB of stack on Linux and macOS, but 1 MiB on Windows.
+    if cfg!(windows)
+        && let Ok(thread) = std::thread::Builder::new().stack_size(8 << 20).spawn(cli::main)
+    {
+        return thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+    }
     cli::main()
 }

@@ -37,6 +37,29 @@ fn a_server_goes_into_the_detected_clients_and_out_again() {
 }
 
 #[test]
+fn claude_desktop_gets_its_bearer_from_a_file_that_the_user_writes() {
+    let home = Home::new();
+    let install = || {
+        let arguments = "--client claude-desktop --name site --bearer-env SITE_TOKEN --yes --format json";
+        let mut command = home.command(BINARY);
+        command.env("PATH", home.0.path()).env("SITE_TOKEN", "s3cret").env("MCP_SMOKE_STATE_DIR", "it's state");
+        let ran: Ran = command.args(["clients", "install", URL]).args(arguments.split(' ')).output().unwrap().into();
+        ran.json()["clients"][0].clone()
+    };
+    let change = install();
+    let written = std::fs::read_to_string(change["path"].as_str().unwrap()).unwrap();
+    assert!(written.contains("/it's state/SITE_TOKEN.headers") && !written.contains("s3cret"));
+    let file = home.0.path().join("it's state/SITE_TOKEN.headers");
+    assert!(!file.exists());
+
+    let (_, step) = change["todo"].as_str().unwrap().split_once("in a file: ").unwrap();
+    assert!(home.command("sh").args(["-c", step]).env("SITE_TOKEN", "s3cret").status().unwrap().success());
+    assert_eq!(std::fs::read_to_string(&file).unwrap(), "Authorization: Bearer s3cret\n");
+    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    assert!(install()["todo"].is_null());
+}
+
+#[test]
 fn a_conflict_exits_with_1_and_a_refusal_with_2() {
     let home = Home::new();
     let plan = |name: &str| home.clients(&["plan", "--client", "claude-code", "--name", name, "--", "server"]);

@@ -63,7 +63,8 @@ impl Setup {
         if let Connection::Url { bearer, .. } = &mut connection {
             *bearer = self.bearer.as_ref().map(|_| BEARER_VARIABLE.to_owned());
         }
-        let mut entry = app.entry.entry(&connection)?;
+        // No client that is driven needs a file of headers.
+        let mut entry = app.entry.entry(&connection, Path::new("."))?;
         merge(&mut entry, more);
         settings[&app.container] = json!({SERVER: entry});
         Ok(settings)

@@ -56,6 +56,8 @@ pub struct Change {
     pub backup: Option<PathBuf>,
     pub restore: Option<String>,
     pub restart: Option<String>,
+    /// What the user must still do before the entry can work.
+    pub todo: Option<String>,
 }
 
 /// What else is in the file, and stays as it is.
@@ -156,6 +158,7 @@ impl Change {
             self.backup = None;
             self.restore = None;
             self.restart = None;
+            self.todo = None;
         }
     }
 

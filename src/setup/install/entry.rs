@@ -1,6 +1,6 @@
 //! A server as an entry in a client's file. It names variables, and holds no secret.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -10,6 +10,7 @@ use crate::base::secrets::{credentials_among, credentials_in};
 use crate::base::{UsageError, json};
 use crate::config::network::parse_target;
 
+const HEADER_FILE: &str = "<header-file>";
 const NO_VARIABLES: &str =
     "its file has no way to name a variable; have the command read its secret from a file of its own";
 
@@ -116,7 +117,16 @@ pub struct Templates {
 }
 
 impl Templates {
-    pub fn entry(&self, connection: &Connection) -> Result<Value, String> {
+    /// The variable of the bearer, if this client cannot pass it on and needs a file in its place.
+    pub fn variable_for_file<'a>(&self, connection: &'a Connection) -> Option<&'a str> {
+        match connection {
+            Connection::Url { bearer, .. } if self.bearer.to_string().contains(HEADER_FILE) => bearer.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// `state_folder` is where a file of headers would be.
+    pub fn entry(&self, connection: &Connection, state_folder: &Path) -> Result<Value, String> {
         let mut entry = Value::Null;
         let mut add = |template: &Value, values: &[(&str, Value)]| merge(&mut entry, fill(template, values));
         match connection {
@@ -127,7 +137,8 @@ impl Templates {
                     add(template, &[]);
                 }
                 if let Some(name) = bearer {
-                    add(&self.bearer, &[("<variable>", name.as_str().into())]);
+                    let file = header_file(state_folder, name).display().to_string();
+                    add(&self.bearer, &[("<variable>", name.as_str().into()), (HEADER_FILE, file.into())]);
                 }
             }
             Connection::Command { program, arguments, variables } => {
@@ -143,6 +154,12 @@ impl Templates {
         }
         Ok(in_usual_order(&entry))
     }
+}
+
+/// The file that stands in for a bearer's variable. The user writes it, and we never do.
+pub fn header_file(state_folder: &Path, variable: &str) -> PathBuf {
+    let path = state_folder.join(format!("{variable}.headers"));
+    std::path::absolute(&path).unwrap_or(path)
 }
 
 /// With the keys first that people write first.

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::edit::Scaffold;
 use super::entry;
-use crate::base::UsageError;
+use crate::base::{UsageError, disk};
 use crate::protocol::store;
 
 const FORMAT: u32 = 1;
@@ -56,6 +56,11 @@ impl InstalledEntries {
             installed: stored.map(|stored| stored.installed).unwrap_or_default(),
             path: path.to_owned(),
         })
+    }
+
+    /// The state folder, in which the ledger is.
+    pub fn folder(&self) -> &Path {
+        disk::folder_of(&self.path)
     }
 
     /// The records of one client's file. A home may be reached by more than one path.

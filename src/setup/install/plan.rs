@@ -52,7 +52,13 @@ impl Change {
         };
         let before = record_named(&records, name).cloned();
         self.claim_name(&document, name, before.as_ref())?;
-        let wanted = connection.map(|connection| app.entry.entry(connection)).transpose().map_err(Refusal::Error)?;
+        let mut wanted = None;
+        if let Some(connection) = connection {
+            wanted = Some(app.entry.entry(connection, ledger.folder()).map_err(Refusal::Error)?);
+            if let Some(variable) = app.entry.variable_for_file(connection) {
+                self.ask_for_header_file(variable, ledger.folder());
+            }
+        }
         // The scaffold is the file's, and is handed on among the entries that are in it.
         let holder = records.iter().find(|record| self.managed.contains(&record.name));
         let mut scaffold = holder.map(|record| record.scaffold.clone()).unwrap_or_default();
@@ -106,6 +112,15 @@ impl Change {
         Err(Refusal::Conflict(format!("the entry `{name}` {why}; choose another --name, or take it out by hand")))
     }
 
+    fn ask_for_header_file(&mut self, variable: &str, state_folder: &Path) {
+        let file = entry::header_file(state_folder, variable);
+        if !file.exists() {
+            let command = header_command(variable, &file);
+            let title = &self.title;
+            self.todo = Some(format!("{title} passes on no variable, so put the token in a file: {command}"));
+        }
+    }
+
     fn describe(&mut self, app: &App, file: &ClientFile, action: Action, edit: &Edit) {
         self.action = action;
         self.diff = Some(edit.diff.clone());
@@ -143,6 +158,18 @@ fn copy_command(from: &Path, to: &Path) -> String {
     if cfg!(windows) {
         return format!("copy \"{}\" \"{}\"", from.display(), to.display());
     }
-    let quoted = |path: &Path| shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned();
     format!("cp {} {}", quoted(from), quoted(to))
+}
+
+/// Has the user's shell, which on Windows is PowerShell, write the variable's token into a file of headers.
+fn header_command(variable: &str, file: &Path) -> String {
+    if cfg!(windows) {
+        let file = file.display().to_string().replace('\'', "''");
+        return format!("Set-Content -LiteralPath '{file}' -Value \"Authorization: Bearer $env:{variable}\"");
+    }
+    format!("(umask 077; echo \"Authorization: Bearer ${{{variable}:?}}\" >{})", quoted(file))
+}
+
+fn quoted(path: &Path) -> String {
+    shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned()
 }

@@ -233,12 +233,14 @@ async fn links_and_permissions_survive() {
 #[test]
 fn each_client_names_a_variable_in_its_own_way() {
     let url = Connection::given(Some("http://a.test/mcp"), &[], Some("T".to_owned()), Vec::new()).unwrap();
-    let entries: Vec<Value> = App::all().unwrap().iter().map(|app| app.entry.entry(&url).unwrap()).collect();
+    let state = Path::new("state");
+    let entries: Vec<Value> = App::all().unwrap().iter().map(|app| app.entry.entry(&url, state).unwrap()).collect();
+    let header_file = std::path::absolute("state/T.headers").unwrap();
     assert_eq!(
         entries[0],
         json!({
             "command": "npx",
-            "args": ["-y", "mcp-remote", "http://a.test/mcp", "--allow-http", "--header", "Authorization:Bearer ${T}"],
+            "args": ["-y", "mcp-remote", "http://a.test/mcp", "--allow-http", "--header-file", header_file],
         })
     );
     assert_eq!(entries[1], json!({"url": "http://a.test/mcp", "bearer_token_env_var": "T"}));
@@ -254,7 +256,7 @@ fn each_client_names_a_variable_in_its_own_way() {
         vec!["A".to_owned(), "B".to_owned()],
     )
     .unwrap();
-    let entry = |name: &str| App::named(name).unwrap().entry.entry(&command);
+    let entry = |name: &str| App::named(name).unwrap().entry.entry(&command, state);
     assert_eq!(
         entry("codex").unwrap(),
         json!({"command": "node", "args": [std::path::absolute("Cargo.toml").unwrap()], "env_vars": ["A", "B"]})
@@ -287,4 +289,24 @@ async fn a_ledger_of_format_1_opens_whole() {
             .replace("\"/home/me/.cursor/mcp.json\"", &json!(path).to_string()),
     );
     assert_eq!((scratch.remove().await.action, read(&path).as_str()), (Action::Remove, "{}\n"));
+}
+
+#[tokio::test]
+async fn an_entry_that_names_the_variable_to_the_bridge_is_updated_or_removed() {
+    let old = json!({
+        "command": "npx",
+        "args": ["-y", "mcp-remote", "https://a.test/", "--header", "Authorization:Bearer ${T}"],
+    });
+    let url = Connection::given(Some("https://a.test/"), &[], Some("T".to_owned()), Vec::new()).unwrap();
+    for (wish, action) in [(Wish::Install("ours", &url), Action::Update), (Wish::Remove("ours"), Action::Remove)] {
+        let scratch = Scratch::new(Os::Linux, &[]);
+        let text = json!({"mcpServers": {"ours": old}}).to_string();
+        let path = scratch.write("me/.config/Claude/claude_desktop_config.json", &text);
+        let scaffold = super::edit::Scaffold::default();
+        let record =
+            json!({"client": "claude-desktop", "path": path, "name": "ours", "entries": [old], "scaffold": scaffold});
+        scratch.write("state/installed.json", &json!({"format": 1, "installed": [record]}).to_string());
+        assert_eq!(scratch.all("claude-desktop", wish, true).await[0].action, action);
+        assert!(!read(&path).contains("${T}"));
+    }
 }

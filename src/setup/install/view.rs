@@ -83,6 +83,9 @@ fn block(change: &Change, name: &str) -> Vec<String> {
     {
         lines.push(printable_field("restore", restore));
     }
+    if let Some(todo) = &change.todo {
+        lines.push(printable_field("to do", todo));
+    }
     if let Some(restart) = &change.restart {
         lines.push(printable_field("next", restart));
     }

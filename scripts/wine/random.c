@@ -1,0 +1,8 @@
+/* Rust's standard library takes its random bytes from bcryptprimitives.dll, which Wine 8.0 lacks. */
+#include <windows.h>
+
+#include <bcrypt.h>
+
+__declspec(dllexport) BOOL WINAPI ProcessPrng(BYTE *bytes, SIZE_T count) {
+  return BCryptGenRandom(NULL, bytes, (ULONG)count, BCRYPT_USE_SYSTEM_PREFERRED_RNG) == 0;
+}

@@ -63,9 +63,14 @@ pub fn wrap(line: &str, limit: usize) -> Vec<String> {
         .break_words(false);
     let mut lines = Vec::new();
     for piece in textwrap::wrap(line, options) {
+        let mut piece = piece.into_owned();
+        // A long word may fit where it does not hang.
+        while width(&piece) > limit && piece.starts_with("   ") {
+            piece.remove(0);
+        }
         // A CI runner takes such a line for a command to itself.
         let is_a_command = piece.trim_start().starts_with("::");
-        lines.push(if is_a_command { piece.replacen("::", "\\::", 1) } else { piece.into_owned() });
+        lines.push(if is_a_command { piece.replacen("::", "\\::", 1) } else { piece });
     }
     lines.retain(|piece| !piece.trim().is_empty());
     lines
@@ -107,5 +112,6 @@ mod tests {
     fn a_long_line_hangs_under_its_last_column_and_starts_no_command() {
         assert_eq!(wrap("  fix   mend the server ::now", 22), ["  fix   mend the", "        server ::now"]);
         assert_eq!(wrap("a server says ::error::x", 14), ["a server says", "  \\::error::x"]);
+        assert_eq!(wrap("  see   at http://a.test/long", 22), ["  see   at", "    http://a.test/long"]);
     }
 }

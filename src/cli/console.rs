@@ -18,6 +18,9 @@ const USUAL_WIDTH: usize = 80;
 const NARROWEST: usize = 40;
 
 pub fn choose_colour(env: &Env) {
+    // The older console of Windows prints colour codes as text until it is asked not to.
+    #[cfg(windows)]
+    let _ = colored::control::set_virtual_terminal(true);
     colored::control::set_override(
         io::stdout().is_terminal() && env.raw("NO_COLOR").is_none() && env.get("TERM") != Some("dumb"),
     );

@@ -9,6 +9,7 @@ use super::lock;
 
 const TIME_LIMIT: Duration = Duration::from_secs(2);
 const STACK_BYTES: usize = 16 << 20;
+const THREAD_NAME: &str = "timed work";
 
 type Job = Box<dyn FnOnce() + Send>;
 
@@ -39,6 +40,18 @@ pub async fn run<T: Send + 'static>(what: &str, work: impl FnOnce() -> T + Send 
     Err(format!("{what} was cut off at the limit of {} s", TIME_LIMIT.as_secs()))
 }
 
+/// In the release build a panic ends the process. After this call, one inside timed work only stops its thread, so
+/// that a library's bug costs one answer, and the run still tidies up and reports.
+pub fn contain_panics() {
+    let usual_hook = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        while std::thread::current().name() == Some(THREAD_NAME) {
+            std::thread::park();
+        }
+        usual_hook(panic);
+    }));
+}
+
 /// Its thread ends when the sender is dropped and its job is done.
 fn idle_worker() -> Result<mpsc::Sender<Job>, String> {
     if let Some(worker) = lock(&IDLE).pop() {
@@ -50,7 +63,8 @@ fn idle_worker() -> Result<mpsc::Sender<Job>, String> {
             job();
         }
     };
-    std::thread::Builder::new().stack_size(STACK_BYTES).spawn(serve).map_err(|error| error.to_string())?;
+    let thread = std::thread::Builder::new().name(THREAD_NAME.to_owned()).stack_size(STACK_BYTES);
+    thread.spawn(serve).map_err(|error| error.to_string())?;
     Ok(worker)
 }
 
@@ -107,5 +121,16 @@ mod tests {
         let (_sender, receiver) = mpsc::channel::<()>();
         let outcome = run("waiting", move || receiver.recv().ok()).await;
         assert_eq!(outcome, Err("waiting was cut off at the limit of 2 s".to_owned()));
+    }
+
+    #[tokio::test]
+    async fn a_panic_is_held_before_it_could_end_the_process() {
+        contain_panics();
+        let (sender, receiver) = mpsc::channel::<()>();
+        let outcome = run("reading", move || sender.send(()).map(|()| panic!("a library's bug"))).await;
+        assert!(outcome.is_err());
+        receiver.recv().unwrap();
+        // Had the panic gone on, the sender would be gone.
+        assert_eq!(receiver.try_recv(), Err(mpsc::TryRecvError::Empty));
     }
 }

@@ -20,7 +20,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::base::UsageError;
+use crate::base::{UsageError, time_limit};
 use crate::check;
 use crate::config::env::Env;
 use crate::demo::faults;
@@ -87,6 +87,7 @@ pub fn main() -> ExitCode {
     let cli = Cli::parse_from(with_command(std::env::args_os().collect()));
     let env = Env::of_process();
     console::choose_colour(&env);
+    time_limit::contain_panics();
     let outcome = block_on(dispatch(cli.command, &env));
     match outcome {
         Ok(code) => ExitCode::from(code),

@@ -53,8 +53,11 @@ impl<'a> Publisher<'a> {
 
     /// Appends the failures at once. The other findings are redacted at the end, when every secret is known.
     pub fn failures(&self, client: Option<&ClientRun>, judged: &[Judged]) {
-        let failing = judged.iter().filter(|judged| judged.finding.verdict == Verdict::Fail);
-        self.findings(client, failing.cloned().collect());
+        let failing: Vec<_> = judged.iter().filter(|judged| judged.finding.verdict == Verdict::Fail).cloned().collect();
+        // Even an empty list would have the search for secrets built, which each new token undoes.
+        if !failing.is_empty() {
+            self.findings(client, failing);
+        }
     }
 
     pub fn report(&self, facts: Facts<'_>, checks: Vec<CheckResult>) -> Report {

@@ -1,9 +1,11 @@
 //! Holds values to a server's schemas, within a time limit. The outcome goes into the record, for the checks to read.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
+use crate::base::text::short_digest;
 use crate::base::{lock, time_limit};
 use crate::inspect::call;
 use crate::inspect::shapes::Reader;
@@ -14,24 +16,35 @@ use crate::model::tool::{Tool, pick};
 
 const MAX_UNASKED_CALLS: usize = 3;
 
+/// How one value fits each schema that it was held to.
+type Fits = Vec<(Arc<Schema>, Fit)>;
+
 #[derive(Default)]
 pub struct Validator {
     /// The schemas that ran out of time, each with the words for that. They are not tried again.
     cut_off: Mutex<Vec<(Arc<Schema>, String)>>,
-    /// One at a time, so that the clients of a run do not each leave a thread behind for the same schema.
-    turn: tokio::sync::Mutex<()>,
+    /// The outcomes so far, by the digest of the value: the clients send and get much the same. The lock is held during
+    /// a validation, so that they do not each leave a thread behind for the same schema.
+    known: tokio::sync::Mutex<HashMap<String, Fits>>,
 }
 
 impl Validator {
     pub async fn fit(&self, schema: &Arc<Schema>, value: &Value) -> Fit {
-        let _turn = self.turn.lock().await;
+        let mut known = self.known.lock().await;
+        let fits = known.entry(short_digest(&value.to_string())).or_default();
+        if let Some((_, fit)) = fits.iter().find(|(known, _)| Arc::ptr_eq(known, schema)) {
+            return fit.clone();
+        }
         if let Some((_, why)) = lock(&self.cut_off).iter().find(|(known, _)| Arc::ptr_eq(known, schema)) {
             return Fit::Unknown(why.clone());
         }
         let own_schema = schema.clone();
         let value = value.clone();
         match time_limit::run("validation", move || own_schema.check(&value)).await {
-            Ok(fit) => fit,
+            Ok(fit) => {
+                fits.push((schema.clone(), fit.clone()));
+                fit
+            }
             Err(why) => {
                 lock(&self.cut_off).push((schema.clone(), why.clone()));
                 Fit::Unknown(why)
@@ -115,6 +128,17 @@ mod tests {
             |a| json!({"type": "object", "properties": {"a": a}, "required": ["a"]}),
         );
         json!({"name": name, "annotations": annotations, "inputSchema": input})
+    }
+
+    #[tokio::test]
+    async fn an_outcome_is_remembered_only_for_its_schema_and_its_value() {
+        let validator = Validator::default();
+        let [text, number] = ["string", "number"].map(|kind| Arc::new(Schema::new(&json!({"type": kind}))));
+        for _ in 0..2 {
+            assert_eq!(validator.fit(&text, &json!("1")).await, Fit::Fits);
+            assert!(matches!(validator.fit(&text, &json!(1)).await, Fit::Breaks(_)));
+            assert!(matches!(validator.fit(&number, &json!("1")).await, Fit::Breaks(_)));
+        }
     }
 
     #[test]

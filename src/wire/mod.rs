@@ -126,10 +126,15 @@ impl Wire {
         let mut config = tls.client_config().map_err(|error| format!("cannot set up TLS: {error}"))?;
         let client = |config: &rustls::ClientConfig, idle: usize| {
             let proxies = settings.proxies.clone();
-            reqwest::Client::builder()
+            // A custom rule has each URL parsed twice more.
+            let builder = if proxies.is_empty() {
+                reqwest::Client::builder().no_proxy()
+            } else {
+                reqwest::Client::builder().proxy(reqwest::Proxy::custom(move |url| proxies.for_url(url)))
+            };
+            builder
                 .tls_backend_preconfigured(config.clone())
                 .dns_resolver(resolver.clone())
-                .proxy(reqwest::Proxy::custom(move |url| proxies.for_url(url)))
                 .redirect(reqwest::redirect::Policy::none())
                 .retry(reqwest::retry::never())
                 .pool_max_idle_per_host(idle)

@@ -28,6 +28,10 @@ impl Proxies {
         Self { http, https, matcher: Some(Arc::new(matcher)) }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.http.is_none() && self.https.is_none()
+    }
+
     /// The proxy that a request to `url` goes through, if any.
     pub fn for_url(&self, url: &Url) -> Option<Url> {
         self.chosen(url)?.clone().ok()

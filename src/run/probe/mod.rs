@@ -22,7 +22,6 @@ use futures_util::future::join_all;
 pub(super) use self::documents::UNASKED_TIME_LIMIT;
 use super::journey::Walk;
 use super::{Context, control};
-use crate::model::contract::Credential;
 use crate::model::profile::ANY;
 use crate::model::record::{Documents, GrantProbes, Journey, Record, SessionProbes};
 use crate::model::side_effect::Resource;
@@ -123,6 +122,7 @@ fn lead(walks: &[Walk]) -> Option<usize> {
 }
 
 /// One client's share, in order: a new grant may revoke the token that the steps before it need.
+/// Its registration stays until the run tidies up, because later probes may borrow it.
 async fn lane(
     context: &Context<'_>,
     walk: &mut Walk,
@@ -142,11 +142,5 @@ async fn lane(
     let (foreign_redirect, ()) = tokio::join!(redirecting, remove(Resource::Session));
     let grants = GrantProbes { foreign_redirect, ..Box::pin(grants::probe(context, walk, tasks)).await };
     remove(Resource::Token).await;
-    // A scope that signs in borrows a client's registration, and so do a second look and the probes of the MUSTs.
-    let scopes = &context.plan.policy.contract.scopes;
-    let is_borrowed = scopes.iter().any(|scope| matches!(scope.credential, Credential::OAuth(_)));
-    if !is_borrowed && !grants.has_refresh_trouble() && !walk.journey.profile.checks_musts() {
-        remove(Resource::Registration).await;
-    }
     (probes, grants)
 }

@@ -32,6 +32,7 @@ pub(super) struct Args {
 }
 
 pub(super) async fn command(args: Args, env: &Env) -> Result<u8, UsageError> {
+    run::warm_up::start();
     let mut files = args.view.files(&args.run, env)?;
     files.reads("the file of --targets", args.fleet.targets.as_deref());
     for word in &args.command {

@@ -11,6 +11,7 @@ pub mod publish;
 pub mod saved;
 pub mod target;
 pub mod validate;
+pub mod warm_up;
 
 use std::sync::Arc;
 

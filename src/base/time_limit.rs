@@ -42,6 +42,8 @@ pub async fn run<T: Send + 'static>(what: &str, work: impl FnOnce() -> T + Send 
 
 /// In the release build a panic ends the process. After this call, one inside timed work only stops its thread, so
 /// that a library's bug costs one answer, and the run still tidies up and reports.
+///
+/// The stopped thread stays inside the hook, so a later `set_hook` or `take_hook` would never return.
 pub fn contain_panics() {
     let usual_hook = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
@@ -123,14 +125,24 @@ mod tests {
         assert_eq!(outcome, Err("waiting was cut off at the limit of 2 s".to_owned()));
     }
 
+    /// The test harness would wait for ever to take its panic hook back. So this test starts itself again as a child,
+    /// which exits before the harness gets that far.
     #[tokio::test]
     async fn a_panic_is_held_before_it_could_end_the_process() {
+        const IN_CHILD: &str = "TEST_HOLDS_A_PANIC";
+        const WAS_HELD: i32 = 42;
+        if std::env::var_os(IN_CHILD).is_none() {
+            let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+            let output = child.arg("a_panic_is_held").env(IN_CHILD, "1").output().unwrap();
+            assert_eq!(output.status.code(), Some(WAS_HELD));
+            return;
+        }
         contain_panics();
         let (sender, receiver) = mpsc::channel::<()>();
         let outcome = run("reading", move || sender.send(()).map(|()| panic!("a library's bug"))).await;
-        assert!(outcome.is_err());
-        receiver.recv().unwrap();
+        let has_run = receiver.try_recv().is_ok();
         // Had the panic gone on, the sender would be gone.
-        assert_eq!(receiver.try_recv(), Err(mpsc::TryRecvError::Empty));
+        let is_held = receiver.try_recv() == Err(mpsc::TryRecvError::Empty);
+        std::process::exit(if outcome.is_err() && has_run && is_held { WAS_HELD } else { 1 });
     }
 }

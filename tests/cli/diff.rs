@@ -37,7 +37,8 @@ fn what_cannot_be_compared_is_never_called_unchanged() {
     let blocked = Server::start(&["--fault", "waf-blocks-claude"]);
     home.run(&["diff", "claude.json", &blocked.url]).exits(3, "claude stops at connect");
     home.run(&["diff", &server.url, &blocked.url]).exits(3, "catalogue.not-compared");
-    home.run_with(&[("READ_BEARER", "for-only-one")], &["diff", &server.url, &blocked.url]).exits(2, "READ_BEARER");
+    let ran = home.run_with(&[("READ_BEARER", "for-only-one")], &["diff", &server.url, &blocked.url]);
+    ran.exits(3, "not used, since it is not said which server they are for: READ_BEARER");
 }
 
 #[test]

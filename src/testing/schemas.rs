@@ -48,6 +48,7 @@ fn the_published_schemas_are_current() {
 fn stored_files_fit_their_schemas_and_broken_ones_do_not() {
     let lines = include_str!("../../tests/formats/results-1.jsonl")
         .lines()
+        .chain(include_str!("../../tests/formats/results-1-change.jsonl").lines())
         .map(|line| (result_line(), serde_json::from_str(line).unwrap(), "outcome"));
     let files = [include_str!("../../examples/smoke.toml"), include_str!("../../tests/formats/smoke-1.toml")];
     let files = files.map(|text| (configuration(), toml::from_str::<Value>(text).unwrap(), "profile"));

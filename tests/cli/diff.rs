@@ -52,6 +52,7 @@ fn a_breaking_change_is_a_failure_line_until_the_baseline_is_written_again() {
     assert_eq!(fields, ["failure", "tool.removed", "export_0", "breaking", "server"]);
     assert_eq!((lines.len(), &lines[1]["regression_gate"]["changes"][0]["code"]), (2, &"tool.removed".into()));
     assert!(!home.run(&["report"]).stdout.contains("tool.removed"));
+    assert_eq!(home.run(&["report", "--format", "json"]).json()["skipped_lines"], 0);
 
     home.run(&["run", &smaller.url, "--write-baseline", "b.json"]).exits(0, "- tool export_0");
     home.run(&["run", &smaller.url, "--baseline-report", "b.json"]).exits(0, "the baseline gate holds");

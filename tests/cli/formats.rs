@@ -54,6 +54,18 @@ fn the_fleet_report_and_the_matrix_keep_every_field_of_format_1() {
 }
 
 #[test]
+fn the_line_of_a_change_keeps_every_field_and_is_read() {
+    let home = Home::new();
+    let sample = include_str!("../formats/results-1-change.jsonl");
+    let (before, after) = (Server::start(&["--more-tools", "1"]), Server::start(&[]));
+    home.run(&["run", &before.url, "--write-baseline", "b.json", "--no-result-file"]);
+    home.run(&["run", &after.url, "--baseline-report", "b.json"]);
+    still_has(&home.lines("results/interop.jsonl")[0], &serde_json::from_str(sample).unwrap(), "line");
+    home.write("old.jsonl", &format!("{}{sample}", include_str!("../formats/results-1.jsonl")));
+    assert_eq!(home.run(&["report", "old.jsonl", "--format", "json"]).json()["skipped_lines"], 0);
+}
+
+#[test]
 fn stored_digests_still_mean_their_server() {
     let home = Home::new();
     home.write("r.jsonl", include_str!("../formats/results-1-target.jsonl"));

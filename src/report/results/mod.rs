@@ -98,8 +98,9 @@ enum Details<'a> {
 struct ChangeDetails<'a> {
     class: Class,
     path: &'a str,
-    clients: &'a [String],
-    scopes: &'a [String],
+    // A summary has `clients` and `scopes` of another type, and one reader takes both kinds of line.
+    affected_clients: &'a [String],
+    affected_scopes: &'a [String],
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -243,7 +244,12 @@ impl ResultFile {
                 details: Details::Failure {
                     subject: Some(&change.subject),
                     source: None,
-                    change: Some(ChangeDetails { class: change.class, path: &change.path, clients, scopes }),
+                    change: Some(ChangeDetails {
+                        class: change.class,
+                        path: &change.path,
+                        affected_clients: clients,
+                        affected_scopes: scopes,
+                    }),
                     stage: change.stage(),
                     message: &change.message,
                     fix: HOW_TO_ACCEPT,

@@ -32,7 +32,7 @@ mod quirks;
 pub mod real;
 pub mod scopes;
 mod server_requests;
-mod session;
+pub mod session;
 mod sight;
 mod stacks;
 mod stdio;

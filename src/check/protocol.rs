@@ -17,6 +17,8 @@ pub const CAPABILITIES: Check = Check {
     rule: Rule::Quirks(|journey| journey.handshake.as_ref().is_some_and(|agreed| agreed.extras_answered > 0)),
 };
 
+pub const STREAM_ID: &str = "protocol.stream";
+
 pub const CHECKS: &[Check] = &[
     Check {
         id: "initialize.handshake",
@@ -65,7 +67,7 @@ pub const CHECKS: &[Check] = &[
         rule: Rule::Quirks(|journey| journey.passed(Stage::Tools)),
     },
     Check {
-        id: "protocol.stream",
+        id: STREAM_ID,
         stage: Some(Stage::Tools),
         holds: "GET is answered at once, with an event stream or 405",
         fix: "answer GET with an event stream, or with 405",

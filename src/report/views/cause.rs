@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use crate::base::text;
-use crate::check::calls;
+use crate::check::{calls, protocol, session};
 use crate::model::profile::ANY;
 use crate::model::stage::{Party, Stage};
 use crate::report::{Advice, CheckResult, Mark, Report};
@@ -38,9 +38,17 @@ impl Report {
     }
 }
 
-/// Whether a warning only tells again what a failure does: in the same words, or of the same answer from a proxy.
+/// Whether a warning only tells again what a failure does: of the same lost session, in the same words, or of the same
+/// answer from a proxy.
 fn explains((failure, of_failure): &(&CheckResult, &Advice), (warning, of_warning): &(&CheckResult, &Advice)) -> bool {
-    if warning.mark() != Mark::Warn || warning.stage != failure.stage || warning.id == failure.id {
+    if warning.mark() != Mark::Warn || warning.id == failure.id {
+        return false;
+    }
+    let loses_sessions = session::CHECKS.iter().any(|check| check.id == failure.id);
+    if loses_sessions && warning.id == protocol::STREAM_ID && of_warning.evidence.status == of_failure.evidence.status {
+        return true;
+    }
+    if warning.stage != failure.stage {
         return false;
     }
     let exchange = of_warning.evidence.exchange;
@@ -71,8 +79,11 @@ fn stopped_its_client(report: &Report, check: &CheckResult) -> bool {
     report.clients.iter().any(|client| client.client == check.client && client.stopped_at == Some(check.stage))
 }
 
-fn headline(names: &[&str], mark: Mark, stage: Stage, all_stopped: bool) -> String {
+fn headline(checks: &[&CheckResult], mark: Mark, all_stopped: bool) -> String {
+    let names = owners(checks);
     let who = names.join(", ");
+    let stages: Vec<&str> = grouped(checks, |check| check.stage.name()).into_iter().map(|(name, _)| name).collect();
+    let stage = stages.join(" or ");
     let ending = if names.len() == 1 { "s" } else { "" };
     match mark {
         Mark::Fail if all_stopped => format!("{who} stop{ending} at {stage}"),
@@ -121,7 +132,7 @@ impl<'a> Cause<'a> {
         Some(Self {
             id: first.id,
             mark,
-            headline: headline(&names, mark, first.stage, all_stopped),
+            headline: headline(&worst, mark, all_stopped),
             messages: messages(&worst, &names),
             spared: (!spared.is_empty()).then(|| format!("{} may go on in spite of it", spared.join(", "))),
             advice,

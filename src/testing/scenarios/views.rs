@@ -138,6 +138,8 @@ async fn one_cause_is_told_once() {
         let played = play(named(name)).await;
         assert_eq!((played.fired().len(), played.report.causes().len()), (2, 1), "{}", played.text());
     }
+    let played = play(named("replicas-without-affinity")).await;
+    assert_eq!(played.report.causes().len(), 1, "{}", played.text());
     let overloaded = PLAIN.intercept(|site, request| {
         let has_signed_in = site.state().log.iter().any(|earlier| earlier.rpc() == "tools/call");
         (has_signed_in && request.path != "/mcp").then(|| Response::empty(429).header("retry-after", "3600"))

@@ -35,7 +35,7 @@ pub fn sender(exchange: &Exchange) -> Party {
         Some(WireError::UnknownHost(_) | WireError::Connect(_) | WireError::ForwardProxy(_) | WireError::Broken(_)) => {
             return Party::Network;
         }
-        Some(WireError::Tls(_)) => return Party::Tls,
+        Some(WireError::Tls(_) | WireError::NoTls(_)) => return Party::Tls,
         Some(WireError::Start(_)) => return Party::Config,
         _ => {}
     }
@@ -170,7 +170,12 @@ impl Variation {
 }
 
 fn quoted(value: &str) -> String {
-    if value.is_empty() { "none".to_owned() } else { format!("\"{}\"", text::clip(value, 120)) }
+    if value.is_empty() || value == "{}" {
+        return "none".to_owned();
+    }
+    let shown = text::clip(value, 120);
+    // JSON brings its own quotes.
+    if value.starts_with('{') { shown } else { format!("\"{shown}\"") }
 }
 
 /// What the controls showed, a line each.

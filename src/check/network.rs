@@ -62,7 +62,7 @@ pub const CHECKS: &[Check] = &[
               for a private CA, pass --ca-cert",
         reference: rfc!("9110#section-4.3.4"),
         presence: Presence::InPlaceOfStage,
-        rule: Rule::Cause(|_, stop| by_error(stop, Party::Tls, |error| matches!(error, WireError::Tls(_)))),
+        rule: Rule::Cause(handshake),
     },
     Check {
         id: "http.redirect",
@@ -144,6 +144,13 @@ fn connected_over_http(journey: &Journey) -> bool {
 }
 
 /// Blames `party`, in the error's words, if the request ended in an error of one kind.
+fn handshake(_: &Journey, stop: &Stop) -> Option<Finding> {
+    if let Some(finding) = by_error(stop, Party::Tls, |error| matches!(error, WireError::NoTls(_))) {
+        return Some(finding.fix("use http:// for a local server; for a public one, serve TLS on this port"));
+    }
+    by_error(stop, Party::Tls, |error| matches!(error, WireError::Tls(_)))
+}
+
 fn by_error(stop: &Stop, party: Party, applies: fn(&WireError) -> bool) -> Option<Finding> {
     let exchange = stop.exchange.as_ref().filter(|exchange| dead_end(exchange).is_none())?;
     let error = exchange.error.as_ref()?;
@@ -157,7 +164,7 @@ fn dead_end(exchange: &Exchange) -> Option<&Hop> {
     let asked = &exchange.request.url;
     let is_dead = match exchange.error.as_ref()? {
         WireError::UnknownHost(_) | WireError::Connect(_) => hop.to.origin() != asked.origin(),
-        WireError::Tls(_) => {
+        WireError::Tls(_) | WireError::NoTls(_) => {
             hop.to.scheme() != asked.scheme() && hop.to.port_or_known_default() == asked.port_or_known_default()
         }
         _ => false,

@@ -32,6 +32,9 @@ impl Wire {
         let host = url.host_str().unwrap_or_default();
         let root = root_cause(error);
         if let Some(tls) = causes(error).find_map(|cause| cause.downcast_ref::<rustls::Error>()) {
+            if matches!(tls, rustls::Error::InvalidMessage(_)) {
+                return WireError::NoTls(host.to_owned());
+            }
             return WireError::Tls(self.tls.describe(host, tls));
         }
         if !while_connecting {

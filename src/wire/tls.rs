@@ -53,10 +53,7 @@ impl Verifier {
         use CertificateError as Bad;
         let seen = lock(&self.seen).get(host.trim_matches(['[', ']'])).cloned();
         let (Error::InvalidCertificate(problem), Some(leaf)) = (error, seen) else {
-            return match error {
-                Error::InvalidMessage(_) => format!("{host} does not speak TLS on this port; the URL may need http://"),
-                _ => format!("the TLS handshake with {host} failed: {error}"),
-            };
+            return format!("the TLS handshake with {host} failed: {error}");
         };
         let problem = match problem {
             Bad::Expired | Bad::ExpiredContext { .. } => format!("expired on {}", leaf.expires.strftime("%F")),

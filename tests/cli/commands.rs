@@ -106,3 +106,10 @@ fn a_closed_pipe_is_no_panic() {
     drop(child.stdout.take());
     assert_eq!(child.wait().unwrap().code(), Some(0));
 }
+
+#[test]
+fn https_to_a_plain_port_is_told_to_change_the_scheme() {
+    let (home, server) = (Home::new(), Server::start(&[]));
+    let ran = home.run(&["run", &server.url.replace("http://", "https://")]);
+    ran.exits(1, "does not speak TLS on this port").exits(1, "use http:// for a local server");
+}

@@ -15,6 +15,8 @@ pub enum WireError {
     Broken(String),
     #[error("{0}")]
     Tls(String),
+    #[error("{0} does not speak TLS on this port; the URL may need http://")]
+    NoTls(String),
     #[error("the forward proxy did not connect ({0})")]
     ForwardProxy(String),
     #[error("timed out after {:.1} s", .0.as_secs_f64())]

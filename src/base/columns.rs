@@ -1,5 +1,6 @@
 //! Text that lines up at a terminal and fits into it. A character may take two cells, or none as in a colour code.
 
+use textwrap::core::Word;
 use textwrap::{Options, WordSeparator, WordSplitter};
 
 /// The cells between two columns.
@@ -57,7 +58,7 @@ pub fn wrap(line: &str, limit: usize) -> Vec<String> {
     let indent = " ".repeat(hang(line, limit));
     let options = Options::new(limit)
         .subsequent_indent(&indent)
-        .word_separator(WordSeparator::AsciiSpace)
+        .word_separator(WordSeparator::Custom(words))
         .word_splitter(WordSplitter::NoHyphenation)
         // A link or a path that is broken cannot be clicked or copied.
         .break_words(false);
@@ -74,6 +75,30 @@ pub fn wrap(line: &str, limit: usize) -> Vec<String> {
     }
     lines.retain(|piece| !piece.trim().is_empty());
     lines
+}
+
+/// Chinese and Japanese have no spaces, so a line may also break between two wide letters, except in a link or a path.
+fn words(line: &str) -> Box<dyn Iterator<Item = Word<'_>> + '_> {
+    let mut words = Vec::new();
+    let mut rest = line;
+    for found in WordSeparator::AsciiSpace.find_words(line) {
+        // With the spaces after it.
+        let Some((word, after)) = rest.split_at_checked(found.word.len() + found.whitespace.len()) else { break };
+        rest = after;
+        let is_a_link = word.contains('/');
+        let mut start = 0;
+        let mut follows_a_wide_one = false;
+        for (at, c) in word.char_indices() {
+            let is_wide = width(c.encode_utf8(&mut [0; 4])) > 1;
+            if follows_a_wide_one && is_wide && c.is_alphabetic() && !is_a_link {
+                words.push(Word::from(&word[start..at]));
+                start = at;
+            }
+            follows_a_wide_one = is_wide;
+        }
+        words.push(Word::from(&word[start..]));
+    }
+    Box::new(words.into_iter())
 }
 
 fn hang(line: &str, limit: usize) -> usize {
@@ -113,5 +138,11 @@ mod tests {
         assert_eq!(wrap("  fix   mend the server ::now", 22), ["  fix   mend the", "        server ::now"]);
         assert_eq!(wrap("a server says ::error::x", 14), ["a server says", "  \\::error::x"]);
         assert_eq!(wrap("  see   at http://a.test/long", 22), ["  see   at", "    http://a.test/long"]);
+    }
+
+    #[test]
+    fn text_without_spaces_is_wrapped_but_a_link_is_not() {
+        assert_eq!(wrap("  500 服务器错误，请重试", 14), ["  500 服务器错", "  误，请重试"]);
+        assert_eq!(wrap("  at http://a.test/天気予報", 14), ["  at", "  http://a.test/天気予報"]);
     }
 }

@@ -181,7 +181,7 @@ fn exceeded_limits(journey: &Journey) -> Vec<String> {
     let names = tools.iter().map(|tool| &tool.name);
     let long_names = text::list(names.filter(|name| exceeds(name.chars().count(), longest)));
     if !long_names.is_empty() {
-        problems.push(format!("the client takes names of up to {longest} characters, fewer than in {long_names}"));
+        problems.push(format!("these names are longer than the client's {longest} characters: {long_names}"));
     }
     problems
 }

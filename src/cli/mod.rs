@@ -36,7 +36,9 @@ const EXIT_INCOMPLETE: u8 = 3;
 #[command(
     name = "mcp-smoke",
     version,
-    override_usage = "mcp-smoke <URL> [OPTIONS]\n       mcp-smoke <COMMAND>",
+    override_usage = "mcp-smoke <URL> [OPTIONS]\n       \
+                      mcp-smoke [OPTIONS] -- <PROGRAM>...\n       \
+                      mcp-smoke <COMMAND>",
     after_help = "Exit codes: 0 all work; 1 something failed; 2 bad usage, or a result could not be written; \
                   3 incomplete."
 )]

@@ -30,7 +30,8 @@ impl Overview {
             }
         }
         let with = |outcome: Outcome| reports.iter().filter(|report| report.outcome == outcome).count();
-        let mut tally = format!("{} of {} pass", with(Outcome::Pass), count(reports.len(), "server"));
+        let verb = if reports.len() == 1 { "passes" } else { "pass" };
+        let mut tally = format!("{} of {} {verb}", with(Outcome::Pass), count(reports.len(), "server"));
         if with(Outcome::Incomplete) > 0 {
             tally += &format!(" · {} could not finish", with(Outcome::Incomplete));
         }

@@ -6,8 +6,8 @@ use http::Method;
 use url::{Url, form_urlencoded};
 
 use super::exchange::{Exchange, Headers, Kind, Request};
-use crate::base::html;
-use crate::base::text::{clip, excerpt, is_invisible};
+use crate::base::text::{clip, excerpt};
+use crate::base::{html, json};
 
 const MAX_CURL_BODY: usize = 2000;
 const SECRET_FIELDS: [&str; 6] =
@@ -163,24 +163,9 @@ fn body_options(request: &Request, quote: impl Fn(&str) -> String) -> Vec<String
             options.push(format!("--data-urlencode \"{name}=${}\"", name.to_uppercase()));
         }
     } else if !request.body.is_empty() {
-        options.push(data_raw(&with_json_escapes(&String::from_utf8_lossy(&request.body))));
+        options.push(data_raw(&json::inert(&String::from_utf8_lossy(&request.body))));
     }
     options
-}
-
-/// JSON may hold characters that no output shows as they are. Spelt out in any other way, they would break it.
-fn with_json_escapes(body: &str) -> String {
-    let mut escaped = String::with_capacity(body.len());
-    for c in body.chars() {
-        if (c.is_control() && c > ' ') || is_invisible(c) {
-            for unit in c.encode_utf16(&mut [0; 2]) {
-                escaped += &format!("\\u{unit:04x}");
-            }
-        } else {
-            escaped.push(c);
-        }
-    }
-    escaped
 }
 
 #[cfg(test)]
@@ -210,7 +195,7 @@ mod tests {
 
     #[test]
     fn a_body_with_hidden_characters_stays_the_same_json() {
-        let body = json!({"name": "é\u{1b}\u{7f}\u{9b}\u{202e}\u{e0041}"});
+        let body = json!({"name": "é\u{1b}\u{7f}\u{9b}\u{202e}\u{e0041}##[error]"});
         let request = Request::new("c", Kind::Mcp, Method::POST, &"https://h.test/mcp".parse().unwrap()).json(&body);
         let words = shlex::split(&curl(&request, &Headers::default(), None, printable)).unwrap();
         assert_eq!(serde_json::from_str::<serde_json::Value>(words.last().unwrap()).unwrap(), body);

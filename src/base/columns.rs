@@ -80,11 +80,8 @@ pub fn wrap(line: &str, limit: usize) -> Vec<String> {
 /// Chinese and Japanese have no spaces, so a line may also break between two wide letters, except in a link or a path.
 fn words(line: &str) -> Box<dyn Iterator<Item = Word<'_>> + '_> {
     let mut words = Vec::new();
-    let mut rest = line;
     for found in WordSeparator::AsciiSpace.find_words(line) {
-        // With the spaces after it.
-        let Some((word, after)) = rest.split_at_checked(found.word.len() + found.whitespace.len()) else { break };
-        rest = after;
+        let word = found.word;
         let is_a_link = word.contains('/');
         let mut start = 0;
         let mut follows_a_wide_one = false;
@@ -96,7 +93,9 @@ fn words(line: &str) -> Box<dyn Iterator<Item = Word<'_>> + '_> {
             }
             follows_a_wide_one = is_wide;
         }
-        words.push(Word::from(&word[start..]));
+        let mut last = Word::from(&word[start..]);
+        last.whitespace = found.whitespace;
+        words.push(last);
     }
     Box::new(words.into_iter())
 }

@@ -143,7 +143,6 @@ fn connected_over_http(journey: &Journey) -> bool {
     journey.handshake.as_ref().is_some_and(|handshake| handshake.transport != Transport::Stdio)
 }
 
-/// Blames `party`, in the error's words, if the request ended in an error of one kind.
 fn handshake(_: &Journey, stop: &Stop) -> Option<Finding> {
     if let Some(finding) = by_error(stop, Party::Tls, |error| matches!(error, WireError::NoTls(_))) {
         return Some(finding.fix("use http:// for a local server; for a public one, serve TLS on this port"));
@@ -151,6 +150,7 @@ fn handshake(_: &Journey, stop: &Stop) -> Option<Finding> {
     by_error(stop, Party::Tls, |error| matches!(error, WireError::Tls(_)))
 }
 
+/// Blames `party`, in the error's words, if the request ended in an error of one kind.
 fn by_error(stop: &Stop, party: Party, applies: fn(&WireError) -> bool) -> Option<Finding> {
     let exchange = stop.exchange.as_ref().filter(|exchange| dead_end(exchange).is_none())?;
     let error = exchange.error.as_ref()?;

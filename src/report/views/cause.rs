@@ -79,8 +79,7 @@ fn stopped_its_client(report: &Report, check: &CheckResult) -> bool {
     report.clients.iter().any(|client| client.client == check.client && client.stopped_at == Some(check.stage))
 }
 
-fn headline(checks: &[&CheckResult], mark: Mark, all_stopped: bool) -> String {
-    let names = owners(checks);
+fn headline(checks: &[&CheckResult], names: &[&str], mark: Mark, all_stopped: bool) -> String {
     let who = names.join(", ");
     let stages: Vec<&str> = grouped(checks, |check| check.stage.name()).into_iter().map(|(name, _)| name).collect();
     let stage = stages.join(" or ");
@@ -132,7 +131,7 @@ impl<'a> Cause<'a> {
         Some(Self {
             id: first.id,
             mark,
-            headline: headline(&worst, mark, all_stopped),
+            headline: headline(&worst, &names, mark, all_stopped),
             messages: messages(&worst, &names),
             spared: (!spared.is_empty()).then(|| format!("{} may go on in spite of it", spared.join(", "))),
             advice,

@@ -9,7 +9,7 @@ use toml::Spanned;
 
 use super::Key;
 use super::behaviour::Reaction;
-use super::{ANY, Evidence, Fact, Grade, Profile, behaviour_of};
+use super::{ANY, Evidence, Fact, Facts, Grade, Profile, behaviour_of};
 use crate::base::source::Source;
 use crate::base::{UsageError, text};
 use crate::model::quirk::{Quirk, Standing};
@@ -37,7 +37,6 @@ const BUILT_IN: [(&str, &str); 12] = built_in!(
     "spec"
 );
 
-type Facts = BTreeMap<String, Fact>;
 type Section = BTreeMap<Spanned<String>, Value>;
 
 #[derive(Default, Deserialize)]
@@ -64,7 +63,7 @@ struct File {
 
 /// A fact that a file states itself, as against one that it inherits.
 struct OwnFact {
-    key: String,
+    key: Arc<str>,
     fact: Fact,
     /// Where its key begins in the file.
     offset: usize,
@@ -91,9 +90,12 @@ impl File {
             for (name, entry) in entries {
                 let offset = name.span().start;
                 let located = |problem: String| source.error(offset, &problem);
-                check_key(section, name.get_ref(), inherited).map_err(located)?;
+                let key = format!("{section}.{}", name.get_ref());
+                if !inherited.contains_key(key.as_str()) {
+                    check_new_key(section, name.get_ref(), inherited).map_err(located)?;
+                }
                 let fact = fact_from(entry, &self.evidence, &stated).map_err(located)?;
-                own.push(OwnFact { key: format!("{section}.{}", name.get_ref()), fact, offset });
+                own.push(OwnFact { key: key.into(), fact, offset });
             }
         }
         Ok(own)
@@ -155,7 +157,7 @@ impl Library {
         let mut tester = self.named(BASE)?.with(changes).map_err(|error| UsageError(error.to_string()))?;
         for (key, fact) in &mut tester.facts {
             if key.starts_with("reacts.") {
-                fact.value = "accepts".into();
+                fact.value = Arc::new("accepts".into());
             }
         }
         for reaction in tester.behaviour.reacts.values_mut() {
@@ -213,15 +215,14 @@ impl Library {
             source: "no evidence; follows the specification".to_owned(),
         });
         // Many clients accept what is lawful but for the letter, so none is assumed to mind that.
-        let is_about_the_letter = |key: &str| {
-            let Some(name) = key.strip_prefix("reacts.") else { return false };
-            Quirk::ALL.iter().any(|quirk| quirk.name() == name && quirk.standing() == Standing::Legal)
-        };
-        base.facts
-            .iter()
-            .filter(|(key, _)| !is_about_the_letter(key))
-            .map(|(key, fact)| (key.clone(), Fact { value: fact.value.clone(), evidence: evidence.clone() }))
-            .collect()
+        let mut facts = base.facts.clone();
+        for quirk in Quirk::ALL.iter().filter(|quirk| quirk.standing() == Standing::Legal) {
+            facts.remove(format!("reacts.{}", quirk.name()).as_str());
+        }
+        for fact in facts.values_mut() {
+            fact.evidence = evidence.clone();
+        }
+        facts
     }
 }
 
@@ -240,9 +241,10 @@ fn is_valid_name(name: &str) -> bool {
     !["", ANY, "all"].contains(&name) && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
 }
 
-fn check_key(section: &str, name: &str, inherited: &Facts) -> Result<(), String> {
+/// For a key that the profile does not inherit.
+fn check_new_key(section: &str, name: &str, inherited: &Facts) -> Result<(), String> {
     // The base profile inherits nothing: it defines the keys.
-    if section != "reacts" && (inherited.is_empty() || inherited.contains_key(&format!("{section}.{name}"))) {
+    if section != "reacts" && inherited.is_empty() {
         return Ok(());
     }
     let known: Vec<&str> = match section {
@@ -261,7 +263,9 @@ fn fact_from(
     evidence: &BTreeMap<String, Arc<Evidence>>,
     stated: &Arc<Evidence>,
 ) -> Result<Fact, String> {
-    let Some(value) = entry.get("value") else { return Ok(Fact { value: entry.clone(), evidence: stated.clone() }) };
+    let Some(value) = entry.get("value") else {
+        return Ok(Fact { value: Arc::new(entry.clone()), evidence: stated.clone() });
+    };
     if let Some(table) = entry.as_object()
         && let Some(stray) = table.keys().find(|key| !["value", "evidence"].contains(&key.as_str()))
     {
@@ -273,7 +277,7 @@ fn fact_from(
             key.as_str().and_then(|key| evidence.get(key)).ok_or_else(|| format!("[evidence] has no entry {key}"))?
         }
     };
-    Ok(Fact { value: value.clone(), evidence: evidence.clone() })
+    Ok(Fact { value: Arc::new(value.clone()), evidence: evidence.clone() })
 }
 
 #[cfg(test)]

@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+use serde::de::IntoDeserializer;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
@@ -62,9 +63,12 @@ pub struct Evidence {
 
 #[derive(Clone, Debug)]
 pub struct Fact {
-    pub value: Value,
+    pub value: Arc<Value>,
     pub evidence: Arc<Evidence>,
 }
+
+/// By `section.key`. Most of a profile's facts are inherited, so their keys and values are shared.
+pub type Facts = BTreeMap<Arc<str>, Fact>;
 
 #[derive(Clone, Debug)]
 pub struct Profile {
@@ -73,8 +77,7 @@ pub struct Profile {
     /// The client version that the facts describe.
     pub version: String,
     pub behaviour: Behaviour,
-    /// By `section.key`.
-    pub facts: BTreeMap<String, Fact>,
+    pub facts: Facts,
 }
 
 impl Profile {
@@ -115,7 +118,9 @@ impl Profile {
     pub fn with(&self, changes: impl IntoIterator<Item = (Key, Value)>) -> Result<Self, serde_json::Error> {
         let mut facts = self.facts.clone();
         for (key, value) in changes {
-            facts.entry(key.name().to_owned()).and_modify(|fact| fact.value = value);
+            if let Some(fact) = facts.get_mut(key.name()) {
+                fact.value = Arc::new(value);
+            }
         }
         Ok(Self {
             behaviour: behaviour_of(&facts)?,
@@ -127,11 +132,11 @@ impl Profile {
     }
 }
 
-fn behaviour_of(facts: &BTreeMap<String, Fact>) -> Result<Behaviour, serde_json::Error> {
-    let mut sections = Value::Null;
+fn behaviour_of(facts: &Facts) -> Result<Behaviour, serde_json::Error> {
+    let mut sections: BTreeMap<&str, BTreeMap<&str, &Value>> = BTreeMap::new();
     for (key, fact) in facts {
         let (section, name) = key.split_once('.').unwrap_or_default();
-        sections[section][name] = fact.value.clone();
+        sections.entry(section).or_default().insert(name, &fact.value);
     }
-    serde_json::from_value(sections)
+    Behaviour::deserialize(sections.into_deserializer())
 }

@@ -1,7 +1,7 @@
 //! The tables that `scripts/learn.sh` makes: what a real client does about each deviation. One is parsed only when a
 //! client of the run first needs it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::OnceLock;
 
 use serde::Deserialize;
@@ -37,39 +37,41 @@ pub struct Table {
     parsed: OnceLock<File>,
 }
 
-/// For each key, the forms that draw each reaction, separated by spaces.
-pub type Rows = HashMap<String, BTreeMap<Learnt, String>>;
-
 #[derive(Debug, Default, Deserialize)]
 pub struct File {
     #[cfg(test)]
     pub version: String,
     /// Only a client with a model has this.
     pub model: Option<Naming>,
-    /// By the message's name, followed by `@modern` for 2026-07-28, or by `@openid`.
-    pub messages: HashMap<String, Rows>,
+    /// By the message's name, followed by `@modern` for 2026-07-28, or by `@openid`; then by the field's key.
+    #[serde(borrow)]
+    pub messages: HashMap<&'static str, HashMap<&'static str, Row>>,
 }
 
-/// A reaction as the learner saw it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Learnt {
-    Stops,
-    LosesTools,
-    FailsCall,
-    DropsItem,
-    FallsBack,
+/// For one field, the forms that draw each reaction as the learner saw it, separated by spaces. They are borrowed from
+/// the table's text, so none may hold a quote or a backslash.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Row {
+    stops: &'static str,
+    loses_tools: &'static str,
+    fails_call: &'static str,
+    drops_item: &'static str,
+    falls_back: &'static str,
 }
 
-impl Learnt {
-    fn reaction_in(self, message: &str) -> Reaction {
-        match self {
-            Self::FailsCall if message != TOOL_CALL => Reaction::CannotCall,
-            // The stage of the stop tells which of these it is.
-            Self::Stops | Self::LosesTools | Self::FailsCall => Reaction::Stops,
-            Self::DropsItem => Reaction::DropsTool,
-            Self::FallsBack => Reaction::FallsBack,
-        }
+impl Row {
+    /// Each form, with what it does to the client in this message.
+    fn reactions(&self, message: &str) -> impl Iterator<Item = (&'static str, Reaction)> {
+        // The stage of a stop tells which of the first three it is.
+        let columns = [
+            (self.stops, Reaction::Stops),
+            (self.loses_tools, Reaction::Stops),
+            (self.fails_call, if message == TOOL_CALL { Reaction::Stops } else { Reaction::CannotCall }),
+            (self.drops_item, Reaction::DropsTool),
+            (self.falls_back, Reaction::FallsBack),
+        ];
+        columns.into_iter().flat_map(|(forms, reaction)| forms.split_whitespace().map(move |form| (form, reaction)))
     }
 }
 
@@ -87,8 +89,8 @@ impl Table {
             let (name, variant) = name.split_once('@').unwrap_or((name, ""));
             let comparison = Comparison { is_modern: variant == "modern", is_openid: variant == "openid", apart: None };
             for field in message(name).map(Message::all_fields).unwrap_or_default() {
-                let forms = rows.get(&field.key).into_iter().flat_map(BTreeMap::values);
-                for form in forms.flat_map(|forms| forms.split(' ')) {
+                let Some(row) = rows.get(field.key.as_str()) else { continue };
+                for (form, _) in row.reactions(name) {
                     objections.push(comparison.deviation(field, form, form != ABSENT || comparison.requires(field)));
                 }
             }
@@ -104,10 +106,11 @@ impl Table {
             (_, true) => "@openid",
             _ => "",
         };
-        let rows = self.file().messages.get(&[&field.message, suffix].concat())?;
-        for (learnt, forms) in rows.get(&field.key).into_iter().flatten() {
-            if forms.split(' ').any(|known| known == form) {
-                return Some(learnt.reaction_in(&field.message));
+        let rows = self.file().messages.get([&field.message, suffix].concat().as_str())?;
+        let Some(row) = rows.get(field.key.as_str()) else { return Some(Reaction::Accepts) };
+        for (known, reaction) in row.reactions(&field.message) {
+            if known == form {
+                return Some(reaction);
             }
         }
         Some(Reaction::Accepts)

@@ -38,7 +38,7 @@ fn every_row_of_every_table_is_about_a_known_field() {
             let fields = message(name.split('@').next().unwrap()).expect(name).all_fields();
             let keys: HashSet<&str> = fields.iter().map(|field| field.key.as_str()).collect();
             for key in rows.keys() {
-                assert!(keys.contains(key.as_str()), "{}: {name} {key}", table.name);
+                assert!(keys.contains(key), "{}: {name} {key}", table.name);
             }
         }
     }

@@ -264,7 +264,9 @@ impl Wire {
         for (name, value) in request.user_headers(&self.settings.headers, &self.settings.target).iter() {
             headers.set(name, value);
         }
-        let clients = if request.options.http1_only { &self.http1_only } else { &self.any_version };
+        // Without TLS there is only HTTP/1.1, so one pool of connections serves all clients.
+        let is_restricted = request.options.http1_only && request.url.scheme() == "https";
+        let clients = if is_restricted { &self.http1_only } else { &self.any_version };
         let client = if request.options.fresh_connection { &clients.unpooled } else { &clients.pooled };
         let mut builder = client.request(request.method.clone(), request.url.clone());
         for (name, value) in headers.iter() {

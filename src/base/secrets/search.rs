@@ -44,6 +44,8 @@ impl Search {
                 spellings.extend([STANDARD_NO_PAD.encode(whole_groups), URL_SAFE_NO_PAD.encode(whole_groups)]);
             }
         }
+        // Most of them are alike for a usual token.
+        spellings.dedup();
         for spelling in spellings {
             if spelling.len() < SHORT {
                 self.add_word(&spelling);

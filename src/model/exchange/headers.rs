@@ -1,10 +1,13 @@
 //! The header fields of a request or an answer.
 
+use std::sync::Arc;
+
 use crate::base::text;
 
-/// Header fields in order, with lower-case names.
+/// Header fields in order, with lower-case names. A request is copied several times on its way, so copies share them
+/// until one is changed.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Headers(Vec<(String, String)>);
+pub struct Headers(Arc<Vec<(String, String)>>);
 
 impl Headers {
     pub fn get(&self, name: &str) -> Option<&str> {
@@ -25,13 +28,13 @@ impl Headers {
 
     pub fn set(&mut self, name: &str, value: &str) {
         self.remove(name);
-        self.0.push((name.to_ascii_lowercase(), value.to_owned()));
+        Arc::make_mut(&mut self.0).push((name.to_ascii_lowercase(), value.to_owned()));
     }
 
     /// Keeps the first fields, up to twice `chars`.
     pub fn clip(&mut self, chars: usize) {
         let mut total = 0;
-        self.0.retain_mut(|(name, value)| {
+        Arc::make_mut(&mut self.0).retain_mut(|(name, value)| {
             *value = text::clip(value, chars);
             total += name.len() + value.len();
             total <= 2 * chars
@@ -39,16 +42,16 @@ impl Headers {
     }
 
     pub fn remove(&mut self, name: &str) {
-        self.0.retain(|(key, _)| !key.eq_ignore_ascii_case(name));
+        Arc::make_mut(&mut self.0).retain(|(key, _)| !key.eq_ignore_ascii_case(name));
     }
 }
 
 impl From<&http::HeaderMap> for Headers {
     fn from(map: &http::HeaderMap) -> Self {
-        Self(
-            map.iter()
-                .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned()))
-                .collect(),
-        )
+        let mut fields = Vec::with_capacity(map.len());
+        for (name, value) in map {
+            fields.push((name.as_str().to_owned(), String::from_utf8_lossy(value.as_bytes()).into_owned()));
+        }
+        Self(Arc::new(fields))
     }
 }

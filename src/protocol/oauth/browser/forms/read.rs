@@ -19,6 +19,10 @@ impl FormFiller<'_, '_> {
     /// The page, unless it is an error or shows that the login was refused.
     pub(super) async fn read(&mut self, fetched: &Fetched, sent: Option<&Sent>) -> Result<Page, Halt> {
         let exchange = &fetched.exchange;
+        // The probes draw this in every run. Unless it answers a form, nothing on the page could lead on.
+        if sent.is_none() && exchange.status_in(&[400]) && signatures::bot_check(exchange).is_none() {
+            return Err(Stop::answer(Stage::Authorize, exchange).into());
+        }
         let page = self.parse(fetched).await?;
         if let Some(sent) = sent
             && self.was_meant_for_a_script(sent, exchange).await

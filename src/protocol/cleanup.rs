@@ -5,7 +5,6 @@ use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use bytes::Bytes;
 use futures_util::future::join_all;
 use http::Method;
 use url::Url;
@@ -28,7 +27,8 @@ struct Due {
     effect: SideEffect,
     /// The id or the token by which the server knows it.
     name: String,
-    request: Request,
+    /// The request that removes it, or the reason why there is none.
+    removal: Result<Request, &'static str>,
 }
 
 /// The sessions, tokens and registrations of a run, each with the request that removes it.
@@ -42,8 +42,8 @@ pub struct Cleanup {
     holders: Mutex<HashMap<(Resource, String), String>>,
     /// What was handed out twice, or was the user's before the run. Others may depend on it, so it is not removed.
     not_ours: Mutex<HashSet<(Resource, String)>>,
-    /// The bodies of the requests that would revoke refresh tokens which have been replaced.
-    replaced: Mutex<Vec<Bytes>>,
+    /// The refresh tokens that have a successor.
+    replaced: Mutex<HashSet<String>>,
     /// Whether the server was seen to refuse such a token, so that they need no revoking.
     pub refuses_replaced: AtomicBool,
 }
@@ -79,19 +79,16 @@ impl Cleanup {
     }
 
     /// Notes the request that removes a thing, or the reason why there is none.
-    fn add(&self, effect: SideEffect, name: &str, removal: Result<Request, &str>) {
-        match removal {
-            Ok(mut request) => {
-                request.options = SendOptions {
-                    tidying: true,
-                    idempotent: true,
-                    anonymous: request.options.anonymous,
-                    ..SendOptions::default()
-                };
-                lock(&self.open).push(Due { effect, name: name.to_owned(), request });
-            }
-            Err(reason) => lock(&self.left).push(SideEffect { reason: reason.to_owned(), ..effect }),
+    fn add(&self, effect: SideEffect, name: &str, mut removal: Result<Request, &'static str>) {
+        if let Ok(request) = &mut removal {
+            request.options = SendOptions {
+                tidying: true,
+                idempotent: true,
+                anonymous: request.options.anonymous,
+                ..SendOptions::default()
+            };
         }
+        lock(&self.open).push(Due { effect, name: name.to_owned(), removal });
     }
 
     /// Notes the session that an answer to `initialize` opened, if any.
@@ -131,11 +128,8 @@ impl Cleanup {
     }
 
     /// Notes that a refresh token has a successor, so that it may need no revoking.
-    pub fn replaced(&self, flow: &Flow, token: &str) {
-        if let Some(endpoint) = &flow.discovery.endpoints.revocation {
-            let revocation = flow.revocation(endpoint, token, "refresh_token");
-            lock(&self.replaced).push(revocation.body);
-        }
+    pub fn replaced(&self, token: &str) {
+        lock(&self.replaced).insert(token.to_owned());
     }
 
     /// Notes a registration to be deleted.
@@ -179,16 +173,17 @@ impl Cleanup {
         lock(&self.left).push(effect(kind, &exchange.request.client, None, &reason));
     }
 
-    /// Removes one client's things of a kind, as soon as it is done with them.
+    /// Removes one client's things of a kind, as soon as it is done with them. What cannot be removed waits for the
+    /// end, when it may be known to be spent.
     pub async fn remove_own(&self, wire: &Arc<Wire>, client: &str, kind: Resource) {
-        self.remove(wire, |effect| effect.kind == kind && effect.client == client).await;
+        self.remove(wire, |due| due.effect.kind == kind && due.effect.client == client && due.removal.is_ok()).await;
     }
 
     /// Removes everything, each kind while the next still authorizes it, and returns what is left.
     pub async fn tidy(&self, wire: &Arc<Wire>) -> Vec<SideEffect> {
         self.take_in_unconfirmed(wire);
         for kind in [Resource::Session, Resource::Token, Resource::Registration] {
-            self.remove(wire, |effect| effect.kind == kind).await;
+            self.remove(wire, |due| due.effect.kind == kind).await;
         }
         let mut left = mem::take(&mut *lock(&self.left));
         left.sort_by(|a, b| (a.kind, &a.client).cmp(&(b.kind, &b.client)));
@@ -218,20 +213,27 @@ impl Cleanup {
         }
     }
 
-    async fn remove(&self, wire: &Arc<Wire>, chosen: impl Fn(&SideEffect) -> bool) {
-        let due: Vec<Due> = lock(&self.open).extract_if(.., |due| chosen(&due.effect)).collect();
+    async fn remove(&self, wire: &Arc<Wire>, chosen: impl Fn(&Due) -> bool) {
+        let due: Vec<Due> = lock(&self.open).extract_if(.., |due| chosen(due)).collect();
         let left = join_all(due.into_iter().map(|due| self.remove_one(wire, due))).await;
         lock(&self.left).extend(left.into_iter().flatten());
     }
 
+    fn is_spent(&self, token: &str) -> bool {
+        self.refuses_replaced.load(Relaxed) && lock(&self.replaced).contains(token)
+    }
+
     /// Returns the thing if it is still there.
-    async fn remove_one(&self, wire: &Arc<Wire>, Due { effect, name, request }: Due) -> Option<SideEffect> {
-        if lock(&self.not_ours).contains(&(effect.kind, name)) {
-            return Some(SideEffect { reason: NOT_OURS.to_owned(), ..effect });
-        }
-        if self.refuses_replaced.load(Relaxed) && lock(&self.replaced).contains(&request.body) {
+    async fn remove_one(&self, wire: &Arc<Wire>, Due { effect, name, removal }: Due) -> Option<SideEffect> {
+        let is_ours = !lock(&self.not_ours).contains(&(effect.kind, name.clone()));
+        if is_ours && effect.kind == Resource::Token && self.is_spent(&name) {
             return None;
         }
+        let request = match removal {
+            Ok(request) if is_ours => request,
+            Ok(_) => return Some(SideEffect { reason: NOT_OURS.to_owned(), ..effect }),
+            Err(reason) => return Some(SideEffect { reason: reason.to_owned(), ..effect }),
+        };
         let answer = wire.send(request).await.exchange;
         let already_gone = match effect.kind {
             Resource::Session => answer.status_in(&[404]),

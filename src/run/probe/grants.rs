@@ -281,7 +281,7 @@ impl<'a> Prober<'a> {
     async fn refresh(&self, token: &str) -> Redemption {
         let outcome = self.noted(self.flow.refresh(token).await);
         if outcome.as_ref().is_ok_and(|grant| grant.refresh.as_ref().is_some_and(|successor| successor != token)) {
-            self.context.cleanup.replaced(&self.flow, token);
+            self.context.cleanup.replaced(token);
         }
         outcome
     }

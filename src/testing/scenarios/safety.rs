@@ -6,9 +6,10 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::{PLAIN, named, play};
-use crate::demo::faults::{Fault, add_tool, only};
+use crate::demo::faults::{Fault, add_tool, only, remove};
 use crate::demo::http::Response;
-use crate::demo::site::{ISSUER_METADATA, RESOURCE_METADATA};
+use crate::demo::site::{BEARERS, ISSUER_METADATA, RESOURCE_METADATA};
+use crate::model::side_effect::Resource;
 use crate::report::{Mark, Outcome};
 
 const TWO_HOSTS: &[(&str, &str)] =
@@ -165,6 +166,17 @@ async fn what_cannot_be_removed_is_listed() {
         "{}",
         played.text()
     );
+}
+
+#[tokio::test]
+async fn a_spent_refresh_token_is_not_listed_as_left() {
+    let played = play(PLAIN.intercept(|site, request| {
+        site.edit(request, ISSUER_METADATA, |metadata| remove(metadata, "revocation_endpoint"))
+    }))
+    .await;
+    let listed = played.report.side_effects.iter().filter(|effect| effect.kind == Resource::Token).count();
+    let state = played.site.state();
+    assert_eq!(listed, state.access_tokens.len() - BEARERS.len() + state.refresh_tokens.len());
 }
 
 #[tokio::test]

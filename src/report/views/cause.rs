@@ -79,6 +79,11 @@ fn stopped_its_client(report: &Report, check: &CheckResult) -> bool {
     report.clients.iter().any(|client| client.client == check.client && client.stopped_at == Some(check.stage))
 }
 
+/// For this cause or for another.
+fn its_client_fails_there(report: &Report, check: &CheckResult) -> bool {
+    report.clients.iter().any(|client| client.client == check.client && client.mark(check.stage) == Mark::Fail)
+}
+
 fn headline(checks: &[&CheckResult], names: &[&str], mark: Mark, all_stopped: bool) -> String {
     let who = names.join(", ");
     let stages: Vec<&str> = grouped(checks, |check| check.stage.name()).into_iter().map(|(name, _)| name).collect();
@@ -126,7 +131,9 @@ impl<'a> Cause<'a> {
         let mark = first.mark();
         let worst: Vec<&CheckResult> = checks.iter().copied().filter(|check| check.mark() == mark).collect();
         let names = owners(&worst);
-        let spared: Vec<&str> = owners(&checks).into_iter().filter(|name| !names.contains(name)).collect();
+        let warned: Vec<&CheckResult> =
+            checks.iter().copied().filter(|check| !its_client_fails_there(report, check)).collect();
+        let spared: Vec<&str> = owners(&warned).into_iter().filter(|name| !names.contains(name)).collect();
         let all_stopped = worst.iter().all(|check| stopped_its_client(report, check));
         Some(Self {
             id: first.id,

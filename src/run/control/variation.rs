@@ -160,7 +160,7 @@ fn on_the_wire(context: &Context<'_>, difference: Difference, journey: &Journey)
         }
         _ => return None,
     };
-    Some(words.unwrap_or_else(|| "none".to_owned()))
+    Some(words.unwrap_or_default())
 }
 
 fn in_words(value: &Value) -> String {

@@ -6,6 +6,7 @@ use super::{PLAIN, Played, named, play};
 use crate::demo::faults::{HEALTHY, add_tool};
 use crate::demo::http::Response;
 use crate::model::tool::schema::{Fit, Schema};
+use crate::report::Mark;
 use crate::report::views::terminal::{self, Layout};
 
 const HOSTILE: &str = "::stop-commands::x <script>alert(1)</script>]]>\u{1b}[2J\u{ffff}\n\
@@ -147,4 +148,22 @@ async fn one_cause_is_told_once() {
     let played = play(overloaded).await;
     let causes = played.report.causes();
     assert!(played.fired().len() > 2 && causes.len() == 1 && causes[0].messages.len() == 1, "{}", played.text());
+}
+
+#[tokio::test]
+async fn a_client_that_stops_for_another_cause_is_not_said_to_go_on() {
+    let played = play(PLAIN.setup(|state| add_tool(state, "x", json!({"type": "object", "properties": null})))).await;
+    let text = played.text();
+    assert_eq!(played.check("gemini", "tools.schema-valid").mark(), Mark::Warn);
+    assert!(text.contains("gemini stops at tools") && !text.contains("may go on"), "{text}");
+}
+
+#[tokio::test]
+async fn the_servers_row_stands_apart_from_a_grid_that_is_split() {
+    let played = play(PLAIN).await;
+    for (width, line_above) in [(80, ""), (200, "gemini")] {
+        let text = terminal::render(&played.report, Layout { verbosity: 0, width: Some(width) });
+        let above = text.lines().take_while(|line| !line.starts_with("server")).last().unwrap();
+        assert_eq!(above.split(' ').next(), Some(line_above), "{text}");
+    }
 }

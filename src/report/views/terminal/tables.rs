@@ -29,8 +29,13 @@ pub fn grid(report: &Report, layout: Layout) -> Vec<String> {
     }
     let mut lines = columns::table(&rows, layout.width);
 
-    let mut line = pad(SERVER, label_width);
     let server_stages = report.server_stages();
+    let is_split = lines.len() > rows.len();
+    if is_split && !server_stages.is_empty() {
+        // Or it would seem to belong to the last stages alone.
+        lines.push(String::new());
+    }
+    let mut line = pad(SERVER, label_width);
     for (stage, mark) in &server_stages {
         let cell = format!("{}{} {stage}", " ".repeat(GAP), symbol(*mark));
         if layout.width.is_some_and(|limit| width(&line) + width(&cell) > limit) {

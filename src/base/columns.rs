@@ -50,18 +50,21 @@ pub fn table(rows: &[Vec<String>], limit: Option<usize>) -> Vec<String> {
     lines
 }
 
-/// Breaks a line between words. Its further lines hang under its last column, or else under its start.
+/// Breaks a line between words, and within one that fits on no line. Its further lines hang under its last column, or
+/// else under its start.
 pub fn wrap(line: &str, limit: usize) -> Vec<String> {
     if width(line) <= limit {
         return vec![line.to_owned()];
     }
     let indent = " ".repeat(hang(line, limit));
+    let is_too_long = |word: &str| width(word) + GAP > limit;
+    // A link or a path that is broken cannot be clicked or copied.
+    let has_a_long_link = line.split(' ').any(|word| word.contains('/') && width(word) + indent.len() > limit);
     let options = Options::new(limit)
         .subsequent_indent(&indent)
         .word_separator(WordSeparator::Custom(words))
         .word_splitter(WordSplitter::NoHyphenation)
-        // A link or a path that is broken cannot be clicked or copied.
-        .break_words(false);
+        .break_words(words(line).any(|word| is_too_long(word.word)) && !has_a_long_link);
     let mut lines = Vec::new();
     for piece in textwrap::wrap(line, options) {
         let mut piece = piece.into_owned();
@@ -137,6 +140,13 @@ mod tests {
         assert_eq!(wrap("  fix   mend the server ::now", 22), ["  fix   mend the", "        server ::now"]);
         assert_eq!(wrap("a server says ::error::x", 14), ["a server says", "  \\::error::x"]);
         assert_eq!(wrap("  see   at http://a.test/long", 22), ["  see   at", "    http://a.test/long"]);
+    }
+
+    #[test]
+    fn only_a_word_that_fits_on_no_line_is_broken() {
+        assert_eq!(wrap("  got abcdefghijklmnopq", 12), ["  got", "  abcdefghij", "  klmnopq"]);
+        assert_eq!(wrap("  fix  set abcdefghij", 12), ["  fix  set", "  abcdefghij"]);
+        assert_eq!(wrap("  abcdefghij::error", 12).last().unwrap(), "  \\::error");
     }
 
     #[test]

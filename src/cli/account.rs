@@ -44,7 +44,7 @@ pub(super) async fn login(args: LoginArgs, env: &Env) -> Result<u8, UsageError> 
     let opens_browser = !args.no_browser;
     let own_env = env.clone();
     let show = move |url: &Url| {
-        console::say(&format!("Sign in at this URL:\n{url}"));
+        console::say_whole(&format!("Sign in at this URL:\n{url}"));
         if opens_browser && let Err(error) = open_browser(url, &own_env) {
             console::say(&format!("No browser could be opened ({error}); open the URL yourself, on this machine."));
         }

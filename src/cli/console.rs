@@ -1,13 +1,13 @@
 //! The one owner of stdout and stderr.
 
 use std::io::{self, IsTerminal, Write};
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use terminal_size::{Height, Width, terminal_size_of};
 
 pub use super::signals::interrupted;
 use super::signals::while_writing;
-use crate::base::{UsageError, lock, text};
+use crate::base::{UsageError, columns, lock, text};
 use crate::config::env::Env;
 use crate::model::stage::Stage;
 use crate::report::views::terminal::Layout;
@@ -17,7 +17,12 @@ const USUAL_WIDTH: usize = 80;
 /// In fewer columns, a line would hold little but its indent.
 const NARROWEST: usize = 40;
 
-pub fn choose_colour(env: &Env) {
+/// The width to which `say` wraps.
+static STDERR_WIDTH: OnceLock<Option<usize>> = OnceLock::new();
+
+/// Chooses colour and width, before anything is printed.
+pub fn set_up(env: &Env) {
+    STDERR_WIDTH.get_or_init(|| width_of(terminal_size_of(io::stderr()), env));
     // The older console of Windows prints colour codes as text until it is asked not to.
     #[cfg(windows)]
     let _ = colored::control::set_virtual_terminal(true);
@@ -26,11 +31,14 @@ pub fn choose_colour(env: &Env) {
     );
 }
 
-/// `COLUMNS` says how wide the output may be, else the terminal does. A log or a pipe has no limit.
 pub fn layout(verbosity: u8, env: &Env) -> Layout {
+    Layout { verbosity, width: width_of(terminal_size_of(io::stdout()), env) }
+}
+
+/// `COLUMNS` says how wide the output may be, else the terminal does. A log or a pipe has no limit.
+fn width_of(terminal: Option<(Width, Height)>, env: &Env) -> Option<usize> {
     let stated = env.get("COLUMNS").and_then(|columns| columns.parse().ok()).filter(|columns| *columns > 0);
-    let width = stated.or_else(|| columns_of(terminal_size_of(io::stdout())));
-    Layout { verbosity, width: width.map(|width| width.max(NARROWEST)) }
+    stated.or(columns_of(terminal)).map(|width| width.max(NARROWEST))
 }
 
 fn columns_of(size: Option<(Width, Height)>) -> Option<usize> {
@@ -66,8 +74,18 @@ pub fn stream(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()
     }
 }
 
-/// Writes to stderr, with anything that could steer a terminal or a CI runner spelt out.
+/// Writes to stderr, wrapped, and with anything that could steer a terminal or a CI runner spelt out.
 pub fn say(text: &str) {
+    let Some(Some(limit)) = STDERR_WIDTH.get() else { return say_whole(text) };
+    for line in text.lines() {
+        for piece in columns::wrap(&text::printable(line), *limit) {
+            while_writing(|| writeln!(io::stderr(), "{piece}")).ok();
+        }
+    }
+}
+
+/// Like `say`, for lines that are copied or that a script reads: they are not wrapped.
+pub fn say_whole(text: &str) {
     for line in text.lines() {
         while_writing(|| writeln!(io::stderr(), "{}", text::printable(line))).ok();
     }
@@ -103,6 +121,9 @@ impl Progress {
     }
 
     pub fn reached(&self, client: &str, stage: Stage) {
+        if !self.live {
+            return;
+        }
         let mut stages = lock(&self.stages);
         if Stage::SERVER.contains(&stage) {
             *stages = vec![("server".to_owned(), stage)];

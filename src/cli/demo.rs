@@ -97,9 +97,9 @@ async fn serve_until_interrupted(demo: &Demo) -> Result<(), UsageError> {
     // Whoever reads the URL may send a signal at once.
     let interrupted = console::interrupted();
     console::print(demo.url.as_str())?;
-    console::say(&BEARERS.map(|(scope, token)| format!("{}_BEARER={token}", scope.to_uppercase())).join(" "));
+    console::say_whole(&BEARERS.map(|(scope, token)| format!("{}_BEARER={token}", scope.to_uppercase())).join(" "));
     if let Some(path) = &demo.ca_file {
-        console::say(&format!("--ca-cert {}", path.display()));
+        console::say_whole(&format!("--ca-cert {}", path.display()));
     }
     interrupted.await;
     Ok(())

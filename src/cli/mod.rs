@@ -11,6 +11,7 @@ mod history;
 mod init;
 mod observe;
 mod run;
+mod shorthand;
 mod signals;
 mod views;
 
@@ -48,6 +49,8 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
+// Only the chosen command's flags are built.
+#[command(defer = true)]
 enum Command {
     /// Walk each client's path to a server, or to several
     Run(run::Args),
@@ -86,11 +89,10 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse_from(with_command(std::env::args_os().collect()));
     let env = Env::of_process();
-    console::choose_colour(&env);
+    console::set_up(&env);
     time_limit::contain_panics();
-    let outcome = block_on(dispatch(cli.command, &env));
+    let outcome = parse(std::env::args_os().collect()).and_then(|cli| block_on(dispatch(cli.command, &env)));
     match outcome {
         Ok(code) => ExitCode::from(code),
         Err(error) => {
@@ -100,18 +102,14 @@ pub fn main() -> ExitCode {
     }
 }
 
-/// `mcp-smoke URL` means `mcp-smoke run URL`, and `mcp-smoke -- COMMAND` the same for a local server.
-fn with_command(mut arguments: Vec<OsString>) -> Vec<OsString> {
-    let words: Vec<_> = arguments.iter().skip(1).map(|word| word.to_string_lossy()).collect();
-    let Some(first) = words.first() else { return arguments };
-    // No command has such a character. Any other word is left to be told as a mistyped one.
-    let is_a_server = !first.starts_with('-') && first.contains(['.', ':', '/']);
-    let names_one_later = first.starts_with('-') && words.iter().any(|word| word.contains("://") || word == "--");
-    let names_a_command = || words.iter().take_while(|word| *word != "--").any(|word| Command::has_subcommand(word));
-    if is_a_server || (names_one_later && !names_a_command()) {
-        arguments.insert(1, "run".into());
-    }
-    arguments
+/// Prints the help or the version and exits, if that is what is asked for.
+fn parse(arguments: Vec<OsString>) -> Result<Cli, UsageError> {
+    Cli::try_parse_from(shorthand::with_command(arguments, Command::has_subcommand)?).map_err(|error| {
+        match error.to_string().strip_prefix("error: ") {
+            Some(problem) => UsageError(problem.to_owned()),
+            None => error.exit(),
+        }
+    })
 }
 
 fn own_program() -> Result<PathBuf, UsageError> {
@@ -153,27 +151,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_server_alone_means_run() {
-        let second = |line: &str| with_command(line.split(' ').map(OsString::from).collect()).remove(1);
-        for line in ["x https://a.test/mcp -v", "x a.test", "x localhost:80", "x --strict http://a", "x -- node a"] {
-            assert_eq!(second(line), "run", "{line}");
-        }
-        for (line, kept) in
-            [("x rnu", "rnu"), ("x init http://a", "init"), ("x --help", "--help"), ("x -v run --", "-v")]
-        {
-            assert_eq!(second(line), kept);
-        }
-    }
-
-    #[test]
     fn every_command_and_flag_is_in_the_manual() {
         let manual = include_str!("../../docs/usage.md");
         Cli::command().debug_assert();
-        let top = Cli::command();
+        let mut top = Cli::command();
+        top.build();
         for command in top
             .get_subcommands()
             .flat_map(|command| command.get_subcommands().chain([command]))
-            .filter(|command| !command.is_hide_set())
+            .filter(|command| !command.is_hide_set() && command.get_name() != "help")
         {
             assert!(
                 ["`", " "].iter().any(|before| manual.contains(&format!("{before}{}", command.get_name()))),

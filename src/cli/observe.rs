@@ -116,7 +116,7 @@ pub(super) async fn observe(args: ObserveArgs, env: &Env) -> Result<u8, UsageErr
     let mut observer = Observer::start(&plan, listener)?;
     let mut interrupted = Box::pin(console::interrupted());
     let greeting = format!("listening on http://{own}{}, for {}", target.path(), public_url(target));
-    console::say(&plan.secrets.redact(&greeting));
+    console::say_whole(&plan.secrets.redact(&greeting));
     let show_progress = |line: &str| console::say(&format!("{} {line}", jiff::Timestamp::now().strftime("%TZ")));
     let mut draft_file = DraftFile { path: args.write_profile.as_deref(), fullest: (None, 0) };
     let mut worst = None;

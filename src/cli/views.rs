@@ -131,7 +131,7 @@ impl ViewArgs {
     fn say_beside_json(&self, report: &Report) {
         if self.verbose > 1 {
             for line in report.traffic.iter().flat_map(Exchanged::lines) {
-                console::say(&line);
+                console::say_whole(&line);
             }
         }
         for line in report.notices.iter().chain(&report.baseline_notes) {

@@ -54,3 +54,12 @@ fn text_fits_the_columns_that_are_stated() {
         assert!(ran.exits(0, "").stdout.lines().all(|line| line.chars().count() <= 72), "{}", ran.stdout);
     }
 }
+
+#[test]
+fn errors_fit_the_columns_too() {
+    for arguments in [&["--format", "a-format-that-nobody-has-ever-heard-of"][..], &["--strict"], &["rnu"]] {
+        let ran = Home::new().run_with(&[("COLUMNS", "40")], arguments);
+        let lines: Vec<&str> = ran.exits(2, "error: ").stderr.lines().collect();
+        assert!(lines.len() > 1 && lines.iter().all(|line| line.chars().count() <= 40), "{}", ran.stderr);
+    }
+}

@@ -120,6 +120,10 @@ impl Cleanup {
     fn token(&self, flow: &Flow, token: &str, hint: &'static str) {
         let client = &flow.agent.profile.name;
         self.hand_out(Resource::Token, token, format!("{client} {}", flow.client.id));
+        // A server that does not rotate may send the same refresh token with each new access token.
+        if lock(&self.open).iter().any(|due| due.name == token && due.effect.client == *client) {
+            return;
+        }
         let removal = match &flow.discovery.endpoints.revocation {
             Some(endpoint) => Ok(flow.revocation(endpoint, token, hint)),
             None => Err("no revocation endpoint"),

@@ -169,14 +169,27 @@ async fn what_cannot_be_removed_is_listed() {
 }
 
 #[tokio::test]
-async fn a_spent_refresh_token_is_not_listed_as_left() {
-    let played = play(PLAIN.intercept(|site, request| {
+async fn only_living_tokens_are_listed_as_left_and_each_once() {
+    let rotates = PLAIN.intercept(|site, request| {
         site.edit(request, ISSUER_METADATA, |metadata| remove(metadata, "revocation_endpoint"))
-    }))
-    .await;
-    let listed = played.report.side_effects.iter().filter(|effect| effect.kind == Resource::Token).count();
-    let state = played.site.state();
-    assert_eq!(listed, state.access_tokens.len() - BEARERS.len() + state.refresh_tokens.len());
+    });
+    let repeats = PLAIN.intercept(|site, request| {
+        if request.field("grant_type") != "refresh_token" {
+            return site.edit(request, ISSUER_METADATA, |metadata| remove(metadata, "revocation_endpoint"));
+        }
+        site.edit(request, "/token", |answer| {
+            let mut state = site.state();
+            let scope = state.refresh_tokens.remove(answer["refresh_token"].as_str().unwrap()).unwrap();
+            state.refresh_tokens.insert(request.field("refresh_token").to_owned(), scope);
+            answer["refresh_token"] = json!(request.field("refresh_token"));
+        })
+    });
+    for fault in [rotates, repeats] {
+        let played = play(fault).await;
+        let listed = played.report.side_effects.iter().filter(|effect| effect.kind == Resource::Token).count();
+        let state = played.site.state();
+        assert_eq!(listed, state.access_tokens.len() - BEARERS.len() + state.refresh_tokens.len());
+    }
 }
 
 #[tokio::test]

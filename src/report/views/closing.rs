@@ -114,7 +114,12 @@ impl Report {
     }
 
     fn untested_stages(&self) -> BTreeSet<Stage> {
-        self.clients.iter().flat_map(|client| client.untested.iter().copied()).collect()
+        let mut stages = BTreeSet::new();
+        for client in &self.clients {
+            // A probe may have shown that a bypassed stage fails.
+            stages.extend(client.untested.iter().filter(|stage| client.mark(**stage) != Mark::Fail));
+        }
+        stages
     }
 
     /// The stages that were not exercised, then the checks that showed nothing, then what `--skip` left out.

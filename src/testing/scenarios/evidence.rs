@@ -104,6 +104,12 @@ async fn a_token_from_a_header_leaves_sign_in_untested_but_for_the_token_endpoin
 }
 
 #[tokio::test]
+async fn a_stage_that_was_seen_to_fail_is_not_called_untested() {
+    let played = play(named("token-endpoint-dead")).await;
+    assert!(played.closing_line().contains("not tested: authorize ·"), "{}", played.text());
+}
+
+#[tokio::test]
 async fn only_an_oauth_error_shows_that_the_token_endpoint_lives() {
     let fault = named("token-endpoint-dead").flags(|args| only(args, "claude")).intercept(|site, request| {
         let note = site.state().notes["note"].clone();

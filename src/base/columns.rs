@@ -68,13 +68,15 @@ pub fn wrap(line: &str, limit: usize) -> Vec<String> {
     let mut lines = Vec::new();
     for piece in textwrap::wrap(line, options) {
         let mut piece = piece.into_owned();
+        // A CI runner takes such a line for a command to itself.
+        if piece.trim_start().starts_with("::") {
+            piece = piece.replacen("::", "\\::", 1);
+        }
         // A long word may fit where it does not hang.
         while width(&piece) > limit && piece.starts_with("   ") {
             piece.remove(0);
         }
-        // A CI runner takes such a line for a command to itself.
-        let is_a_command = piece.trim_start().starts_with("::");
-        lines.push(if is_a_command { piece.replacen("::", "\\::", 1) } else { piece });
+        lines.push(piece);
     }
     lines.retain(|piece| !piece.trim().is_empty());
     lines
@@ -147,6 +149,7 @@ mod tests {
         assert_eq!(wrap("  got abcdefghijklmnopq", 12), ["  got", "  abcdefghij", "  klmnopq"]);
         assert_eq!(wrap("  fix  set abcdefghij", 12), ["  fix  set", "  abcdefghij"]);
         assert_eq!(wrap("  abcdefghij::error", 12).last().unwrap(), "  \\::error");
+        assert_eq!(wrap("    abcdefgh::error!", 12), ["    abcdefgh", "   \\::error!"]);
     }
 
     #[test]

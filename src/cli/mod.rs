@@ -1,6 +1,7 @@
 //! Arguments, the terminal and exit codes.
 
 mod account;
+mod arguments;
 mod clients;
 mod console;
 mod demo;
@@ -11,11 +12,9 @@ mod history;
 mod init;
 mod observe;
 mod run;
-mod shorthand;
 mod signals;
 mod views;
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -92,7 +91,7 @@ pub fn main() -> ExitCode {
     let env = Env::of_process();
     console::set_up(&env);
     time_limit::contain_panics();
-    let outcome = parse(std::env::args_os().collect()).and_then(|cli| block_on(dispatch(cli.command, &env)));
+    let outcome = arguments::parse(std::env::args_os().collect()).and_then(|command| block_on(dispatch(command, &env)));
     match outcome {
         Ok(code) => ExitCode::from(code),
         Err(error) => {
@@ -100,16 +99,6 @@ pub fn main() -> ExitCode {
             ExitCode::from(EXIT_USAGE)
         }
     }
-}
-
-/// Prints the help or the version and exits, if that is what is asked for.
-fn parse(arguments: Vec<OsString>) -> Result<Cli, UsageError> {
-    Cli::try_parse_from(shorthand::with_command(arguments, Command::has_subcommand)?).map_err(|error| {
-        match error.to_string().strip_prefix("error: ") {
-            Some(problem) => UsageError(problem.to_owned()),
-            None => error.exit(),
-        }
-    })
 }
 
 fn own_program() -> Result<PathBuf, UsageError> {

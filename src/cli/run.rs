@@ -19,7 +19,7 @@ use crate::run::{self, Finished};
 pub(super) struct Args {
     /// The MCP endpoint, or a bare origin; or several [default: `url` in smoke.toml]
     #[arg(value_name = "URL")]
-    urls: Vec<String>,
+    pub urls: Vec<String>,
     /// The command that starts a local server, to test over stdio
     #[arg(last = true, conflicts_with_all = ["urls", "targets", "shard"])]
     command: Vec<String>,

@@ -1,0 +1,120 @@
+//! Reads the command line, in which `run` may be left out, and words the errors of one that is wrong.
+
+use std::ffi::OsString;
+
+use clap::error::{ContextKind, ErrorKind};
+use clap::{CommandFactory, Parser, Subcommand};
+
+use super::{Cli, Command};
+use crate::base::UsageError;
+
+const OWN_FLAGS: [&str; 4] = ["-h", "--help", "-V", "--version"];
+
+/// Prints the help or the version and exits, if that is what is asked for.
+pub fn parse(mut arguments: Vec<OsString>) -> Result<Command, UsageError> {
+    let mut words: Vec<String> = arguments.iter().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    if words == ["-v"] {
+        return Err(UsageError("say `mcp-smoke -V` for the version, or `mcp-smoke run -v` for a run".to_owned()));
+    }
+    if words.first().is_some_and(|first| means_run(first)) {
+        arguments.insert(1, "run".into());
+        words.insert(0, "run".to_owned());
+    }
+    let command = Cli::try_parse_from(arguments).map_err(|error| reworded(error, &words))?.command;
+    if let Command::Run(args) = &command
+        && let Some(word) = args.urls.iter().find(|word| *word == "help" || Command::has_subcommand(word))
+    {
+        return Err(UsageError(format!("the command comes first: mcp-smoke {word} …")));
+    }
+    // After `-- $UNSET`, the server of smoke.toml would be tested in place of the one that was meant.
+    if lacks_its_program(&words) {
+        return Err(UsageError("no server's command follows `--`".to_owned()));
+    }
+    Ok(command)
+}
+
+fn means_run(first: &str) -> bool {
+    if first.starts_with('-') {
+        return !OWN_FLAGS.contains(&first);
+    }
+    // No command has such a character. Any other word is left to be told as a mistyped one.
+    first.contains(['.', ':', '/']) || first == "localhost"
+}
+
+/// Whether the line names no URL, and ends with a `--` that a program should follow.
+fn lacks_its_program(words: &[String]) -> bool {
+    let Some((last, before)) = words.split_last() else { return false };
+    if last != "--" || before.iter().any(|word| word == "--" || word.contains("://")) {
+        return false;
+    }
+    let mut top = Cli::command();
+    top.build();
+    let mut chosen = &top;
+    for word in before {
+        chosen = chosen.find_subcommand(word).unwrap_or(chosen);
+    }
+    chosen.get_arguments().any(clap::Arg::is_last_set)
+}
+
+fn reworded(mut error: clap::Error, words: &[String]) -> UsageError {
+    // Its tip is to put `--` before the flag, which would start the flag as a program.
+    if error.kind() == ErrorKind::UnknownArgument {
+        error.remove(ContextKind::Suggested);
+    }
+    let text = error.to_string();
+    let Some(problem) = text.strip_prefix("error: ") else { error.exit() };
+    if error.kind() == ErrorKind::InvalidSubcommand
+        && error.get(ContextKind::SuggestedSubcommand).is_none()
+        && let [first, _, ..] = words
+        && !Command::has_subcommand(first)
+    {
+        return UsageError(format!("{problem}To test a local server, put `--` before its command."));
+    }
+    UsageError(problem.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parsed(line: &str) -> Result<Command, UsageError> {
+        parse(["mcp-smoke"].into_iter().chain(line.split(' ')).map(OsString::from).collect())
+    }
+
+    fn problem(line: &str) -> String {
+        parsed(line).err().expect(line).0
+    }
+
+    #[test]
+    fn a_server_or_a_flag_alone_means_run() {
+        let servers = ["https://a.test/mcp -v", "a.test", "localhost", "-v http://a", "-- node init", "-- node --"];
+        let flags = ["--strict", "--profile claude", "--targets list", "--deploy-id demo http://a", "http://a --"];
+        for line in servers.into_iter().chain(flags) {
+            assert!(matches!(parsed(line), Ok(Command::Run(_))), "{line}");
+        }
+        assert!(matches!(parsed("init http://a"), Ok(Command::Init(_))));
+        assert!(matches!(parsed("report --"), Ok(Command::Report(_))));
+    }
+
+    #[test]
+    fn a_line_that_may_mean_something_else_starts_no_run() {
+        for (line, words) in [
+            ("-v", "-V"),
+            ("http://a login", "comes first: mcp-smoke login"),
+            ("-v demo", "comes first: mcp-smoke demo"),
+            ("--strict help", "comes first: mcp-smoke help"),
+            ("--", "follows `--`"),
+            ("run --strict --", "follows `--`"),
+            ("init --", "follows `--`"),
+            ("python3 server.py", "put `--` before"),
+        ] {
+            assert!(problem(line).contains(words), "{line}: {}", problem(line));
+        }
+    }
+
+    #[test]
+    fn a_mistyped_word_draws_only_a_tip_that_helps() {
+        assert!(problem("--stirct").contains("'--strict'") && !problem("--stirct").contains("'-- --stirct'"));
+        assert!(problem("logni http://a").contains("'login'") && !problem("logni http://a").contains("put `--`"));
+    }
+}

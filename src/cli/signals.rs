@@ -45,17 +45,17 @@ fn is_write_stuck() -> bool {
 
 fn start_listening() -> watch::Receiver<bool> {
     let (notify, heard) = watch::channel(false);
-    let (hand_over, handed_over) = mpsc::channel();
-    let listen = move || -> Option<()> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().ok()?;
-        runtime.block_on(handle_signals(handed_over.recv().ok()?, notify))
+    let (starting, started) = mpsc::channel::<()>();
+    let listen = move || -> io::Result<()> {
+        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+            let signals = Signals::new()?;
+            drop(starting);
+            handle_signals(signals, notify).await
+        })
     };
-    // The handlers are set here, so that the run need not wait for the thread. Any runtime hears them.
-    if std::thread::Builder::new().spawn(listen).is_ok()
-        && let Ok(signals) = Signals::new()
-    {
-        hand_over.send(signals).ok();
-    }
+    std::thread::Builder::new().spawn(listen).ok();
+    // Returns once the sender is gone: the handlers are in place, or never will be.
+    started.recv().ok();
     heard
 }
 

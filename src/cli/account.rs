@@ -99,7 +99,7 @@ async fn with_context(
         console::say(&wire.secrets.redact(notice));
     }
     match outcome {
-        Ok(done) => console::print(&console::layout(0, env).fit(&wire.secrets.redact(&done))).map(|()| 0),
+        Ok(done) => console::print_wrapped(&wire.secrets.redact(&done), env).map(|()| 0),
         Err(problem) => {
             console::error(&wire.secrets.redact(&problem));
             Ok(EXIT_FAILED)

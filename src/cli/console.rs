@@ -50,6 +50,11 @@ pub fn print(text: &str) -> Result<(), UsageError> {
     stream(|out| writeln!(out, "{text}"))
 }
 
+/// Like `print`, for text that is wrapped to the width of stdout.
+pub fn print_wrapped(text: &str, env: &Env) -> Result<(), UsageError> {
+    print(&layout(0, env).fit(text))
+}
+
 /// Each write is watched by itself, since a long output that is being read is not stuck.
 struct WatchedStdout;
 

@@ -52,7 +52,7 @@ pub(super) struct DemoArgs {
 pub(super) async fn demo(args: DemoArgs, env: &Env) -> Result<u8, UsageError> {
     if args.list_faults {
         let lines: Vec<String> = faults::all().map(listing).collect();
-        console::print(&console::layout(0, env).fit(&lines.join("\n")))?;
+        console::print_wrapped(&lines.join("\n"), env)?;
         return Ok(0);
     }
     if !args.serve {

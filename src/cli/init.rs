@@ -73,16 +73,17 @@ pub(super) async fn command(args: Args, env: &Env) -> Result<u8, UsageError> {
     if !seen.is_complete() {
         let needs_person = record.journeys.iter().any(|one| one.stop.as_ref().is_some_and(|stop| stop.needs_person()));
         let step = if needs_person { "give it a way to sign in" } else { "mend what is shown above" };
-        console::print(&console::layout(0, &env).fit(&format!(
+        let next_step = format!(
             "no client got through, so {name} is an unfinished draft; {step}, then {variable}complete it with \
              `mcp-smoke init{again}`"
-        )))?;
+        );
+        console::print_wrapped(&next_step, &env)?;
         return Ok(exit_code(report.outcome).max(EXIT_FAILED));
     }
     let fails = report.stages.values().any(|mark| *mark == Mark::Fail);
     let caveat = if fails { "; it will fail until the server's faults above are mended" } else { "" };
     let next_step = format!("wrote {name}; {variable}run it with `mcp-smoke run{again}`{caveat}");
-    console::print(&console::layout(0, &env).fit(&next_step)).map(|()| 0)
+    console::print_wrapped(&next_step, &env).map(|()| 0)
 }
 
 /// The unfinished draft that is at the path. Any other file is left alone.

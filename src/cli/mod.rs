@@ -132,7 +132,7 @@ async fn dispatch(command: Command, env: &Env) -> Result<u8, UsageError> {
             profile::details(&*crate::config::find_profile(&Library::load()?, &name, "".as_ref())?)
         }
     };
-    console::print(&console::layout(0, env).fit(text.trim_end())).map(|()| 0)
+    console::print_wrapped(text.trim_end(), env).map(|()| 0)
 }
 
 #[cfg(test)]

@@ -19,8 +19,9 @@ impl FormFiller<'_, '_> {
     /// The page, unless it is an error or shows that the login was refused.
     pub(super) async fn read(&mut self, fetched: &Fetched, sent: Option<&Sent>) -> Result<Page, Halt> {
         let exchange = &fetched.exchange;
-        // The probes draw this in every run. Unless it answers a form, nothing on the page could lead on.
-        if sent.is_none() && exchange.status_in(&[400]) && signatures::bot_check(exchange).is_none() {
+        // Unless a 400 answers a form, nothing on its page could lead on. The probes draw one in every run, and the
+        // HTML parser would add to the memory of runs that otherwise never need it.
+        if sent.is_none() && exchange.status_in(&[400]) && self.keeps_out_robots(exchange).is_none() {
             return Err(Stop::answer(Stage::Authorize, exchange).into());
         }
         let page = self.parse(fetched).await?;

@@ -97,6 +97,13 @@ mod tests {
     }
 
     #[test]
+    fn only_a_server_or_a_flag_of_run_stands_for_the_command() {
+        assert!(["localhost:80", "--strict", "--"].into_iter().all(means_run));
+        assert!(!["rnu", "init", "--help"].into_iter().any(means_run));
+        assert!(problem("-v run --").contains("comes first: mcp-smoke run"));
+    }
+
+    #[test]
     fn a_line_that_may_mean_something_else_starts_no_run() {
         for (line, words) in [
             ("-v", "-V"),

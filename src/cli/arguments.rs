@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use clap::error::{ContextKind, ErrorKind};
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{Parser, Subcommand};
 
 use super::{Cli, Command};
 use crate::base::UsageError;
@@ -26,10 +26,6 @@ pub fn parse(mut arguments: Vec<OsString>) -> Result<Command, UsageError> {
     {
         return Err(UsageError(format!("the command comes first: mcp-smoke {word} …")));
     }
-    // After `-- $UNSET`, the server of smoke.toml would be tested in place of the one that was meant.
-    if lacks_its_program(&words) {
-        return Err(UsageError("no server's command follows `--`".to_owned()));
-    }
     Ok(command)
 }
 
@@ -39,21 +35,6 @@ fn means_run(first: &str) -> bool {
     }
     // No command has such a character. Any other word is left to be told as a mistyped one.
     first.contains(['.', ':', '/']) || first == "localhost"
-}
-
-/// Whether the line names no URL, and ends with a `--` that a program should follow.
-fn lacks_its_program(words: &[String]) -> bool {
-    let Some((last, before)) = words.split_last() else { return false };
-    if last != "--" || before.iter().any(|word| word == "--" || word.contains("://")) {
-        return false;
-    }
-    let mut top = Cli::command();
-    top.build();
-    let mut chosen = &top;
-    for word in before {
-        chosen = chosen.find_subcommand(word).unwrap_or(chosen);
-    }
-    chosen.get_arguments().any(clap::Arg::is_last_set)
 }
 
 fn reworded(mut error: clap::Error, words: &[String]) -> UsageError {
@@ -88,12 +69,20 @@ mod tests {
     #[test]
     fn a_server_or_a_flag_alone_means_run() {
         let servers = ["https://a.test/mcp -v", "a.test", "localhost", "-v http://a", "-- node init", "-- node --"];
-        let flags = ["--strict", "--profile claude", "--targets list", "--deploy-id demo http://a", "http://a --"];
+        let flags = ["--strict", "--profile claude", "--targets list", "--deploy-id demo http://a"];
         for line in servers.into_iter().chain(flags) {
             assert!(matches!(parsed(line), Ok(Command::Run(_))), "{line}");
         }
         assert!(matches!(parsed("init http://a"), Ok(Command::Init(_))));
-        assert!(matches!(parsed("report --"), Ok(Command::Report(_))));
+    }
+
+    /// Scripts write `-- $COMMAND` with a variable that may be empty.
+    #[test]
+    fn a_line_may_end_with_two_dashes() {
+        for line in ["--", "run --", "run --targets list --", "run a.test --", "http://a --"] {
+            assert!(matches!(parsed(line), Ok(Command::Run(_))), "{line}");
+        }
+        assert!(matches!(parsed("init --"), Ok(Command::Init(_))));
     }
 
     #[test]
@@ -110,9 +99,6 @@ mod tests {
             ("http://a login", "comes first: mcp-smoke login"),
             ("-v demo", "comes first: mcp-smoke demo"),
             ("--strict help", "comes first: mcp-smoke help"),
-            ("--", "follows `--`"),
-            ("run --strict --", "follows `--`"),
-            ("init --", "follows `--`"),
             ("python3 server.py", "put `--` before"),
         ] {
             assert!(problem(line).contains(words), "{line}: {}", problem(line));

@@ -123,7 +123,7 @@ pub(super) async fn clients(command: ClientsCommand, env: &Env) -> Result<u8, Us
 async fn detect(clients: &[String], format: Format, env: &Env) -> Result<u8, UsageError> {
     let found = carry_out(clients, &Wish::Look, false, &Machine::this(env)).await?;
     let text = match format {
-        Format::Text => view::detection(&found),
+        Format::Text => view::detection(&found, console::layout(0, env)),
         Format::Json => {
             let clients: Vec<Value> = found.iter().map(detection_json).collect();
             pretty(&json!({"format": FORMAT, "kind": "clients", "clients": clients}))?
@@ -169,7 +169,7 @@ async fn change(args: &EntryArgs, wish: Wish<'_>, mode: Mode, env: &Env) -> Resu
         0
     };
     let text = match args.format {
-        Format::Text => view::changes(&changes, &args.name, to_apply),
+        Format::Text => view::changes(&changes, &args.name, to_apply, console::layout(0, env)),
         Format::Json => {
             let clients = serde_json::to_value(&changes).map_err(|error| UsageError(error.to_string()))?;
             pretty(&json!({

@@ -1,4 +1,4 @@
-//! `clients install` and `clients uninstall`, in a scratch home.
+//! `clients install` and `clients remove`, in a scratch home.
 
 use std::os::unix::fs::PermissionsExt;
 
@@ -34,6 +34,20 @@ fn a_server_goes_into_the_detected_clients_and_out_again() {
     home.clients(&["remove", "--client", "all", "--name", "site"]).exits(0, "would remove");
     home.clients(&["remove", "--client", "all", "--name", "site", "--yes"]).exits(0, "changed 1 file");
     assert_eq!(home.read(".claude.json"), "{\n  \"theme\": \"dark\"\n}");
+}
+
+#[test]
+fn prose_fits_the_columns_and_what_is_copied_stays_whole() {
+    let home = Home::new();
+    home.write(".claude.json", "{}");
+    let mut command = home.command(BINARY);
+    command.env("PATH", home.0.path()).env("COLUMNS", "40");
+    command.args(["clients", "install", URL, "--client", "claude-code", "--name", "site", "--yes"]);
+    let ran: Ran = command.output().unwrap().into();
+    let lines: Vec<&str> = ran.exits(0, "added").stdout.lines().collect();
+    assert!(lines.iter().any(|line| line.contains("then: cp ") && line.ends_with(".claude.json")), "{}", ran.stdout);
+    assert!(lines.iter().any(|line| line.starts_with("    +") && line.contains(URL)), "{}", ran.stdout);
+    assert!(lines.iter().all(|line| line.contains('/') || line.chars().count() <= 40), "{}", ran.stdout);
 }
 
 #[test]

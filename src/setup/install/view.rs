@@ -1,4 +1,6 @@
 //! Detection and changes, for a person at a terminal.
+//!
+//! Prose is wrapped. Paths, commands and diffs stay whole, so that they can be copied.
 
 use colored::Colorize;
 
@@ -9,13 +11,13 @@ use crate::report::views::terminal::{Layout, field, symbol};
 use crate::report::views::words::label;
 
 /// Which clients are on this machine, and which servers each has.
-pub fn detection(clients: &[Change]) -> String {
+pub fn detection(clients: &[Change], layout: Layout) -> String {
     let mut lines = Vec::new();
     for client in clients {
         let mark = if client.detected { Mark::Pass } else { Mark::Skip };
-        lines.extend(opening(client, mark, ""));
+        lines.extend(opening(client, mark, "", layout));
         if let Some(reason) = &client.reason {
-            lines.push(printable_field("problem", reason));
+            lines.push(layout.fit(&printable_field("problem", reason)));
         }
     }
     let detected = clients.iter().filter(|client| client.detected).count();
@@ -24,14 +26,14 @@ pub fn detection(clients: &[Change]) -> String {
 }
 
 /// `again` is how to make the changes, if they were only planned.
-pub fn changes(changes: &[Change], name: &str, again: Option<&str>) -> String {
+pub fn changes(changes: &[Change], name: &str, again: Option<&str>, layout: Layout) -> String {
     let mut blocks = Vec::new();
     let mut skipped = Vec::new();
     for change in changes {
         if change.action == Action::Skip {
             skipped.push(change.client);
         } else {
-            blocks.push(block(change, name));
+            blocks.push(block(change, name, layout));
         }
     }
     let mut closing = Vec::new();
@@ -39,7 +41,7 @@ pub fn changes(changes: &[Change], name: &str, again: Option<&str>) -> String {
         closing.push(format!("not detected, so left alone: {}", text::list(skipped)).dimmed().to_string());
     }
     closing.push(tally(changes, again).bold().to_string());
-    blocks.push(closing);
+    blocks.push(vec![layout.fit(&closing.join("\n"))]);
     Layout::default().joined(blocks)
 }
 
@@ -59,21 +61,22 @@ fn tally(changes: &[Change], again: Option<&str>) -> String {
     tally
 }
 
-fn block(change: &Change, name: &str) -> Vec<String> {
+fn block(change: &Change, name: &str, layout: Layout) -> Vec<String> {
     let (mark, what) = outcome(change, name);
-    let mut lines = opening(change, mark, &what);
+    let mut lines = opening(change, mark, &what, layout);
+    let prose = |label: &str, value: &str| layout.fit(&printable_field(label, value));
     if let Some(reason) = &change.reason {
-        lines.push(printable_field("why", reason));
+        lines.push(prose("why", reason));
     }
     if change.diff.is_some() && change.exists {
         let servers = count(change.kept.servers.len(), "other server");
         let settings = count(change.kept.settings.len(), "setting");
-        lines.push(printable_field("keeps", &format!("{servers}, {settings} and every other byte")));
+        lines.push(prose("keeps", &format!("{servers}, {settings} and every other byte")));
     }
     if let Some(backup) = &change.backup {
         lines.push(printable_field("backup", &backup.display().to_string()));
     } else if change.diff.is_some() {
-        lines.push(printable_field("backup", "none, since the file is new"));
+        lines.push(prose("backup", "none, since the file is new"));
     }
     if let Some(diff) = &change.diff {
         lines.extend(diff.lines().map(diff_line));
@@ -87,7 +90,7 @@ fn block(change: &Change, name: &str) -> Vec<String> {
         lines.push(printable_field("to do", todo));
     }
     if let Some(restart) = &change.restart {
-        lines.push(printable_field("next", restart));
+        lines.push(prose("next", restart));
     }
     lines
 }
@@ -107,13 +110,13 @@ fn outcome(change: &Change, name: &str) -> (Mark, String) {
 }
 
 /// The heading, the file and its servers.
-fn opening(change: &Change, mark: Mark, what: &str) -> Vec<String> {
+fn opening(change: &Change, mark: Mark, what: &str, layout: Layout) -> Vec<String> {
     let presence = match &change.detected_by {
         Some(path) => format!("detected at {}", path.display()),
         None => "not detected".to_owned(),
     };
     let client = label(change.client, &change.title).bold();
-    let mut lines = vec![format!("{} {client}{what} · {}", symbol(mark), printable(&presence))];
+    let mut lines = vec![layout.fit(&format!("{} {client}{what} · {}", symbol(mark), printable(&presence)))];
 
     let absent = if change.exists {
         ""
@@ -127,7 +130,7 @@ fn opening(change: &Change, mark: Mark, what: &str) -> Vec<String> {
     let marked = |name: &String| if change.managed.contains(name) { format!("{name} (ours)") } else { name.clone() };
     let servers = text::list(change.servers.iter().map(marked));
     if !servers.is_empty() {
-        lines.push(printable_field(if change.changed { "had" } else { "servers" }, &servers));
+        lines.push(layout.fit(&printable_field(if change.changed { "had" } else { "servers" }, &servers)));
     }
     lines
 }

@@ -11,6 +11,7 @@ use crate::config::Plan;
 use crate::config::args::RunArgs;
 use crate::config::env::Env;
 use crate::config::fleet::{Fleet, FleetArgs};
+use crate::config::network::parse_target;
 use crate::config::server::Server;
 use crate::report::fleet;
 use crate::run::{self, Finished};
@@ -32,6 +33,7 @@ pub(super) struct Args {
 }
 
 pub(super) async fn command(args: Args, env: &Env) -> Result<u8, UsageError> {
+    explain_stray_words(&args)?;
     run::warm_up::start();
     let mut files = args.view.files(&args.run, env)?;
     files.reads("the file of --targets", args.fleet.targets.as_deref());
@@ -52,6 +54,22 @@ pub(super) async fn command(args: Args, env: &Env) -> Result<u8, UsageError> {
     }
     let server = Server::given(args.urls.first().map(String::as_str), &args.command, env)?;
     run(Plan::load(server, &args.run, env)?, &args.view, env).await
+}
+
+/// Two usual slips leave a word where a URL belongs. It is not repeated, since it may be a header's secret.
+fn explain_stray_words(args: &Args) -> Result<(), UsageError> {
+    let Some(word) = args.urls.iter().find(|word| parse_target(word).is_err()) else { return Ok(()) };
+    if args.run.network.header.iter().any(|header| header.ends_with(':')) && args.urls.len() > 1 {
+        return Err(UsageError("put quotes around each header, as in --header 'Name: value'".to_owned()));
+    }
+    if Path::new(word).is_file() {
+        return Err(UsageError(
+            "a file stands where a URL belongs; put `--` before a local server's command, --targets before a list \
+             of servers, or --config before a configuration"
+                .to_owned(),
+        ));
+    }
+    Ok(())
 }
 
 async fn survey(mut servers: Fleet, view: &ViewArgs, env: &Env) -> Result<u8, UsageError> {

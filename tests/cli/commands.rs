@@ -29,6 +29,16 @@ fn bad_usage_gets_one_clear_message() {
 }
 
 #[test]
+fn a_word_that_is_no_url_is_traced_to_its_slip() {
+    let home = Home::new();
+    home.write("server.py", "");
+    home.run(&["./server.py"]).exits(2, "put `--` before a local server's command");
+    home.run(&["./gone.py"]).exits(2, "must begin with https://");
+    let ran = home.run(&["http://127.0.0.1:1/mcp", "--header", "Authorization:", "Bearer", "s3cret"]);
+    assert!(!ran.exits(2, "--header 'Name: value'").stderr.contains("s3cret"));
+}
+
+#[test]
 fn the_reference_commands_answer() {
     let home = Home::new();
     home.run(&["profiles"]).exits(0, "Gemini CLI");

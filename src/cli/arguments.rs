@@ -2,13 +2,16 @@
 
 use std::ffi::OsString;
 
-use clap::error::{ContextKind, ErrorKind};
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand};
+use url::Url;
 
 use super::{Cli, Command};
 use crate::base::UsageError;
+use crate::base::secrets::{MASK, is_plain, public_parts};
 
 const OWN_FLAGS: [&str; 4] = ["-h", "--help", "-V", "--version"];
+pub const QUOTE_HEADERS: &str = "put quotes around each header, as in --header 'Name: value'";
 
 /// Prints the help or the version and exits, if that is what is asked for.
 pub fn parse(mut arguments: Vec<OsString>) -> Result<Command, UsageError> {
@@ -42,6 +45,18 @@ fn reworded(mut error: clap::Error, words: &[String]) -> UsageError {
     if error.kind() == ErrorKind::UnknownArgument {
         error.remove(ContextKind::Suggested);
     }
+    // A word too many may be the secret of a header or of a server's command.
+    if error.kind() == ErrorKind::UnknownArgument
+        && let Some(ContextValue::String(stray)) = error.get(ContextKind::InvalidArg)
+        && !stray.starts_with('-')
+    {
+        if words.windows(2).any(|pair| pair[0] == "--header" && !pair[1].contains(' ')) {
+            return UsageError(format!("there is a word too many; {QUOTE_HEADERS}"));
+        }
+        if !is_plain("", stray) {
+            error.insert(ContextKind::InvalidArg, ContextValue::String(MASK.to_owned()));
+        }
+    }
     let text = error.to_string();
     let Some(problem) = text.strip_prefix("error: ") else { error.exit() };
     if error.kind() == ErrorKind::InvalidSubcommand
@@ -52,6 +67,19 @@ fn reworded(mut error: clap::Error, words: &[String]) -> UsageError {
         return UsageError(format!("{problem}To test a local server, put `--` before its command."));
     }
     UsageError(problem.to_owned())
+}
+
+/// An error may quote a URL that stood in the wrong place, such as that of a file.
+pub fn without_secrets_of_urls(mut problem: String, arguments: &[OsString]) -> String {
+    for word in arguments.iter().filter_map(|word| word.to_str()) {
+        let value = word.strip_prefix("--").and_then(|flag| flag.split_once('=')).map_or(word, |(_, value)| value);
+        let Ok(url) = Url::parse(value) else { continue };
+        let public = public_parts(&url);
+        if !public.private.is_empty() || !url.username().is_empty() || url.password().is_some() {
+            problem = problem.replace(value, &public.text);
+        }
+    }
+    problem
 }
 
 #[cfg(test)]

@@ -91,11 +91,12 @@ pub fn main() -> ExitCode {
     let env = Env::of_process();
     console::set_up(&env);
     time_limit::contain_panics();
-    let outcome = arguments::parse(std::env::args_os().collect()).and_then(|command| block_on(dispatch(command, &env)));
+    let words: Vec<_> = std::env::args_os().collect();
+    let outcome = arguments::parse(words.clone()).and_then(|command| block_on(dispatch(command, &env)));
     match outcome {
         Ok(code) => ExitCode::from(code),
         Err(error) => {
-            console::error(&error.0);
+            console::error(&arguments::without_secrets_of_urls(error.0, &words));
             ExitCode::from(EXIT_USAGE)
         }
     }

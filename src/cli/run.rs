@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::Instant;
 
+use super::arguments::QUOTE_HEADERS;
 use super::console::{self, Progress};
 use super::views::{ViewArgs, exit_code};
 use crate::base::secrets::public_url;
@@ -59,8 +60,9 @@ pub(super) async fn command(args: Args, env: &Env) -> Result<u8, UsageError> {
 /// Two usual slips leave a word where a URL belongs. It is not repeated, since it may be a header's secret.
 fn explain_stray_words(args: &Args) -> Result<(), UsageError> {
     let Some(word) = args.urls.iter().find(|word| parse_target(word).is_err()) else { return Ok(()) };
-    if args.run.network.header.iter().any(|header| header.ends_with(':')) && args.urls.len() > 1 {
-        return Err(UsageError("put quotes around each header, as in --header 'Name: value'".to_owned()));
+    let is_unquoted = |header: &String| header.ends_with(':') || (!header.contains(' ') && args.urls.len() > 1);
+    if args.run.network.header.iter().any(is_unquoted) {
+        return Err(UsageError(format!("a word that is no URL stands where one belongs; {QUOTE_HEADERS}")));
     }
     if Path::new(word).is_file() {
         return Err(UsageError(

@@ -34,8 +34,13 @@ fn a_word_that_is_no_url_is_traced_to_its_slip() {
     home.write("server.py", "");
     home.run(&["./server.py"]).exits(2, "put `--` before a local server's command");
     home.run(&["./gone.py"]).exits(2, "must begin with https://");
-    let ran = home.run(&["http://127.0.0.1:1/mcp", "--header", "Authorization:", "Bearer", "s3cret"]);
-    assert!(!ran.exits(2, "--header 'Name: value'").stderr.contains("s3cret"));
+    for command in ["run", "init", "login"] {
+        for header in ["Authorization: Bearer s3cret", "Authorization:Bearer s3cret", "X-Key s3cret"] {
+            let line = format!("{command} http://127.0.0.1:1/mcp --header {header}");
+            let ran = home.run(&line.split(' ').collect::<Vec<_>>());
+            assert!(!ran.exits(2, "--header 'Name: value'").stderr.contains("s3cret"), "{line}");
+        }
+    }
 }
 
 #[test]

@@ -14,6 +14,23 @@ fn an_unnamed_key_in_the_url_is_in_no_file() {
     assert!(![ran.stdout, ran.stderr, files.concat()].concat().contains(KEY));
 }
 
+#[test]
+fn a_usage_error_repeats_no_secret_of_the_command_line() {
+    let home = Home::new();
+    for (line, words) in [
+        ("run --targets http://127.0.0.1:1/mcp?x=KEY", "cannot read http://127.0.0.1:1/mcp?x=REDACTED"),
+        ("run --config=http://ann:KEY@127.0.0.1:1/mcp", "cannot read http://127.0.0.1:1/mcp"),
+        ("report http://127.0.0.1:1/mcp?token=KEY", "token=REDACTED"),
+        ("run --format http://127.0.0.1:1/mcp?key=KEY", "key=REDACTED"),
+        ("init http://127.0.0.1:1/mcp KEY", "unexpected argument 'REDACTED'"),
+        ("init http://127.0.0.1:1/mcp --api-key=KEY", "unexpected argument '--api-key'"),
+        ("init http://127.0.0.1:1/mcp now", "unexpected argument 'now'"),
+    ] {
+        let ran = home.run(&line.replace("KEY", KEY).split(' ').collect::<Vec<_>>());
+        assert!(!ran.exits(2, words).stderr.contains(KEY), "{}", ran.stderr);
+    }
+}
+
 #[cfg(unix)]
 #[test]
 fn a_child_is_quoted_without_its_arguments_and_variables() {

@@ -40,12 +40,16 @@ fn a_server_goes_into_the_detected_clients_and_out_again() {
 fn prose_fits_the_columns_and_what_is_copied_stays_whole() {
     let home = Home::new();
     home.write(".claude.json", "{}");
+    let programs = home.0.path().join("My own programs and their tools");
+    std::fs::create_dir(&programs).unwrap();
+    home.program("My own programs and their tools/claude", "");
     let mut command = home.command(BINARY);
-    command.env("PATH", home.0.path()).env("COLUMNS", "40");
+    command.env("PATH", programs).env("COLUMNS", "40");
     command.args(["clients", "install", URL, "--client", "claude-code", "--name", "site", "--yes"]);
     let ran: Ran = command.output().unwrap().into();
     let lines: Vec<&str> = ran.exits(0, "added").stdout.lines().collect();
-    assert!(lines.iter().any(|line| line.contains("then: cp ") && line.ends_with(".claude.json")), "{}", ran.stdout);
+    assert!(lines.iter().any(|line| line.starts_with("    cp ") && line.ends_with(".claude.json")), "{}", ran.stdout);
+    assert!(ran.stdout.contains("/My own programs and their tools/claude\n"), "{}", ran.stdout);
     assert!(lines.iter().any(|line| line.starts_with("    +") && line.contains(URL)), "{}", ran.stdout);
     assert!(lines.iter().all(|line| line.contains('/') || line.chars().count() <= 40), "{}", ran.stdout);
 }

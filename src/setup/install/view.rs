@@ -5,6 +5,7 @@
 use colored::Colorize;
 
 use super::change::{Action, Change};
+use crate::base::columns;
 use crate::base::text::{self, count, printable};
 use crate::report::Mark;
 use crate::report::views::terminal::{Layout, field, symbol};
@@ -84,10 +85,10 @@ fn block(change: &Change, name: &str, layout: Layout) -> Vec<String> {
     if change.changed
         && let Some(restore) = &change.restore
     {
-        lines.push(printable_field("restore", restore));
+        lines.push(instruction("restore", restore, layout));
     }
     if let Some(todo) = &change.todo {
-        lines.push(printable_field("to do", todo));
+        lines.push(instruction("to do", todo, layout));
     }
     if let Some(restart) = &change.restart {
         lines.push(prose("next", restart));
@@ -111,12 +112,11 @@ fn outcome(change: &Change, name: &str) -> (Mark, String) {
 
 /// The heading, the file and its servers.
 fn opening(change: &Change, mark: Mark, what: &str, layout: Layout) -> Vec<String> {
-    let presence = match &change.detected_by {
-        Some(path) => format!("detected at {}", path.display()),
-        None => "not detected".to_owned(),
-    };
-    let client = label(change.client, &change.title).bold();
-    let mut lines = vec![layout.fit(&format!("{} {client}{what} · {}", symbol(mark), printable(&presence)))];
+    let heading = format!("{} {}{what}", symbol(mark), label(change.client, &change.title).bold());
+    let mut lines = vec![match &change.detected_by {
+        Some(path) => followed_by(&format!("{heading} · detected at"), &path.display().to_string(), layout),
+        None => layout.fit(&format!("{heading} · not detected")),
+    }];
 
     let absent = if change.exists {
         ""
@@ -133,6 +133,24 @@ fn opening(change: &Change, mark: Mark, what: &str, layout: Layout) -> Vec<Strin
         lines.push(layout.fit(&printable_field(if change.changed { "had" } else { "servers" }, &servers)));
     }
     lines
+}
+
+/// A sentence that ends in a colon and a command.
+fn instruction(name: &str, text: &str, layout: Layout) -> String {
+    match text.split_once(": ") {
+        Some((sentence, command)) => followed_by(&printable_field(name, &format!("{sentence}:")), command, layout),
+        None => printable_field(name, text),
+    }
+}
+
+/// Prose, and after it a path or a command. That gets a line of its own if the two do not fit on one.
+fn followed_by(prose: &str, whole: &str, layout: Layout) -> String {
+    let whole = printable(whole);
+    let line = format!("{prose} {whole}");
+    if layout.width.is_none_or(|limit| columns::width(&line) <= limit) {
+        return line;
+    }
+    format!("{}\n    {whole}", layout.fit(prose))
 }
 
 fn printable_field(name: &str, value: &str) -> String {

@@ -1,6 +1,7 @@
 //! TLS settings that remember what each host presented, and words for a failed handshake.
 
 use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, Ipv6Addr};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use jiff::Timestamp;
@@ -139,6 +140,11 @@ fn shared_platform(extra_roots: &[CertificateDer<'static>]) -> Arc<Platform> {
 fn name_as_text(name: &GeneralName<'_>) -> String {
     match name {
         GeneralName::DNSName(name) => (*name).to_owned(),
+        GeneralName::IPAddress([a, b, c, d]) => Ipv4Addr::new(*a, *b, *c, *d).to_string(),
+        GeneralName::IPAddress(bytes) => match <[u8; 16]>::try_from(*bytes) {
+            Ok(octets) => Ipv6Addr::from(octets).to_string(),
+            Err(_) => name.to_string(),
+        },
         other => other.to_string(),
     }
 }
@@ -260,5 +266,11 @@ mod tests {
         assert_eq!(cause(text("no chain (os error -2146762486)"), 2030), Bad::UnknownIssuer.into());
         assert!(matches!(cause(text("weak key: -1"), 2030), Error::InvalidCertificate(Bad::Other(_))));
         assert_eq!(cause(Bad::NotValidForName, 2031), Bad::NotValidForName.into());
+    }
+
+    #[test]
+    fn an_address_in_a_certificate_is_written_as_people_write_it() {
+        assert_eq!(name_as_text(&GeneralName::IPAddress(&[127, 0, 0, 1])), "127.0.0.1");
+        assert_eq!(name_as_text(&GeneralName::IPAddress(&Ipv6Addr::LOCALHOST.octets())), "::1");
     }
 }
